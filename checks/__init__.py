@@ -1,0 +1,1 @@
+"""Pure judgement: what to send, and what a record of exchanges means. No network, clock or randomness."""

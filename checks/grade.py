@@ -1,0 +1,102 @@
+"""Apply the rules to an observation, and draw readiness from three of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from checks.catalogue import CATALOGUE
+from checks.observe import NotProbed, Observation
+from checks.rule import Level, Problem, Rule
+from checks.text import shorten
+from checks.transcript import Depth, Exchange
+
+# Frozen to the three tests of the July 2026 public scan, so that figures compare.
+READINESS_RULES = ("discover.implemented", "modern.served", "header.method-mismatch")
+MAX_MESSAGE_LENGTH = 500
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+    NOT_PROBED = "not_probed"
+    ERROR = "error"
+
+
+class Readiness(StrEnum):
+    READY = "ready"
+    NOT_READY = "not_ready"
+    UNKNOWN = "unknown"
+
+
+class Finding(NamedTuple):
+    rule: str
+    level: Level
+    outcome: Outcome
+    occurrences: int = 0
+    message: str | None = None
+    exchange: int | None = None  # its place in the transcript
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: Sequence[Finding]
+    readiness: Readiness
+    blockers: Sequence[str]
+
+    @property
+    def must_failures(self) -> int:
+        return sum(f.outcome is Outcome.FAIL and f.level is Level.MUST for f in self.findings)
+
+
+def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE) -> Verdict:
+    places = {id(exchange): place for place, exchange in enumerate(seen.transcript.exchanges)}
+    revision, transport, is_full = seen.revision, seen.transport, seen.transcript.depth is Depth.FULL
+    findings = []
+    for rule in rules:
+        level = rule.levels.get(revision) if revision else rule.unclaimed
+        if level is None or (rule.depth is Depth.FULL and not is_full):
+            continue
+        if rule.transports is not None and transport not in rule.transports:
+            continue
+        if finding := _apply(rule, level, seen, places):
+            findings.append(finding)
+    return Verdict(findings, *_readiness(seen, findings))
+
+
+def _apply(rule: Rule, level: Level, seen: Observation, places: dict[int, int]) -> Finding | None:
+    def place(exchange: Exchange | None) -> int | None:
+        return places.get(id(exchange))
+
+    try:
+        if rule.when and not rule.when(seen):
+            return None
+        notes = list(rule.test(seen) or ())
+        if not notes:
+            return Finding(rule.id, level, Outcome.PASS, exchange=place(seen.last(rule.probes[0])))
+        problems = [note for note in notes if isinstance(note, Problem)]
+        first = (problems or notes)[0]
+        outcome, message = (
+            Outcome.FAIL if problems else Outcome.INCONCLUSIVE,
+            shorten(first.message, MAX_MESSAGE_LENGTH),
+        )
+        return Finding(rule.id, level, outcome, len(problems or notes), message, place(first.exchange))
+    except NotProbed as missing:
+        return Finding(rule.id, level, Outcome.NOT_PROBED, message=f"the probe {missing} was not sent")
+    except Exception as bug:  # costs this row alone, and is counted
+        return Finding(rule.id, level, Outcome.ERROR, message=shorten(repr(bug), MAX_MESSAGE_LENGTH))
+
+
+def _readiness(seen: Observation, findings: list[Finding]) -> tuple[Readiness, list[str]]:
+    if not seen.is_open:
+        return Readiness.UNKNOWN, []
+    outcomes = {finding.rule: finding.outcome for finding in findings}
+    blockers = [
+        rule for rule in (*READINESS_RULES, "deprecated.http-sse") if outcomes.get(rule) is Outcome.FAIL
+    ]
+    if blockers:
+        return Readiness.NOT_READY, blockers
+    tested = [outcomes[rule] for rule in READINESS_RULES if rule in outcomes]
+    passed = bool(tested) and all(outcome is Outcome.PASS for outcome in tested)
+    return Readiness.READY if passed else Readiness.UNKNOWN, []

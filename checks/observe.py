@@ -1,0 +1,241 @@
+"""The one classifier: everything that the plan, the rules and the tables know about an endpoint."""
+
+from collections import defaultdict
+from enum import StrEnum
+from functools import cached_property
+
+from checks import hello, signals, spec
+from checks.access import REASONS, Access, closed_reason, wall_reason
+from checks.listing import LISTS, MAIN_LISTS, Listing, ListKind
+from checks.oauth import Discovery
+from checks.parse.jsontext import Json, as_object
+from checks.tools import Tool
+from checks.transcript import Exchange, Transcript, Transport
+
+# These speak to the other era on purpose, or are no well-formed MCP request at all.
+_NOT_MODERN = frozenset({"initialize", "no-version-header"})
+_NOT_LEGACY = frozenset({"discover", "bad-version-header", "no-session", "after-delete"})
+_NOT_MCP = frozenset({"bad-json", "text-plain", "no-token", "bad-token"})
+_HTTP_LAYER = frozenset({401, 402, 403, 405, 406, 413, 415, 421})
+
+
+class Era(StrEnum):
+    MODERN = "modern"
+    DUAL = "dual"
+    LEGACY = "legacy"
+
+
+class NotProbed(Exception):
+    """A rule needs a probe that was not sent."""
+
+
+class Observation:
+    """A transcript, read. Rules are functions of this."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        self._by_probe: dict[str, list[Exchange]] = defaultdict(list)
+        for exchange in transcript.exchanges:
+            self._by_probe[exchange.probe].append(exchange)
+
+    def all(self, *probes: str) -> list[Exchange]:
+        return [exchange for probe in probes for exchange in self._by_probe.get(probe, ())]
+
+    def last(self, probe: str) -> Exchange | None:
+        sent = self._by_probe.get(probe)
+        return sent[-1] if sent else None
+
+    def need(self, probe: str) -> Exchange:
+        """The last reply to a probe. If none was sent, the rule's outcome is `not_probed`."""
+        exchange = self.last(probe)
+        if exchange is None:
+            raise NotProbed(probe)
+        return exchange
+
+    # Access, era and version
+
+    @cached_property
+    def discover(self) -> Exchange | None:
+        """The discover reply that lists versions, if there is one."""
+        return next((e for e in self.all("discover") if e.result and hello.offered_versions(e)), None)
+
+    @cached_property
+    def handshake(self) -> Exchange | None:
+        return next(filter(hello.shows_handshake, reversed(self.all("initialize"))), None)
+
+    @cached_property
+    def modern_evidence(self) -> Exchange | None:
+        return next(filter(hello.shows_modern, [*self.all("discover")[::-1], *self.all("initialize")]), None)
+
+    @cached_property
+    def pre_release(self) -> bool:
+        if any(map(hello.shows_pre_release, self.all("discover", "initialize", "bad-version"))):
+            return True
+        drafted = self.discover is not None and "serverInfo" in as_object(self.discover.result)
+        return drafted and any(exchange.code == -32001 for exchange in self.all("method-mismatch"))
+
+    @cached_property
+    def reason(self) -> str:
+        if self.transcript.skipped:
+            return self.transcript.skipped
+        if self.discover or self.handshake or self.modern_evidence or self.pre_release:
+            return "answered"
+        return closed_reason(self.last("discover"), self.last("initialize"), self.last("get"))
+
+    @cached_property
+    def access(self) -> Access:
+        return REASONS[self.reason][0]
+
+    @cached_property
+    def is_open(self) -> bool:
+        return self.access is Access.OPEN
+
+    @cached_property
+    def is_modern(self) -> bool:
+        """Whether it is judged on the modern path, as dual-era servers are."""
+        return self.is_open and self.modern_evidence is not None
+
+    @cached_property
+    def era(self) -> Era | None:
+        if self.is_modern:
+            return Era.DUAL if self.handshake else Era.MODERN
+        if not self.is_open or not (self.handshake or self.discover):
+            return None
+        return None if any(map(signals.is_throttled, self.all("discover")[-1:])) else Era.LEGACY
+
+    @cached_property
+    def transport(self) -> Transport | None:
+        if self.is_open:
+            return (self.modern_evidence or self.handshake or self.transcript.exchanges[0]).via
+        if any(exchange.via is Transport.STDIO for exchange in self.transcript.exchanges):
+            return Transport.STDIO
+        announced = any(exchange.reply.announced is not None for exchange in self.all("get"))
+        return Transport.HTTP_SSE if announced or self.reason == "no_endpoint_event" else None
+
+    @cached_property
+    def protocol_version(self) -> str | None:
+        if not self.is_open:
+            return None
+        if self.modern_evidence:
+            return max(hello.offered_versions(self.modern_evidence), default=spec.MODERN)
+        if self.handshake:
+            agreed = as_object(self.handshake.result).get("protocolVersion")
+            return agreed if spec.is_version(agreed) and agreed < spec.MODERN else None
+        return max(hello.offered_versions(self.discover)) if self.discover else None
+
+    @cached_property
+    def revision(self) -> str | None:
+        """The revision that conformance is judged by; None if it speaks none that we know."""
+        if self.is_modern and self.modern_evidence:
+            offered = hello.offered_versions(self.modern_evidence)
+            return (
+                spec.MODERN
+                if not offered or min(v for v in offered if v >= spec.MODERN) == spec.MODERN
+                else None
+            )
+        if self.is_open and self.handshake:
+            return spec.revision_of(self.protocol_version or spec.R2025_11)
+        return None
+
+    # What it says of itself
+
+    @cached_property
+    def greeting(self) -> Exchange | None:
+        """The result in which the server describes itself, in the era that it is judged by."""
+        return self.discover if self.is_modern else self.handshake
+
+    @cached_property
+    def capabilities(self) -> Json:
+        return as_object(as_object(self.greeting and self.greeting.result).get("capabilities"))
+
+    def declares(self, capability: str) -> bool:
+        return self.capabilities.get(capability) not in (None, False)
+
+    @cached_property
+    def server_info(self) -> Json:
+        results = [as_object(exchange.result) for exchange in (self.discover, self.handshake) if exchange]
+        places = [as_object(result.get("_meta")).get(spec.META + "serverInfo") for result in results]
+        places += [result.get("serverInfo") for result in results]
+        return next((place for place in places if isinstance(place, dict)), {})
+
+    # Lists
+
+    @cached_property
+    def listings(self) -> dict[ListKind, Listing]:
+        listings = {kind: Listing(kind) for kind in LISTS}
+        for kind, listing in listings.items():
+            for exchange in self.all(kind.probe):
+                listing.add(exchange)
+        return listings
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        return [Tool(page, definition) for page, definition in self.listings[LISTS[0]].objects]
+
+    @cached_property
+    def declared_lists(self) -> list[Listing]:
+        return [self.listings[kind] for kind in MAIN_LISTS if self.declares(kind.capability)]
+
+    @cached_property
+    def lists_gated(self) -> bool | None:
+        tried = [listing for listing in self.listings.values() if listing.first]
+        return any(listing.gated for listing in tried) if self.is_open and tried else None
+
+    @cached_property
+    def control_list(self) -> Listing | None:
+        """The list that negative probes vary. With no discover result, nothing is declared: any will do."""
+        candidates = self.declared_lists if self.greeting else self.listings.values()
+        return next((listing for listing in candidates if listing.pages), None)
+
+    @cached_property
+    def control(self) -> Exchange | None:
+        """A valid modern request that was served."""
+        return self.control_list.pages[0] if self.control_list else self.discover
+
+    # Replies that every rule may read
+
+    @cached_property
+    def own_exchanges(self) -> list[Exchange]:
+        """Messages of the server's own era that got past the HTTP layer."""
+        foreign = _NOT_MCP | (_NOT_MODERN if self.is_modern else _NOT_LEGACY)
+        return [
+            exchange
+            for exchange in self.transcript.exchanges
+            if exchange.sent is not None
+            and exchange.probe not in foreign
+            and exchange.via is self.transport
+            and exchange.status not in _HTTP_LAYER
+            and (exchange.accepted or exchange.response is not None)
+            and not signals.is_unmeasured(exchange)
+        ]
+
+    @cached_property
+    def replies(self) -> list[Exchange]:
+        return [exchange for exchange in self.own_exchanges if exchange.request_id is not None]
+
+    @cached_property
+    def results(self) -> list[tuple[Exchange, Json]]:
+        return [(exchange, exchange.result) for exchange in self.replies if exchange.result is not None]
+
+    @cached_property
+    def errors(self) -> list[tuple[Exchange, Json]]:
+        return [(exchange, exchange.error) for exchange in self.replies if exchange.error is not None]
+
+    # Authorization
+
+    @cached_property
+    def wall(self) -> Exchange | None:
+        """The reply that asked for credentials: to the handshake, or on an open server to a list."""
+        if self.is_open:
+            anonymous = [e for e in self.all("no-token") if signals.wants_credentials(e)]
+            gated = [e for e in self.all(*(kind.probe for kind in LISTS)) if e.status == 401]
+            return next(iter(anonymous + gated), None)
+        if self.access is not Access.AUTH_REQUIRED:
+            return None
+        tried = [*self.all("initialize")[::-1], *self.all("discover", "get")]
+        walls = [exchange for exchange in tried if wall_reason(exchange) == self.reason]
+        return next(filter(signals.challenges, walls), walls[0])
+
+    @cached_property
+    def oauth(self) -> Discovery | None:
+        return self.wall and Discovery(self.transcript.url, self.wall, self.all("prm"), self.all("as"))

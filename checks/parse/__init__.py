@@ -1,0 +1,1 @@
+"""Parsers for bytes from strangers. None of them raises on bad input."""

@@ -1,0 +1,79 @@
+"""JSON as servers really send it: read what can be read, and name each deviation."""
+
+import codecs
+import json
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, TypeGuard
+
+from checks.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES
+
+Json = dict[str, Any]
+
+NOT_JSON, TOO_DEEP, TOO_LARGE = "not_json", "too_deep", "too_large"
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    value: Any = None
+    unreadable: str | None = None
+    deviations: tuple[str, ...] = ()
+
+
+def parse_json(raw: bytes) -> Parsed:
+    deviations = []
+    if raw.startswith(codecs.BOM_UTF8):
+        raw = raw.removeprefix(codecs.BOM_UTF8)
+        deviations.append("starts with a byte order mark")
+    if raw.lstrip()[:1] not in (b"{", b"["):
+        return Parsed(unreadable=NOT_JSON)
+    if beyond := _beyond_limits(raw):
+        return Parsed(unreadable=beyond)
+    try:
+        text = raw.decode()
+    except UnicodeDecodeError:
+        text = raw.decode(errors="replace")
+        deviations.append("is not valid UTF-8")
+
+    def note_constant(name: str) -> float:
+        deviations.append(f"holds {name}, which JSON does not have")
+        return 0.0
+
+    try:
+        value = json.loads(text, parse_constant=note_constant)
+    except (ValueError, RecursionError):
+        return Parsed(unreadable=NOT_JSON)
+    return Parsed(value, None, tuple(dict.fromkeys(deviations)))
+
+
+def _beyond_limits(raw: bytes) -> str | None:
+    """Measure before parsing, at the speed of bytes methods."""
+    if len(raw) <= MAX_JSON_DEPTH:
+        return None
+    if len(raw) > MAX_JSON_VALUES and sum(map(raw.count, (b",", b"{", b"["))) > MAX_JSON_VALUES:
+        return TOO_LARGE
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    depth = max(accumulate(map(_STEP.__getitem__, brackets)), default=0)
+    return TOO_DEEP if depth > MAX_JSON_DEPTH else None
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    """JSON has one number type, so 5.0 counts and `true` does not."""
+    return type(value) is int or (type(value) is float and value.is_integer())

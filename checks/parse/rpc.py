@@ -1,0 +1,77 @@
+"""The JSON-RPC messages in a reply."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from checks.limits import MAX_STREAM_MESSAGES
+from checks.parse.jsontext import NOT_JSON, TOO_LARGE, Json, as_list, parse_json
+from checks.parse.sse import EventParser, looks_like_events
+
+
+@dataclass
+class Reply:
+    messages: list[Json] = field(default_factory=list)
+    document: Any = None  # the whole body, if it is JSON of any kind
+    is_stream: bool = False
+    announced: str | None = None  # the data of an HTTP+SSE `endpoint` event
+    deviations: list[str] = field(default_factory=list)
+    strays: list[bytes] = field(default_factory=list)  # whatever stood where a message should
+    unreadable: str | None = None  # the limit that stopped the parser
+
+    def add(self, raw: bytes) -> Any:
+        parsed = parse_json(raw)
+        if parsed.unreadable not in (None, NOT_JSON):
+            self.unreadable = parsed.unreadable
+            return None
+        candidates = as_list(parsed.value)[:MAX_STREAM_MESSAGES] or [parsed.value]
+        messages = [message for message in candidates if is_message(message)]
+        if not messages:
+            self.strays.append(raw)
+        elif isinstance(parsed.value, list):
+            self.deviations.append("comes wrapped in an array")
+        self.messages += messages
+        self.deviations += parsed.deviations
+        return parsed.value
+
+
+def is_message(value: object) -> bool:
+    """Gateways and OAuth servers also send `error` objects, so more than that key is needed."""
+    if not isinstance(value, dict):
+        return False
+    answers = "id" in value and ("result" in value or isinstance(value.get("error"), dict))
+    return "jsonrpc" in value or answers or isinstance(value.get("result"), dict)
+
+
+def is_response(message: Json) -> bool:
+    return "result" in message or "error" in message or "method" not in message
+
+
+def parse_body(body: bytes) -> Reply:
+    """Goes by the bytes, because servers mislabel both JSON and event streams."""
+    reply = Reply(is_stream=looks_like_events(body))
+    if not reply.is_stream:
+        reply.document = reply.add(body) if body.strip() else None
+        return reply
+    parser = EventParser()
+    events = parser.feed(body)
+    if parser.overflowed or len(events) > MAX_STREAM_MESSAGES:
+        reply.unreadable = TOO_LARGE
+    unfinished = parser.pending()
+    for event in [*events[:MAX_STREAM_MESSAGES], *([unfinished] if unfinished else [])]:
+        answered = any(map(is_response, reply.messages)) if event is unfinished else True
+        if event.name == "endpoint" and reply.announced is None:
+            reply.announced = event.data.decode(errors="replace").strip()
+        elif event.data.strip():
+            reply.add(event.data)
+        if not answered and any(map(is_response, reply.messages)):
+            reply.deviations.append("is in an event that no blank line ends")
+    return reply
+
+
+def parse_relayed(messages: Iterable[bytes]) -> Reply:
+    """Messages that came on a shared channel: a held stream, or standard output."""
+    reply = Reply()
+    for raw in messages:
+        reply.add(raw)
+    return reply

@@ -1,0 +1,73 @@
+"""Server-sent events, parsed incrementally from bytes."""
+
+import codecs
+from dataclasses import dataclass
+
+from checks.limits import MAX_STREAM_LINES
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    name: str
+    data: bytes
+
+
+class EventParser:
+    """Gives the same events however the bytes are split. Only CR, LF and CRLF end a line."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._after_cr = False
+        self._lines = 0
+        self._name = b""
+        self._data: list[bytes] = []
+
+    @property
+    def overflowed(self) -> bool:
+        return self._lines >= MAX_STREAM_LINES
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        if not chunk or self.overflowed:
+            return []
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        plain = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *lines, rest = plain.split(b"\n", MAX_STREAM_LINES - self._lines)
+        if lines and self._partial:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        events = [event for line in lines if (event := self._take(line))]
+        if not self.overflowed:
+            self._partial += rest
+        return events
+
+    def pending(self) -> Event | None:
+        """The event that a closing blank line would deliver now."""
+        field, value = self._split(bytes(self._partial))
+        return self._event([*self._data, value] if field == b"data" else self._data)
+
+    def _take(self, line: bytes) -> Event | None:
+        field, value = self._split(line)
+        self._lines += 1
+        if field == b"data":
+            self._data.append(value)
+        elif field == b"event":
+            self._name = value
+        elif not line:
+            event = self._event(self._data)
+            self._name, self._data = b"", []
+            return event
+        return None
+
+    def _split(self, line: bytes) -> tuple[bytes, bytes]:
+        field, _, value = (line if self._lines else line.removeprefix(codecs.BOM_UTF8)).partition(b":")
+        return field, value.removeprefix(b" ")
+
+    def _event(self, data: list[bytes]) -> Event | None:
+        return Event(self._name.decode(errors="replace") or "message", b"\n".join(data)) if data else None
+
+
+def looks_like_events(body: bytes) -> bool:
+    start = body[:64].removeprefix(codecs.BOM_UTF8).lstrip()
+    return start.startswith((b"event:", b"data:", b"id:", b"retry:", b":"))

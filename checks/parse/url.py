@@ -1,0 +1,86 @@
+"""Web addresses in one normal form."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, urljoin, urlsplit
+
+import idna
+
+from checks.limits import MAX_URL_LENGTH
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+_ENDS_IN_NUMBER = re.compile(r"(?:^|\.)(?:\d+|0x[0-9a-f]*)$")
+_KEPT_AS_IS = "%/:?@!$&'()*+,;=[]|^"
+
+
+@dataclass(frozen=True, slots=True)
+class Url:
+    scheme: str
+    host: str  # lower case and ASCII; an IPv6 address has no brackets
+    port: int
+    path: str
+    query: str = ""
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return is_localhost(self.host)
+
+    def __str__(self) -> str:
+        return self.origin + self.target
+
+    def join(self, reference: str) -> "Url | None":
+        try:
+            return parse_url(urljoin(str(self), reference.strip()))
+        except ValueError:
+            return None
+
+
+def is_localhost(host: str) -> bool:
+    return host == "localhost" or host.endswith(".localhost")
+
+
+def parse_url(text: str) -> Url | None:
+    """None unless it is a usable http(s) URL. A fragment and any user name or password are dropped."""
+    try:
+        parts = urlsplit(text.strip())
+        if parts.scheme not in _DEFAULT_PORTS or parts.port == 0:
+            return None
+        host = parse_host(parts.hostname or "")
+        if host is None:
+            return None
+        path, query = quote(parts.path or "/", _KEPT_AS_IS), quote(parts.query, _KEPT_AS_IS)
+        url = Url(parts.scheme, host, parts.port or _DEFAULT_PORTS[parts.scheme], path, query)
+    except ValueError:
+        return None
+    return url if len(str(url)) <= MAX_URL_LENGTH else None
+
+
+def parse_host(text: str) -> str | None:
+    host = text.lower().removesuffix(".")
+    try:
+        if not host.isascii():
+            host = idna.encode(host, uts46=True).decode().removesuffix(".")
+        # Resolvers read 0x7f.1 and 2130706433 as addresses, so only the plain spelling is accepted.
+        if ":" in host or _ENDS_IN_NUMBER.search(host):
+            return None if "%" in host else str(ipaddress.ip_address(host))
+    except ValueError:
+        return None
+    return host if len(host) <= 253 and _HOST_NAME.fullmatch(host) else None

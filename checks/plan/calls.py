@@ -1,0 +1,121 @@
+"""Calls of real tools, which only their owner can opt in to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from checks import probes
+from checks.observe import Observation
+from checks.parse.jsontext import Json, as_list, as_object
+from checks.plan.dialogue import Dialogue, Steps, Trigger, encode_header, with_headers
+from checks.tools import Tool
+from checks.transcript import Request, Transport, Until
+
+ASKING_METHODS = {"sampling": "sampling/createMessage", "elicitation": "elicitation/create"}
+MAX_ROUNDS = 4
+_SAMPLES: dict[str, Any] = {"string": probes.INVENTED + "value", "integer": 1, "boolean": True}
+
+
+def call_tools(talk: Dialogue, seen: Observation) -> Steps[None]:
+    for tool in callable_tools(seen, talk.scope.call_tools)[: talk.scope.max_tools]:
+        yield from talk.ask(talk.request("bad-args", "tools/call", {"name": tool.name, "arguments": {}}))
+        if talk.is_modern and talk.is_http:
+            for request in _mismatched_parameter(talk, tool):
+                yield from talk.send(request)
+    tools = {tool.name: tool for tool in seen.tools if isinstance(tool.name, str)}
+    for trigger in talk.scope.triggers:
+        if talk.is_modern:
+            yield from _modern_scenario(talk, trigger, tools.get(trigger.tool))
+        else:
+            yield from _legacy_scenario(talk, trigger)
+
+
+def required_arguments(tool: Tool) -> list[str]:
+    required = as_list(tool.input.document.get("required")) if tool.input else []
+    return [name for name in required if isinstance(name, str)]
+
+
+def callable_tools(seen: Observation, policy: str) -> list[Tool]:
+    """Only a missing required argument is provably invalid: servers run tools despite unknown ones."""
+    names = [tool.name for tool in seen.tools]
+    return [
+        tool
+        for tool in seen.tools
+        if policy == "all" or (policy == "safe" and tool.annotations.get("readOnlyHint") is True)
+        if isinstance(tool.name, str) and required_arguments(tool) and names.count(tool.name) == 1
+    ]
+
+
+def _mirrored(schema: Json) -> Iterator[tuple[str, str, Json]]:
+    """Each argument that has a usable header annotation: its name, its header and its schema."""
+    for name, value in as_object(schema.get("properties")).items():
+        header = as_object(value).get("x-mcp-header")
+        if isinstance(header, str) and probes.HEADER_TOKEN.fullmatch(header):
+            yield name, f"Mcp-Param-{header}", value
+
+
+def _mismatched_parameter(talk: Dialogue, tool: Tool) -> Iterator[Request]:
+    """The arguments stay invalid, in case the server does not compare the header."""
+    for name, header, schema in _mirrored(tool.input.document if tool.input else {}):
+        kind = schema.get("type")
+        if isinstance(kind, str) and kind in _SAMPLES and set(required_arguments(tool)) - {name}:
+            call = talk.modern(
+                "param-header", "tools/call", {"name": tool.name, "arguments": {name: _SAMPLES[kind]}}
+            )
+            yield call
+            yield with_headers(call, {header: "false" if kind == "boolean" else "0"})
+            return
+
+
+def _parameter_headers(schema: Json, arguments: Json) -> dict[str, str]:
+    headers = {}
+    for name, header, _ in _mirrored(schema):
+        if (value := arguments.get(name)) is not None:
+            headers[header] = encode_header(str(value).lower() if isinstance(value, bool) else str(value))
+    for name, value in arguments.items():
+        if isinstance(value, dict):
+            headers |= _parameter_headers(as_object(as_object(schema.get("properties")).get(name)), value)
+    return headers
+
+
+def _stub_answer(trigger: Trigger) -> Json:
+    if trigger.kind == "elicitation":
+        return {"action": "accept", "content": trigger.answer or {}}
+    content = {"type": "text", "text": trigger.answer or "A stub answer from mcp-rollcall."}
+    return {
+        "role": "assistant",
+        "content": content,
+        "model": probes.INVENTED + "stub",
+        "stopReason": "endTurn",
+    }
+
+
+def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Steps[None]:
+    params: Json = {"name": trigger.tool, "arguments": trigger.arguments}
+    headers = _parameter_headers(tool.input.document, trigger.arguments) if tool and tool.input else {}
+    continuation: Json = {}
+    for _ in range(MAX_ROUNDS):
+        probe, declared = f"trigger-{trigger.kind}", {trigger.kind: dict[str, Any]()}
+        call = talk.modern(probe, "tools/call", params | continuation, clientCapabilities=declared)
+        result = as_object((yield from talk.send(with_headers(call, headers))).result)
+        if result.get("resultType") != "input_required":
+            return
+        asked = as_object(result.get("inputRequests"))
+        ours = [
+            key
+            for key, request in asked.items()
+            if as_object(request).get("method") == ASKING_METHODS[trigger.kind]
+        ]
+        continuation = {"inputResponses": dict.fromkeys(ours, _stub_answer(trigger))} if ours else {}
+        continuation |= {"requestState": result["requestState"]} if "requestState" in result else {}
+
+
+def _legacy_scenario(talk: Dialogue, trigger: Trigger) -> Steps[None]:
+    if (
+        talk.via is Transport.STREAMABLE_HTTP
+    ):  # some servers ask on the standing stream, not on the call's own
+        yield from talk.send(with_headers(talk.stream_request("get", Until.HELD), talk.legacy_headers))
+    call = talk.legacy(
+        f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments}
+    )
+    yield from talk.ask(replace(call, answers={ASKING_METHODS[trigger.kind]: _stub_answer(trigger)}))

@@ -1,0 +1,169 @@
+"""How a request is put in each era, and the steps that both eras share."""
+
+import base64
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from checks import hello, spec
+from checks.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES
+from checks.listing import Listing, ListKind
+from checks.observe import Observation
+from checks.parse.jsontext import Json, as_object
+from checks.probes import Probe
+from checks.transcript import Depth, Exchange, Request, Transcript, Transport, Until
+from checks.version import NAME, VERSION
+
+T = TypeVar("T")
+Steps = Generator[Request, Exchange, T]
+
+CLIENT_INFO = {"name": NAME, "version": VERSION}
+NAMED_METHODS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A tool that its owner says will ask the client for something."""
+
+    kind: str  # sampling or elicitation
+    tool: str
+    arguments: Json = field(default_factory=dict)
+    answer: Any = None  # the text to sample, or the form's content
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a visit may do. Everything after `earlier_reason` takes effect at full depth only."""
+
+    depth: Depth = Depth.CENSUS
+    via: Transport = Transport.STREAMABLE_HTTP
+    earlier_reason: str | None = None  # of a first attempt; a later one leaves early if nothing has changed
+    has_credentials: bool = False
+    own_origin: str | None = None
+    call_tools: str = "none"  # none, safe or all
+    max_tools: int = 20
+    triggers: tuple[Trigger, ...] = ()
+    house_probes: tuple[Probe, ...] = ()
+
+
+def encode_header(value: str, *, always: bool = False) -> str:
+    plain = (
+        value.isascii()
+        and value.isprintable()
+        and value == value.strip()
+        and not value.startswith("=?base64?")
+    )
+    if plain and not always:
+        return value
+    return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="
+
+
+def with_headers(request: Request, changes: Mapping[str, str | None]) -> Request:
+    """The same request with headers set, or removed where the value is None."""
+    headers = {name: value for name, value in {**request.headers, **changes}.items() if value is not None}
+    return replace(request, headers=headers)
+
+
+class Dialogue:
+    """The state of one visit's conversation."""
+
+    def __init__(self, url: str, scope: Scope) -> None:
+        self.url, self.scope, self.via = url, scope, scope.via
+        self.exchanges: list[Exchange] = []
+        self.is_modern = True
+        self.legacy_headers: dict[str, str] = {}  # the session and the agreed version
+        self._offer = spec.R2025_11
+        self._last_id = 0
+        self._may_reinitialize = True
+
+    @property
+    def is_full(self) -> bool:
+        return self.scope.depth is Depth.FULL
+
+    @property
+    def is_http(self) -> bool:
+        return self.via is not Transport.STDIO
+
+    def observe(self) -> Observation:
+        return Observation(Transcript(self.url, self.scope.depth, tuple(self.exchanges)))
+
+    def send(self, request: Request) -> Steps[Exchange]:
+        if request.message is not None and "id" in request.message:
+            self._last_id += 1
+            request = replace(request, message=request.message | {"id": self._last_id})
+        exchange = yield request
+        self.exchanges.append(exchange)
+        return exchange
+
+    def modern(self, probe: str, method: str, params: Json | None = None, **meta: Any) -> Request:
+        """A 2026-07-28 request. Keywords set `_meta` fields, or remove them with None."""
+        fields = {"protocolVersion": spec.MODERN, "clientInfo": CLIENT_INFO, "clientCapabilities": {}} | meta
+        params = params or {}
+        envelope = {spec.META + key: value for key, value in fields.items() if value is not None}
+        headers = {spec.VERSION_HEADER: spec.MODERN, "Mcp-Method": method}
+        if isinstance(name := params.get(NAMED_METHODS.get(method, "")), str):
+            headers["Mcp-Name"] = encode_header(name)
+        message = _message(method, params | {"_meta": envelope | as_object(params.get("_meta"))})
+        return Request(probe, message, headers, via=self.via)
+
+    def legacy(self, probe: str, method: str, params: Json | None = None) -> Request:
+        return Request(probe, _message(method, params), dict(self.legacy_headers), via=self.via)
+
+    def request(self, probe: str, method: str, params: Json | None = None) -> Request:
+        return self.modern(probe, method, params) if self.is_modern else self.legacy(probe, method, params)
+
+    def stream_request(self, probe: str, until: Until) -> Request:
+        return Request(probe, verb="GET", headers={"Accept": "text/event-stream"}, until=until)
+
+    def initialize_request(self, probe: str, version: str | None = None) -> Request:
+        capabilities: Json = {trigger.kind: {} for trigger in self.scope.triggers}
+        params = {
+            "protocolVersion": version or self._offer,
+            "capabilities": capabilities,
+            "clientInfo": CLIENT_INFO,
+        }
+        return Request(probe, _message("initialize", params), via=self.via)
+
+    def ask(self, request: Request) -> Steps[Exchange]:
+        """Send a valid request. A session that another replica does not know is started again, once."""
+        exchange = yield from self.send(request)
+        lost = exchange.status == 404 and exchange.code != spec.METHOD_NOT_FOUND
+        if lost and spec.SESSION_HEADER in request.headers and not self.is_modern and self._may_reinitialize:
+            self._may_reinitialize = False
+            if hello.shows_handshake((yield from self.initialize())):
+                if request.probe != "initialized":
+                    yield from self.send(self.legacy("initialized", "notifications/initialized"))
+                exchange = yield from self.send(with_headers(request, self.legacy_headers))
+        return exchange
+
+    def initialize(self, *, fresh: bool = False) -> Steps[Exchange]:
+        exchange = yield from self.send(replace(self.initialize_request("initialize"), fresh=fresh))
+        older = [version for version in hello.offered_versions(exchange) if version < self._offer]
+        if older and not hello.shows_modern(exchange):
+            self._offer = max(older)
+            exchange = yield from self.send(self.initialize_request("initialize"))
+        if hello.shows_handshake(exchange) and self.via is Transport.STREAMABLE_HTTP:
+            self.legacy_headers = session_headers(exchange)
+        return exchange
+
+    def read_list(self, kind: ListKind, *, first_page_only: bool = False) -> Steps[Listing]:
+        listing = Listing(kind)
+        for _ in range(1 if first_page_only else MAX_LIST_PAGES):
+            params = None if listing.cursor is None else {"cursor": listing.cursor}
+            page = yield from self.ask(self.request(kind.probe, kind.method, params))
+            listing.add(page)
+            if page.result is None or listing.cursor is None or listing.size >= MAX_LIST_ITEMS:
+                break
+        return listing
+
+
+def session_headers(exchange: Exchange) -> dict[str, str]:
+    """The headers that continue, or end, what this reply started: the agreed version or none."""
+    agreed = as_object(exchange.result).get("protocolVersion") if exchange.method == "initialize" else None
+    headers = {spec.VERSION_HEADER: agreed} if spec.is_version(agreed) else {}
+    return headers | ({spec.SESSION_HEADER: exchange.session} if exchange.session else {})
+
+
+def _message(method: str, params: Json | None) -> Json:
+    numbered = {} if method.startswith("notifications/") else {"id": 0}
+    return {"jsonrpc": "2.0", **numbered, "method": method, **({} if params is None else {"params": params})}

@@ -1,0 +1,114 @@
+"""Probes for a server that speaks 2026-07-28. Each negative one differs from the control in one thing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from checks import probes, signals, spec
+from checks.listing import LISTS, MAIN_LISTS, TOOLS, listed_names
+from checks.observe import Observation
+from checks.parse.jsontext import as_object
+from checks.plan.dialogue import Dialogue, Steps, encode_header, with_headers
+from checks.plan.full import examine_fully
+from checks.transcript import Depth, Exchange, Request, Until
+
+
+def examine_modern(talk: Dialogue, seen: Observation) -> Steps[None]:
+    if seen.revision is None:  # it speaks only later revisions
+        yield from _tell_dual_from_modern(talk, seen)
+        return
+    yield from _read_lists(talk, seen)
+    seen = talk.observe()
+    method = seen.control_list.kind.method if seen.control_list else "server/discover"
+    if talk.is_http:
+        other = "prompts/list" if method == TOOLS.method else TOOLS.method
+        mismatched = with_headers(talk.modern("method-mismatch", method), {"Mcp-Method": other})
+        if signals.is_broken((yield from talk.send(mismatched))):  # readiness hangs on this one
+            yield from talk.send(mismatched)
+    if talk.scope.depth is Depth.QUICK:
+        yield from _tell_dual_from_modern(talk, seen)
+        return
+    for request in _census_requests(talk, seen, method):
+        yield from talk.send(request)
+    if talk.is_full:
+        for request in _full_requests(talk, seen, method):
+            yield from talk.send(request)
+        yield from examine_fully(talk, seen, talk.modern("control", method))
+    if not talk.is_http:  # a process keeps to the era that it was first addressed in
+        yield from talk.send(talk.modern("relist", method))
+        yield from _tell_dual_from_modern(talk, seen)
+        return
+    if not (yield from _tell_dual_from_modern(talk, seen)):
+        version = {spec.VERSION_HEADER: spec.MODERN}
+        yield from talk.send(with_headers(talk.stream_request("get", Until.HEAD), version))
+        if talk.is_full:
+            yield from talk.send(Request("bare-delete", verb="DELETE", headers=version))
+    yield from _relist(talk, seen.control, method)
+
+
+def _read_lists(talk: Dialogue, seen: Observation) -> Steps[None]:
+    quick = talk.scope.depth is Depth.QUICK
+    for kind in MAIN_LISTS if quick else LISTS:
+        if seen.declares(kind.capability) or (kind is TOOLS and not (quick and seen.discover)):
+            listing = yield from talk.read_list(kind, first_page_only=quick)
+            if kind is TOOLS and listing.first and signals.is_broken(listing.first):
+                listing = yield from talk.read_list(kind, first_page_only=quick)
+            if quick and listing.pages:
+                return
+
+
+def _tell_dual_from_modern(talk: Dialogue, seen: Observation) -> Steps[bool]:
+    """Say whether it also serves the legacy era."""
+    if seen.last("initialize") is None:
+        yield from talk.initialize(fresh=not talk.is_http)
+    return talk.observe().handshake is not None
+
+
+def _named_request(talk: Dialogue, seen: Observation, probe: str) -> Request:
+    if seen.declares("resources") and not seen.declares("prompts"):
+        return talk.modern(probe, "resources/read", {"uri": probes.GHOST_URI})
+    return talk.modern(probe, "prompts/get", {"name": probes.GHOST_NAME})
+
+
+def _census_requests(talk: Dialogue, seen: Observation, method: str) -> Iterator[Request]:
+    unknown = talk.modern("bad-version", method, protocolVersion=probes.UNKNOWN_VERSION)
+    yield with_headers(unknown, {spec.VERSION_HEADER: probes.UNKNOWN_VERSION})
+    yield talk.modern("no-capabilities", method, clientCapabilities=None)
+    yield talk.modern("unknown-method", probes.UNKNOWN_METHOD)
+    if seen.control_list:
+        yield talk.modern("bad-cursor", method, {"cursor": probes.GHOST_CURSOR})
+    if seen.declares("resources"):
+        yield talk.modern("ghost-resource", "resources/read", {"uri": probes.GHOST_URI})
+    if talk.is_http:
+        yield talk.modern("version-mismatch", method, protocolVersion=spec.R2025_11)
+        yield with_headers(talk.modern("no-method-header", method), {"Mcp-Method": None})
+        yield with_headers(
+            _named_request(talk, seen, "name-mismatch"), {"Mcp-Name": probes.INVENTED + "other"}
+        )
+        yield with_headers(talk.modern("origin", method), {"Origin": probes.FOREIGN_ORIGIN})
+
+
+def _full_requests(talk: Dialogue, seen: Observation, method: str) -> Iterator[Request]:
+    yield talk.modern("no-meta-version", method, protocolVersion=None)
+    if seen.declares("logging"):
+        yield talk.modern("bad-log-level", method, logLevel=probes.INVENTED + "level")
+    changing = [k for k in MAIN_LISTS if as_object(seen.capabilities.get(k.capability)).get("listChanged")]
+    if changing:
+        wanted = {"notifications": {f"{changing[0].capability}ListChanged": True}}
+        yield replace(talk.modern("listen", "subscriptions/listen", wanted), until=Until.QUIET)
+    if talk.is_http:
+        yield with_headers(talk.modern("no-version-header", method), {spec.VERSION_HEADER: None})
+        yield with_headers(talk.modern("method-case", method), {"Mcp-Method": method.upper()})
+        plain = talk.modern("header-case", method)
+        yield replace(plain, headers={name.upper(): value for name, value in plain.headers.items()})
+        yield with_headers(_named_request(talk, seen, "no-name-header"), {"Mcp-Name": None})
+        named = _named_request(talk, seen, "name-base64")
+        yield with_headers(named, {"Mcp-Name": encode_header(named.headers["Mcp-Name"], always=True)})
+
+
+def _relist(talk: Dialogue, control: Exchange | None, method: str) -> Steps[None]:
+    stale = {spec.SESSION_HEADER: probes.GHOST_SESSION, "Last-Event-ID": probes.INVENTED + "no-such-event"}
+    again = yield from talk.send(replace(with_headers(talk.modern("relist", method), stale), fresh=True))
+    if again.result is None:
+        yield from talk.send(replace(talk.modern("relist-plain", method), fresh=True))
+    elif control and listed_names(again) != listed_names(control):
+        yield from talk.send(talk.modern("relist-plain", method))

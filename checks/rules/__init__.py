@@ -1,0 +1,1 @@
+"""The rules, one module a topic. `expect` holds what they share."""

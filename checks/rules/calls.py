@@ -1,0 +1,126 @@
+"""What tool calls return. A scan sends none of these."""
+
+from checks.observe import Observation
+from checks.parse.jsontext import as_list, as_object
+from checks.plan.calls import ASKING_METHODS, required_arguments
+from checks.rule import MUST, PRACTICE, Doubt, Notes, Problem, rule
+from checks.rules.expect import doubt_about, drew
+from checks.rules.messages import STACK_TRACE
+from checks.spec import METHOD_NOT_FOUND, R2025_06
+from checks.text import quote
+from checks.transcript import Exchange
+
+
+def _declares_tools(seen: Observation) -> bool:
+    return seen.declares("tools")
+
+
+def _has_required_arguments(seen: Observation) -> bool:
+    return any(map(required_arguments, seen.tools))
+
+
+def _called(exchange: Exchange) -> str:
+    return f"tool {quote(exchange.params.get('name'))}"
+
+
+@rule(
+    "tools.unknown-is-error",
+    PRACTICE,
+    when=_declares_tools,
+    probes=["ghost-tool"],
+    spec="server/tools#error-handling",
+    fix="Answer a call of an unknown tool with the JSON-RPC error -32602.",
+)
+def unknown_tool_is_a_protocol_error(seen: Observation) -> Notes:
+    """An unknown tool draws a protocol error, not a result."""
+    exchange = seen.need("ghost-tool")
+    if doubt := doubt_about(exchange):
+        yield doubt
+    elif exchange.error is None:
+        yield Problem(exchange, drew(exchange))
+
+
+@rule(
+    "tools.validates-input",
+    MUST,
+    when=_has_required_arguments,
+    probes=["bad-args"],
+    spec="server/tools#security-considerations",
+    fix="Validate arguments against the inputSchema before the tool runs.",
+)
+def invalid_arguments_are_refused(seen: Observation) -> Notes:
+    """A call that lacks required arguments is refused."""
+    seen.need("bad-args")
+    for exchange in seen.all("bad-args"):
+        result = exchange.result
+        if doubt := doubt_about(exchange):
+            yield doubt
+        elif exchange.code == METHOD_NOT_FOUND or as_object(result).get("resultType") == "input_required":
+            yield Doubt(exchange, f"{_called(exchange)} neither ran nor refused its arguments")
+        elif result is not None and result.get("isError") is not True:
+            yield Problem(exchange, f"{_called(exchange)} succeeded without its required arguments")
+
+
+@rule(
+    "tools.error-useful",
+    PRACTICE,
+    when=_has_required_arguments,
+    probes=["bad-args"],
+    spec="server/tools#error-handling",
+    fix="Say in the error's content which argument is wrong, and keep stack traces out of it.",
+)
+def errors_help_the_model(seen: Observation) -> Notes:
+    """A refused call names the argument at fault, and is no stack trace."""
+    seen.need("bad-args")
+    for exchange in seen.all("bad-args"):
+        result = as_object(exchange.result)
+        if doubt := doubt_about(exchange):
+            yield doubt
+        elif result.get("isError") is True or exchange.error:
+            blocks = [str(as_object(block).get("text", "")) for block in as_list(result.get("content"))]
+            text = "\n".join(map(str, exchange.error.values()) if exchange.error else blocks)
+            tool = next(tool for tool in seen.tools if tool.name == exchange.params["name"])
+            if STACK_TRACE.search(text) or not any(name in text for name in required_arguments(tool)):
+                yield Problem(
+                    exchange, f"{_called(exchange)} does not plainly name its missing argument: {quote(text)}"
+                )
+
+
+def _scenario(seen: Observation, kind: str) -> Notes:
+    last = seen.need(f"trigger-{kind}")
+    requests = [message for exchange in seen.all(f"trigger-{kind}") for message in exchange.reply.messages]
+    if seen.is_modern:
+        results = [as_object(exchange.result) for exchange in seen.all(f"trigger-{kind}")]
+        requests = [
+            as_object(ask) for result in results for ask in as_object(result.get("inputRequests")).values()
+        ]
+    result = last.result
+    if not any(request.get("method") == ASKING_METHODS[kind] for request in requests):
+        yield doubt_about(last) or Problem(last, f"{_called(last)} never asked for {kind}: {drew(last)}")
+    elif result is None or result.get("isError") or result.get("resultType") == "input_required":
+        yield Problem(last, f"{_called(last)} asked for {kind}, but did not finish with the answer")
+
+
+@rule(
+    "client.sampling",
+    PRACTICE,
+    probes=["trigger-sampling"],
+    spec="client/sampling",
+    fix="Ask with sampling/createMessage (from 2026-07-28 inside input_required), and finish with the answer.",
+)
+def sampling_works(seen: Observation) -> Notes:
+    """The tool that the owner names asks for sampling, and accepts the stub's answer."""
+    yield from _scenario(seen, "sampling")
+
+
+@rule(
+    "client.elicitation",
+    PRACTICE,
+    since=R2025_06,
+    probes=["trigger-elicitation"],
+    spec="client/elicitation",
+    fix="Ask with elicitation/create (from 2026-07-28 inside input_required), and finish with the answer.",
+)
+def elicitation_works(seen: Observation) -> Notes:
+    """The tool that the owner names asks for elicitation, and accepts the stub's answer."""
+    yield from _scenario(seen, "elicitation")

@@ -1,0 +1,208 @@
+"""The handshake, sessions and utilities of the revisions up to 2025-11-25."""
+
+import re
+
+from checks import hello, probes, spec
+from checks.observe import NotProbed, Observation
+from checks.parse.jsontext import as_object
+from checks.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.rules.discovery import capability_faults
+from checks.rules.expect import doubt_about, drew, refusal, was_dispatched, wrong_types
+from checks.spec import R2025_03, R2025_06, R2025_11
+from checks.text import quote
+
+_TRANSPORTS = f"{R2025_11}:basic/transports"
+_SESSIONS = f"{_TRANSPORTS}#session-management"
+
+
+def _has_session(seen: Observation) -> bool:
+    return seen.handshake is not None and seen.handshake.session is not None
+
+
+@rule(
+    "legacy.initialize-shape",
+    MUST,
+    until=R2025_11,
+    probes=["initialize"],
+    spec=f"{R2025_11}:basic/lifecycle#initialization",
+    fix="Return protocolVersion, capabilities, and serverInfo with a name and a version.",
+)
+def initialize_is_well_typed(seen: Observation) -> Notes:
+    """The `initialize` result has a version, capabilities, and the server's name and version."""
+    result = as_object(seen.handshake and seen.handshake.result)
+    required = {"protocolVersion": str, "capabilities": dict, "serverInfo": dict}
+    faults = [
+        *wrong_types(result, required, {"instructions": str}),
+        *capability_faults(result.get("capabilities")),
+    ]
+    if isinstance(identity := result.get("serverInfo"), dict):
+        faults += [
+            f"serverInfo {fault}" for fault in wrong_types(identity, {"name": str, "version": str}, {})
+        ]
+    yield from (Problem(seen.handshake, f"the initialize result: {fault}") for fault in faults)
+
+
+@rule(
+    "legacy.version-negotiation",
+    MUST,
+    until=R2025_11,
+    probes=["initialize", "bad-initialize"],
+    spec=f"{R2025_11}:basic/lifecycle#version-negotiation",
+    fix="Agree to the client's version only if you support it; otherwise answer with your newest.",
+)
+def version_is_negotiated(seen: Observation) -> Notes:
+    """The agreed version is a real one, and an invented one is not echoed."""
+    for exchange in filter(hello.shows_handshake, seen.all("initialize", "bad-initialize")):
+        agreed = as_object(exchange.result).get("protocolVersion")
+        if agreed == spec.MODERN:
+            yield Doubt(exchange, "initialize agreed to 2026-07-28, a revision that has no initialize")
+        elif agreed not in spec.HANDSHAKE_VERSIONS:
+            echoed = " which we invented" if agreed == probes.UNKNOWN_VERSION else " which is no revision"
+            yield Problem(exchange, f"initialize agreed to {quote(agreed)},{echoed}")
+
+
+@rule(
+    "legacy.version-header",
+    MUST,
+    since=R2025_06,
+    until=R2025_11,
+    transports=STREAMABLE,
+    probes=["discover", "bad-version-header"],
+    spec=f"{_TRANSPORTS}#protocol-version-header",
+    fix="Refuse an MCP-Protocol-Version that you do not support with HTTP 400.",
+)
+def unsupported_version_header_is_refused(seen: Observation) -> Notes:
+    """An unsupported version header draws 400."""
+    # Discover carries such a header, but a server with sessions refuses it for the missing session.
+    exchange = seen.last("bad-version-header") or seen.need("discover")
+    if exchange.probe == "discover" and _has_session(seen):
+        raise NotProbed("bad-version-header")
+    if doubt := doubt_about(exchange):
+        yield doubt
+    elif exchange.status != 400:
+        yield Problem(exchange, f"with an unsupported version header, {drew(exchange)}, not HTTP 400")
+
+
+@rule(
+    "legacy.ping",
+    MUST,
+    until=R2025_11,
+    probes=["ping", "origin"],
+    spec=f"{R2025_11}:basic/utilities/ping#behavior-requirements",
+    fix="Answer ping with an empty result.",
+)
+def ping_is_answered(seen: Observation) -> Notes:
+    """`ping` returns an empty result."""
+    foreign = seen.last("origin")
+    exchange = foreign if foreign and foreign.result is not None else seen.need("ping")
+    if exchange.result is None:
+        lost = (
+            Doubt(exchange, "the session was lost")
+            if exchange.status == 404 and not was_dispatched(exchange)
+            else None
+        )
+        yield doubt_about(exchange) or lost or Problem(exchange, drew(exchange))
+    elif exchange.result.keys() - {"_meta"}:
+        yield Problem(exchange, f"ping returned {quote(exchange.result)}")
+
+
+@rule(
+    "legacy.session-id",
+    MUST,
+    since=R2025_03,
+    until=R2025_11,
+    transports=STREAMABLE,
+    when=_has_session,
+    probes=["initialize"],
+    spec=_SESSIONS,
+    fix="Use only visible ASCII in session ids, such as a UUID.",
+)
+def session_id_is_visible_ascii(seen: Observation) -> Notes:
+    """The session id is visible ASCII."""
+    if seen.handshake and not re.fullmatch(r"[\x21-\x7e]+", seen.handshake.session or ""):
+        yield Problem(seen.handshake, "the session id has a space or a character outside ASCII")
+
+
+@rule(
+    "legacy.session-missing-400",
+    SHOULD,
+    since=R2025_03,
+    until=R2025_11,
+    transports=STREAMABLE,
+    when=_has_session,
+    probes=["no-session"],
+    spec=_SESSIONS,
+    fix="Refuse a request that lacks its session id with HTTP 400.",
+)
+def missing_session_draws_400(seen: Observation) -> Notes:
+    """A server that needs a session answers 400 without one."""
+    exchange = seen.need("no-session")
+    if not was_dispatched(exchange):
+        yield from refusal(seen, exchange, None, 400)
+
+
+@rule(
+    "legacy.session-ended-404",
+    MUST,
+    since=R2025_03,
+    until=R2025_11,
+    transports=STREAMABLE,
+    when=lambda seen: _has_session(seen) and all(e.accepted for e in seen.all("delete")[:1]),
+    probes=["after-delete"],
+    spec=_SESSIONS,
+    fix="Answer a session id that has ended with HTTP 404.",
+)
+def ended_session_draws_404(seen: Observation) -> Notes:
+    """After a successful DELETE, the session id draws 404."""
+    yield from refusal(seen, seen.need("after-delete"), None, 404)
+
+
+@rule(
+    "legacy.get-stream",
+    MUST,
+    since=R2025_03,
+    until=R2025_11,
+    transports=STREAMABLE,
+    probes=["get"],
+    spec=f"{_TRANSPORTS}#listening-for-messages-from-the-server",
+    fix="Answer GET with an event stream, or with HTTP 405 if you offer none.",
+)
+def get_streams_or_is_405(seen: Observation) -> Notes:
+    """GET draws an event stream or 405."""
+    seen.need("get")
+    exchange = seen.all("get")[0]  # a later one may find the session's only stream taken
+    if exchange.status != 405 and not (exchange.accepted and exchange.media_type == "text/event-stream"):
+        yield doubt_about(exchange) or Problem(
+            exchange, f"GET drew HTTP {exchange.status} and no event stream"
+        )
+
+
+@rule(
+    "legacy.stale-cancel",
+    SHOULD,
+    until=R2025_11,
+    probes=["stale-cancel"],
+    spec=f"{R2025_11}:basic/utilities/cancellation#error-handling",
+    fix="Ignore a cancellation whose request id you do not know.",
+)
+def stale_cancellation_is_ignored(seen: Observation) -> Notes:
+    """Cancelling an unknown request is ignored."""
+    exchange = seen.need("stale-cancel")
+    if exchange.response is not None or not exchange.accepted:
+        yield doubt_about(exchange) or Problem(exchange, drew(exchange))
+
+
+@rule(
+    "legacy.not-found-code",
+    SHOULD,
+    until=R2025_11,
+    when=lambda seen: seen.declares("resources"),
+    probes=["ghost-resource"],
+    spec=f"{R2025_11}:server/resources#error-handling",
+    fix="Answer a read of a missing resource with -32002, or with -32602 as 2026-07-28 requires.",
+)
+def missing_resource_has_its_code(seen: Observation) -> Notes:
+    """A missing resource draws -32002; -32602 counts as early adoption."""
+    exchange = seen.need("ghost-resource")
+    if exchange.code != spec.INVALID_PARAMS:
+        yield from refusal(seen, exchange, spec.RESOURCE_NOT_FOUND)

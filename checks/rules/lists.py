@@ -1,0 +1,147 @@
+"""Lists, their capabilities and their pages."""
+
+from checks import signals, spec
+from checks.listing import MAIN_LISTS, TOOLS, Listing, listed_names
+from checks.observe import NotProbed, Observation
+from checks.parse.jsontext import as_list, as_object
+from checks.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.rules.expect import doubt_about, drew, refusals, unmeasured, whole
+from checks.spec import MODERN
+from checks.transcript import Exchange
+
+_CAPABILITIES = "server/tools#capabilities"
+
+
+@rule(
+    "list.declared-works",
+    MUST,
+    since=MODERN,
+    earlier=PRACTICE,
+    when=lambda seen: seen.declared_lists,
+    probes=["tools", "prompts", "resources"],
+    spec=_CAPABILITIES,
+    fix="Implement the list method of each capability that you declare, or stop declaring it.",
+)
+def declared_lists_answer(seen: Observation) -> Notes:
+    """Each declared capability's list answers."""
+    asked = [(listing, listing.first) for listing in seen.declared_lists if listing.first]
+    problems = []
+    for listing, first in asked:
+        if listing.gated:
+            problems.append(Doubt(first, f"{listing.kind.method} needs credentials"))
+        elif first.result is None:
+            problems.append(doubt_about(first) or Problem(first, f"it is declared, but {drew(first)}"))
+    if not problems and (unasked := [listing for listing in seen.declared_lists if not listing.first]):
+        raise NotProbed(unasked[0].kind.probe)
+    yield from problems
+
+
+@rule(
+    "list.served-is-declared",
+    MUST,
+    when=lambda seen: seen.greeting,
+    probes=["tools", "undeclared"],
+    spec=_CAPABILITIES,
+    fix="Declare the tools, prompts or resources capability for each list that has items.",
+)
+def served_lists_are_declared(seen: Observation) -> Notes:
+    """Whatever lists items is declared as a capability."""
+    for exchange in (seen.listings[TOOLS].first or seen.need("tools"), *seen.all("undeclared")):
+        kind = next(kind for kind in MAIN_LISTS if kind.method == exchange.method)
+        if seen.declares(kind.capability):
+            continue
+        if as_list(as_object(exchange.result).get(kind.key)):
+            yield Problem(exchange, f"{kind.method} has items, but {kind.capability} is not declared")
+        elif signals.is_unmeasured(exchange):
+            yield unmeasured(exchange)
+
+
+def _comparable(seen: Observation) -> tuple[Exchange, list[str], list[str]]:
+    """The second listing, and the names on the first page before and then."""
+    again = seen.need("relist")
+    again = again if again.result is not None else seen.last("relist-plain") or again
+    return again, listed_names(seen.control) if seen.control else [], listed_names(again)
+
+
+@rule(
+    "list.same-set",
+    MUST,
+    since=MODERN,
+    transports=STREAMABLE,
+    when=lambda seen: seen.control_list,
+    probes=["relist", "relist-plain"],
+    spec=_CAPABILITIES,
+    fix="Build lists from the request and its credentials alone, never from the connection.",
+)
+def lists_do_not_depend_on_the_connection(seen: Observation) -> Notes:
+    """A list has the same items on another connection."""
+    again, before, after = _comparable(seen)
+    if again.result is None:
+        yield unmeasured(again)
+    elif set(before) != set(after):
+        # Lists may change over time, so only a first connection that agrees with itself proves anything.
+        back = seen.last("relist-plain")
+        paged = seen.control_list is not None and len(seen.control_list.pages) > 1
+        if back and back is not again and set(listed_names(back)) == set(before) and not paged:
+            yield Problem(again, "a new connection got other items, while the first still got the same")
+        else:
+            yield Doubt(again, "the list changed, perhaps over time")
+
+
+@rule(
+    "list.same-order",
+    SHOULD,
+    since=MODERN,
+    probes=["relist"],
+    spec=_CAPABILITIES,
+    when=lambda seen: seen.control_list and seen.control_list.kind is TOOLS,
+    fix="Sort the tools, or keep them in the order of registration.",
+)
+def tools_keep_their_order(seen: Observation) -> Notes:
+    """The same tools come in the same order."""
+    again, before, after = _comparable(seen)
+    if again.result is None or set(before) != set(after):
+        yield Doubt(again, "there is no second list of the same tools to compare")
+    elif before != after:
+        yield Problem(again, "the same tools came in another order")
+
+
+@rule(
+    "page.invalid-cursor",
+    SHOULD,
+    when=lambda seen: seen.control_list,
+    probes=["bad-cursor"],
+    spec="server/utilities/pagination#error-handling",
+    fix="Refuse a cursor that you did not issue with -32602, even if you never paginate.",
+)
+def invented_cursor_is_refused(seen: Observation) -> Notes:
+    """An invented cursor draws -32602."""
+    yield from refusals(seen, ("bad-cursor",), spec.INVALID_PARAMS)
+
+
+def _paginated(seen: Observation) -> list[Listing]:
+    return [
+        listing
+        for listing in seen.listings.values()
+        if listing.pages and isinstance(as_object(listing.pages[0].result).get("nextCursor"), str)
+    ]
+
+
+@rule(
+    "page.cursor-works",
+    SHOULD,
+    when=_paginated,
+    probes=["tools", "prompts", "resources", "templates"],
+    spec="server/utilities/pagination#implementation-guidelines",
+    fix="Accept each cursor that you issue, and leave nextCursor out of the last page.",
+)
+def cursors_lead_to_the_end(seen: Observation) -> Notes:
+    """The server accepts its own cursors, and they do not loop."""
+    for listing in _paginated(seen):
+        last = listing.last
+        if listing.looped:
+            yield Problem(last, f"{listing.kind.method} repeats a cursor or a page")
+        elif last and last.result is None:
+            yield doubt_about(last) or Problem(last, f"with the server's own cursor, {drew(last)}")
+        else:
+            yield from whole(listing)

@@ -1,0 +1,236 @@
+"""JSON-RPC envelopes, ids and error codes."""
+
+import re
+from collections.abc import Iterator
+
+from checks import signals, spec
+from checks.observe import Observation
+from checks.parse.jsontext import as_object, is_integer
+from checks.rule import MUST, PRACTICE, SHOULD, Doubt, Notes, Problem, rule
+from checks.rules.expect import doubt_about, drew, has_control
+from checks.spec import MODERN
+from checks.text import quote
+from checks.transcript import Exchange, Transport
+
+MAX_ERROR_MESSAGE = 400
+STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\s{1,8}at [^\n]{1,300}:\d+")
+_MAY_NEED_INPUT = ("tools/call", "prompts/get", "resources/read")
+
+
+def _envelope_faults(exchange: Exchange) -> Iterator[str]:
+    response = exchange.response
+    if response is None:
+        yield "holds no JSON-RPC response"
+        return
+    yield from exchange.reply.deviations
+    if len(exchange.responses) > 1 and not exchange.relayed:
+        yield "holds more than one response"
+    if response.get("jsonrpc") != "2.0":
+        yield 'lacks "jsonrpc": "2.0"'
+    if ("result" in response) == ("error" in response):
+        yield "has both result and error" if "result" in response else "has neither result nor error"
+    elif "result" in response and exchange.result is None:
+        yield "has a result that is no object"
+    elif "error" in response:
+        error = as_object(response["error"])
+        if not (is_integer(error.get("code")) and isinstance(error.get("message"), str)):
+            yield "has an error without an integer code and a message"
+
+
+@rule(
+    "rpc.envelope",
+    MUST,
+    spec="base#messages",
+    fix='Answer each request with one UTF-8 JSON object: "jsonrpc": "2.0", the id, and a result or an error.',
+)
+def envelopes_are_valid(seen: Observation) -> Notes:
+    """Each reply is one JSON-RPC 2.0 response, with a result or a well-formed error but not both."""
+    for exchange in seen.replies:
+        if exchange.response is None and exchange.probe == "listen":
+            continue
+        # From 2025-11-25 a server may close a stream early and deliver the response on resumption.
+        if (
+            exchange.response is None
+            and exchange.reply.is_stream
+            and b"id:" in exchange.body
+            and not seen.is_modern
+        ):
+            yield Doubt(
+                exchange, f"the stream for {exchange.probe} ended early, and we do not resume streams"
+            )
+        else:
+            yield from (
+                Problem(exchange, f"the reply to {exchange.probe} {f}") for f in _envelope_faults(exchange)
+            )
+
+
+@rule("rpc.id-echo", MUST, spec="base#responses", fix="Copy the request's id into the response, unchanged.")
+def ids_come_back(seen: Observation) -> Notes:
+    """A response carries its request's id, unless the request was refused at the HTTP layer."""
+    for exchange in seen.replies:
+        if exchange.response is None:
+            continue
+        id_ = exchange.response.get("id")
+        excused = not exchange.accepted and exchange.result is None and (id_ is None or not seen.is_modern)
+        if not excused and (id_ != exchange.request_id or isinstance(id_, bool)):
+            yield Problem(exchange, f"request {exchange.request_id} was answered with the id {quote(id_)}")
+
+
+def _unknown_method(seen: Observation) -> Exchange:
+    """To a legacy server, discover is an unknown method too."""
+    discover = seen.need("discover")
+    stands_in = not seen.is_modern and (discover.code == spec.METHOD_NOT_FOUND or signals.is_broken(discover))
+    if stands_in and seen.last("unknown-method") is None and discover.via is seen.transport:
+        return discover
+    return seen.need("unknown-method")
+
+
+@rule(
+    "rpc.bad-request-errors",
+    MUST,
+    probes=["unknown-method", "nameless-call"],
+    spec="base#messages",
+    fix="Answer an unknown method, or params that do not fit the method, with a JSON-RPC error.",
+)
+def bad_requests_draw_errors(seen: Observation) -> Notes:
+    """An unknown method or malformed params draw an error, not success or silence."""
+    for exchange in (_unknown_method(seen), *seen.all("nameless-call")[-1:]):
+        silent = exchange.via is Transport.STDIO and exchange.requests and exchange.response is None
+        if not silent and (doubt := doubt_about(exchange)):
+            yield doubt
+        elif silent or (
+            exchange.accepted and exchange.error is None and not as_object(exchange.result).get("isError")
+        ):
+            yield Problem(exchange, drew(exchange))
+        elif not has_control(seen):
+            yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
+
+
+@rule(
+    "rpc.standard-codes",
+    PRACTICE,
+    probes=["unknown-method", "nameless-call", "bad-json"],
+    spec="base#error-codes",
+    fix="Use -32601 for an unknown method, -32602 for bad params and -32700 for bad JSON.",
+)
+def errors_use_standard_codes(seen: Observation) -> Notes:
+    """Bad requests draw the codes that JSON-RPC defines for them."""
+    # A call with no name cannot have a matching Mcp-Name either.
+    nameless = (spec.INVALID_PARAMS, spec.HEADER_MISMATCH)
+    cases = [
+        (_unknown_method(seen), (spec.METHOD_NOT_FOUND,)),
+        *((e, nameless) for e in seen.all("nameless-call")),
+    ]
+    if seen.transport is Transport.STREAMABLE_HTTP:
+        cases += [(exchange, (spec.PARSE_ERROR,)) for exchange in seen.all("bad-json")]
+    for exchange, codes in cases:
+        if exchange.code not in codes:
+            yield doubt_about(exchange) or Problem(exchange, f"{drew(exchange)}, not error {codes[0]}")
+
+
+@rule(
+    "rpc.result-type",
+    MUST,
+    since=MODERN,
+    when=lambda seen: seen.results,
+    spec="base#result-responses",
+    fix='Give every result a resultType, which is "complete" for an ordinary one.',
+)
+def results_have_a_type(seen: Observation) -> Notes:
+    """Every result has a known `resultType`."""
+    for exchange, result in seen.results:
+        kind = result.get("resultType")
+        if kind in ("complete", "input_required"):
+            continue
+        if isinstance(kind, str) and seen.capabilities.get("extensions"):
+            yield Doubt(exchange, f"the resultType {quote(kind)} may belong to a declared extension")
+        else:
+            yield Problem(exchange, f"the result of {exchange.method} has the resultType {quote(kind)}")
+
+
+@rule(
+    "rpc.input-required",
+    MUST,
+    since=MODERN,
+    when=lambda seen: seen.results,
+    spec="basic/patterns/mrtr#supported-requests",
+    fix="Return input_required only from tools/call, prompts/get or resources/read, with inputRequests or requestState.",
+)
+def input_is_asked_for_properly(seen: Observation) -> Notes:
+    """`input_required` answers only a call, get or read, and is not empty."""
+    for exchange, result in seen.results:
+        if result.get("resultType") == "input_required":
+            if exchange.method not in _MAY_NEED_INPUT:
+                yield Problem(exchange, f"{exchange.method} may not return input_required")
+            elif "inputRequests" not in result and "requestState" not in result:
+                yield Problem(exchange, "input_required has neither inputRequests nor requestState")
+
+
+@rule(
+    "rpc.reserved-codes",
+    MUST,
+    since=MODERN,
+    when=lambda seen: seen.errors,
+    spec="base#error-codes",
+    fix="Drop -32002 and -32042, and use codes from -32020 to -32099 only as the specification defines them.",
+)
+def reserved_codes_are_respected(seen: Observation) -> Notes:
+    """No error uses a retired code, or a reserved one that is undefined or out of place."""
+    for exchange, _ in seen.errors:
+        code = exchange.code or 0
+        undefined = code == spec.RESOURCE_NOT_FOUND or (
+            -32099 <= code <= -32020 and code not in spec.MODERN_CODES
+        )
+        valid_request = exchange.probe in ("discover", "tools", "prompts", "resources", "templates")
+        if undefined:
+            yield Problem(exchange, f"{drew(exchange)}, a code that is retired or reserved")
+        elif valid_request and code in (spec.HEADER_MISMATCH, spec.UNSUPPORTED_VERSION):
+            yield Problem(exchange, f"{drew(exchange)}, though its headers and version were right")
+
+
+@rule(
+    "rpc.legacy-codes",
+    SHOULD,
+    since=MODERN,
+    when=lambda seen: seen.errors,
+    spec="base#error-codes",
+    fix="Use a standard code, or one of your own outside -32768 to -32000.",
+)
+def legacy_codes_are_avoided(seen: Observation) -> Notes:
+    """No error uses a code from -32000 to -32019."""
+    for exchange, _ in seen.errors:
+        if -32019 <= (exchange.code or 0) <= -32000 and exchange.code != spec.RESOURCE_NOT_FOUND:
+            yield Problem(exchange, drew(exchange))
+
+
+@rule(
+    "rpc.concise-message",
+    SHOULD,
+    when=lambda seen: seen.errors,
+    spec="schema#error",
+    fix="Keep error.message to one short sentence, and put details in error.data.",
+)
+def error_messages_are_short(seen: Observation) -> Notes:
+    """An error message is no dump or stack trace."""
+    for exchange, error in seen.errors:
+        message = str(error.get("message"))
+        if len(message) > MAX_ERROR_MESSAGE or message.count("\n") > 3 or STACK_TRACE.search(message):
+            yield Problem(
+                exchange, f"the error for {exchange.probe} has a message of {len(message)} characters"
+            )
+
+
+@rule(
+    "rpc.ignores-notifications",
+    MUST,
+    probes=["notify"],
+    spec="base#notifications",
+    fix="Send no response to a message that has no id.",
+)
+def notifications_draw_no_response(seen: Observation) -> Notes:
+    """An unknown notification draws no response."""
+    exchange = seen.need("notify")
+    if exchange.accepted and exchange.response is not None:
+        yield Problem(exchange, drew(exchange))
+    elif doubt := doubt_about(exchange):
+        yield doubt

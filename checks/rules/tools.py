@@ -1,0 +1,335 @@
+"""Tool definitions and their schemas."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from checks import spec
+from checks.listing import TOOLS
+from checks.observe import Observation
+from checks.parse.jsontext import Json, as_list, as_object
+from checks.probes import HEADER_TOKEN
+from checks.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.rules.expect import lists, whole, wrong_types
+from checks.rules.features import list_faults
+from checks.spec import MODERN, R2025_06, R2025_11
+from checks.text import quote
+from checks.tools import DEFAULT_DIALECT, Schema, Tool
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_SECRET = re.compile(
+    r"passw|secret|api[_-]?key|credential|private[_-]?key|(?<!page)(?<!page[_-])token$", re.I
+)
+_HINTS = dict.fromkeys(("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), bool)
+_OPTIONAL = {
+    "title": str,
+    "description": str,
+    "annotations": dict,
+    "outputSchema": dict,
+    "icons": list,
+    "_meta": dict,
+}
+_SAYS_SOMETHING = ("properties", "items", "$ref", "anyOf", "oneOf", "allOf", "patternProperties", "enum")
+_INHERITS = frozenset({"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"})
+_LISTS_TOOLS = lists(TOOLS)
+
+
+def _has_tools(seen: Observation) -> bool:
+    return bool(seen.tools) or (seen.listings[TOOLS].first is None and seen.declares("tools"))
+
+
+def _mirrors_headers(seen: Observation) -> bool:
+    return any(tool.input and "x-mcp-header" in tool.input.text for tool in seen.tools)
+
+
+def _each_tool(seen: Observation, faults: Callable[[Tool], Iterator[str]]) -> Notes:
+    yield from whole(seen.listings[TOOLS])
+    for tool in seen.tools:
+        for fault in faults(tool):
+            yield Problem(tool.page, f"{tool.label} {fault}")
+
+
+@rule(
+    "tools.shape",
+    MUST,
+    when=_LISTS_TOOLS,
+    probes=["tools"],
+    spec="schema#tool",
+    fix="Return tools as an array of objects with a string name; leave optional fields out in place of null.",
+)
+def tools_are_well_typed(seen: Observation) -> Notes:
+    """The list and each tool have the right types."""
+    # A field that a revision does not define is only an extra there.
+    since = {"annotations": spec.R2025_03, "title": R2025_06, "outputSchema": R2025_06, "_meta": R2025_06}
+    since["icons"] = R2025_11
+    optional = {
+        key: kind for key, kind in _OPTIONAL.items() if since.get(key, "") <= (seen.revision or MODERN)
+    }
+
+    def faults(tool: Tool) -> Iterator[str]:
+        yield from wrong_types(tool.definition, {"name": str}, optional)
+        if "annotations" in optional and tool.annotations:
+            yield from wrong_types(tool.annotations, {}, _HINTS)
+        output = tool.definition.get("outputSchema")
+        if (
+            seen.revision in (R2025_06, R2025_11)
+            and isinstance(output, dict)
+            and output.get("type") != "object"
+        ):
+            yield "has an outputSchema whose root type is not object"
+
+    yield from list_faults(seen.listings[TOOLS])
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.input-schema",
+    MUST,
+    when=_has_tools,
+    probes=["tools"],
+    spec="schema#tool",
+    fix='Give every tool an inputSchema with "type": "object", also one that takes no arguments.',
+)
+def input_schemas_are_objects(seen: Observation) -> Notes:
+    """Each tool has an `inputSchema` whose root type is object."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        if as_object(tool.definition.get("inputSchema")).get("type") != "object":
+            yield "has no inputSchema of type object"
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.schemas-valid",
+    MUST,
+    since=R2025_11,
+    earlier=PRACTICE,
+    when=_has_tools,
+    probes=["tools"],
+    spec="base#schema-validation",
+    fix="Mend the schema, or declare the dialect that it is written in with $schema.",
+)
+def schemas_are_valid(seen: Observation) -> Notes:
+    """Input and output schemas are valid in their declared dialect, or in 2020-12."""
+    yield from whole(seen.listings[TOOLS])
+    explained = False
+    for tool in seen.tools:
+        for schema in tool.schemas:
+            if schema.is_valid is None:
+                yield Doubt(
+                    tool.page, f"the {schema.role} of {tool.label} is too large or in an unknown dialect"
+                )
+            elif not schema.is_valid:
+                why, explained = "" if explained else schema.explain(), True  # only the first is reported
+                yield Problem(
+                    tool.page, f"the {schema.role} of {tool.label} is not valid {schema.dialect}: {why}"
+                )
+
+
+@rule(
+    "tools.dialect-2020-12",
+    SHOULD,
+    since=R2025_11,
+    when=_has_tools,
+    probes=["tools"],
+    spec="base#schema-dialect",
+    fix="Generate JSON Schema 2020-12, which every client must support.",
+)
+def dialect_is_recommended(seen: Observation) -> Notes:
+    """Schemas use the recommended dialect, 2020-12."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        return (f"has an {s.role} in {s.dialect}" for s in tool.schemas if s.dialect != DEFAULT_DIALECT)
+
+    yield from _each_tool(seen, faults)
+
+
+def _points_somewhere(document: Any, pointer: str) -> bool:
+    for step in unquote(pointer).split("/")[1:]:
+        step = step.replace("~1", "/").replace("~0", "~")
+        if isinstance(document, list) and step.isdecimal() and len(step) < 9 and int(step) < len(document):
+            document = document[int(step)]
+        elif isinstance(document, dict) and step in document:
+            document = document[step]
+        else:
+            return False
+    return True
+
+
+def _dangling_references(schema: Schema) -> Iterator[str]:
+    nodes = [node for node, _ in schema.nodes()]
+    if any(isinstance(node.get("$id"), str) for node in nodes[1:]):
+        return  # embedded resources move the base of a reference
+    anchors = {f"#{node['$anchor']}" for node in nodes if "$anchor" in node}
+    for reference in (node.get("$ref") for node in nodes):
+        if isinstance(reference, str):
+            local = reference.removeprefix(str(schema.document.get("$id", "")).rstrip("#")) or "#"
+            is_pointer = local == "#" or local.startswith("#/")
+            if not (_points_somewhere(schema.document, local) if is_pointer else local in anchors):
+                yield reference
+
+
+@rule(
+    "tools.schema-usable",
+    PRACTICE,
+    when=_has_tools,
+    probes=["tools"],
+    spec="base#ref-resolution",
+    fix="Keep every $ref inside the schema, and define each property that is required.",
+)
+def schemas_stand_alone(seen: Observation) -> Notes:
+    """Each `$ref` resolves locally, and `required` names properties that are defined."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        for schema in tool.schemas:
+            root = schema.document
+            for reference in _dangling_references(schema) if '"$ref"' in schema.text else ():
+                yield f"has a $ref that does not resolve locally: {quote(reference)}"
+            for name in as_list(root.get("required")) if _INHERITS.isdisjoint(root) else ():
+                if isinstance(name, str) and name not in as_object(root.get("properties")):
+                    yield f"requires {quote(name)}, which it does not define"
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.name-format",
+    SHOULD,
+    since=R2025_11,
+    when=_has_tools,
+    probes=["tools"],
+    spec="server/tools#tool-names",
+    fix="Name tools with 1 to 128 ASCII letters, digits, _, - or dots.",
+)
+def names_are_plain(seen: Observation) -> Notes:
+    """Tool names are 1 to 128 letters, digits, `_`, `-` or `.`."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        if isinstance(tool.name, str) and not _NAME.fullmatch(tool.name):
+            yield "has other characters in its name, or the wrong length"
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.name-unique",
+    SHOULD,
+    since=R2025_11,
+    when=_has_tools,
+    probes=["tools"],
+    spec="server/tools#tool-names",
+    fix="Give each tool its own name.",
+)
+def names_are_unique(seen: Observation) -> Notes:
+    """No tool name repeats."""
+    uses: Counter[str] = Counter()
+
+    def faults(tool: Tool) -> Iterator[str]:
+        if isinstance(tool.name, str):
+            uses[tool.name] += 1
+            if uses[tool.name] == 2:
+                yield "is listed more than once"
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.described",
+    PRACTICE,
+    when=_has_tools,
+    probes=["tools"],
+    spec="server/tools#tool",
+    fix="Say in each tool's description what it does and when to use it.",
+)
+def tools_are_described(seen: Observation) -> Notes:
+    """Each tool has a description."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        if not str(tool.definition.get("description") or "").strip():
+            yield "has no description"
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.output-schema",
+    PRACTICE,
+    since=R2025_06,
+    when=_has_tools,
+    probes=["tools"],
+    spec="server/tools#output-schema",
+    fix="Describe each tool's structured result in an outputSchema.",
+)
+def outputs_are_described(seen: Observation) -> Notes:
+    """Each tool has an `outputSchema` that says something."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        output = as_object(tool.definition.get("outputSchema"))
+        typed = output.get("type") not in (None, "object") or isinstance(
+            output.get("additionalProperties"), dict
+        )
+        if not (typed or any(map(output.get, _SAYS_SOMETHING))):
+            yield "has an outputSchema that allows anything" if output else "has no outputSchema"
+
+    yield from _each_tool(seen, faults)
+
+
+def _header_annotations(tool: Tool) -> list[tuple[Json, bool]]:
+    annotated = tool.input is not None and "x-mcp-header" in tool.input.text
+    return (
+        [entry for entry in tool.input.nodes() if "x-mcp-header" in entry[0]]
+        if tool.input and annotated
+        else []
+    )
+
+
+@rule(
+    "tools.header-annotation",
+    MUST,
+    since=MODERN,
+    transports=STREAMABLE,
+    when=_mirrors_headers,
+    probes=["tools"],
+    spec="server/tools#x-mcp-header",
+    fix="Put x-mcp-header only on string, integer or boolean properties reached through properties, with a unique token.",
+)
+def header_annotations_are_valid(seen: Observation) -> Notes:
+    """`x-mcp-header` is a unique token, on a primitive that `properties` alone leads to."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        taken = set()
+        for node, direct in _header_annotations(tool):
+            header, kinds = node["x-mcp-header"], as_list(node.get("type")) or [node.get("type")]
+            if not (isinstance(header, str) and HEADER_TOKEN.fullmatch(header)) or header.lower() in taken:
+                yield f"has the x-mcp-header {quote(header)}, which is no token or repeats"
+            elif not direct or any(kind in ("number", "object", "array") for kind in kinds):
+                yield f"has the x-mcp-header {quote(header)} where none is allowed"
+            taken.add(str(header).lower())
+
+    yield from _each_tool(seen, faults)
+
+
+@rule(
+    "tools.header-not-secret",
+    SHOULD,
+    since=MODERN,
+    transports=STREAMABLE,
+    when=_mirrors_headers,
+    probes=["tools"],
+    spec="server/tools#x-mcp-header",
+    fix="Remove x-mcp-header from secrets: proxies log headers.",
+)
+def secrets_stay_out_of_headers(seen: Observation) -> Notes:
+    """No argument that is named like a secret is mirrored into a header."""
+
+    def faults(tool: Tool) -> Iterator[str]:
+        for node, _ in tool.input.nodes() if tool.input and _header_annotations(tool) else ():
+            for name, value in as_object(node.get("properties")).items():
+                header = as_object(value).get("x-mcp-header")
+                if header and (_SECRET.search(name) or _SECRET.search(str(header))):
+                    yield f"mirrors {quote(name)} into a header"
+
+    yield from _each_tool(seen, faults)

@@ -1,0 +1,192 @@
+"""The record of a visit: what was asked, and what came back."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from checks.parse.jsontext import Json, as_object, as_text, is_integer
+from checks.parse.rpc import Reply, is_response, parse_body, parse_relayed
+from checks.parse.url import Url, parse_url
+
+
+class Depth(StrEnum):
+    QUICK = "quick"
+    CENSUS = "census"
+    FULL = "full"
+
+    def reaches(self, other: "Depth") -> bool:
+        return _DEPTHS.index(self) >= _DEPTHS.index(other)
+
+
+_DEPTHS = tuple(Depth)
+
+
+class Transport(StrEnum):
+    STREAMABLE_HTTP = "streamable_http"
+    HTTP_SSE = "http_sse"
+    STDIO = "stdio"
+
+
+class Fault(StrEnum):
+    """Why an exchange did not end in a whole reply."""
+
+    DNS = "dns"
+    REFUSED = "refused"
+    NO_ROUTE = "no_route"
+    NO_IPV6 = "no_ipv6"
+    TLS = "tls"
+    TIMEOUT = "timeout"
+    RESET = "reset"
+    NOT_HTTP = "not_http"
+    TOO_LARGE = "too_large"
+    UNDECODABLE = "undecodable"
+    REDIRECT_LOOP = "redirect_loop"
+    BAD_REDIRECT = "bad_redirect"
+    ADDRESS_REFUSED = "address_refused"
+    OPTED_OUT = "opted_out"
+    EXITED = "exited"
+
+
+class Until(StrEnum):
+    """How long to read."""
+
+    ANSWER = "answer"  # the response to this request, or the end of the body
+    ENDPOINT = "endpoint"  # the HTTP+SSE announcement; the stream is then held
+    HEAD = "head"  # an event stream is not read at all
+    QUIET = "quiet"  # a moment, to see what the server says unprompted
+    HELD = "held"  # an event stream is not read yet, but held for the next request
+
+
+@dataclass(frozen=True)
+class Request:
+    probe: str
+    message: Json | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    verb: str = "POST"
+    via: Transport = Transport.STREAMABLE_HTTP
+    document_url: str | None = None  # a metadata document, in place of the endpoint
+    malformed: bool = False  # the message is sent cut short
+    until: Until = Until.ANSWER
+    fresh: bool = False  # on a new connection, or to a new process
+    anonymous: bool = False  # without the owner's credentials
+    answers: Mapping[str, Json] = field(default_factory=dict)  # for the server's own requests, by method
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request and its reply. Session ids and cookies appear only as stand-ins."""
+
+    probe: str
+    verb: str = "POST"
+    url: str = ""  # after redirects
+    via: Transport = Transport.STREAMABLE_HTTP
+    sent_headers: Mapping[str, str] = field(default_factory=dict)
+    sent: Json | None = None
+    status: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)  # names in lower case
+    body: bytes = b""
+    relayed: tuple[bytes, ...] = ()  # what came meanwhile on a held stream or standard output
+    fault: Fault | None = None
+    detail: str = ""
+    left_open: bool = False  # the stream went on after its answer
+    redirects: tuple[str, ...] = ()
+    downgraded: bool = False  # a redirect pointed from https to http
+    requests: int = 1  # with redirects and a resend; 0 if nothing was sent
+    elapsed_ms: float = 0.0
+
+    @cached_property
+    def reply(self) -> Reply:
+        return parse_relayed(self.relayed) if self.relayed else parse_body(self.body)
+
+    @cached_property
+    def responses(self) -> list[Json]:
+        found = [message for message in self.reply.messages if is_response(message)]
+        return [m for m in found if not is_late(m, self.request_id)] if self.relayed else found
+
+    @cached_property
+    def response(self) -> Json | None:
+        """Servers garble ids, so a POST's only response is its answer whatever id it has."""
+        ours = [message for message in self.responses if message.get("id") == self.request_id]
+        return next(iter(ours or self.responses), None)
+
+    @cached_property
+    def result(self) -> Json | None:
+        result = as_object(self.response).get("result")
+        return result if isinstance(result, dict) else None
+
+    @cached_property
+    def error(self) -> Json | None:
+        error = as_object(self.response).get("error")
+        return error if isinstance(error, dict) and self.result is None else None
+
+    @property
+    def code(self) -> int | None:
+        code = as_object(self.error).get("code")
+        return int(code) if is_integer(code) else None
+
+    @property
+    def error_data(self) -> Json:
+        return as_object(as_object(self.error).get("data"))
+
+    @property
+    def method(self) -> str | None:
+        return as_text(as_object(self.sent).get("method"))
+
+    @property
+    def params(self) -> Json:
+        return as_object(as_object(self.sent).get("params"))
+
+    @property
+    def request_id(self) -> Any:
+        return as_object(self.sent).get("id")
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].partition(",")[0].strip().lower()
+
+    @property
+    def session(self) -> str | None:
+        return self.headers.get("mcp-session-id") or None
+
+    @property
+    def message_url(self) -> Url | None:
+        """Where an HTTP+SSE stream says to POST, if it announced a usable URL."""
+        base, announced = parse_url(self.url), self.reply.announced
+        if base is None or not announced or re.search(r'[\s{}"<>]', announced):
+            return None
+        return base.join(announced)
+
+    @property
+    def accepted(self) -> bool:
+        """A 2xx status; stdio, which has none, accepts whatever it could be sent."""
+        return 200 <= self.status < 300 if self.status else self.via is Transport.STDIO and not self.fault
+
+    @property
+    def summary(self) -> str:
+        parts = [f"HTTP {self.status}"] if self.status else []
+        if self.result is not None:
+            parts.append("a result")
+        elif self.error is not None:
+            parts.append("an error with no code" if self.code is None else f"error {self.code}")
+        elif trouble := self.fault or self.reply.unreadable:
+            parts.append(f"no answer ({trouble})")
+        else:
+            parts.append("no JSON-RPC response")
+        return " and ".join(parts)
+
+
+def is_late(message: Json, current_id: Any) -> bool:
+    """On a shared channel: whether this answers an earlier request. Our ids count up from 1."""
+    id_ = message.get("id")
+    return type(id_) is int and id_ > 0 and (current_id is None or id_ < current_id)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    url: str  # or the command of a stdio server
+    depth: Depth
+    exchanges: tuple[Exchange, ...] = ()
+    skipped: str | None = None  # an access reason that no exchange shows, such as host_gave_up
