@@ -1,0 +1,1 @@
+"""Figures from scan folders. Reads Parquet alone, and counts verdicts without ever making one."""

@@ -1,0 +1,1 @@
+"""Order and run the visits to all hosts."""

@@ -1,0 +1,89 @@
+"""What each host still needs, and which host goes next."""
+
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+
+from scanner.net.gate import HOSTS_AT_ONCE_IN_A_DOMAIN
+from scanner.sources.funnel import Target
+
+
+@dataclass(slots=True)
+class Due:
+    """A visit that is still to be made."""
+
+    target: Target
+    attempt: int = 1
+    earlier_requests: int = 0
+    earlier_reason: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """One host's visits, which are made one after another."""
+
+    host: str
+    domain: str
+    due: deque[Due] = field(default_factory=deque)
+    times_set_aside: int = 0
+    visits: int = 0
+    seconds: float = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return len(self.due) * self.seconds / self.visits if self.visits else 0.0
+
+
+class JobQueue:
+    """Longest first, at most four hosts of a domain at a time, and later tries once their time has come."""
+
+    def __init__(self, visits: Iterable[Due]) -> None:
+        jobs: dict[str, Job] = {}
+        in_domain: Counter[str] = Counter()
+        for due in sorted(visits, key=lambda due: due.attempt):
+            target = due.target
+            (
+                jobs.get(target.host) or jobs.setdefault(target.host, Job(target.host, target.domain))
+            ).due.append(due)
+            in_domain[target.domain] += 1
+
+        def length(job: Job) -> tuple[float, int]:  # a crowded domain is as long a wait as a large host
+            return max(len(job.due), in_domain[job.domain] / HOSTS_AT_ONCE_IN_A_DOMAIN), len(job.due)
+
+        self.running: set[Job] = set()
+        self._ready = deque(sorted(jobs.values(), key=length, reverse=True))
+        self._later: list[tuple[float, int, Job]] = []
+        self._order = count()
+        self._running_in: Counter[str] = Counter()
+        self._waiting_in: dict[str, deque[Job]] = defaultdict(deque)
+
+    @property
+    def is_done(self) -> bool:
+        return not (self.running or self._ready or self._later)
+
+    def start_next(self, now: float) -> Job | None:
+        while self._later and self._later[0][0] <= now:
+            job = heapq.heappop(self._later)[2]
+            # A host that was set aside may be the longest wait of all; other later tries can come last.
+            (self._ready.appendleft if job.times_set_aside else self._ready.append)(job)
+        while self._ready:
+            job = self._ready.popleft()
+            if self._running_in[job.domain] >= HOSTS_AT_ONCE_IN_A_DOMAIN:
+                self._waiting_in[job.domain].append(job)
+                continue
+            self._running_in[job.domain] += 1
+            self.running.add(job)
+            return job
+        return None
+
+    def finish(self, job: Job, again_at: float) -> None:
+        self.running.remove(job)
+        self._running_in[job.domain] -= 1
+        if not self._running_in[job.domain]:
+            del self._running_in[job.domain]
+        if waiting := self._waiting_in.get(job.domain):
+            self._ready.appendleft(waiting.popleft())
+        if job.due:
+            heapq.heappush(self._later, (again_at, next(self._order), job))

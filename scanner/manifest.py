@@ -1,0 +1,88 @@
+"""What scan.json says when a scan starts, continues and ends."""
+
+import logging
+import uuid
+from dataclasses import replace
+from typing import Any
+
+from checks.version import NAME, PLAN_VERSION, RULESET_VERSION, VERSION
+from scanner.errors import RollcallError
+from scanner.options import FIXED_OPTIONS, Options, Source
+from scanner.store.folder import Manifest, ScanFolder, now, timestamp
+from scanner.store.schema import FORMAT_VERSION
+
+log = logging.getLogger(__name__)
+
+MAX_SHARE_GIVEN_UP = 0.02
+
+
+def new_manifest(source: Source, options: Options, synthetic: bool) -> Manifest:
+    return {
+        "format_version": FORMAT_VERSION,
+        "scan_id": f"{timestamp()}-{uuid.uuid4().hex[:6]}",
+        "status": "running",
+        "status_reasons": [],
+        "synthetic": synthetic,
+        "started_at": now(),
+        "finished_at": None,
+        "graded_at": None,
+        "source": source.described(),
+        "options": options.described(),
+        "resumed": [],
+        "tool": NAME,
+        "tool_version": VERSION,
+        "plan_version": PLAN_VERSION,
+        "ruleset_version": RULESET_VERSION,
+        "funnel": None,
+        "summary": None,
+    }
+
+
+def resume(folder: ScanFolder, source: Source, options: Options) -> tuple[Manifest, Options]:
+    manifest = folder.manifest()
+    if manifest["status"] != "running":
+        raise RollcallError(
+            f"{folder.path} holds a finished scan, which is never overwritten; choose another --out"
+        )
+    before = manifest["options"] | {"source": manifest["source"]["location"]}
+    options = replace(
+        options, exclude=(*before["exclude"], *options.exclude)
+    )  # an opt-out is never forgotten
+    asked = options.described() | {"source": source.described()["location"]}
+
+    def named(keys: list[str]) -> str:
+        flags = {"source": "--registry or --targets"} | {
+            key: "--" + key.replace("_", "-") for key in options.described()
+        }
+        return ", ".join(
+            flags[key] + ("" if key == "exclude" else f" was {before.get(key)}, now {asked[key]}")
+            for key in keys
+        )
+
+    changed = [key for key in asked if asked[key] != before.get(key)]
+    if fixed := [key for key in changed if key in (*FIXED_OPTIONS, "source")]:
+        raise RollcallError(
+            f"{folder.path} was started with other options ({named(fixed)}); use those, or another --out"
+        )
+    if changed:
+        log.warning("Continuing with changed options: %s.", named(changed))
+    manifest["resumed"].append({"at": now(), "earlier_options": {key: before.get(key) for key in changed}})
+    manifest["options"] = options.described()
+    return manifest, options
+
+
+def conclude(manifest: Manifest, summary: dict[str, Any], outage: str) -> None:
+    reasons, problems = summary["access_reason"], manifest["status_reasons"]
+    given_up = reasons.get("host_gave_up", 0) + reasons.get("scanner_error", 0)
+    if given_up > MAX_SHARE_GIVEN_UP * summary["endpoints"]:
+        problems.append(f"{given_up} of {summary['endpoints']} endpoints were given up")
+    manifest["status"] = "partial" if problems else "complete"
+    if untried := reasons.get("scanner_outage"):
+        problems.append(f"{untried} endpoints were not probed, because {outage}")
+        manifest["status"] = "suspect"
+    manifest |= {
+        "finished_at": now(),
+        "graded_at": now(),
+        "ruleset_version": RULESET_VERSION,
+        "summary": summary,
+    }

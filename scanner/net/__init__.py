@@ -1,0 +1,1 @@
+"""Conduct towards strangers is enforced here, where no probe or rule can forget it."""

@@ -1,0 +1,220 @@
+"""One bounded HTTP exchange: opt-outs, the guard, the gate, redirects and the deadline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import trio
+
+from checks import signals
+from checks.limits import MAX_PAGE_BYTES, MAX_REDIRECTS
+from checks.parse.url import Url
+from checks.transcript import Exchange, Fault, Until
+from scanner.net.body import LINGER_SECONDS, Body
+from scanner.net.connection import Connection
+from scanner.net.failure import Failure, LocalTrouble
+from scanner.net.gate import retry_after
+from scanner.net.hosts import Host
+from scanner.net.identity import Identity
+from scanner.net.network import Network
+from scanner.net.robots import Robots
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_KEPT_BYTES_OF_OVERSIZE = 1_024
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    url: Url
+    verb: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    until: Until = Until.HEAD
+    expects_answer: bool = False
+    fresh: bool = False
+    anonymous: bool = False
+    is_document: bool = False  # not addressed to the MCP endpoint
+
+
+@dataclass
+class Incoming:
+    url: Url
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    fault: Fault | None = None
+    detail: str = ""
+    left_open: bool = False
+    redirects: list[str] = field(default_factory=list)
+    downgraded: bool = False
+    requests: int = 0
+    seconds: float = 0.0  # spent on the server, without our own queues
+    throttled: bool = False
+    held: Body | None = None  # a stream that the caller now has to close
+
+
+class Client:
+    """The requests of one visit."""
+
+    def __init__(self, network: Network, identity: Identity, timeout: float) -> None:
+        self._network, self._identity, self._timeout = network, identity, timeout
+        self._hosts: dict[str, Host] = {}
+        self._linger = LINGER_SECONDS
+
+    async def aclose(self) -> None:
+        while self._hosts:
+            await self._network.hosts.release(self._hosts.popitem()[1])
+
+    async def fetch(self, out: Outgoing, *, ask_robots: bool = True) -> Incoming:
+        """A failure on our own side is waited out, and the request made again."""
+        while True:
+            incoming, started = Incoming(out.url), trio.current_time()
+            try:
+                await self._follow(out, incoming, ask_robots)
+            except LocalTrouble as trouble:
+                await self._network.wait_out(trouble)
+                continue
+            except Failure as failure:
+                if await self._network.was_ours(incoming.url, failure.fault, started):
+                    continue
+                incoming.fault, incoming.detail = failure.fault, failure.detail
+            return incoming
+
+    def known_robots(self, url: Url) -> Robots | None:
+        return self._host(url).robots.get(url.origin)
+
+    def _host(self, url: Url) -> Host:
+        if url.host not in self._hosts:
+            self._hosts[url.host] = self._network.hosts.acquire(url.host)
+        return self._hosts[url.host]
+
+    async def _follow(self, out: Outgoing, incoming: Incoming, ask_robots: bool) -> None:
+        """Redirects keep the verb and the body, and each hop is vetted like the first."""
+        for _ in range(MAX_REDIRECTS + 1):
+            url = incoming.url
+            if self._network.conduct.guard.exclusions.covers_host(url.host):
+                raise Failure(Fault.OPTED_OUT, "the host is on the exclusion list")
+            if ask_robots and self._network.conduct.robots:
+                await self._obey_robots(url)
+            async with self._host(url).gate:
+                await self._hop(out, incoming)
+            location = incoming.headers.get("location")
+            if incoming.status not in _REDIRECTS or location is None:
+                return
+            incoming.url = self._redirected(incoming, location)
+            incoming.redirects.append(str(incoming.url))
+            incoming.status, incoming.headers, incoming.body = None, {}, b""
+        raise Failure(Fault.REDIRECT_LOOP, f"more than {MAX_REDIRECTS} redirects")
+
+    @staticmethod
+    def _redirected(incoming: Incoming, location: str) -> Url:
+        here, there = incoming.url, incoming.url.join(location)
+        if there is None:
+            raise Failure(Fault.BAD_REDIRECT, "the Location is no usable URL")
+        if (here.scheme, there.scheme) != ("https", "http"):
+            return there
+        incoming.downgraded = True  # usually an application that does not know that it is behind TLS
+        if there.host != here.host:
+            raise Failure(Fault.BAD_REDIRECT, "it leads to plain HTTP on another host")
+        return replace(there, scheme="https", port=here.port)
+
+    async def _obey_robots(self, url: Url) -> None:
+        host, obey_all = self._host(url), self._network.conduct.robots == "all"
+        if url.origin not in host.robots:
+            async with host.reading_robots:
+                if url.origin not in host.robots:
+                    await self._read_robots(host, url, obey_all)
+        robots = host.robots.get(url.origin)
+        if robots and robots.disallows_us(url, obey_all=obey_all):
+            raise Failure(Fault.OPTED_OUT, "robots.txt disallows it")
+
+    async def _read_robots(self, host: Host, url: Url, obey_all: bool) -> None:
+        out = Outgoing(replace(url, path="/robots.txt", query=""), anonymous=True, is_document=True)
+        reply = await self.fetch(out, ask_robots=False)
+        if reply.throttled:
+            reply = await self.fetch(out, ask_robots=False)
+        if reply.fault and not reply.requests:  # no connection: the probe would only fail the same way
+            raise Failure(reply.fault, reply.detail)
+        robots = host.robots[url.origin] = (
+            Robots(reply.body) if reply.status == 200 and not reply.fault else None
+        )
+        if robots:
+            host.gate.slow_to(robots.delay(obey_all=obey_all))
+
+    async def _hop(self, out: Outgoing, incoming: Incoming) -> None:
+        """One request and its reply, with the host's gate held."""
+        url, host = incoming.url, self._host(incoming.url)
+        connection = None if out.fresh else host.take_connection()
+        if connection and connection.origin != url.origin:
+            await connection.close()
+            connection = None
+        if connection:
+            try:
+                return await self._converse(out, incoming, host, connection)
+            except Failure as failure:
+                # A kept-alive connection may be closed just as we send. That says nothing about the server.
+                if failure.fault is not Fault.RESET or connection.has_replied:
+                    raise
+        return await self._converse(out, incoming, host, None)
+
+    async def _converse(
+        self, out: Outgoing, incoming: Incoming, host: Host, connection: Connection | None
+    ) -> None:
+        url, body = incoming.url, None
+        addresses = [] if connection else await self._network.vet(url)
+        started = trio.current_time()
+        try:
+            with trio.move_on_after(max(0.0, self._timeout - incoming.seconds)) as deadline:
+                connection = connection or await self._network.connect(url, addresses)
+                headers = self._identity.dress(url, out.headers, anonymous=out.anonymous)
+                common = {
+                    "Host": url.authority,
+                    "User-Agent": self._network.conduct.user_agent,
+                    "Accept-Encoding": "gzip",
+                }
+                taken = {name.lower() for name in headers}
+                common = {name: value for name, value in common.items() if name.lower() not in taken}
+                incoming.requests += 1
+                host.gate.note_request()
+                await connection.send(out.verb, url.target, common | headers, out.body)
+                head = await connection.read_head()
+                self._network.connections.note_success(url)
+                may_open_session = out.verb != "DELETE" and not out.is_document
+                incoming.status = head.status
+                incoming.headers = self._identity.learn(url, head, may_open_session=may_open_session)
+                body = Body(connection, head)
+                await body.read(out.until, expects_answer=out.expects_answer, linger=self._linger)
+                if out.until in (Until.ENDPOINT, Until.HELD) and body.is_events and head.status == 200:
+                    incoming.held, connection = body, None
+            if deadline.cancelled_caught:
+                raise Failure(Fault.TIMEOUT, f"no whole reply in {self._timeout:g} s")
+        except Failure as failure:
+            if body and failure.fault is Fault.TOO_LARGE:
+                del body.data[_KEPT_BYTES_OF_OVERSIZE:]
+            raise
+        finally:
+            incoming.seconds += trio.current_time() - started
+            if body:
+                self._take_body(out, incoming, host, body)
+            if connection and host.idle is None and connection.recycle():
+                host.idle = connection
+            elif connection:
+                await connection.close()
+
+    def _take_body(self, out: Outgoing, incoming: Incoming, host: Host, body: Body) -> None:
+        is_page = body.data[:64].lstrip().startswith(b"<")
+        incoming.body = bytes(body.data[:MAX_PAGE_BYTES] if is_page else body.data)
+        if body.left_open and out.expects_answer and out.until is Until.ANSWER:
+            incoming.left_open = True
+            incoming.seconds -= self._linger
+            self._linger = 0.0  # once is proof enough
+        # The pause must be in place before the gate opens for anyone else.
+        short = (
+            incoming.body
+            if len(incoming.body) < _KEPT_BYTES_OF_OVERSIZE and b'"result"' not in incoming.body
+            else b""
+        )
+        if incoming.status == 429 or (
+            short and signals.is_throttled(Exchange("", status=incoming.status, body=short))
+        ):
+            incoming.throttled = True
+            host.gate.throttle(retry_after(incoming.headers.get("retry-after")))

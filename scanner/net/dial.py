@@ -1,0 +1,142 @@
+"""Connect to an address that was checked, and to no other."""
+
+import base64
+import errno
+import socket
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import httpx
+import trio
+
+from checks.parse.url import Url
+from checks.transcript import Fault
+from scanner.errors import RollcallError
+from scanner.net.connection import Connection
+from scanner.net.failure import EXHAUSTED, Failure, LocalTrouble
+from scanner.net.guard import Address
+
+HEAD_START_SECONDS = 0.25  # before the next address is tried beside the last (RFC 8305)
+MAX_ADDRESSES = 4
+_NO_IPV6 = frozenset({errno.ENETUNREACH, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT})
+
+
+def tls_context(ca_file: Path | None = None, *, verify: bool = True) -> ssl.SSLContext:
+    """Slow to build, so one is shared by every connection."""
+    try:
+        context = httpx.create_ssl_context(verify=verify)
+        if ca_file:
+            context.load_verify_locations(ca_file)
+    except OSError as error:
+        source = ca_file or "SSL_CERT_FILE"
+        raise RollcallError(f"cannot load certificates from {source}: {error.strerror or error}") from error
+    context.set_alpn_protocols(["http/1.1"])
+    return context
+
+
+def parse_proxy(text: str | None) -> httpx.URL | None:
+    if text is None:
+        return None
+    with suppress(httpx.InvalidURL):
+        if (url := httpx.URL(text)).scheme == "http" and url.host:
+            return url
+    raise RollcallError("--proxy must look like http://host:port")
+
+
+async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> trio.abc.Stream:
+    families = ([a for a in addresses if a.version == version] for version in (4, 6))
+    ordered = [address for address in chain(*zip_longest(*families)) if address][:MAX_ADDRESSES]
+    if proxy:
+        return await _tunnel(proxy, ordered[0], port)
+    return await (_connect_one(ordered[0], port) if len(ordered) == 1 else _race(ordered, port))
+
+
+async def secure(stream: trio.abc.Stream, url: Url, context: ssl.SSLContext) -> trio.abc.Stream:
+    try:
+        secured = trio.SSLStream(stream, context, server_hostname=url.host, https_compatible=True)
+        await secured.do_handshake()
+    except BaseException as error:
+        await trio.aclose_forcefully(stream)
+        if isinstance(error, trio.BrokenResourceError):
+            cause = error.__cause__
+            detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None)
+            raise Failure(Fault.TLS, detail or "the handshake failed") from error
+        raise
+    return secured
+
+
+async def _connect_one(address: Address, port: int) -> trio.abc.Stream:
+    try:
+        sock = trio.socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+        try:
+            await sock.connect((str(address), port))
+            return trio.SocketStream(sock)
+        except BaseException:
+            sock.close()
+            raise
+    except OSError as error:
+        if address.version == 6 and error.errno in _NO_IPV6:
+            raise Failure(Fault.NO_IPV6, "this machine has no IPv6 route") from error
+        if error.errno in EXHAUSTED:
+            raise LocalTrouble(errno.errorcode[error.errno]) from error
+        faults = {
+            errno.ECONNREFUSED: Fault.REFUSED,
+            errno.ECONNRESET: Fault.RESET,
+            errno.ETIMEDOUT: Fault.TIMEOUT,
+        }
+        number = error.errno or 0
+        raise Failure(faults.get(number, Fault.NO_ROUTE), errno.errorcode.get(number, "")) from error
+
+
+async def _race(addresses: Sequence[Address], port: int) -> trio.abc.Stream:
+    streams: list[trio.abc.Stream] = []
+    errors: list[Failure | LocalTrouble] = []
+
+    async def attempt(address: Address, failed: trio.Event) -> None:
+        try:
+            streams.append(await _connect_one(address, port))
+            nursery.cancel_scope.cancel()
+        except (Failure, LocalTrouble) as error:
+            errors.append(error)
+            failed.set()
+
+    try:
+        async with trio.open_nursery() as nursery:
+            for address in addresses:
+                nursery.start_soon(attempt, address, failed := trio.Event())
+                with trio.move_on_after(HEAD_START_SECONDS):
+                    await failed.wait()
+        if streams:
+            return streams.pop(0)
+    finally:
+        for loser in streams:
+            await trio.aclose_forcefully(loser)
+    # Our own trouble comes first, and our lack of IPv6 last.
+    raise min(errors, key=lambda error: isinstance(error, Failure) and 1 + (error.fault is Fault.NO_IPV6))
+
+
+async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> trio.abc.Stream:
+    """The proxy is given the checked address, never the name."""
+    target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
+    headers = {"Host": target}
+    if proxy.username:
+        credentials = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
+        headers["Proxy-Authorization"] = f"Basic {credentials}"
+    try:
+        tunnel = Connection(await trio.open_tcp_stream(proxy.host, proxy.port or 80), target)
+    except OSError as error:
+        raise LocalTrouble("the proxy cannot be reached") from error
+    try:
+        await tunnel.send("CONNECT", target, headers, b"")
+        status = (await tunnel.read_head()).status
+        if status >= 500:
+            raise Failure(Fault.NO_ROUTE, f"the proxy answered {status}")
+        if status >= 300:
+            raise LocalTrouble(f"the proxy answered {status}")
+    except BaseException:
+        await tunnel.close()
+        raise
+    return tunnel.stream

@@ -1,0 +1,24 @@
+"""How an exchange goes wrong, by whose fault."""
+
+import errno
+
+from checks.transcript import Fault
+
+# Out of descriptors, buffers, memory or local ports.
+EXHAUSTED = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL})
+
+
+class Failure(Exception):
+    """The exchange ended without a whole reply."""
+
+    def __init__(self, fault: Fault, detail: str = "") -> None:
+        super().__init__(fault, detail)
+        self.fault, self.detail = fault, detail
+
+
+class LocalTrouble(Exception):
+    """This machine could not even try. Worth waiting out."""
+
+
+class Outage(Exception):
+    """Our own network failed for longer than we will wait."""

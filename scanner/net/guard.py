@@ -1,0 +1,85 @@
+"""Which addresses may be contacted. Pure: nothing here resolves or connects."""
+
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+
+from publicsuffixlist import PublicSuffixList
+
+from checks.parse.url import is_localhost
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_NAT64 = IPv6Network("64:ff9b::/96")
+# Older releases of `ipaddress` call these global.
+_SPECIAL = tuple(
+    map(ipaddress.ip_network, ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20"))
+)
+
+
+def as_address(host: str) -> Address | None:
+    """The address that a host name means without any lookup."""
+    if is_localhost(host):
+        return IPv4Address("127.0.0.1")
+    try:
+        return ipaddress.ip_address(host) if ":" in host or host[-1:].isdigit() else None
+    except ValueError:
+        return None
+
+
+def _unwrapped(address: Address) -> Address:
+    if isinstance(address, IPv4Address):
+        return address
+    return IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.ipv4_mapped or address
+
+
+def is_public(address: Address) -> bool:
+    address = _unwrapped(address)
+    if isinstance(address, IPv6Address) and address not in _GLOBAL_UNICAST:
+        return False
+    return address.is_global and not address.is_multicast and not any(address in net for net in _SPECIAL)
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+def domain_of(host: str) -> str:
+    """The registrable domain, by the suffix list with its private section. An address is its own."""
+    if ":" in host or host.rpartition(".")[2].isdigit():
+        return host
+    return str(_suffixes().privatesuffix(host) or host)
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """Operators who opted out. A name covers its subdomains."""
+
+    names: frozenset[str] = frozenset()
+    networks: Sequence[Network] = ()
+
+    def covers_host(self, host: str) -> bool:
+        if self.networks and (address := as_address(host)) and self.covers_address(address):
+            return True
+        labels = host.split(".") if self.names else []
+        return any(".".join(labels[start:]) in self.names for start in range(len(labels)))
+
+    def covers_address(self, address: Address) -> bool:
+        return any(_unwrapped(address) in network for network in self.networks)
+
+
+@dataclass(frozen=True)
+class Guard:
+    allowed: Sequence[Network] = ()
+    exclusions: Exclusions = Exclusions()
+    trusted_origin: str | None = None  # the user typed it
+    public: bool = True  # False while there is no contact to give to strangers
+
+    def permits(self, address: Address) -> bool:
+        plain = _unwrapped(address)
+        return self.public if is_public(plain) else any(plain in network for network in self.allowed)

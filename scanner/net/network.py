@@ -1,0 +1,129 @@
+"""The way out that all visits share: guard, resolver, hosts and the watch on our own network."""
+
+import ssl
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+
+import httpx
+import trio
+
+from checks.parse.url import Url
+from checks.transcript import Exchange, Fault
+from checks.version import NAME, VERSION
+from scanner.net import dial
+from scanner.net.connection import Connection
+from scanner.net.failure import Failure, LocalTrouble, Outage
+from scanner.net.guard import Address, Guard, as_address
+from scanner.net.hosts import Hosts
+from scanner.net.resolver import Resolver
+from scanner.net.watch import Watch
+
+WITNESS_SECONDS = 3.0
+MAX_SHARED_DOCUMENTS = 1_024
+MAX_SHARED_DOCUMENT_BYTES = 32 * 2**10
+_MAY_BE_OURS = frozenset({Fault.REFUSED, Fault.NO_ROUTE, Fault.TIMEOUT, Fault.RESET, Fault.TLS})
+
+
+@dataclass(frozen=True)
+class Conduct:
+    guard: Guard
+    contact: str | None = None
+    timeout: float = 10.0
+    host_rate: float = 10.0
+    robots: str | None = "named"  # or "all"; None for a server's own owner
+    patience: float = 300.0  # with our own outage
+    tls: ssl.SSLContext | None = None
+    proxy: httpx.URL | None = None
+
+    @cached_property
+    def user_agent(self) -> str:
+        return f"{NAME}/{VERSION}" + (f" (+{self.contact})" if self.contact else "")
+
+
+class Network:
+    def __init__(self, conduct: Conduct) -> None:
+        self.conduct = conduct
+        self.hosts = Hosts(conduct.host_rate)
+        self.connections = Watch("connections", self._can_connect, conduct.patience)
+        self.lookups = Watch("name lookups", self._can_resolve, conduct.patience)
+        self._resolver = Resolver(conduct.timeout)
+        self._documents: OrderedDict[str, Exchange] = OrderedDict()
+        self._troubled_since: float | None = None
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return self.conduct.tls or dial.tls_context()
+
+    def add_witness(self, url: Url) -> None:
+        """Remember a host that answered an earlier run."""
+        self.connections.add_witness(url)
+        if as_address(url.host) is None:
+            self.lookups.add_witness(url)
+
+    async def vet(self, url: Url) -> list[Address]:
+        """The addresses of this URL that we may connect to."""
+        guard = self.conduct.guard
+        is_news = not self._resolver.knows(url.host)
+        addresses = await self._resolver.resolve(url.host)
+        if is_news:
+            self.lookups.note_success(url)
+        if any(map(guard.exclusions.covers_address, addresses)):
+            raise Failure(Fault.OPTED_OUT, "its address is on the exclusion list")
+        permitted = [a for a in addresses if url.origin == guard.trusted_origin or guard.permits(a)]
+        if not permitted:
+            raise Failure(Fault.ADDRESS_REFUSED, f"{addresses[0]} is not an address that we may contact")
+        return permitted
+
+    async def connect(self, url: Url, addresses: list[Address]) -> Connection:
+        stream = await dial.connect(addresses, url.port, self.conduct.proxy)
+        self._troubled_since = None
+        return Connection(
+            await dial.secure(stream, url, self._tls) if url.scheme == "https" else stream, url.origin
+        )
+
+    async def was_ours(self, url: Url, fault: Fault, started: float) -> bool:
+        """Whether the request should simply be made again, because the failure was on our side."""
+        if fault is Fault.DNS and await self.lookups.was_ours(url, started):
+            self._resolver.forget(url.host)
+            return True
+        return (fault is Fault.DNS or fault in _MAY_BE_OURS) and await self.connections.was_ours(url, started)
+
+    async def wait_out(self, trouble: LocalTrouble) -> None:
+        now = trio.current_time()
+        if self._troubled_since is None:
+            self._troubled_since = now
+        if now - self._troubled_since > self.conduct.patience:
+            raise Outage(f"this machine could not connect for {self.conduct.patience:.0f} s: {trouble}")
+        await trio.sleep(0.25)
+
+    def shared_document(self, url: str) -> Exchange | None:
+        if url in self._documents:
+            self._documents.move_to_end(url)
+        return self._documents.get(url)
+
+    def share_document(self, url: str, exchange: Exchange) -> None:
+        if len(exchange.body) <= MAX_SHARED_DOCUMENT_BYTES:
+            self._documents[url] = exchange
+            if len(self._documents) > MAX_SHARED_DOCUMENTS:
+                self._documents.popitem(last=False)
+
+    async def _can_connect(self, witness: Url) -> bool:
+        """Opens a connection and closes it; no request is sent."""
+        with trio.move_on_after(WITNESS_SECONDS):
+            try:
+                stream = await dial.connect(await self.vet(witness), witness.port, self.conduct.proxy)
+            except (Failure, LocalTrouble):
+                return False
+            await trio.aclose_forcefully(stream)
+            return True
+        return False
+
+    async def _can_resolve(self, witness: Url) -> bool:
+        self._resolver.forget(witness.host)
+        try:
+            await self._resolver.resolve(witness.host)
+        except (Failure, LocalTrouble):
+            self._resolver.forget(witness.host)
+            return False
+        return True

@@ -1,0 +1,159 @@
+"""A scan from start to end: source, frozen targets, crawl, tables. Any step can be cut off and continued."""
+
+import gc
+import logging
+import os
+import shutil
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from scanner.crawl.crawler import Crawler
+from scanner.crawl.governor import affordable
+from scanner.crawl.tally import Tally
+from scanner.errors import Interrupted, RollcallError
+from scanner.manifest import conclude, new_manifest, resume
+from scanner.net.network import Network
+from scanner.options import Options, Source
+from scanner.sources.files import read_targets
+from scanner.sources.funnel import draw_sample, sift, targets_of
+from scanner.sources.registry import Walk, walk_registry
+from scanner.store import records
+from scanner.store.folder import Manifest, ScanFolder
+from scanner.store.grader import Grader
+from scanner.store.journal import Journal
+from scanner.store.visits import from_record
+
+log = logging.getLogger(__name__)
+
+
+Watcher = Callable[[Tally], AbstractContextManager[object]]
+
+
+def run_scan(
+    source: Source, options: Options, out: Path, watch: Watcher = nullcontext, *, synthetic: bool = False
+) -> Manifest:
+    """Start a scan in `out`, or continue the one that is there. Return its manifest."""
+    folder = ScanFolder(out)
+    if not source.targets:
+        options.demand_contact([source.url])
+    with _naming_disk_errors(out):
+        existed = out.exists()
+        folder.create()
+        with folder.locked():
+            if folder.manifest_file.exists():
+                manifest, options = resume(folder, source, options)
+            else:
+                manifest = new_manifest(source, options, synthetic)
+            folder.save(manifest)
+            if manifest["funnel"] is None:
+                with _tidying_up(folder, existed):
+                    _freeze_targets(folder, manifest, source, options)
+            _crawl_and_grade(folder, manifest, options, watch)
+    return manifest
+
+
+@contextmanager
+def _naming_disk_errors(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        saved = (out / "raw").is_dir()
+        mend = (
+            f"what was saved is safe; mend that and run again with --out {out}"
+            if saved
+            else "choose another --out"
+        )
+        raise RollcallError(f"cannot write to {out}: {error.strerror or error}; {mend}") from error
+
+
+@contextmanager
+def _tidying_up(folder: ScanFolder, existed: bool) -> Iterator[None]:
+    """A scan that could not even begin leaves nothing behind that would block a corrected command."""
+    try:
+        yield
+    except RollcallError as error:
+        if records.segments(folder.registry_pages):
+            raise RollcallError(f"{error}; to continue, run again with --out {folder.path}") from error
+        folder.manifest_file.unlink()
+        if not existed:
+            shutil.rmtree(folder.path, ignore_errors=True)
+        raise
+
+
+def _freeze_targets(folder: ScanFolder, manifest: Manifest, source: Source, options: Options) -> None:
+    if source.targets:
+        entries, incomplete = read_targets(source.targets)
+    else:
+        walk = _walk_and_save(folder, source, options)
+        entries, incomplete = walk.entries, walk.incomplete
+    listings, funnel = sift(entries, options.guard())
+    options.demand_contact(listing.url for listing in listings if not listing.excluded)
+    if source.targets and source.targets.is_file():
+        folder.raw.mkdir(exist_ok=True)
+        shutil.copyfile(source.targets, folder.raw / f"source-{source.targets.name}")
+    folder.freeze(listings)
+    manifest["funnel"] = funnel
+    manifest["status_reasons"] = [incomplete] if incomplete else []
+    folder.save(manifest)
+
+
+def _walk_and_save(folder: ScanFolder, source: Source, options: Options) -> Walk:
+    segment: list[Path] = []
+
+    def save(page: Any, walk: Walk) -> None:
+        segment[:] = segment or [records.next_segment(folder.registry_pages)]
+        with segment[0].open("ab") as file:
+            file.write(records.pack(page))
+        if walk.pages % 50 == 0:
+            log.info("Read %d registry entries so far.", len(walk.entries))
+
+    saved = records.read_records(folder.registry_pages)
+    return trio.run(walk_registry, source.url, source.headers, options.conduct(), saved, save)
+
+
+def _crawl_and_grade(folder: ScanFolder, manifest: Manifest, options: Options, watch: Watcher) -> None:
+    targets = targets_of(folder.listings())
+    if options.sample is not None:
+        targets = draw_sample(targets, options.sample, options.seed)
+    tally = Tally(len(targets))
+    log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
+    with Grader(folder, manifest["scan_id"], (os.cpu_count() or 2) // 2) as grader:
+        for segment in records.segments(folder.visits):
+            grader.add(segment)
+        with Journal(folder.visits, grader.add) as journal:
+            crawler = Crawler(
+                Network(options.conduct()), options.depth, affordable(options.concurrency), journal, tally
+            )
+            crawler.recall(targets, map(from_record, records.read_records(folder.visits)))
+            gc.freeze()  # a full collection over all targets would stall every host at once
+            with watch(tally):
+                stopped_by = trio.run(_crawl, crawler)
+            gc.unfreeze()
+        if stopped_by:
+            raise Interrupted(stopped_by)
+        summary = grader.finish(len(targets))
+        grader.install()
+    conclude(manifest, summary, str(crawler.outage or "our network failed"))
+    folder.save(manifest)
+
+
+async def _crawl(crawler: Crawler) -> int | None:
+    """Return the signal that stopped it, if one did."""
+    received: list[int] = []
+
+    async def stop_on_signal(signals: Any) -> None:
+        async for number in signals:
+            received.append(number)
+            crawler.stop()
+
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(stop_on_signal, signals)
+            await crawler.run()
+            nursery.cancel_scope.cancel()
+    return received[0] if received else None

@@ -1,0 +1,1 @@
+"""Where endpoints come from: a registry, a saved dump or a list."""

@@ -1,0 +1,175 @@
+"""Target files and exclusion files."""
+
+import ipaddress
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from checks.parse.url import parse_host, parse_url
+from checks.text import quote
+from scanner.errors import RollcallError
+from scanner.net.guard import Exclusions
+from scanner.secrets import without_query
+from scanner.sources.entries import (
+    Entry,
+    Remote,
+    UnknownShape,
+    declared_transport,
+    is_entry,
+    read_entry,
+    read_page,
+)
+from scanner.sources.saved import column_name, complaint, read_rows
+
+_URL_COLUMNS = (
+    "url",
+    "urls",
+    "remote_url",
+    "endpoint_url",
+    "server_url",
+    "mcp_url",
+    "endpoint",
+    "endpoints",
+    "uri",
+)
+_URL_COLUMNS += ("target", "targets", "remote")
+_EXCLUSION_COLUMNS = (
+    "host",
+    "hostname",
+    "domain",
+    "cidr",
+    "network",
+    "address",
+    "ip",
+    "url",
+    "exclude",
+    "exclusion",
+)
+_EXCLUSION_COLUMNS += (
+    "hosts",
+    "hostnames",
+    "domains",
+    "cidrs",
+    "networks",
+    "addresses",
+    "ips",
+    "urls",
+    "exclusions",
+)
+
+
+def read_targets(path: Path) -> tuple[list[Entry], str | None]:
+    """The entries of a dump or a list, and why it is incomplete, if it shows that it is."""
+    entries: list[Entry] = []
+    cursor = None
+    for row in read_rows(path, _URL_COLUMNS):
+        try:
+            if isinstance(row.value, dict) and "servers" in row.value:
+                cursor = read_page(row.value)[1]
+            entries += _entries(row.value)
+        except UnknownShape as error:
+            raise complaint(path, row.line, without_query(str(error))) from None
+    return entries, f"the last page in {path.name} points to a further one" if cursor else None
+
+
+def _entries(value: Any) -> Iterator[Entry]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _entries(item)
+    elif isinstance(value, str):
+        yield Entry(None, remotes=(Remote(_lone_url(value.strip())),))
+    elif isinstance(value, dict) and "servers" in value:
+        yield from _entries(read_page(value)[0])
+    elif isinstance(value, dict) and not (is_entry(value) and "remotes" in value) and (row := _as_row(value)):
+        yield from row
+    else:
+        yield read_entry(value)
+
+
+def _as_row(value: dict[str, Any]) -> list[Entry]:
+    cells = {column_name(key): cell for key, cell in value.items()}
+    column = next((name for name in _URL_COLUMNS if name in cells), None)
+    if column is None:
+        return []
+    if isinstance(url := cells[column], list):
+        return list(_entries(url))
+    if not isinstance(url, str) or not url.strip():
+        raise UnknownShape(f"the {column} is empty or is not text")
+    name = cells.get("name")
+    transport = declared_transport(cells.get("transport") or cells.get("type"))
+    return [
+        Entry(name if isinstance(name, str) and name else None, remotes=(Remote(url.strip(), transport),))
+    ]
+
+
+def _lone_url(text: str) -> str:
+    """With no header to go by, a line must be one URL and nothing else."""
+    if re.search(r'[\s"]|^[^?]*[,;|]|[,;|]https?://', text) or not re.search(r"[.:{]", text):
+        raise UnknownShape(
+            f"{quote(text, 80)} is not one URL; start a comment with #, and give a table a url column"
+        )
+    return text
+
+
+def read_exclusions(path: Path) -> list[str]:
+    """Host names and networks, each in normal form."""
+    found = []
+    for row in read_rows(path, _EXCLUSION_COLUMNS):
+        items = list(_exclusion_items(row.value))
+        if (
+            not items
+            and isinstance(row.value, dict)
+            and not any(isinstance(v, list) for v in row.value.values())
+        ):
+            raise complaint(path, row.line, "there is no host, domain or cidr in this row")
+        for item in items:
+            if not isinstance(item, str) or (normal := _normal_exclusion(item)) is None:
+                cause = f"{without_query(quote(item, 80))} is no host, domain or CIDR; start a comment with #"
+                raise complaint(path, row.line, cause)
+            found.append(normal)
+    return found
+
+
+def _exclusion_items(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        for item in value:
+            yield from list(_exclusion_items(item)) or [item]
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(item, list) or (column_name(key) in _EXCLUSION_COLUMNS and item not in (None, "")):
+                yield from _exclusion_items(item)
+    elif isinstance(value, str) and "://" not in value:
+        yield from filter(None, (part.strip(' "') for part in re.split(r"[,;\t]", value)))
+    else:
+        yield value
+
+
+def _normal_exclusion(text: str) -> str | None:
+    text = text.strip().removeprefix("*").removeprefix(".")
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        pass
+    if re.fullmatch(r"[\d.:]+/\d+", text) or "@" in text:
+        return None
+    url = parse_url(text if "://" in text else f"http://{text}")
+    host = url.host if url else parse_host(text)
+    if host and (":" in host or host.rpartition(".")[2].isdigit()):
+        return str(ipaddress.ip_network(host))
+    return host if host and ("." in host or host == "localhost") else None
+
+
+def as_exclusions(items: Iterable[str]) -> Exclusions:
+    items = set(items)
+    networks = [ipaddress.ip_network(item) for item in items if "/" in item]
+    return Exclusions(frozenset(item for item in items if "/" not in item), networks)
+
+
+def parse_networks(texts: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        return [
+            ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")
+        ]
+    except ValueError as error:
+        raise RollcallError(f"--allow-network takes a CIDR such as 10.0.0.0/8: {error}") from error

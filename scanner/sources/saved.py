@@ -1,0 +1,153 @@
+"""Read a file as people save one: any common encoding, compression, separator and layout."""
+
+import codecs
+import csv
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scanner.errors import RollcallError
+
+_SEPARATORS = ",;\t|"
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_COMMENT = ("#", "//")
+_TRAILING_COMMENT = re.compile(r"\s#.*")
+_BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
+_INVISIBLE = " \t\u00a0\u200b\ufeff\x1a"
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    value: Any  # a JSON value, a dict by column, or the text of a line under no header
+
+
+def complaint(path: Path, line: int, cause: str) -> RollcallError:
+    return RollcallError(f"{path}, line {line}: {cause}")
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cell).lower()).strip("_")
+
+
+def read_rows(path: Path, columns: Collection[str]) -> Iterator[Row]:
+    """Yield each JSON value, or each row. A header is a row that names one of `columns`."""
+    text = _read_text(path)
+    start = _BETWEEN_VALUES.match(text)
+    is_json = re.match(r'\{\s*["}]|\[\s*["{\[\]]', text[start.end() if start else 0 :][:200])
+    return _json_values(path, text) if is_json else _table(path, text, columns)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        raw = path.read_bytes()
+        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    except (OSError, EOFError, zlib.error) as error:
+        raise RollcallError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+        raise RollcallError(f"{path} is a workbook, archive or Parquet file; save it as CSV")
+    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8-sig":
+            raise RollcallError(f"{path} is not whole {encoding} text: {error.reason}") from error
+        text = raw.decode("cp1252", errors="replace")
+    text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    if "\0" in text:
+        raise complaint(path, text.count("\n", 0, text.index("\0")) + 1, "this is binary data, not text")
+    return text.rstrip("\x1a")
+
+
+def _json_values(path: Path, text: str) -> Iterator[Row]:
+    """One document, JSON Lines, or documents one after another."""
+    decoder, position, line = json.JSONDecoder(), 0, 1
+    while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
+        try:
+            value, end = decoder.raw_decode(text, gap.end())
+        except json.JSONDecodeError as error:
+            raise complaint(path, error.lineno, f"this is not valid JSON: {error.msg}") from error
+        except (ValueError, RecursionError) as error:
+            raise complaint(path, line, "this JSON is nested too deeply, or has too long a number") from error
+        line += text.count("\n", position, gap.end())
+        yield Row(line, value)
+        line += text.count("\n", gap.end(), end)
+        position = end
+
+
+def _is_blank(line: str) -> bool:
+    bare = line.strip(_INVISIBLE + _SEPARATORS + '"')
+    return not bare or line.lstrip(_INVISIBLE + '"').startswith(_COMMENT)
+
+
+def _find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str, list[str]] | None:
+    """Lines above it are a title, as long as none of them could be data."""
+    for index, line in enumerate(lines):
+        if _is_blank(line):
+            continue
+        if "://" in line or re.fullmatch(
+            r"[\w*.:/-]+[.:][\w/-]+", line.strip(_INVISIBLE + _SEPARATORS + '"')
+        ):
+            return None
+        splits = [
+            (separator, next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True)))
+            for separator in _SEPARATORS
+        ]
+        separator, cells = max(splits, key=lambda split: len(split[1]))
+        names = [column_name(cell) for cell in cells]
+        if any(name in columns for name in names):
+            return index, separator, names
+    return None
+
+
+def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
+    lines = text.split("\n")
+    header = _find_header(lines, columns)
+    if header is None or len(header[2]) == 1:  # one value a line, in which a comma is just a comma
+        for number, line in enumerate(lines, 1):
+            if (
+                not _is_blank(line)
+                and not (header and number <= header[0] + 1)
+                and not line.startswith("sep=")
+            ):
+                value = _TRAILING_COMMENT.sub("", line).strip(_INVISIBLE + _SEPARATORS)
+                value = value[1:-1].strip(_INVISIBLE) if re.fullmatch(r'"[^"]*"|\'[^\']*\'', value) else value
+                if column_name(value) not in columns:
+                    yield Row(number, {header[2][0]: value} if header else value)
+        return
+    index, separator, names = header
+    if repeated := [name for name in names if name in columns and names.count(name) > 1]:
+        raise complaint(path, index + 1, f"the header has the column {repeated[0]} twice")
+    body = io.StringIO(
+        "\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[index + 1 :])
+    )
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
+    try:
+        for raw_cells in reader:
+            cells, number = [cell.strip(_INVISIBLE) for cell in raw_cells], index + 1 + reader.line_num
+            if not any(cells) or cells[0].startswith(_COMMENT) or list(map(column_name, cells)) == names:
+                continue
+            if any(cells[len(names) :]):
+                raise complaint(
+                    path,
+                    number,
+                    f"{len(cells)} cells under {len(names)} columns; quote a cell that has {separator!r}",
+                )
+            yield Row(number, dict(zip(names, cells, strict=False)))
+    except csv.Error as error:
+        raise complaint(
+            path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})"
+        ) from error

@@ -1,0 +1,55 @@
+"""Append-only files of JSON records that survive being cut off anywhere.
+
+Each record is one line in a gzip member of its own, so a file is ordinary gzipped JSON Lines, each record
+has a checksum, and a torn one costs nothing before it.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_MAGIC = b"\x1f\x8b\x08"
+_GZIP = zlib.MAX_WBITS | 16
+_STEP = 16 * 2**10
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def pack(record: Any) -> bytes:
+    return zlib.compress(_encode(record).encode() + b"\n", 1, _GZIP)
+
+
+def unpack(data: bytes) -> Iterator[Any]:
+    """Every whole record, skipping any damage between them."""
+    view, start = memoryview(data), data.find(_MAGIC)
+    while start >= 0:
+        inflater, parts, end = zlib.decompressobj(_GZIP), [], start
+        try:
+            while not inflater.eof and end < len(data):
+                parts.append(inflater.decompress(view[end : end + _STEP]))
+                end = min(end + _STEP, len(data))
+            if not inflater.eof:
+                raise ValueError("cut short")
+            record = json.loads(b"".join(parts))
+        except (zlib.error, ValueError):
+            start = data.find(_MAGIC, start + 1)
+        else:
+            yield record
+            start = data.find(_MAGIC, end - len(inflater.unused_data))
+
+
+def segments(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*.jsonl.gz"))
+
+
+def next_segment(folder: Path) -> Path:
+    """A file is never reopened: whatever a crash left at its end stays there, harmless."""
+    folder.mkdir(parents=True, exist_ok=True)
+    last = max((int(path.name.partition(".")[0]) for path in segments(folder)), default=0)
+    return folder / f"{last + 1:06}.jsonl.gz"
+
+
+def read_records(folder: Path) -> Iterator[Any]:
+    for path in segments(folder):
+        yield from unpack(path.read_bytes())

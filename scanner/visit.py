@@ -1,0 +1,35 @@
+"""Run the plan against one endpoint."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from checks import signals
+from checks.limits import MAX_VISIT_BYTES
+from checks.plan.dialogue import Scope
+from checks.plan.ladder import plan
+from checks.transcript import Exchange, Request
+
+ENDPOINT_TIMEOUTS = 12  # an endpoint's total deadline, in exchange time-outs
+
+
+class Channel(Protocol):
+    exchanges: list[Exchange]
+
+    async def send(self, request: Request) -> Exchange: ...
+
+
+async def follow_plan(
+    channel: Channel, url: str, scope: Scope, seconds: float, should_stop: Callable[[], bool] = lambda: False
+) -> None:
+    """Stop early if the server keeps throttling, or uses up its time or bytes. The rest is `not_probed`."""
+    steps, room = plan(url, scope), MAX_VISIT_BYTES
+    with suppress(StopIteration):
+        request = next(steps)
+        while not should_stop():
+            exchange = await channel.send(request)
+            seconds -= exchange.elapsed_ms / 1000
+            room -= len(exchange.body) + sum(map(len, exchange.relayed))
+            if seconds <= 0 or room <= 0 or signals.is_throttled(exchange):
+                return
+            request = steps.send(exchange)
