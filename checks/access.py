@@ -52,9 +52,7 @@ REASONS: dict[str, tuple[Access, str]] = {
     "scanner_error": (Access.NOT_PROBED, "met a bug in the scanner"),
 }
 
-_FRONT_DOOR = re.compile(
-    r"\b(?:invalid|unknown|forbidden) (?:host|origin)|(?:host|origin)\b.* not allowed", re.I
-)
+_FRONT_DOOR = re.compile(r"\b(?:invalid|unknown|forbidden) (?:host|origin)|(?:host|origin)\b.* not allowed", re.I)
 
 
 def wall_reason(exchange: Exchange) -> str | None:
@@ -101,12 +99,7 @@ def closed_reason(discover: Exchange | None, initialize: Exchange | None, get: E
     if walls:
         return next((r for r in walls if REASONS[r][0] is Access.AUTH_REQUIRED), walls[0])
     reason = failure_reason(posts[0])
-    if (
-        get is None
-        or initialize is None
-        or initialize.via is not get.via
-        or REASONS[reason][0] != Access.NOT_MCP
-    ):
+    if get is None or initialize is None or initialize.via is not get.via or REASONS[reason][0] != Access.NOT_MCP:
         return reason
     # The POSTs were refused, so this may be an HTTP+SSE server, and the GET decides.
     if get.reply.announced is not None or (get.reply.is_stream and get.reply.messages):

@@ -42,10 +42,7 @@ def _modern_families(seen: Observation) -> set[str]:
         message = str(error.get("message"))
         if message.startswith("mcp-method header does not match"):
             families.add("python-2")
-        if "the request headers and body disagree" in message or exchange.error_data.keys() & {
-            "mismatch",
-            "envelope",
-        }:
+        if "the request headers and body disagree" in message or exchange.error_data.keys() & {"mismatch", "envelope"}:
             families.add("typescript-2")
     return families
 
@@ -57,9 +54,7 @@ def _legacy_families(seen: Observation) -> set[str]:
         message = str(error.get("message"))
         if id_ == "server-error" or (exchange.code == spec.INVALID_PARAMS and error.get("data") == ""):
             families.add("python-1")
-        if message.startswith("MCP error -32") or (
-            exchange.code == -32000 and message.startswith(_TS1_REFUSALS)
-        ):
+        if message.startswith("MCP error -32") or (exchange.code == -32000 and message.startswith(_TS1_REFUSALS)):
             families.add("typescript-1")
     for tool in seen.tools:
         if tool.input and tool.input.document.get("title") == f"{tool.name}Arguments":

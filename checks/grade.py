@@ -92,9 +92,7 @@ def _readiness(seen: Observation, findings: list[Finding]) -> tuple[Readiness, l
     if not seen.is_open:
         return Readiness.UNKNOWN, []
     outcomes = {finding.rule: finding.outcome for finding in findings}
-    blockers = [
-        rule for rule in (*READINESS_RULES, "deprecated.http-sse") if outcomes.get(rule) is Outcome.FAIL
-    ]
+    blockers = [rule for rule in (*READINESS_RULES, "deprecated.http-sse") if outcomes.get(rule) is Outcome.FAIL]
     if blockers:
         return Readiness.NOT_READY, blockers
     tested = [outcomes[rule] for rule in READINESS_RULES if rule in outcomes]

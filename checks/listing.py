@@ -77,9 +77,7 @@ class Listing:
         first = self.first
         if first is None or first.result is not None or signals.is_firewall(first):
             return False
-        return (
-            signals.wants_credentials(first) or first.status == 403 or first.code == spec.MISSING_CAPABILITY
-        )
+        return signals.wants_credentials(first) or first.status == 403 or first.code == spec.MISSING_CAPABILITY
 
     @cached_property
     def entries(self) -> list[tuple[Exchange, Any]]:

@@ -30,9 +30,7 @@ def resource_locations(wall: Exchange) -> list[str]:
 
 def issuer_locations(issuer: Url) -> list[str]:
     origin, path = issuer.origin, issuer.path.rstrip("/")
-    return list(
-        dict.fromkeys([origin + OAUTH_PATH + path, origin + OPENID_PATH + path, origin + path + OPENID_PATH])
-    )
+    return list(dict.fromkeys([origin + OAUTH_PATH + path, origin + OPENID_PATH + path, origin + path + OPENID_PATH]))
 
 
 def resource_document(exchange: Exchange) -> Json | None:
@@ -49,21 +47,12 @@ def _document(exchange: Exchange, keys: tuple[str, ...]) -> Json | None:
 
 
 def first_issuer(resource: Json) -> str | None:
-    return next(
-        (item for item in as_list(resource.get("authorization_servers")) if isinstance(item, str)), None
-    )
+    return next((item for item in as_list(resource.get("authorization_servers")) if isinstance(item, str)), None)
 
 
 def is_unsettled(lookups: Sequence[Exchange]) -> bool:
     """Whether a document that was not found might exist all the same. A dead pointer is settled."""
-    dead = (
-        Fault.DNS,
-        Fault.REFUSED,
-        Fault.TLS,
-        Fault.ADDRESS_REFUSED,
-        Fault.REDIRECT_LOOP,
-        Fault.BAD_REDIRECT,
-    )
+    dead = (Fault.DNS, Fault.REFUSED, Fault.TLS, Fault.ADDRESS_REFUSED, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT)
     latest = {exchange.url: exchange for exchange in lookups}.values()
     return any(signals.is_unmeasured(exchange) and exchange.fault not in dead for exchange in latest)
 

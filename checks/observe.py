@@ -128,11 +128,7 @@ class Observation:
         """The revision that conformance is judged by; None if it speaks none that we know."""
         if self.is_modern and self.modern_evidence:
             offered = hello.offered_versions(self.modern_evidence)
-            return (
-                spec.MODERN
-                if not offered or min(v for v in offered if v >= spec.MODERN) == spec.MODERN
-                else None
-            )
+            return spec.MODERN if not offered or min(v for v in offered if v >= spec.MODERN) == spec.MODERN else None
         if self.is_open and self.handshake:
             return spec.revision_of(self.protocol_version or spec.R2025_11)
         return None
@@ -238,4 +234,4 @@ class Observation:
 
     @cached_property
     def oauth(self) -> Discovery | None:
-        return self.wall and Discovery(self.transcript.url, self.wall, self.all("prm"), self.all("as"))
+        return Discovery(self.transcript.url, self.wall, self.all("prm"), self.all("as")) if self.wall else None

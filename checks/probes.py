@@ -91,13 +91,7 @@ PROBES: dict[str, tuple[Depth, str]] = {
 }
 
 LIST_METHODS = frozenset(kind.method for kind in LISTS)
-READ_ONLY_METHODS = LIST_METHODS | {
-    "server/discover",
-    "ping",
-    "resources/read",
-    "prompts/get",
-    "completion/complete",
-}
+READ_ONLY_METHODS = LIST_METHODS | {"server/discover", "ping", "resources/read", "prompts/get", "completion/complete"}
 HEADER_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -114,9 +108,7 @@ class Probe:
         if self.name in PROBES or self.name == ANY:
             raise ValueError(f"the probe name {self.name!r} is taken")
         if self.method not in READ_ONLY_METHODS:
-            raise ValueError(
-                f"{self.method!r} is not read-only; use one of {', '.join(sorted(READ_ONLY_METHODS))}"
-            )
+            raise ValueError(f"{self.method!r} is not read-only; use one of {', '.join(sorted(READ_ONLY_METHODS))}")
         for name, value in self.headers.items():
             if not (HEADER_TOKEN.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise ValueError(f"the probe {self.name!r} has a header that cannot be sent: {name!r}")

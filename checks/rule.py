@@ -101,9 +101,7 @@ def rule(
     def make(test: Test) -> Rule:
         meaning = " ".join((test.__doc__ or id).split())
         url = clause_url(spec)
-        return Rule(
-            id, Level(level), meaning, fix, url, levels, unclaimed, transports, names, own, depth, when, test
-        )
+        return Rule(id, Level(level), meaning, fix, url, levels, unclaimed, transports, names, own, depth, when, test)
 
     return make
 

@@ -14,13 +14,7 @@ _CREDENTIALS = re.compile(
     r"|(?:log|sign)[ -]?in (?:is )?required",
     re.I,
 )
-_FIREWALL_HEADERS = (
-    "cf-mitigated",
-    "x-vercel-mitigated",
-    "x-amzn-waf-action",
-    "x-datadome",
-    "x-sucuri-block",
-)
+_FIREWALL_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "x-datadome", "x-sucuri-block")
 _FIREWALL_PAGE = re.compile(
     rb"just a moment\.\.\.|attention required|checking your browser|security checkpoint|incapsula incident"
     rb"|verify (?:that )?you are (?:a )?human|you have been blocked|^error code: 10\d\d",

@@ -3,12 +3,7 @@
 import re
 from typing import TypeGuard
 
-R2024_11, R2025_03, R2025_06, R2025_11 = LEGACY_REVISIONS = (
-    "2024-11-05",
-    "2025-03-26",
-    "2025-06-18",
-    "2025-11-25",
-)
+R2024_11, R2025_03, R2025_06, R2025_11 = LEGACY_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN = "2026-07-28"
 REVISIONS = (*LEGACY_REVISIONS, MODERN)
 # The SDKs still negotiate 2024-10-07, a draft from before the first published revision.

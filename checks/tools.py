@@ -54,9 +54,7 @@ class Schema:
 
         validator = jsonschema.validators.validator_for({"$schema": _META_SCHEMAS[self.dialect]})
         try:
-            error = next(
-                validator(validator.META_SCHEMA, format_checker=None).iter_errors(self.document), None
-            )
+            error = next(validator(validator.META_SCHEMA, format_checker=None).iter_errors(self.document), None)
         except RecursionError:
             return "it is too deep to say where"
         return f"{shorten(error.message, 160)} at {shorten(error.json_path, 120)}" if error else ""
@@ -87,9 +85,7 @@ def _meta_validator(dialect: str) -> "jsonschema_rs.Validator":
         raise LookupError(uri)
 
     uri = _META_SCHEMAS[dialect]
-    return jsonschema_rs.validator_for(
-        {"$schema": uri, "$ref": uri}, validate_formats=False, retriever=refuse
-    )
+    return jsonschema_rs.validator_for({"$schema": uri, "$ref": uri}, validate_formats=False, retriever=refuse)
 
 
 @dataclass

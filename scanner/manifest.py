@@ -41,13 +41,9 @@ def new_manifest(source: Source, options: Options, synthetic: bool) -> Manifest:
 def resume(folder: ScanFolder, source: Source, options: Options) -> tuple[Manifest, Options]:
     manifest = folder.manifest()
     if manifest["status"] != "running":
-        raise RollcallError(
-            f"{folder.path} holds a finished scan, which is never overwritten; choose another --out"
-        )
+        raise RollcallError(f"{folder.path} holds a finished scan, which is never overwritten; choose another --out")
     before = manifest["options"] | {"source": manifest["source"]["location"]}
-    options = replace(
-        options, exclude=(*before["exclude"], *options.exclude)
-    )  # an opt-out is never forgotten
+    options = replace(options, exclude=(*before["exclude"], *options.exclude))  # an opt-out is never forgotten
     asked = options.described() | {"source": source.described()["location"]}
 
     def named(keys: list[str]) -> str:
@@ -55,8 +51,7 @@ def resume(folder: ScanFolder, source: Source, options: Options) -> tuple[Manife
             key: "--" + key.replace("_", "-") for key in options.described()
         }
         return ", ".join(
-            flags[key] + ("" if key == "exclude" else f" was {before.get(key)}, now {asked[key]}")
-            for key in keys
+            flags[key] + ("" if key == "exclude" else f" was {before.get(key)}, now {asked[key]}") for key in keys
         )
 
     changed = [key for key in asked if asked[key] != before.get(key)]
@@ -80,9 +75,4 @@ def conclude(manifest: Manifest, summary: dict[str, Any], outage: str) -> None:
     if untried := reasons.get("scanner_outage"):
         problems.append(f"{untried} endpoints were not probed, because {outage}")
         manifest["status"] = "suspect"
-    manifest |= {
-        "finished_at": now(),
-        "graded_at": now(),
-        "ruleset_version": RULESET_VERSION,
-        "summary": summary,
-    }
+    manifest |= {"finished_at": now(), "graded_at": now(), "ruleset_version": RULESET_VERSION, "summary": summary}

@@ -102,9 +102,7 @@ class Options:
     def conduct(self) -> Conduct:
         tls = dial.tls_context(self.ca_file) if self.ca_file else None
         guard, proxy = self.guard(public=bool(self.contact)), dial.parse_proxy(self.proxy)
-        return Conduct(
-            guard, self.contact, self.timeout, self.host_rate, self.robots, self.patience, tls, proxy
-        )
+        return Conduct(guard, self.contact, self.timeout, self.host_rate, self.robots, self.patience, tls, proxy)
 
 
 def parse_headers(lines: Iterable[str], flag: str) -> dict[str, str]:

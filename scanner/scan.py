@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import shutil
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -15,7 +14,8 @@ import trio
 from scanner.crawl.crawler import Crawler
 from scanner.crawl.governor import affordable
 from scanner.crawl.tally import Tally
-from scanner.errors import Interrupted, RollcallError
+from scanner.errors import RollcallError
+from scanner.interrupts import run_interruptibly
 from scanner.manifest import conclude, new_manifest, resume
 from scanner.net.network import Network
 from scanner.options import Options, Source
@@ -63,11 +63,7 @@ def _naming_disk_errors(out: Path) -> Iterator[None]:
         yield
     except OSError as error:
         saved = (out / "raw").is_dir()
-        mend = (
-            f"what was saved is safe; mend that and run again with --out {out}"
-            if saved
-            else "choose another --out"
-        )
+        mend = f"what was saved is safe; mend that and run again with --out {out}" if saved else "choose another --out"
         raise RollcallError(f"cannot write to {out}: {error.strerror or error}; {mend}") from error
 
 
@@ -132,28 +128,9 @@ def _crawl_and_grade(folder: ScanFolder, manifest: Manifest, options: Options, w
             crawler.recall(targets, map(from_record, records.read_records(folder.visits)))
             gc.freeze()  # a full collection over all targets would stall every host at once
             with watch(tally):
-                stopped_by = trio.run(_crawl, crawler)
+                run_interruptibly(crawler.run, crawler.stop)
             gc.unfreeze()
-        if stopped_by:
-            raise Interrupted(stopped_by)
         summary = grader.finish(len(targets))
         grader.install()
     conclude(manifest, summary, str(crawler.outage or "our network failed"))
     folder.save(manifest)
-
-
-async def _crawl(crawler: Crawler) -> int | None:
-    """Return the signal that stopped it, if one did."""
-    received: list[int] = []
-
-    async def stop_on_signal(signals: Any) -> None:
-        async for number in signals:
-            received.append(number)
-            crawler.stop()
-
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(stop_on_signal, signals)
-            await crawler.run()
-            nursery.cancel_scope.cancel()
-    return received[0] if received else None

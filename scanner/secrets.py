@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import Any
 from urllib.parse import unquote
 
 HIDDEN = "[hidden]"
@@ -16,7 +15,7 @@ _USERINFO = re.compile(r"(?<=://)[^/\s@]*@")
 
 def without_query(text: str) -> str:
     """Drop the query and any password from each URL in a text."""
-    return _QUERY.sub("?" + HIDDEN, _USERINFO.sub("", text))
+    return _QUERY.sub("?" + HIDDEN, _USERINFO.sub("", text)) if "?" in text or "@" in text else text
 
 
 def query_values(url: str) -> list[str]:
@@ -41,14 +40,6 @@ class Scrubber:
 
     def text(self, text: str) -> str:
         return self._pattern.sub(HIDDEN, text) if self._pattern else text
-
-    def value(self, value: Any) -> Any:
-        """Scrub every string in a JSON value."""
-        if isinstance(value, dict):
-            return {self.text(key): self.value(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.value(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
 
 
 def _patterns(secret: str) -> list[str]:

@@ -21,9 +21,7 @@ def examine_wall(talk: Dialogue) -> Steps[None]:
     wall = seen.wall
     if wall is None or wall.status == 402:
         return
-    resource = yield from _first_document(
-        talk, "prm", oauth.resource_locations(wall), oauth.resource_document
-    )
+    resource = yield from _first_document(talk, "prm", oauth.resource_locations(wall), oauth.resource_document)
     if resource is not None and (issuer := parse_url(oauth.first_issuer(resource) or "")):
         yield from _first_document(talk, "as", oauth.issuer_locations(issuer), oauth.issuer_document)
     elif resource is None and (url := parse_url(wall.url)):
@@ -46,9 +44,7 @@ def _opening_request(talk: Dialogue, seen: Observation, probe: str) -> Request:
 
 def _again(wall: Exchange) -> Request:
     until = Until.HEAD if wall.verb == "GET" else Until.ANSWER
-    return Request(
-        "bad-token", wall.sent, wall.sent_headers, wall.verb, wall.via, until=until, anonymous=True
-    )
+    return Request("bad-token", wall.sent, wall.sent_headers, wall.verb, wall.via, until=until, anonymous=True)
 
 
 def _first_document(

@@ -59,9 +59,7 @@ def _mismatched_parameter(talk: Dialogue, tool: Tool) -> Iterator[Request]:
     for name, header, schema in _mirrored(tool.input.document if tool.input else {}):
         kind = schema.get("type")
         if isinstance(kind, str) and kind in _SAMPLES and set(required_arguments(tool)) - {name}:
-            call = talk.modern(
-                "param-header", "tools/call", {"name": tool.name, "arguments": {name: _SAMPLES[kind]}}
-            )
+            call = talk.modern("param-header", "tools/call", {"name": tool.name, "arguments": {name: _SAMPLES[kind]}})
             yield call
             yield with_headers(call, {header: "false" if kind == "boolean" else "0"})
             return
@@ -82,12 +80,7 @@ def _stub_answer(trigger: Trigger) -> Json:
     if trigger.kind == "elicitation":
         return {"action": "accept", "content": trigger.answer or {}}
     content = {"type": "text", "text": trigger.answer or "A stub answer from mcp-rollcall."}
-    return {
-        "role": "assistant",
-        "content": content,
-        "model": probes.INVENTED + "stub",
-        "stopReason": "endTurn",
-    }
+    return {"role": "assistant", "content": content, "model": probes.INVENTED + "stub", "stopReason": "endTurn"}
 
 
 def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Steps[None]:
@@ -102,20 +95,14 @@ def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Ste
             return
         asked = as_object(result.get("inputRequests"))
         ours = [
-            key
-            for key, request in asked.items()
-            if as_object(request).get("method") == ASKING_METHODS[trigger.kind]
+            key for key, request in asked.items() if as_object(request).get("method") == ASKING_METHODS[trigger.kind]
         ]
         continuation = {"inputResponses": dict.fromkeys(ours, _stub_answer(trigger))} if ours else {}
         continuation |= {"requestState": result["requestState"]} if "requestState" in result else {}
 
 
 def _legacy_scenario(talk: Dialogue, trigger: Trigger) -> Steps[None]:
-    if (
-        talk.via is Transport.STREAMABLE_HTTP
-    ):  # some servers ask on the standing stream, not on the call's own
+    if talk.via is Transport.STREAMABLE_HTTP:  # some servers ask on the standing stream, not on the call's own
         yield from talk.send(with_headers(talk.stream_request("get", Until.HELD), talk.legacy_headers))
-    call = talk.legacy(
-        f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments}
-    )
+    call = talk.legacy(f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments})
     yield from talk.ask(replace(call, answers={ASKING_METHODS[trigger.kind]: _stub_answer(trigger)}))

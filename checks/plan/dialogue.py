@@ -44,15 +44,11 @@ class Scope:
     max_tools: int = 20
     triggers: tuple[Trigger, ...] = ()
     house_probes: tuple[Probe, ...] = ()
+    omitted: frozenset[str] = frozenset()  # probes that no selected rule reads
 
 
 def encode_header(value: str, *, always: bool = False) -> str:
-    plain = (
-        value.isascii()
-        and value.isprintable()
-        and value == value.strip()
-        and not value.startswith("=?base64?")
-    )
+    plain = value.isascii() and value.isprintable() and value == value.strip() and not value.startswith("=?base64?")
     if plain and not always:
         return value
     return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="
@@ -88,6 +84,8 @@ class Dialogue:
         return Observation(Transcript(self.url, self.scope.depth, tuple(self.exchanges)))
 
     def send(self, request: Request) -> Steps[Exchange]:
+        if request.probe in self.scope.omitted:
+            return Exchange(request.probe, requests=0)
         if request.message is not None and "id" in request.message:
             self._last_id += 1
             request = replace(request, message=request.message | {"id": self._last_id})
@@ -117,11 +115,7 @@ class Dialogue:
 
     def initialize_request(self, probe: str, version: str | None = None) -> Request:
         capabilities: Json = {trigger.kind: {} for trigger in self.scope.triggers}
-        params = {
-            "protocolVersion": version or self._offer,
-            "capabilities": capabilities,
-            "clientInfo": CLIENT_INFO,
-        }
+        params = {"protocolVersion": version or self._offer, "capabilities": capabilities, "clientInfo": CLIENT_INFO}
         return Request(probe, _message("initialize", params), via=self.via)
 
     def ask(self, request: Request) -> Steps[Exchange]:

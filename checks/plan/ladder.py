@@ -10,15 +10,7 @@ from checks.transcript import Depth, Exchange, Fault, Transport, Until
 
 # Another request would end the same way.
 _FINAL_FAULTS = frozenset(
-    {
-        Fault.DNS,
-        Fault.REFUSED,
-        Fault.NO_ROUTE,
-        Fault.TLS,
-        Fault.NOT_HTTP,
-        Fault.OPTED_OUT,
-        Fault.ADDRESS_REFUSED,
-    }
+    {Fault.DNS, Fault.REFUSED, Fault.NO_ROUTE, Fault.TLS, Fault.NOT_HTTP, Fault.OPTED_OUT, Fault.ADDRESS_REFUSED}
     | {Fault.NO_IPV6, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT}
 )
 

@@ -26,9 +26,7 @@ def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
         yield from _examine_fully(talk, talk.observe())
     foreign = None
     if talk.is_http:
-        foreign = yield from talk.ask(
-            with_headers(talk.legacy("origin", "ping"), {"Origin": probes.FOREIGN_ORIGIN})
-        )
+        foreign = yield from talk.ask(with_headers(talk.legacy("origin", "ping"), {"Origin": probes.FOREIGN_ORIGIN}))
     if foreign is None or foreign.result is None:
         yield from talk.ask(talk.legacy("ping", "ping"))
     if talk.is_full and streamable:
@@ -37,14 +35,10 @@ def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
 
 def _examine_fully(talk: Dialogue, seen: Observation) -> Steps[None]:
     if seen.control_list:
-        yield from talk.ask(
-            talk.legacy("bad-cursor", seen.control_list.kind.method, {"cursor": probes.GHOST_CURSOR})
-        )
+        yield from talk.ask(talk.legacy("bad-cursor", seen.control_list.kind.method, {"cursor": probes.GHOST_CURSOR}))
     if seen.declares("resources"):
         yield from talk.ask(talk.legacy("ghost-resource", "resources/read", {"uri": probes.GHOST_URI}))
-    cancel = talk.legacy(
-        "stale-cancel", "notifications/cancelled", {"requestId": probes.INVENTED + "no-such-id"}
-    )
+    cancel = talk.legacy("stale-cancel", "notifications/cancelled", {"requestId": probes.INVENTED + "no-such-id"})
     yield from talk.send(replace(cancel, until=Until.QUIET))
     yield from examine_fully(talk, seen, talk.legacy("control", "ping"))
 

@@ -81,9 +81,7 @@ def _census_requests(talk: Dialogue, seen: Observation, method: str) -> Iterator
     if talk.is_http:
         yield talk.modern("version-mismatch", method, protocolVersion=spec.R2025_11)
         yield with_headers(talk.modern("no-method-header", method), {"Mcp-Method": None})
-        yield with_headers(
-            _named_request(talk, seen, "name-mismatch"), {"Mcp-Name": probes.INVENTED + "other"}
-        )
+        yield with_headers(_named_request(talk, seen, "name-mismatch"), {"Mcp-Name": probes.INVENTED + "other"})
         yield with_headers(talk.modern("origin", method), {"Origin": probes.FOREIGN_ORIGIN})
 
 

@@ -14,13 +14,7 @@ from checks.spec import MODERN, R2025_03, R2025_06, R2025_11
 from checks.text import quote
 
 _HELLO = ("initialize", "discover", "no-token")
-_ENDPOINTS = (
-    "authorization_endpoint",
-    "token_endpoint",
-    "registration_endpoint",
-    "revocation_endpoint",
-    "jwks_uri",
-)
+_ENDPOINTS = ("authorization_endpoint", "token_endpoint", "registration_endpoint", "revocation_endpoint", "jwks_uri")
 
 
 def _is_walled(seen: Observation) -> bool:
@@ -139,9 +133,7 @@ def resource_is_this_server(seen: Observation) -> Notes:
     """`resource` identifies this server, as RFC 9728 section 3.3 demands."""
     found = _found(seen)
     # A document that was found at the root, with no pointer to it, rightly describes the origin.
-    at_root = (
-        found.resource_reply and found.resource_reply.url.endswith(oauth.RESOURCE_PATH) and not found.pointers
-    )
+    at_root = found.resource_reply and found.resource_reply.url.endswith(oauth.RESOURCE_PATH) and not found.pointers
     if found.resource_match != "exact" and not (found.resource_match == "origin_only" and at_root):
         named = quote(found.resource.get("resource"))
         yield Problem(found.resource_reply, f"resource is {named} (match: {found.resource_match})")
@@ -200,9 +192,7 @@ def issuer_metadata_is_found(seen: Observation) -> Notes:
     named = oauth.first_issuer(found.resource)
     if found.issuer_reply:
         if found.issuer.get("issuer") != named:
-            yield Problem(
-                found.issuer_reply, f"issuer is {quote(found.issuer.get('issuer'))}, not {quote(named)}"
-            )
+            yield Problem(found.issuer_reply, f"issuer is {quote(found.issuer.get('issuer'))}, not {quote(named)}")
         elif seen.revision == R2025_06 and oauth.OPENID_PATH in found.issuer_reply.url:
             yield Problem(found.issuer_reply, "2025-06-18 needs RFC 8414 metadata, not OpenID's alone")
     elif not parse_url(named or ""):

@@ -91,9 +91,7 @@ def _scenario(seen: Observation, kind: str) -> Notes:
     requests = [message for exchange in seen.all(f"trigger-{kind}") for message in exchange.reply.messages]
     if seen.is_modern:
         results = [as_object(exchange.result) for exchange in seen.all(f"trigger-{kind}")]
-        requests = [
-            as_object(ask) for result in results for ask in as_object(result.get("inputRequests")).values()
-        ]
+        requests = [as_object(ask) for result in results for ask in as_object(result.get("inputRequests")).values()]
     result = last.result
     if not any(request.get("method") == ASKING_METHODS[kind] for request in requests):
         yield doubt_about(last) or Problem(last, f"{_called(last)} never asked for {kind}: {drew(last)}")

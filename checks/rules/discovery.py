@@ -18,11 +18,7 @@ _META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[A-Za-z0
 _CAPABILITIES = dict.fromkeys(
     ("tools", "prompts", "resources", "logging", "completions", "experimental", "extensions"), dict
 )
-_NEEDED_FOR = {
-    "sampling/createMessage": "sampling",
-    "elicitation/create": "elicitation",
-    "roots/list": "roots",
-}
+_NEEDED_FOR = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
 
 
 def _is_open(seen: Observation) -> bool:
@@ -49,9 +45,7 @@ def discover_is_implemented(seen: Observation) -> Notes:
     elif signals.is_throttled(exchange) or (seen.is_modern and signals.is_unmeasured(exchange)):
         yield unmeasured(exchange)
     else:
-        yield Problem(
-            exchange, drew(exchange) + (" without supportedVersions" if exchange.result is not None else "")
-        )
+        yield Problem(exchange, drew(exchange) + (" without supportedVersions" if exchange.result is not None else ""))
 
 
 @rule(
@@ -114,10 +108,7 @@ def discover_is_well_typed(seen: Observation) -> Notes:
     """The versions, capabilities, instructions and any server identity have the right types."""
     exchange = _discover_result(seen)
     result = as_object(exchange and exchange.result)
-    required, optional = (
-        {"supportedVersions": list, "capabilities": dict},
-        {"instructions": str, "_meta": dict},
-    )
+    required, optional = ({"supportedVersions": list, "capabilities": dict}, {"instructions": str, "_meta": dict})
     faults = [*wrong_types(result, required, optional), *capability_faults(result.get("capabilities"))]
     if not all(isinstance(version, str) for version in as_list(result.get("supportedVersions"))):
         faults.append("lists a version that is no string")

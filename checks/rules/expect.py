@@ -72,9 +72,7 @@ def lists(*kinds: ListKind) -> Condition:
 
     def applies(seen: Observation) -> bool:
         listings = [seen.listings[kind] for kind in kinds]
-        return any(
-            each.pages or (each.first is None and seen.declares(each.kind.capability)) for each in listings
-        )
+        return any(each.pages or (each.first is None and seen.declares(each.kind.capability)) for each in listings)
 
     return applies
 

@@ -15,9 +15,7 @@ from checks.transcript import Exchange
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*+")
 _VARIABLE = r"(?:\w|%[0-9A-Fa-f]{2})(?:[\w.]|%[0-9A-Fa-f]{2})*+(?:\*|:[1-9]\d{0,3})?"
-_TEMPLATE = re.compile(
-    rf'(?:[^\x00-\x20"<>\\^`{{|}}]|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*+\}})*+', re.ASCII
-)
+_TEMPLATE = re.compile(rf'(?:[^\x00-\x20"<>\\^`{{|}}]|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*+\}})*+', re.ASCII)
 _DESCRIBED = {"description": str, "mimeType": str}
 
 
@@ -43,7 +41,8 @@ def _resource_faults(item: Json, key: str, grammar: re.Pattern[str]) -> Iterator
     when=lists(RESOURCES, TEMPLATES),
     probes=["resources", "templates", "read"],
     spec="schema#resource",
-    fix="Give each resource a name and a percent-encoded URI, each template an RFC 6570 one, and contents a text or blob.",
+    fix="Give each resource a name and a percent-encoded URI, each template an RFC 6570 one, "
+    "and contents a text or blob.",
 )
 def resources_are_well_typed(seen: Observation) -> Notes:
     """Resources, templates and contents are well typed, with valid URIs and URI templates."""
@@ -59,10 +58,7 @@ def resources_are_well_typed(seen: Observation) -> Notes:
         if exchange.result is not None and exchange.result.get("resultType") != "input_required":
             contents = exchange.result.get("contents")
             blocks = [as_object(block) for block in contents] if isinstance(contents, list) else [{}]
-            if not all(
-                isinstance(b.get("uri"), str) and isinstance(b.get("text", b.get("blob")), str)
-                for b in blocks
-            ):
+            if not all(isinstance(b.get("uri"), str) and isinstance(b.get("text", b.get("blob")), str) for b in blocks):
                 yield Problem(exchange, "resources/read has contents without a uri and a text or blob")
 
 
@@ -116,14 +112,8 @@ def unknown_prompt_is_an_error(seen: Observation) -> Notes:
 
 def _icons(seen: Observation) -> list[tuple[Exchange | None, object]]:
     holders: list[tuple[Exchange | None, Json]] = [(seen.greeting, seen.server_info)]
-    holders += [
-        entry for listing in seen.listings.values() for entry in listing.objects if "icons" in entry[1]
-    ]
-    return [
-        (page, as_object(icon).get("src"))
-        for page, holder in holders
-        for icon in as_list(holder.get("icons"))
-    ]
+    holders += [entry for listing in seen.listings.values() for entry in listing.objects if "icons" in entry[1]]
+    return [(page, as_object(icon).get("src")) for page, holder in holders for icon in as_list(holder.get("icons"))]
 
 
 @rule(

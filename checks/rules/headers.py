@@ -196,6 +196,4 @@ def sessions_are_ignored(seen: Observation) -> Notes:
     if relist.result is None:
         plain_works = seen.need("relist-plain").result is not None
         failed = Problem(relist, f"with a stale session id, {drew(relist)}")
-        yield doubt_about(relist) or (
-            failed if plain_works else Doubt(relist, "the plain request failed too")
-        )
+        yield doubt_about(relist) or (failed if plain_works else Doubt(relist, "the plain request failed too"))

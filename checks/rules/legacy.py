@@ -31,14 +31,9 @@ def initialize_is_well_typed(seen: Observation) -> Notes:
     """The `initialize` result has a version, capabilities, and the server's name and version."""
     result = as_object(seen.handshake and seen.handshake.result)
     required = {"protocolVersion": str, "capabilities": dict, "serverInfo": dict}
-    faults = [
-        *wrong_types(result, required, {"instructions": str}),
-        *capability_faults(result.get("capabilities")),
-    ]
+    faults = [*wrong_types(result, required, {"instructions": str}), *capability_faults(result.get("capabilities"))]
     if isinstance(identity := result.get("serverInfo"), dict):
-        faults += [
-            f"serverInfo {fault}" for fault in wrong_types(identity, {"name": str, "version": str}, {})
-        ]
+        faults += [f"serverInfo {fault}" for fault in wrong_types(identity, {"name": str, "version": str}, {})]
     yield from (Problem(seen.handshake, f"the initialize result: {fault}") for fault in faults)
 
 
@@ -97,9 +92,7 @@ def ping_is_answered(seen: Observation) -> Notes:
     exchange = foreign if foreign and foreign.result is not None else seen.need("ping")
     if exchange.result is None:
         lost = (
-            Doubt(exchange, "the session was lost")
-            if exchange.status == 404 and not was_dispatched(exchange)
-            else None
+            Doubt(exchange, "the session was lost") if exchange.status == 404 and not was_dispatched(exchange) else None
         )
         yield doubt_about(exchange) or lost or Problem(exchange, drew(exchange))
     elif exchange.result.keys() - {"_meta"}:
@@ -172,9 +165,7 @@ def get_streams_or_is_405(seen: Observation) -> Notes:
     seen.need("get")
     exchange = seen.all("get")[0]  # a later one may find the session's only stream taken
     if exchange.status != 405 and not (exchange.accepted and exchange.media_type == "text/event-stream"):
-        yield doubt_about(exchange) or Problem(
-            exchange, f"GET drew HTTP {exchange.status} and no event stream"
-        )
+        yield doubt_about(exchange) or Problem(exchange, f"GET drew HTTP {exchange.status} and no event stream")
 
 
 @rule(

@@ -25,7 +25,7 @@ _CAPABILITIES = "server/tools#capabilities"
 def declared_lists_answer(seen: Observation) -> Notes:
     """Each declared capability's list answers."""
     asked = [(listing, listing.first) for listing in seen.declared_lists if listing.first]
-    problems = []
+    problems: list[Problem | Doubt] = []
     for listing, first in asked:
         if listing.gated:
             problems.append(Doubt(first, f"{listing.kind.method} needs credentials"))

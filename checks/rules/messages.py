@@ -49,19 +49,10 @@ def envelopes_are_valid(seen: Observation) -> Notes:
         if exchange.response is None and exchange.probe == "listen":
             continue
         # From 2025-11-25 a server may close a stream early and deliver the response on resumption.
-        if (
-            exchange.response is None
-            and exchange.reply.is_stream
-            and b"id:" in exchange.body
-            and not seen.is_modern
-        ):
-            yield Doubt(
-                exchange, f"the stream for {exchange.probe} ended early, and we do not resume streams"
-            )
+        if exchange.response is None and exchange.reply.is_stream and b"id:" in exchange.body and not seen.is_modern:
+            yield Doubt(exchange, f"the stream for {exchange.probe} ended early, and we do not resume streams")
         else:
-            yield from (
-                Problem(exchange, f"the reply to {exchange.probe} {f}") for f in _envelope_faults(exchange)
-            )
+            yield from (Problem(exchange, f"the reply to {exchange.probe} {f}") for f in _envelope_faults(exchange))
 
 
 @rule("rpc.id-echo", MUST, spec="base#responses", fix="Copy the request's id into the response, unchanged.")
@@ -98,9 +89,7 @@ def bad_requests_draw_errors(seen: Observation) -> Notes:
         silent = exchange.via is Transport.STDIO and exchange.requests and exchange.response is None
         if not silent and (doubt := doubt_about(exchange)):
             yield doubt
-        elif silent or (
-            exchange.accepted and exchange.error is None and not as_object(exchange.result).get("isError")
-        ):
+        elif silent or (exchange.accepted and exchange.error is None and not as_object(exchange.result).get("isError")):
             yield Problem(exchange, drew(exchange))
         elif not has_control(seen):
             yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
@@ -117,10 +106,7 @@ def errors_use_standard_codes(seen: Observation) -> Notes:
     """Bad requests draw the codes that JSON-RPC defines for them."""
     # A call with no name cannot have a matching Mcp-Name either.
     nameless = (spec.INVALID_PARAMS, spec.HEADER_MISMATCH)
-    cases = [
-        (_unknown_method(seen), (spec.METHOD_NOT_FOUND,)),
-        *((e, nameless) for e in seen.all("nameless-call")),
-    ]
+    cases = [(_unknown_method(seen), (spec.METHOD_NOT_FOUND,)), *((e, nameless) for e in seen.all("nameless-call"))]
     if seen.transport is Transport.STREAMABLE_HTTP:
         cases += [(exchange, (spec.PARSE_ERROR,)) for exchange in seen.all("bad-json")]
     for exchange, codes in cases:
@@ -154,7 +140,8 @@ def results_have_a_type(seen: Observation) -> Notes:
     since=MODERN,
     when=lambda seen: seen.results,
     spec="basic/patterns/mrtr#supported-requests",
-    fix="Return input_required only from tools/call, prompts/get or resources/read, with inputRequests or requestState.",
+    fix="Return input_required only from tools/call, prompts/get or resources/read, "
+    "with inputRequests or requestState.",
 )
 def input_is_asked_for_properly(seen: Observation) -> Notes:
     """`input_required` answers only a call, get or read, and is not empty."""
@@ -178,9 +165,7 @@ def reserved_codes_are_respected(seen: Observation) -> Notes:
     """No error uses a retired code, or a reserved one that is undefined or out of place."""
     for exchange, _ in seen.errors:
         code = exchange.code or 0
-        undefined = code == spec.RESOURCE_NOT_FOUND or (
-            -32099 <= code <= -32020 and code not in spec.MODERN_CODES
-        )
+        undefined = code == spec.RESOURCE_NOT_FOUND or (-32099 <= code <= -32020 and code not in spec.MODERN_CODES)
         valid_request = exchange.probe in ("discover", "tools", "prompts", "resources", "templates")
         if undefined:
             yield Problem(exchange, f"{drew(exchange)}, a code that is retired or reserved")
@@ -215,9 +200,7 @@ def error_messages_are_short(seen: Observation) -> Notes:
     for exchange, error in seen.errors:
         message = str(error.get("message"))
         if len(message) > MAX_ERROR_MESSAGE or message.count("\n") > 3 or STACK_TRACE.search(message):
-            yield Problem(
-                exchange, f"the error for {exchange.probe} has a message of {len(message)} characters"
-            )
+            yield Problem(exchange, f"the error for {exchange.probe} has a message of {len(message)} characters")
 
 
 @rule(

@@ -11,9 +11,7 @@ _CLAUSE = "http#security--endpoint"
 
 
 def _control_works(seen: Observation) -> bool:
-    return (
-        seen.control is not None if seen.is_modern else any(map(was_dispatched, seen.all("ping", "origin")))
-    )
+    return seen.control is not None if seen.is_modern else any(map(was_dispatched, seen.all("ping", "origin")))
 
 
 def _must_be_refused(seen: Observation, exchange: Exchange, what: str) -> Notes:
@@ -74,11 +72,7 @@ def origin_policy_is_sensible(seen: Observation) -> Notes:
     yield from _must_be_refused(seen, seen.need("origin-null"), "Origin: null")
     own = seen.need("origin-same")
     if not was_dispatched(own) and _control_works(seen):
-        yield (
-            unmeasured(own)
-            if signals.is_unmeasured(own)
-            else Problem(own, f"with its own origin, {drew(own)}")
-        )
+        yield (unmeasured(own) if signals.is_unmeasured(own) else Problem(own, f"with its own origin, {drew(own)}"))
 
 
 @rule(

@@ -150,18 +150,13 @@ def streams_ask_not_to_be_buffered(seen: Observation) -> Notes:
 
 
 def _announces_changes(seen: Observation) -> bool:
-    return any(
-        as_object(seen.capabilities.get(name)).get("listChanged")
-        for name in ("tools", "prompts", "resources")
-    )
+    return any(as_object(seen.capabilities.get(name)).get("listChanged") for name in ("tools", "prompts", "resources"))
 
 
 def _subscription(exchange: Exchange) -> list[tuple[object, bool]]:
     """Each notification's method, and whether it carries the request's id."""
     notifications = [message for message in exchange.reply.messages if "method" in message]
-    tags = [
-        as_object(as_object(n.get("params")).get("_meta")).get(META + "subscriptionId") for n in notifications
-    ]
+    tags = [as_object(as_object(n.get("params")).get("_meta")).get(META + "subscriptionId") for n in notifications]
     return [(n["method"], tag == exchange.request_id) for n, tag in zip(notifications, tags, strict=True)]
 
 
@@ -197,8 +192,7 @@ def subscriptions_are_filtered(seen: Observation) -> Notes:
     """Only the requested notifications follow, each tagged."""
     exchange = seen.need("listen")
     wanted = [
-        f"notifications/{key.removesuffix('ListChanged')}/list_changed"
-        for key in exchange.params["notifications"]
+        f"notifications/{key.removesuffix('ListChanged')}/list_changed" for key in exchange.params["notifications"]
     ]
     received = _subscription(exchange)
     if not received:

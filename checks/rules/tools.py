@@ -19,18 +19,9 @@ from checks.text import quote
 from checks.tools import DEFAULT_DIALECT, Schema, Tool
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
-_SECRET = re.compile(
-    r"passw|secret|api[_-]?key|credential|private[_-]?key|(?<!page)(?<!page[_-])token$", re.I
-)
+_SECRET = re.compile(r"passw|secret|api[_-]?key|credential|private[_-]?key|(?<!page)(?<!page[_-])token$", re.I)
 _HINTS = dict.fromkeys(("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), bool)
-_OPTIONAL = {
-    "title": str,
-    "description": str,
-    "annotations": dict,
-    "outputSchema": dict,
-    "icons": list,
-    "_meta": dict,
-}
+_OPTIONAL = {"title": str, "description": str, "annotations": dict, "outputSchema": dict, "icons": list, "_meta": dict}
 _SAYS_SOMETHING = ("properties", "items", "$ref", "anyOf", "oneOf", "allOf", "patternProperties", "enum")
 _INHERITS = frozenset({"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"})
 _LISTS_TOOLS = lists(TOOLS)
@@ -64,20 +55,14 @@ def tools_are_well_typed(seen: Observation) -> Notes:
     # A field that a revision does not define is only an extra there.
     since = {"annotations": spec.R2025_03, "title": R2025_06, "outputSchema": R2025_06, "_meta": R2025_06}
     since["icons"] = R2025_11
-    optional = {
-        key: kind for key, kind in _OPTIONAL.items() if since.get(key, "") <= (seen.revision or MODERN)
-    }
+    optional = {key: kind for key, kind in _OPTIONAL.items() if since.get(key, "") <= (seen.revision or MODERN)}
 
     def faults(tool: Tool) -> Iterator[str]:
         yield from wrong_types(tool.definition, {"name": str}, optional)
         if "annotations" in optional and tool.annotations:
             yield from wrong_types(tool.annotations, {}, _HINTS)
         output = tool.definition.get("outputSchema")
-        if (
-            seen.revision in (R2025_06, R2025_11)
-            and isinstance(output, dict)
-            and output.get("type") != "object"
-        ):
+        if seen.revision in (R2025_06, R2025_11) and isinstance(output, dict) and output.get("type") != "object":
             yield "has an outputSchema whose root type is not object"
 
     yield from list_faults(seen.listings[TOOLS])
@@ -119,14 +104,10 @@ def schemas_are_valid(seen: Observation) -> Notes:
     for tool in seen.tools:
         for schema in tool.schemas:
             if schema.is_valid is None:
-                yield Doubt(
-                    tool.page, f"the {schema.role} of {tool.label} is too large or in an unknown dialect"
-                )
+                yield Doubt(tool.page, f"the {schema.role} of {tool.label} is too large or in an unknown dialect")
             elif not schema.is_valid:
                 why, explained = "" if explained else schema.explain(), True  # only the first is reported
-                yield Problem(
-                    tool.page, f"the {schema.role} of {tool.label} is not valid {schema.dialect}: {why}"
-                )
+                yield Problem(tool.page, f"the {schema.role} of {tool.label} is not valid {schema.dialect}: {why}")
 
 
 @rule(
@@ -268,9 +249,7 @@ def outputs_are_described(seen: Observation) -> Notes:
 
     def faults(tool: Tool) -> Iterator[str]:
         output = as_object(tool.definition.get("outputSchema"))
-        typed = output.get("type") not in (None, "object") or isinstance(
-            output.get("additionalProperties"), dict
-        )
+        typed = output.get("type") not in (None, "object") or isinstance(output.get("additionalProperties"), dict)
         if not (typed or any(map(output.get, _SAYS_SOMETHING))):
             yield "has an outputSchema that allows anything" if output else "has no outputSchema"
 
@@ -279,11 +258,7 @@ def outputs_are_described(seen: Observation) -> Notes:
 
 def _header_annotations(tool: Tool) -> list[tuple[Json, bool]]:
     annotated = tool.input is not None and "x-mcp-header" in tool.input.text
-    return (
-        [entry for entry in tool.input.nodes() if "x-mcp-header" in entry[0]]
-        if tool.input and annotated
-        else []
-    )
+    return [entry for entry in tool.input.nodes() if "x-mcp-header" in entry[0]] if tool.input and annotated else []
 
 
 @rule(
@@ -294,7 +269,8 @@ def _header_annotations(tool: Tool) -> list[tuple[Json, bool]]:
     when=_mirrors_headers,
     probes=["tools"],
     spec="server/tools#x-mcp-header",
-    fix="Put x-mcp-header only on string, integer or boolean properties reached through properties, with a unique token.",
+    fix="Put x-mcp-header only on string, integer or boolean properties reached through properties, "
+    "with a unique token.",
 )
 def header_annotations_are_valid(seen: Observation) -> Notes:
     """`x-mcp-header` is a unique token, on a primitive that `properties` alone leads to."""

@@ -19,19 +19,13 @@ def finite(value: float) -> float:
     return value
 
 
-Timeout = Annotated[
-    float, typer.Option(callback=positive, metavar="SECONDS", help="Deadline of one exchange.")
-]
+Timeout = Annotated[float, typer.Option(callback=positive, metavar="SECONDS", help="Deadline of one exchange.")]
 AllowNetwork = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CIDR", help="A non-public network that may be contacted. Repeatable."),
+    list[str] | None, typer.Option(metavar="CIDR", help="A non-public network that may be contacted. Repeatable.")
 ]
-CaFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also trust the certificates in this PEM file.")
-]
+CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also trust the certificates in this PEM file.")]
 Proxy = Annotated[
-    str | None,
-    typer.Option(envvar="MCP_ROLLCALL_PROXY", metavar="URL", help="An HTTP proxy that allows CONNECT."),
+    str | None, typer.Option(envvar="MCP_ROLLCALL_PROXY", metavar="URL", help="An HTTP proxy that allows CONNECT.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="A scan folder, or a folder of them.")]

@@ -11,15 +11,18 @@ import typer
 
 from analysis.errors import DatasetError
 from checks.version import NAME, VERSION
-from scanner.cli import scanning
+from scanner.cli import analysing, catalogue, checking, demo, scanning
 from scanner.cli.terminal import LogLines, say
 from scanner.errors import Interrupted, RollcallError
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-for command in (scanning.scan, scanning.targets, scanning.regrade):
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    *(scanning.scan, scanning.targets, scanning.regrade),
+    *(analysing.report, analysing.query, analysing.diff, analysing.export),
+    *(checking.check, catalogue.rules),
+):
     app.command()(command)
+app.add_typer(demo.app, name="demo")
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,9 +33,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """A polite census of remote MCP servers, and of their move to the 2026-07-28 protocol."""
 
@@ -56,8 +57,6 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except (RollcallError, DatasetError, OSError) as error:
-        cause = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        )
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         say(f"error: {cause}")
         sys.exit(2)

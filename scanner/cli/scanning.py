@@ -38,8 +38,7 @@ Registry = Annotated[str | None, typer.Option(metavar="URL", help="A registry. D
 RegistryHeader = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="'NAME: VALUE'",
-        help=f"A credential for the registry. Repeatable; or lines in {HEADERS_VARIABLE}.",
+        metavar="'NAME: VALUE'", help=f"A credential for the registry. Repeatable; or lines in {HEADERS_VARIABLE}."
     ),
 ]
 Targets = Annotated[
@@ -52,15 +51,10 @@ Contact = Annotated[
     ),
 ]
 Exclude = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="Hosts, domains and CIDRs to leave alone. Repeatable."),
+    list[Path] | None, typer.Option(metavar="FILE", help="Hosts, domains and CIDRs to leave alone. Repeatable.")
 ]
-HostRate = Annotated[
-    float, typer.Option(callback=flags.finite, help="Most requests a second to one host; 0 lifts it.")
-]
-Sample = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Visit a random sample of this many endpoints.")
-]
+HostRate = Annotated[float, typer.Option(callback=flags.finite, help="Most requests a second to one host; 0 lifts it.")]
+Sample = Annotated[int | None, typer.Option(min=1, metavar="N", help="Visit a random sample of this many endpoints.")]
 Seed = Annotated[int, typer.Option(metavar="S", help="The sample's seed.")]
 
 
@@ -118,8 +112,7 @@ def scan(
     registry: Registry = None,
     targets: Targets = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Default: data/scans/<UTC time>. An unfinished one is continued."),
+        Path | None, typer.Option(metavar="DIR", help="Default: data/scans/<UTC time>. An unfinished one is continued.")
     ] = None,
     registry_header: RegistryHeader = None,
     contact: Contact = None,
@@ -135,8 +128,7 @@ def scan(
     sample: Sample = None,
     seed: Seed = 0,
     patience: Annotated[
-        float,
-        typer.Option(callback=flags.finite, metavar="SECONDS", help="How long to wait for our own network."),
+        float, typer.Option(callback=flags.finite, metavar="SECONDS", help="How long to wait for our own network.")
     ] = Options.patience,
     ca_file: flags.CaFile = None,
     proxy: flags.Proxy = None,

@@ -36,10 +36,12 @@ class LogLines(logging.Handler):
         say(record.getMessage())
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int | None = None) -> None:
+    """Columns of numbers are aligned right, and so is every column after the first `text_columns`."""
     table, rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), list(rows)
     for place, name in enumerate(columns):
         is_numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
+        is_numeric |= text_columns is not None and place >= text_columns
         table.add_column(Text(printable(name)), justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
@@ -57,9 +59,7 @@ def _progress_line(tally: Tally) -> str:
 def show_progress(tally: Tally) -> Iterator[None]:
     def bar() -> Table:
         grid = Table.grid(padding=(0, 1))
-        grid.add_row(
-            ProgressBar(max(tally.total, 1), len(tally.finished), width=20), Text(_progress_line(tally))
-        )
+        grid.add_row(ProgressBar(max(tally.total, 1), len(tally.finished), width=20), Text(_progress_line(tally)))
         return grid
 
     def log_now_and_then() -> None:

@@ -34,9 +34,7 @@ _DECISIVE = ("discover", "initialize", "tools", "prompts", "resources", "method-
 
 
 class Crawler:
-    def __init__(
-        self, network: Network, depth: Depth, concurrency: int, journal: Journal, tally: Tally
-    ) -> None:
+    def __init__(self, network: Network, depth: Depth, concurrency: int, journal: Journal, tally: Tally) -> None:
         self.outage: Outage | None = None
         self._network, self._depth, self._journal, self._tally = network, depth, journal, tally
         self._governor = Governor(concurrency)
@@ -91,9 +89,7 @@ class Crawler:
                 self.stop()
 
     def _start_jobs(self) -> None:
-        while len(self._jobs.running) < self._governor.hosts and not (
-            self._stopping or self._journal.is_behind
-        ):
+        while len(self._jobs.running) < self._governor.hosts and not (self._stopping or self._journal.is_behind):
             job = self._jobs.start_next(trio.current_time())
             if job is None:
                 return
@@ -146,31 +142,24 @@ class Crawler:
         channel = HttpChannel(self._network, url, scope, timeout)
         try:
             async with channel:
-                await follow_plan(
-                    channel, target.url, scope, timeout * ENDPOINT_TIMEOUTS, lambda: self._stopping
-                )
+                await follow_plan(channel, target.url, scope, timeout * ENDPOINT_TIMEOUTS, lambda: self._stopping)
         except Outage:
             raise
         except Exception as bug:  # costs this row alone
             error = repr(bug)
             log.warning(
-                "A bug (%s) cost the endpoint %s; raw/ has the details.",
-                type(bug).__name__,
-                target.endpoint_id,
+                "A bug (%s) cost the endpoint %s; raw/ has the details.", type(bug).__name__, target.endpoint_id
             )
         await trio.lowlevel.checkpoint()  # a visit that sends nothing must not hold the loop
         transcript = Transcript(target.url, self._depth, tuple(channel.exchanges), error and "scanner_error")
         requests = due.earlier_requests + sum(exchange.requests for exchange in channel.exchanges)
-        return Visit(
-            target, transcript, started_at, due.attempt, requests, True, channel.crawlers_disallowed, error
-        )
+        return Visit(target, transcript, started_at, due.attempt, requests, True, channel.crawlers_disallowed, error)
 
     def _skip(self, visits: Iterable[Due], reason: str) -> None:
         for due in visits:
             transcript = Transcript(due.target.url, self._depth, skipped=reason)
             self._save(
-                Visit(due.target, transcript, now(), due.attempt - 1, due.earlier_requests),
-                Observation(transcript),
+                Visit(due.target, transcript, now(), due.attempt - 1, due.earlier_requests), Observation(transcript)
             )
 
     def _save(self, visit: Visit, seen: Observation) -> None:

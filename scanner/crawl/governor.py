@@ -24,8 +24,7 @@ def affordable(concurrency: int) -> int:
     if soft != resource.RLIM_INFINITY and soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(
-                resource.RLIMIT_NOFILE,
-                (wanted if hard == resource.RLIM_INFINITY else min(wanted, hard), hard),
+                resource.RLIMIT_NOFILE, (wanted if hard == resource.RLIM_INFINITY else min(wanted, hard), hard)
             )
         soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         return max(1, min(concurrency, (soft - SPARE_DESCRIPTORS) // DESCRIPTORS_A_HOST))

@@ -44,9 +44,7 @@ class JobQueue:
         in_domain: Counter[str] = Counter()
         for due in sorted(visits, key=lambda due: due.attempt):
             target = due.target
-            (
-                jobs.get(target.host) or jobs.setdefault(target.host, Job(target.host, target.domain))
-            ).due.append(due)
+            (jobs.get(target.host) or jobs.setdefault(target.host, Job(target.host, target.domain))).due.append(due)
             in_domain[target.domain] += 1
 
         def length(job: Job) -> tuple[float, int]:  # a crowded domain is as long a wait as a large host

@@ -14,9 +14,7 @@ _SILENT = (Fault.DNS, Fault.NO_ROUTE, Fault.TIMEOUT, Fault.TLS)
 def was_silent(transcript: Transcript) -> bool:
     """Nothing shows that our network works. A refused connection does: it is an answer."""
     exchanges = transcript.exchanges
-    return bool(exchanges) and all(
-        exchange.fault in _SILENT and not exchange.requests for exchange in exchanges
-    )
+    return bool(exchanges) and all(exchange.fault in _SILENT and not exchange.requests for exchange in exchanges)
 
 
 @dataclass

@@ -25,9 +25,7 @@ class Body:
         self.data = bytearray()
         self.is_events = head.headers.get("content-type", "").lower().startswith("text/event-stream")
         self.left_open = False
-        self._encodings = [
-            name.strip() for name in head.headers.get("content-encoding", "").lower().split(",")
-        ]
+        self._encodings = [name.strip() for name in head.headers.get("content-encoding", "").lower().split(",")]
         self._inflater: zlib._Decompress | None = None
         self._parser = EventParser()
         self._parsed = 0

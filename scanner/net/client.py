@@ -134,9 +134,7 @@ class Client:
             reply = await self.fetch(out, ask_robots=False)
         if reply.fault and not reply.requests:  # no connection: the probe would only fail the same way
             raise Failure(reply.fault, reply.detail)
-        robots = host.robots[url.origin] = (
-            Robots(reply.body) if reply.status == 200 and not reply.fault else None
-        )
+        robots = host.robots[url.origin] = Robots(reply.body) if reply.status == 200 and not reply.fault else None
         if robots:
             host.gate.slow_to(robots.delay(obey_all=obey_all))
 
@@ -156,9 +154,7 @@ class Client:
                     raise
         return await self._converse(out, incoming, host, None)
 
-    async def _converse(
-        self, out: Outgoing, incoming: Incoming, host: Host, connection: Connection | None
-    ) -> None:
+    async def _converse(self, out: Outgoing, incoming: Incoming, host: Host, connection: Connection | None) -> None:
         url, body = incoming.url, None
         addresses = [] if connection else await self._network.vet(url)
         started = trio.current_time()
@@ -209,12 +205,8 @@ class Client:
             self._linger = 0.0  # once is proof enough
         # The pause must be in place before the gate opens for anyone else.
         short = (
-            incoming.body
-            if len(incoming.body) < _KEPT_BYTES_OF_OVERSIZE and b'"result"' not in incoming.body
-            else b""
+            incoming.body if len(incoming.body) < _KEPT_BYTES_OF_OVERSIZE and b'"result"' not in incoming.body else b""
         )
-        if incoming.status == 429 or (
-            short and signals.is_throttled(Exchange("", status=incoming.status, body=short))
-        ):
+        if incoming.status == 429 or (short and signals.is_throttled(Exchange("", status=incoming.status, body=short))):
             incoming.throttled = True
             host.gate.throttle(retry_after(incoming.headers.get("retry-after")))

@@ -101,7 +101,7 @@ class Connection:
         if not self.has_replied and not b"HTTP/".startswith(data[:5]):
             raise Failure(Fault.NOT_HTTP, "the reply is not HTTP")
         self.has_replied = True
-        self._http.receive_data(data)
+        self._http.receive_data(bytes(data))
 
     def _next_event(self) -> object:
         in_head = self._http.their_state is h11.SEND_RESPONSE

@@ -82,11 +82,7 @@ async def _connect_one(address: Address, port: int) -> trio.abc.Stream:
             raise Failure(Fault.NO_IPV6, "this machine has no IPv6 route") from error
         if error.errno in EXHAUSTED:
             raise LocalTrouble(errno.errorcode[error.errno]) from error
-        faults = {
-            errno.ECONNREFUSED: Fault.REFUSED,
-            errno.ECONNRESET: Fault.RESET,
-            errno.ETIMEDOUT: Fault.TIMEOUT,
-        }
+        faults = {errno.ECONNREFUSED: Fault.REFUSED, errno.ECONNRESET: Fault.RESET, errno.ETIMEDOUT: Fault.TIMEOUT}
         number = error.errno or 0
         raise Failure(faults.get(number, Fault.NO_ROUTE), errno.errorcode.get(number, "")) from error
 

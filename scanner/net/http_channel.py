@@ -29,12 +29,7 @@ class HttpChannel:
     """Use with `async with`: leaving it deletes every session that it was given."""
 
     def __init__(
-        self,
-        network: Network,
-        url: Url,
-        scope: Scope,
-        timeout: float,
-        credentials: Mapping[str, str] | None = None,
+        self, network: Network, url: Url, scope: Scope, timeout: float, credentials: Mapping[str, str] | None = None
     ) -> None:
         self.exchanges: list[Exchange] = []
         self.crawlers_disallowed = False
@@ -104,11 +99,7 @@ class HttpChannel:
         elif incoming.held or (is_relayed and self._awaits_stream(incoming)):
             relayed = await self._relay(request, incoming)
         exchange = self._record(request, incoming, relayed)
-        if (
-            exchange.session in self._identity.open_sessions
-            and request.message
-            and exchange.method == "initialize"
-        ):
+        if exchange.session in self._identity.open_sessions and request.message and exchange.method == "initialize":
             self._identity.open_sessions[exchange.session].headers = session_headers(exchange)
         if request.verb == "DELETE" and not signals.is_throttled(exchange):
             self._identity.open_sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
@@ -135,13 +126,8 @@ class HttpChannel:
         if stream.reply.announced:
             self._identity.learn_message_url(stream.reply.announced)
         url = stream.message_url
-        if url and (incoming.url.scheme, url.scheme) == (
-            "https",
-            "http",
-        ):  # as with redirects: never downgrade
-            url = replace(
-                url, scheme="https", port=incoming.url.port if url.host == incoming.url.host else 443
-            )
+        if url and (incoming.url.scheme, url.scheme) == ("https", "http"):  # as with redirects: never downgrade
+            url = replace(url, scheme="https", port=incoming.url.port if url.host == incoming.url.host else 443)
         self._message_url = url
 
     def _awaits_stream(self, incoming: Incoming) -> bool:
@@ -177,9 +163,7 @@ class HttpChannel:
         return Exchange(
             probe=request.probe,
             verb=request.verb,
-            url=hide(str(incoming.url).encode()).decode()
-            if request.via is Transport.HTTP_SSE
-            else str(incoming.url),
+            url=hide(str(incoming.url).encode()).decode() if request.via is Transport.HTTP_SSE else str(incoming.url),
             via=request.via,
             sent_headers=request.headers,
             sent=request.message,

@@ -78,9 +78,7 @@ class Network:
     async def connect(self, url: Url, addresses: list[Address]) -> Connection:
         stream = await dial.connect(addresses, url.port, self.conduct.proxy)
         self._troubled_since = None
-        return Connection(
-            await dial.secure(stream, url, self._tls) if url.scheme == "https" else stream, url.origin
-        )
+        return Connection(await dial.secure(stream, url, self._tls) if url.scheme == "https" else stream, url.origin)
 
     async def was_ours(self, url: Url, fault: Fault, started: float) -> bool:
         """Whether the request should simply be made again, because the failure was on our side."""

@@ -41,11 +41,7 @@ def _is_permitted(request: Request, scope: Scope) -> bool:
             opted_in = scope.call_tools != "none" or any(name == trigger.tool for trigger in scope.triggers)
             return name is None or invented or opted_in
         return request.message is None or method in _CENSUS_METHODS or method in _FULL_METHODS
-    if (
-        request.malformed
-        or request.answers
-        or not _CENSUS_HEADERS.issuperset(map(str.lower, request.headers))
-    ):
+    if request.malformed or request.answers or not _CENSUS_HEADERS.issuperset(map(str.lower, request.headers)):
         return False
     if request.message is None:
         return request.verb in ("GET", "DELETE")

@@ -1,7 +1,7 @@
 """Wait for an answer on a channel that all requests share: a held stream, or standard output."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
@@ -26,7 +26,7 @@ class Relay:
         self._quiet = trio.CancelScope()
         self._answered_requests = 0
 
-    async def listen(self, sources: list[Callable[[], Awaitable[bytes]]], timeout: float) -> None:
+    async def listen(self, sources: Sequence[Callable[[], Awaitable[bytes]]], timeout: float) -> None:
         """Until the answer comes, or the first source fails. The others may end without harm."""
         if self._id is None and self._request.until is not Until.QUIET:
             return
@@ -51,10 +51,7 @@ class Relay:
 
     async def _take(self, raw: bytes) -> bool:
         """Say whether the wait is over."""
-        if (
-            len(self.messages) >= MAX_STREAM_MESSAGES
-            or len(raw) + sum(map(len, self.messages)) > MAX_BODY_BYTES
-        ):
+        if len(self.messages) >= MAX_STREAM_MESSAGES or len(raw) + sum(map(len, self.messages)) > MAX_BODY_BYTES:
             raise Failure(Fault.TOO_LARGE, "too much came before the answer")
         self.messages.append(raw)
         reply = parse_relayed([raw])

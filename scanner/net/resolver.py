@@ -37,9 +37,7 @@ class Resolver:
     async def resolve(self, host: str) -> tuple[Address, ...]:
         if address := as_address(host):
             return (address, ipaddress.IPv6Address("::1")) if host == "localhost" else (address,)
-        answer = (
-            self._answers[host] if self.knows(host) and host in self._answers else await self._look_up(host)
-        )
+        answer = self._answers[host] if self.knows(host) and host in self._answers else await self._look_up(host)
         self._answers[host] = answer
         if not answer.addresses:
             raise Failure(Fault.DNS, answer.problem)

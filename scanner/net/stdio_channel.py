@@ -38,7 +38,7 @@ class StdioChannel:
         self._buffer = bytearray()
 
     async def __aenter__(self) -> "StdioChannel":
-        self._stderr = tempfile.TemporaryFile()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed on leaving)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -89,9 +89,7 @@ class StdioChannel:
                 start_new_session=True,
             )
         except OSError as error:
-            raise RollcallError(
-                f"cannot start {self._command[0]}: {error.strerror} ({error.filename})"
-            ) from error
+            raise RollcallError(f"cannot start {self._command[0]}: {error.strerror} ({error.filename})") from error
 
     async def _stop(self) -> None:
         process, self._process = self._process, None

@@ -44,10 +44,7 @@ class Watch:
             return self._last_outage >= started
         await trio.sleep(0.05)  # in a busy scan, some other reply settles it at no cost
         async with self._checking:
-            while (
-                self._last_success < failed
-                and trio.current_time() < self._last_check + CHECK_INTERVAL_SECONDS
-            ):
+            while self._last_success < failed and trio.current_time() < self._last_check + CHECK_INTERVAL_SECONDS:
                 await trio.sleep(0.05)
             if self._last_success < failed:
                 await self._wait_for_a_witness(url.host)
@@ -61,9 +58,7 @@ class Watch:
         if len(others) < MIN_WITNESSES or await self._any_works(others):
             return
         log.warning(
-            "Paused: %s fail even for hosts that just answered. Waiting up to %d s.",
-            self._means,
-            self._patience,
+            "Paused: %s fail even for hosts that just answered. Waiting up to %d s.", self._means, self._patience
         )
         self._confirmed.clear()
         give_up = trio.current_time() + self._patience

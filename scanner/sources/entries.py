@@ -9,11 +9,7 @@ from checks.text import quote
 
 OFFICIAL = "io.modelcontextprotocol.registry/official"
 _SIGNS_OF_A_SERVER = ("version", "version_detail", "versionDetail", "remotes", "packages", "description")
-_TRANSPORTS = {
-    "streamable-http": "streamable_http",
-    "streamable": "streamable_http",
-    "http": "streamable_http",
-}
+_TRANSPORTS = {"streamable-http": "streamable_http", "streamable": "streamable_http", "http": "streamable_http"}
 _TRANSPORTS |= {"streamable_http": "streamable_http", "streamablehttp": "streamable_http", "sse": "http_sse"}
 
 
@@ -38,9 +34,7 @@ class Entry:
 
 
 def declared_transport(value: object) -> str | None:
-    return (
-        _TRANSPORTS.get(value.strip().lower(), "other") if isinstance(value, str) and value.strip() else None
-    )
+    return _TRANSPORTS.get(value.strip().lower(), "other") if isinstance(value, str) and value.strip() else None
 
 
 def read_page(page: Any) -> tuple[list[Any], str | None]:
@@ -69,12 +63,7 @@ def read_entry(raw: Any) -> Entry:
     meta = as_object(raw.get("_meta"))
     # Sub-registries keep these facts under keys of their own. A publisher's block is never trusted for them.
     theirs = [as_object(block) for key, block in meta.items() if "publisher" not in key]
-    places = (
-        as_object(meta.get(OFFICIAL) or raw.get("x-io.modelcontextprotocol.registry")),
-        detail,
-        server,
-        *theirs,
-    )
+    places = (as_object(meta.get(OFFICIAL) or raw.get("x-io.modelcontextprotocol.registry")), detail, server, *theirs)
     remotes = _first((server, detail), "remotes")
     if not isinstance(remotes, list | None):
         raise UnknownShape(f"the remotes of {quote(server['name'])} are no list")
@@ -98,9 +87,7 @@ def _remote(raw: Any) -> Remote:
         value = _first((as_object(variable),), "value", "default")
         if isinstance(value, str | int) and value != "":
             url = url.replace(f"{{{name}}}", str(value))
-    return Remote(
-        url, declared_transport(_first((remote,), "type", "transport_type", "transportType", "transport"))
-    )
+    return Remote(url, declared_transport(_first((remote,), "type", "transport_type", "transportType", "transport")))
 
 
 def _first(places: tuple[Json, ...], *keys: str) -> Any:
@@ -110,18 +97,10 @@ def _first(places: tuple[Json, ...], *keys: str) -> Any:
 def _utc(value: object) -> str | None:
     try:
         moment = datetime.fromisoformat(str(value))
-        return (
-            moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat()
-            if moment.year > 1
-            else None
-        )
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat() if moment.year > 1 else None
     except (ValueError, OverflowError):
         return None
 
 
 def _outline(value: object) -> str:
-    return (
-        f"it has the keys {quote(list(value))}"
-        if isinstance(value, dict)
-        else f"it is a {type(value).__name__}"
-    )
+    return f"it has the keys {quote(list(value))}" if isinstance(value, dict) else f"it is a {type(value).__name__}"

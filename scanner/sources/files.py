@@ -11,52 +11,13 @@ from checks.text import quote
 from scanner.errors import RollcallError
 from scanner.net.guard import Exclusions
 from scanner.secrets import without_query
-from scanner.sources.entries import (
-    Entry,
-    Remote,
-    UnknownShape,
-    declared_transport,
-    is_entry,
-    read_entry,
-    read_page,
-)
+from scanner.sources.entries import Entry, Remote, UnknownShape, declared_transport, is_entry, read_entry, read_page
 from scanner.sources.saved import column_name, complaint, read_rows
 
-_URL_COLUMNS = (
-    "url",
-    "urls",
-    "remote_url",
-    "endpoint_url",
-    "server_url",
-    "mcp_url",
-    "endpoint",
-    "endpoints",
-    "uri",
-)
-_URL_COLUMNS += ("target", "targets", "remote")
-_EXCLUSION_COLUMNS = (
-    "host",
-    "hostname",
-    "domain",
-    "cidr",
-    "network",
-    "address",
-    "ip",
-    "url",
-    "exclude",
-    "exclusion",
-)
-_EXCLUSION_COLUMNS += (
-    "hosts",
-    "hostnames",
-    "domains",
-    "cidrs",
-    "networks",
-    "addresses",
-    "ips",
-    "urls",
-    "exclusions",
-)
+_URL_NAMES = ("url", "remote_url", "endpoint_url", "server_url", "mcp_url", "endpoint", "uri", "target", "remote")
+_URL_COLUMNS = (*_URL_NAMES, "urls", "endpoints", "targets")
+_EXCLUSION_NAMES = ("host", "hostname", "host_name", "domain", "cidr", "network", "ip", "url", "exclude", "exclusion")
+_EXCLUSION_COLUMNS = (*_EXCLUSION_NAMES, *(name + "s" for name in _EXCLUSION_NAMES), "address", "addresses")
 
 
 def read_targets(path: Path) -> tuple[list[Entry], str | None]:
@@ -98,17 +59,13 @@ def _as_row(value: dict[str, Any]) -> list[Entry]:
         raise UnknownShape(f"the {column} is empty or is not text")
     name = cells.get("name")
     transport = declared_transport(cells.get("transport") or cells.get("type"))
-    return [
-        Entry(name if isinstance(name, str) and name else None, remotes=(Remote(url.strip(), transport),))
-    ]
+    return [Entry(name if isinstance(name, str) and name else None, remotes=(Remote(url.strip(), transport),))]
 
 
 def _lone_url(text: str) -> str:
     """With no header to go by, a line must be one URL and nothing else."""
     if re.search(r'[\s"]|^[^?]*[,;|]|[,;|]https?://', text) or not re.search(r"[.:{]", text):
-        raise UnknownShape(
-            f"{quote(text, 80)} is not one URL; start a comment with #, and give a table a url column"
-        )
+        raise UnknownShape(f"{quote(text, 80)} is not one URL; start a comment with #, and give a table a url column")
     return text
 
 
@@ -117,11 +74,7 @@ def read_exclusions(path: Path) -> list[str]:
     found = []
     for row in read_rows(path, _EXCLUSION_COLUMNS):
         items = list(_exclusion_items(row.value))
-        if (
-            not items
-            and isinstance(row.value, dict)
-            and not any(isinstance(v, list) for v in row.value.values())
-        ):
+        if not items and isinstance(row.value, dict) and not any(isinstance(v, list) for v in row.value.values()):
             raise complaint(path, row.line, "there is no host, domain or cidr in this row")
         for item in items:
             if not isinstance(item, str) or (normal := _normal_exclusion(item)) is None:
@@ -168,8 +121,6 @@ def as_exclusions(items: Iterable[str]) -> Exclusions:
 
 def parse_networks(texts: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     try:
-        return [
-            ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")
-        ]
+        return [ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")]
     except ValueError as error:
         raise RollcallError(f"--allow-network takes a CIDR such as 10.0.0.0/8: {error}") from error

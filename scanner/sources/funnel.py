@@ -13,9 +13,7 @@ from scanner.sources.entries import Entry
 
 EXCLUSIONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")
 
-_PLACEHOLDER = re.compile(
-    r"[{}<>]|%7[bd]|\[(?![0-9a-f:.]*\])[^\]]*\](?!=|\[)|(?-i:\bYOUR[_-][A-Z]|=\$[A-Z])", re.I
-)
+_PLACEHOLDER = re.compile(r"[{}<>]|%7[bd]|\[(?![0-9a-f:.]*\])[^\]]*\](?!=|\[)|(?-i:\bYOUR[_-][A-Z]|=\$[A-Z])", re.I)
 _DOCUMENTATION = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|invalid|test)$")
 _PRIVATE_NAME = re.compile(r"^[^.:]+$|\.(?:local|internal|lan|home\.arpa)$")
 
@@ -85,9 +83,7 @@ def sift(entries: Iterable[Entry], guard: Guard) -> tuple[list[Listing], dict[st
             verdict = screen(remote.url, guard)
             url, excluded = (remote.url, verdict) if isinstance(verdict, str) else (str(verdict), None)
             hosts.update([] if isinstance(verdict, str) else [verdict.host])
-            listings.append(
-                Listing(entry.name, entry.version, entry.published_at, remote.transport, url, excluded)
-            )
+            listings.append(Listing(entry.name, entry.version, entry.published_at, remote.transport, url, excluded))
     reasons = Counter(listing.excluded for listing in listings if listing.excluded)
     return listings, {
         "entries": len(seen),
@@ -110,14 +106,10 @@ def targets_of(listings: Iterable[Listing]) -> list[Target]:
             publishers[listing.url] = min(names, default=None)
     urls = ((text, parse_url(text)) for text in publishers)
     return [
-        Target(endpoint_id(text), text, url.host, domain_of(url.host), publishers[text])
-        for text, url in urls
-        if url
+        Target(endpoint_id(text), text, url.host, domain_of(url.host), publishers[text]) for text, url in urls if url
     ]
 
 
 def draw_sample(targets: list[Target], size: int, seed: int) -> list[Target]:
     """A simple random sample. With one seed, an endpoint tends to stay in it from scan to scan."""
-    return sorted(
-        targets, key=lambda target: hashlib.sha256(f"{seed}:{target.endpoint_id}".encode()).digest()
-    )[:size]
+    return sorted(targets, key=lambda target: hashlib.sha256(f"{seed}:{target.endpoint_id}".encode()).digest())[:size]

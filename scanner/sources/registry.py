@@ -56,9 +56,7 @@ class Walk:
         self._barren = 0 if news else self._barren + 1
         if self.cursor is not None:
             if self.cursor in self._cursors or self._barren >= MAX_BARREN_PAGES:
-                self.incomplete = (
-                    f"the registry repeated itself at page {self.pages}, so later entries may be missing"
-                )
+                self.incomplete = f"the registry repeated itself at page {self.pages}, so later entries may be missing"
             self._cursors.add(self.cursor)
 
 
@@ -78,29 +76,21 @@ async def walk_registry(
         try:
             with trio.fail_after(WALK_SECONDS):
                 while not walk.is_over:
-                    page = await pages.fetch(
-                        walk.cursor, LATER_PAGE_TRIES if walk.pages else FIRST_PAGE_TRIES
-                    )
+                    page = await pages.fetch(walk.cursor, LATER_PAGE_TRIES if walk.pages else FIRST_PAGE_TRIES)
                     walk.take(page)
                     if on_page:
                         on_page(page, walk)
         except UnknownShape as error:
-            raise RollcallError(
-                f"{shown} is no registry that we can read: at page {walk.pages + 1}, {error}"
-            ) from None
+            raise RollcallError(f"{shown} is no registry that we can read: at page {walk.pages + 1}, {error}") from None
         except (_Passing, trio.TooSlowError) as error:
             cause = str(error) or f"the walk took over {WALK_SECONDS / 3600:g} hours"
             where = f"is incomplete after {walk.pages} pages" if walk.pages else "cannot be reached"
-            raise RollcallError(
-                f"the registry {shown} {where}: {cause}; check the URL or try again later"
-            ) from None
+            raise RollcallError(f"the registry {shown} {where}: {cause}; check the URL or try again later") from None
     return walk
 
 
 class _Pages:
-    def __init__(
-        self, client: httpx.AsyncClient, url: str, headers: dict[str, str], conduct: Conduct
-    ) -> None:
+    def __init__(self, client: httpx.AsyncClient, url: str, headers: dict[str, str], conduct: Conduct) -> None:
         if parse_url(url) is None:
             raise RollcallError(f"--registry must be an http(s) URL, not {without_query(url)}")
         self._client, self._headers, self._gate = client, headers, Gate(conduct.host_rate)
@@ -152,9 +142,7 @@ class _Pages:
         base = parse_url(str(here))
         there = base.join(location) if base else None
         if base is None or there is None or there.origin != base.origin:
-            raise RollcallError(
-                f"the registry redirects to {without_query(location)}; name that with --registry"
-            )
+            raise RollcallError(f"the registry redirects to {without_query(location)}; name that with --registry")
         return httpx.URL(str(there), userinfo=here.userinfo).copy_merge_params(here.params)
 
     async def _get(self, url: httpx.URL) -> tuple[httpx.Response, bytes]:
@@ -166,9 +154,7 @@ class _Pages:
             async with self._gate:
                 self._gate.note_request()
                 with trio.fail_after(self._timeout):
-                    stream = self._client.stream(
-                        "GET", dialled, headers=headers, extensions={"sni_hostname": url.host}
-                    )
+                    stream = self._client.stream("GET", dialled, headers=headers, extensions={"sni_hostname": url.host})
                     async with stream as response:
                         async for chunk in response.aiter_bytes():
                             body += chunk
@@ -179,7 +165,5 @@ class _Pages:
         except trio.TooSlowError as error:
             raise _Passing(f"no reply in {self._timeout:g} s") from error
         except httpx.HTTPError as error:
-            raise _Passing(
-                str(error) if isinstance(error, httpx.ConnectError) else type(error).__name__
-            ) from error
+            raise _Passing(str(error) if isinstance(error, httpx.ConnectError) else type(error).__name__) from error
         return response, bytes(body)

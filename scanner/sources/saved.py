@@ -98,9 +98,7 @@ def _find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str, 
     for index, line in enumerate(lines):
         if _is_blank(line):
             continue
-        if "://" in line or re.fullmatch(
-            r"[\w*.:/-]+[.:][\w/-]+", line.strip(_INVISIBLE + _SEPARATORS + '"')
-        ):
+        if "://" in line or re.fullmatch(r"[\w*.:/-]+[.:][\w/-]+", line.strip(_INVISIBLE + _SEPARATORS + '"')):
             return None
         splits = [
             (separator, next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True)))
@@ -118,11 +116,7 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
     header = _find_header(lines, columns)
     if header is None or len(header[2]) == 1:  # one value a line, in which a comma is just a comma
         for number, line in enumerate(lines, 1):
-            if (
-                not _is_blank(line)
-                and not (header and number <= header[0] + 1)
-                and not line.startswith("sep=")
-            ):
+            if not _is_blank(line) and not (header and number <= header[0] + 1) and not line.startswith("sep="):
                 value = _TRAILING_COMMENT.sub("", line).strip(_INVISIBLE + _SEPARATORS)
                 value = value[1:-1].strip(_INVISIBLE) if re.fullmatch(r'"[^"]*"|\'[^\']*\'', value) else value
                 if column_name(value) not in columns:
@@ -131,9 +125,7 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
     index, separator, names = header
     if repeated := [name for name in names if name in columns and names.count(name) > 1]:
         raise complaint(path, index + 1, f"the header has the column {repeated[0]} twice")
-    body = io.StringIO(
-        "\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[index + 1 :])
-    )
+    body = io.StringIO("\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[index + 1 :]))
     reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     try:
         for raw_cells in reader:
@@ -142,12 +134,8 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
                 continue
             if any(cells[len(names) :]):
                 raise complaint(
-                    path,
-                    number,
-                    f"{len(cells)} cells under {len(names)} columns; quote a cell that has {separator!r}",
+                    path, number, f"{len(cells)} cells under {len(names)} columns; quote a cell that has {separator!r}"
                 )
             yield Row(number, dict(zip(names, cells, strict=False)))
     except csv.Error as error:
-        raise complaint(
-            path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})"
-        ) from error
+        raise complaint(path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})") from error

@@ -58,9 +58,7 @@ class ScanFolder:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise RollcallError(
-                f"{self.path} is in use by another run; wait for it, or use another folder"
-            ) from None
+            raise RollcallError(f"{self.path} is in use by another run; wait for it, or use another folder") from None
         try:
             yield
         finally:
@@ -68,13 +66,9 @@ class ScanFolder:
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        strangers = [
-            path for path in self.path.iterdir() if path.name != _LOCK and path.suffix != _UNFINISHED
-        ]
+        strangers = [path for path in self.path.iterdir() if path.name != _LOCK and path.suffix != _UNFINISHED]
         if strangers and not self.manifest_file.exists():
-            raise RollcallError(
-                f"{self.path} holds other files and no scan; give --out a new or empty folder"
-            )
+            raise RollcallError(f"{self.path} holds other files and no scan; give --out a new or empty folder")
 
     def manifest(self) -> Manifest:
         try:
@@ -83,9 +77,7 @@ class ScanFolder:
         except (ValueError, KeyError, TypeError) as error:
             raise RollcallError(f"{self.manifest_file} is damaged; restore it from a copy") from error
         if newer:
-            raise RollcallError(
-                f"{self.path} has format version {manifest['format_version']}; upgrade mcp-rollcall"
-            )
+            raise RollcallError(f"{self.path} has format version {manifest['format_version']}; upgrade mcp-rollcall")
         return manifest
 
     def save(self, manifest: Manifest) -> None:
@@ -93,9 +85,7 @@ class ScanFolder:
 
     def freeze(self, listings: Iterable[Listing]) -> None:
         self.raw.mkdir(exist_ok=True)
-        lines = (
-            json.dumps({name: getattr(each, name) for name in Listing.__slots__}) + "\n" for each in listings
-        )
+        lines = (json.dumps({name: getattr(each, name) for name in Listing.__slots__}) + "\n" for each in listings)
         write_whole(self._listings_file, gzip.compress("".join(lines).encode(), 3))
 
     def listings(self) -> Iterator[Listing]:
@@ -103,9 +93,7 @@ class ScanFolder:
             with gzip.open(self._listings_file) as lines:
                 yield from (Listing(**json.loads(line)) for line in lines)
         except (OSError, EOFError, ValueError, zlib.error) as error:
-            raise RollcallError(
-                f"{self._listings_file} is missing or damaged; restore it from a copy"
-            ) from error
+            raise RollcallError(f"{self._listings_file} is missing or damaged; restore it from a copy") from error
 
     def new_scratch(self) -> Path:
         """A new name each time: a worker of a killed run may still be writing to the last one."""

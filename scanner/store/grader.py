@@ -90,9 +90,7 @@ class Grader:
         try:
             return task.result()
         except Exception as error:
-            cause = (
-                "a worker died, perhaps for lack of memory" if isinstance(error, BrokenProcessPool) else error
-            )
+            cause = "a worker died, perhaps for lack of memory" if isinstance(error, BrokenProcessPool) else error
             raise RollcallError(
                 f"cannot write the tables of {self._folder.path}: {cause}; raw/ is safe, so run the command again"
             ) from error

@@ -72,8 +72,7 @@ def write_fixed_parts(folder: Path, work: Path, scan_id: str) -> None:
     for table in ("endpoints", "findings", "tools", "listings"):
         _write_part(work, table, "0", scan_id, [])
     catalogue = [
-        (r.id, r.level.value, list(r.levels), r.depth.value, r.meaning, r.fix, r.url or None)
-        for r in CATALOGUE
+        (r.id, r.level.value, list(r.levels), r.depth.value, r.meaning, r.fix, r.url or None) for r in CATALOGUE
     ]
     _write_part(work, "rules", "0", scan_id, catalogue)
     listings, number = ScanFolder(folder).listings(), 0

@@ -1,6 +1,7 @@
 """The rows that a graded visit gives."""
 
 import hashlib
+from collections.abc import Callable
 from datetime import datetime
 from statistics import median
 from typing import Any
@@ -23,8 +24,15 @@ MAX_TEXT_LENGTH = 300
 MAX_NAMES = 100
 
 
-def _text(value: object) -> str | None:
-    return storable(value[:MAX_TEXT_LENGTH]) if isinstance(value, str) else None
+def _text(value: object, scrub: Callable[[str], str] = str) -> str | None:
+    return storable(scrub(value)[:MAX_TEXT_LENGTH]) if isinstance(value, str) else None
+
+
+def _scrubber(visit: Visit) -> Callable[[str], str]:
+    """Servers echo their own URL, whose query may hold a key."""
+    keys = query_values(visit.target.url)
+    hide = Scrubber(keys).text if keys else str
+    return lambda text: without_query(hide(text))
 
 
 def _flag(value: object) -> bool | None:
@@ -45,7 +53,7 @@ def endpoint_row(visit: Visit, seen: Observation, verdict: Verdict) -> Row:
         "publisher": _text(target.publisher),
         "https": target.url.startswith("https:"),
         "probed_at": datetime.fromisoformat(visit.started_at),
-        **describe(seen, verdict),
+        **describe(seen, verdict, _scrubber(visit)),
         "http_status": decisive.status if decisive else None,
         "redirected": any(exchange.redirects for exchange in probes),
         "redirect_downgrade": any(exchange.downgraded for exchange in probes),
@@ -56,7 +64,7 @@ def endpoint_row(visit: Visit, seen: Observation, verdict: Verdict) -> Row:
     }
 
 
-def describe(seen: Observation, verdict: Verdict) -> Row:
+def describe(seen: Observation, verdict: Verdict, scrub: Callable[[str], str]) -> Row:
     """What a scan and `check` both say about a server."""
     return {
         "access": seen.access.value,
@@ -67,12 +75,12 @@ def describe(seen: Observation, verdict: Verdict) -> Row:
         "readiness": verdict.readiness.value,
         "blockers": list(verdict.blockers),
         "must_failures": verdict.must_failures,
-        **(_open_server(seen) if seen.is_open else {}),
+        **(_open_server(seen, scrub) if seen.is_open else {}),
         **(_wall(seen.oauth) if seen.oauth and seen.oauth.resource_lookups else {}),
     }
 
 
-def _open_server(seen: Observation) -> Row:
+def _open_server(seen: Observation, scrub: Callable[[str], str]) -> Row:
     counts = {
         column: len(listing.entries) if (listing := seen.listings[kind]).served else None
         for column, kind in (("tool_count", TOOLS), ("prompt_count", PROMPTS), ("resource_count", RESOURCES))
@@ -80,14 +88,10 @@ def _open_server(seen: Observation) -> Row:
     return counts | {
         "pre_release": seen.pre_release,
         "sdk_family": sdk_family(seen),
-        "server_name": _text(seen.server_info.get("name")),
-        "server_version": _text(seen.server_info.get("version")),
-        "capabilities": [
-            _text(name) for name in sorted(filter(seen.declares, seen.capabilities))[:MAX_NAMES]
-        ],
-        "extensions": [
-            _text(name) for name in sorted(as_object(seen.capabilities.get("extensions")))[:MAX_NAMES]
-        ],
+        "server_name": _text(seen.server_info.get("name"), scrub),
+        "server_version": _text(seen.server_info.get("version"), scrub),
+        "capabilities": [_text(name) for name in sorted(filter(seen.declares, seen.capabilities))[:MAX_NAMES]],
+        "extensions": [_text(name) for name in sorted(as_object(seen.capabilities.get("extensions")))[:MAX_NAMES]],
         "uses_session": seen.handshake is not None and seen.handshake.session is not None,
         "lists_truncated": any(listing.truncated for listing in seen.listings.values()),
         "lists_gated": seen.lists_gated,
@@ -112,18 +116,9 @@ def _wall(found: oauth.Discovery) -> Row:
 
 def finding_rows(visit: Visit, verdict: Verdict) -> list[tuple[Any, ...]]:
     """In the order of the table's columns, after scan_id."""
-    id_, keys = visit.target.endpoint_id, query_values(visit.target.url)
-    scrub = Scrubber(keys).text if keys and any(finding.message for finding in verdict.findings) else str
+    id_, scrub = visit.target.endpoint_id, _scrubber(visit)
     return [
-        (
-            id_,
-            rule,
-            level.value,
-            outcome.value,
-            count,
-            message and storable(scrub(without_query(message))),
-            exchange,
-        )
+        (id_, rule, level.value, outcome.value, count, message and storable(scrub(message)), exchange)
         for rule, level, outcome, count, message, exchange in verdict.findings
     ]
 
@@ -140,10 +135,7 @@ def _tool(tool: Tool) -> tuple[Any, ...]:
         _text(tool.name),
         len(as_text(tool.definition.get("description")) or ""),
         bool(hints),
-        *(
-            _flag(hints.get(name))
-            for name in ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
-        ),
+        *(_flag(hints.get(name)) for name in ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")),
         schema and schema.dialect,
         schema and hashlib.sha256(schema.text.encode()).hexdigest()[:16],
         schema and len(schema.text),

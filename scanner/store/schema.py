@@ -14,9 +14,7 @@ class Table:
 
 
 _SCAN = {"scan_id": (TEXT, "The scan that this row belongs to")}
-_ENDPOINT = _SCAN | {
-    "endpoint_id": (TEXT, "Stable across scans: the start of the SHA-256 of the normalised URL")
-}
+_ENDPOINT = _SCAN | {"endpoint_id": (TEXT, "Stable across scans: the start of the SHA-256 of the normalised URL")}
 
 TABLES = {
     "endpoints": Table("an endpoint", _ENDPOINT | {
@@ -30,7 +28,8 @@ TABLES = {
         "access_reason": (TEXT, "Why, from the closed list of access reasons"),
         "transport": (TEXT, "`streamable_http` or `http_sse`, as observed"),
         "era": (TEXT, "`modern` (2026-07-28 or later alone), `dual` or `legacy`"),
-        "protocol_version": (TEXT, "The newest version that it demonstrated; `initialize` never demonstrates a modern one"),
+        "protocol_version": (TEXT, "The newest version that it demonstrated; "
+                                   "`initialize` never demonstrates a modern one"),
         "pre_release": (FLAG, "Whether it shows the error codes of a draft of 2026-07-28, with corroboration"),
         "readiness": (TEXT, "`ready`, `not_ready` or `unknown`, for 2026-07-28"),
         "blockers": (TEXTS, "The ids of the rules that keep it from being ready"),
@@ -49,7 +48,8 @@ TABLES = {
         "lists_gated": (FLAG, "Whether an open server wants credentials for a list. False says nothing about calls"),
         "uses_oauth": (FLAG, "Behind a wall: whether there is a metadata pointer or a discovery document"),
         "resource_metadata": (FLAG, "Behind a wall: whether an RFC 9728 document was found; null if that is unsettled"),
-        "resource_match": (TEXT, "How its `resource` relates to the URL: `exact`, `slash_only`, `origin_only` or `foreign`"),
+        "resource_match": (TEXT, "How its `resource` relates to the URL: `exact`, `slash_only`, "
+                                 "`origin_only` or `foreign`"),
         "repeated_pointer": (FLAG, "Whether the challenge has `resource_metadata` more than once"),
         "issuer_metadata": (FLAG, "Whether the authorization server's metadata was found; null if that is unsettled"),
         "pkce_s256": (FLAG, "Whether that metadata advertises PKCE with S256"),

@@ -59,7 +59,7 @@ def from_record(record: Json) -> Visit:
     } | {None: b""}
 
     def exchange(stored: Json) -> Exchange:
-        restored = {
+        restored: Json = {
             "body": bodies[stored["body"]],
             "relayed": tuple(bodies[digest] for digest in stored["relayed"]),
             "redirects": tuple(stored["redirects"]),

@@ -1,0 +1,21 @@
+-- How have readiness and the share behind walls moved from scan to scan?
+WITH per_host AS (
+    SELECT scan_id, count(*) FILTER (readiness = 'ready') AS ready, count(*) FILTER (access = 'open') AS open,
+        count(*) FILTER (access = 'open' AND readiness = 'unknown') AS undecided,
+        count(*) FILTER (era IN ('modern', 'dual')) AS modern, count(*) FILTER (transport = 'http_sse' AND access = 'open') AS sse,
+        count(*) FILTER (access = 'auth_required') AS walled
+    FROM endpoints GROUP BY scan_id, host
+),
+per_scan AS (
+    SELECT scan_id, sum(ready)::BIGINT AS ready, sum(undecided)::BIGINT AS undecided, sum(open)::BIGINT AS total,
+        count(*) FILTER (open > 0) AS hosts, avg(per_host.ready / nullif(open, 0)) AS host_share,
+        sum(modern) AS modern, sum(sse) AS sse, sum(walled)::BIGINT AS walled
+    FROM per_host GROUP BY scan_id
+)
+SELECT scan_id, strftime(started_at, '%Y-%m-%d %H:%M:%S') AS started, status, is_sample,
+    coalesce(ready, 0) AS ready, coalesce(undecided, 0) AS "unknown", coalesce(total, 0) AS total,
+    ratio(ready, total) AS share, coalesce(hosts, 0) AS hosts, round(host_share, 6) AS host_share,
+    ratio(modern, total) AS modern_share, ratio(sse, total) AS http_sse_share,
+    coalesce(walled, 0) AS walled, ratio(walled, walled + total) AS walled_share
+FROM scans LEFT JOIN per_scan USING (scan_id)
+ORDER BY started_at, scan_id

@@ -1,0 +1,106 @@
+"""Plain words for the values in the figures."""
+
+LABELS = {
+    # units
+    "endpoint": "Endpoints",
+    "host": "Hosts",
+    "domain": "Domains",
+    "publisher": "Publishers",
+    "entry": "Registry entries",
+    "without_largest_host": "Endpoints without the largest host",
+    # funnel
+    "entries": "Registry entries",
+    "active_latest": "Active and latest",
+    "with_remotes": "With a remote",
+    "remote_urls": "Remote URLs",
+    "excluded": "Excluded URLs",
+    "excluded_placeholder": "Excluded: a placeholder is left",
+    "excluded_not_http": "Excluded: not http(s)",
+    "excluded_invalid_url": "Excluded: malformed",
+    "excluded_documentation_domain": "Excluded: a documentation domain",
+    "excluded_non_public_address": "Excluded: not a public address",
+    "endpoints": "Distinct endpoints",
+    "hosts": "Hosts",
+    # classes
+    "open": "Open",
+    "auth_required": "Needs credentials",
+    "blocked": "Blocked us",
+    "not_mcp": "Not MCP",
+    "unreachable": "Unreachable",
+    "not_probed": "Not probed",
+    "ready": "Ready",
+    "not_ready": "Not ready",
+    "unknown": "Open, but undecided",
+    # protocol
+    "modern": "Modern only",
+    "dual": "Both eras",
+    "legacy": "Legacy only",
+    "streamable_http": "Streamable HTTP",
+    "http_sse": "HTTP+SSE",
+    "undetermined": "Undetermined",
+    "other": "Other",
+    # SDK families
+    "python-1": "Python SDK 1.x",
+    "python-2": "Python SDK 2.x",
+    "fastmcp-legacy": "FastMCP before 4",
+    "fastmcp-4": "FastMCP 4",
+    "typescript-1": "TypeScript SDK 1.x",
+    "typescript-2": "TypeScript SDK 2.x",
+    "unrecognised": "Not recognised",
+    # features
+    "tools": "Tools",
+    "prompts": "Prompts",
+    "resources": "Resources",
+    "completions": "Completions",
+    "logging": "Logging (deprecated)",
+    "tasks": "Tasks",
+    "sessions": "Sessions",
+    "gated_lists": "Lists need credentials",
+    "https": "https",
+    # authorization
+    "uses_oauth": "Any sign of OAuth",
+    "resource_metadata": "Resource metadata (RFC 9728)",
+    "resource_exact": "Its resource is exactly the URL",
+    "issuer_metadata": "Authorization server metadata",
+    "pkce_s256": "PKCE with S256",
+    "client_id_documents": "Client ID metadata documents",
+    "dynamic_registration": "Dynamic registration (deprecated)",
+    # tools
+    "described": "Has a description",
+    "schemas_valid": "Schemas are valid",
+    "dialect_2020_12": "Uses JSON Schema 2020-12",
+    "annotated": "Has annotations",
+    "output_schema": "Has an output schema",
+}
+
+DATA_QUALITY = {
+    "readiness_unknown": "Open endpoints with undecided readiness",
+    "lists_truncated": "Open endpoints with a list read only in part",
+    "tried_twice": "Endpoints that got a later try",
+    "opted_out": "Endpoints that opted out",
+    "given_up": "Endpoints given up on a slow or throttling host",
+    "our_fault": "Endpoints lost to the scanner's own faults",
+    "inconclusive": "Findings that are inconclusive",
+    "not_probed": "Findings whose probe was not sent",
+    "rule_errors": "Findings lost to a bug in a rule",
+}
+
+LEVERS = {
+    "finish": "Mend servers that already speak 2026-07-28",
+    "largest_host": "Move the largest host",
+    "other": "Move servers on no recognised SDK",
+}
+
+SOURCES = {
+    "official_registry": "the official MCP registry",
+    "registry": "a registry other than the official one",
+    "file": "a saved list of endpoints",
+}
+
+
+def label(value: object) -> str:
+    return LABELS.get(str(value), str(value))
+
+
+def lever_label(lever: str) -> str:
+    return LEVERS.get(lever, f"Upgrade from {label(lever)}")

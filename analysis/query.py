@@ -1,0 +1,82 @@
+"""The user's own SQL over the tables."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import duckdb
+
+from analysis.dataset import TABLES, Dataset, first_line
+from analysis.errors import DatasetError
+
+_BATCH = 10_000
+# Also after a semicolon, where a spreadsheet in some locales starts a new cell despite the quotes.
+_FORMULA = re.compile(r'(^|;)([\s"]*[=+@\uff1d\uff0b\uff0d\uff20-])')
+
+
+def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]]]:
+    """The columns, and the rows as JSON values."""
+    try:
+        cursor = dataset.db.execute(sql)
+        if cursor is None or not cursor.description:
+            raise DatasetError("the SQL has no statement; try SELECT * FROM endpoints")
+        columns, first = [column[0] for column in cursor.description], cursor.fetchmany(_BATCH)
+    except duckdb.Error as error:
+        raise DatasetError(explained(error)) from error
+
+    def rows(batch: list[Any]) -> Iterator[list[Any]]:
+        try:
+            while batch:
+                yield from ([_plain(cell) for cell in row] for row in batch)
+                batch = cursor.fetchmany(_BATCH)
+        except duckdb.Error as error:
+            raise DatasetError(explained(error)) from error
+
+    return columns, rows(first)
+
+
+def explained(error: duckdb.Error) -> str:
+    candidates = [line.strip() for line in str(error).splitlines() if line.startswith("Candidate bindings")]
+    message = " ".join([first_line(error), *candidates])
+    if isinstance(error, duckdb.CatalogException):
+        return f"{message} The tables are {', '.join(TABLES)} and scans."
+    return (
+        f"{message} (DESCRIBE endpoints lists a table's columns)"
+        if isinstance(error, duckdb.BinderException)
+        else message
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def cell_text(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict | bool) else value
+
+
+def spreadsheet_safe(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    return _FORMULA.sub(r"\1'\2", value) if isinstance(value, str) else value
+
+
+def csv_line(cells: Iterable[Any]) -> str:
+    """Text with any separator in it is quoted, so that no locale finds a new cell there."""
+
+    def field(cell: Any) -> str:
+        text = "" if cell is None else str(spreadsheet_safe(cell))
+        return '"' + text.replace('"', '""') + '"' if any(char in text for char in ',;"\t\r\n') else text
+
+    return ",".join(map(field, cells))

@@ -1,0 +1,309 @@
+"""What the report says, and in which order. It names no URL, host, publisher or server."""
+
+from typing import Any
+
+from analysis import drawing
+from analysis.dataset import Rows
+from analysis.drawing import Column, interval, readiness, shares
+from analysis.labels import DATA_QUALITY, SOURCES, label, lever_label
+from analysis.page import Figure, Page, Section, number, of, percent
+
+MOST_FAILED = 12
+SPECIFICATION = "https://modelcontextprotocol.io/specification/2026-07-28"
+JULY_SCAN = "https://github.com/Roee-Tsur/mcp-spec-check"
+
+Figures = dict[str, Rows]
+Facts = dict[str, Any]
+
+
+def compose(aggregates: dict[str, Any]) -> Page:
+    scan, figures = aggregates["scan"], {name: figure["rows"] for name, figure in aggregates["figures"].items()}
+    source = "a synthetic ecosystem" if scan["synthetic"] else SOURCES.get(scan["source"]["kind"], "a list")
+    sections = [
+        _funnel(figures),
+        _access(figures),
+        _readiness(figures, scan),
+        *_trend(figures, aggregates["not_compared"]),
+        _protocol(figures),
+        _blockers(figures),
+        _months(figures),
+        *_adoption(figures),
+        _failed_rules(figures),
+        _concentration(figures),
+        _july(figures, scan),
+        _data_quality(figures),
+        Section("method", "Method", method(scan), links=[("The 2026-07-28 specification", SPECIFICATION)]),
+    ]
+    subtitle = f"A {'sample' if scan['is_sample'] else 'census'} of {source}, {scan['started_at'][:10]}"
+    return Page("How ready is MCP for 2026-07-28?", subtitle, _warnings(scan), _finding(figures), sections)
+
+
+def _warnings(scan: Facts) -> list[str]:
+    notices = {
+        "Synthetic data: these servers were invented. Nothing here describes the real registry.": scan["synthetic"],
+        "Partial scan: some endpoints or entries are missing, so the shares may be off.": scan["status"] == "partial",
+        "Suspect scan: the scanner's own network failed, so the shares may be far off.": scan["status"] == "suspect",
+        f"A random sample of {number(scan['options']['sample'])} endpoints. Only shares of endpoints estimate the "
+        "whole; the other units describe the sample alone.": scan["is_sample"],
+        "A quick scan: it decides access, era and readiness, and little else.": scan["options"]["depth"] == "quick",
+    }
+    return [notice for notice, applies in notices.items() if applies]
+
+
+def _finding(figures: Figures) -> str:
+    units = {row["unit"]: row for row in figures["readiness"]}
+    endpoints, total = units["endpoint"], figures["access"][0]["total"]
+    if not total:
+        return "This scan had no endpoint to probe. There is no readiness to report."
+    if not endpoints["total"]:
+        return (
+            f"None of the {number(total)} endpoints answered as MCP without credentials, so readiness is unknown. "
+            f"Of them, {number(endpoints['walled'])} ask for credentials."
+        )
+    sampled = f", 95% interval {interval(endpoints)}" if endpoints["wilson_low"] is not None else ""
+    return (
+        f"{of(endpoints['ready'], endpoints['total'])} open MCP endpoints ({percent(endpoints['share'])}{sampled}) "
+        f"are ready for the 2026-07-28 protocol, or {percent(units['host']['share'])} if each host counts once. "
+        f"Another {number(endpoints['walled'])} endpoints need credentials, so their readiness is unknown."
+    )
+
+
+def _funnel(figures: Figures) -> Section:
+    rows = [row for row in figures["funnel"] if row["n"] or not row["step"].startswith("excluded_")]
+    note = "The first three are shares of entries, and the rest of remote URLs."
+    figure = shares("From entries to endpoints", "Step", rows, lambda row: label(row["step"]), note=note)
+    return Section("funnel", "What was probed", ["A URL that several entries list is probed once."], [figure])
+
+
+def _access(figures: Figures) -> Section:
+    def reason(row: dict[str, Any]) -> str:
+        return f"{label(row['access'])}: {row['reason'].replace('_', ' ').replace('http ', 'HTTP ')}"
+
+    text = (
+        "An endpoint is open if it answers discover or initialize as MCP with no credentials. "
+        "Its tools may still need some."
+    )
+    reasons = shares("Why the others are not open", "Reason", figures["access_reasons"], reason)
+    return Section("access", "Who answers", [text], [drawing.access(figures["access"]), reasons])
+
+
+def _readiness(figures: Figures, scan: Facts) -> Section:
+    extra: list[Column] = [
+        ("Bounds", lambda row: interval(row, "low", "high")),
+        ("Behind walls", lambda row: f"{percent(row['walled_share'])} ({of(row['walled'], row['open_or_walled'])})"),
+    ]
+    extra += [("95% interval", interval)] if scan["is_sample"] else []
+    row = figures["readiness"][0]
+    note = (
+        f"With the undecided counted each way, the share of endpoints is {interval(row, 'low', 'high')}. "
+        f"Of the endpoints that are open or behind a wall, {percent(row['walled_share'])} are behind one."
+    )
+    text = (
+        "A few hosts hold many endpoints, so the answer depends on what is counted. A host, domain or publisher counts "
+        "once, by the mean of its open endpoints. A registry entry is ready if any of its remotes is."
+    )
+    figure = readiness("Ready, by unit", "Unit", figures["readiness"], "unit", extra, note if row["total"] else "")
+    return Section("readiness", "Readiness", [text], [figure])
+
+
+def _trend(figures: Figures, not_compared: Rows) -> list[Section]:
+    rows, texts = figures["trend"], [f"Scan {s['scan_id']} is left out: {s['reason']}." for s in not_compared]
+    if not rows:
+        return (
+            [Section("trend", "Over time", ["No earlier scan can be compared with this one.", *texts])] if texts else []
+        )
+    ready = [("share", "Ready endpoints", "ready"), ("host_share", "Ready hosts", "open")]
+    other = [("modern_share", "Speak 2026-07-28", "ready"), ("walled_share", "Behind walls", "auth_required")]
+    other.append(("http_sse_share", "HTTP+SSE", "not_mcp"))
+    counts: list[Column] = [
+        ("Ready", lambda row: of(row["ready"], row["total"])),
+        ("Hosts", lambda row: number(row["hosts"])),
+    ]
+    bases: list[Column] = [("Open", lambda row: number(row["total"])), ("Walled", lambda row: number(row["walled"]))]
+    charts = [
+        drawing.trend("Share ready", rows, ready, counts),
+        drawing.trend("Era, walls and transport", rows, other, bases),
+        drawing.movement(figures["movement"]),
+    ]
+    return [Section("trend", "Over time", [f"These {len(rows)} scans share one ruleset and depth.", *texts], charts)]
+
+
+def _protocol(figures: Figures) -> Section:
+    def by(dimension: str, title: str) -> Figure:
+        rows = [row for row in figures["protocol"] if row["dimension"] == dimension]
+        hosts = {
+            row["value"]: f"{percent(row['share'])} ({of(row['n'], row['total'])})"
+            for row in rows
+            if row["unit"] == "host"
+        }
+        endpoints = [row for row in rows if row["unit"] == "endpoint"]
+        return shares(
+            title,
+            dimension.title(),
+            endpoints,
+            lambda row: label(row["value"]),
+            [("Hosts", lambda row: hosts[row["value"]])],
+        )
+
+    declared = shares(
+        "Listed and observed transport",
+        "Listing",
+        figures["declared_transport"],
+        lambda row: f"Listed {label(row['declared'])}, speaks {label(row['observed'])}",
+    )
+    charts = [by("era", "Era"), by("version", "Newest version demonstrated"), by("transport", "Transport"), declared]
+    return Section("protocol", "Era, version and transport", ["Shares are of open endpoints."], charts)
+
+
+def _blockers(figures: Figures) -> Section:
+    levers = figures["levers"]
+    hosts: Column = ("Hosts", lambda row: f"{percent(row['host_share'])} ({of(row['hosts'], row['total_hosts'])})")
+    text = "No open endpoint is known to be not ready."
+    if levers:
+        text = (
+            f"The largest step: {lever_label(levers[0]['lever'])}. It concerns {percent(levers[0]['share'])} of open "
+            f"endpoints and {percent(levers[0]['host_share'])} of open hosts. Each bar is the most that a change could "
+            "add to the share ready; an upgrade alone may not get every server there."
+        )
+    charts = [
+        shares("What each change could add", "Change", levers, lambda row: lever_label(row["lever"]), [hosts]),
+        shares(
+            "Rules in the way",
+            "Rule",
+            figures["blockers"],
+            lambda row: str(row["rule"]),
+            note="Of the endpoints that are not ready.",
+        ),
+        readiness(
+            "By SDK family",
+            "Family",
+            figures["sdk_families"],
+            "family",
+            note="Recognised from error wording and other wire traits.",
+        ),
+    ]
+    return Section("blockers", "What would move the number", [text], charts)
+
+
+def _months(figures: Figures) -> Section:
+    text = (
+        "The month is that of the newest registry version that lists the endpoint, not of the server's last deployment."
+    )
+    return Section(
+        "months", "By month of publication", [text], [readiness("Ready, by month", "Month", figures["months"], "month")]
+    )
+
+
+def _adoption(figures: Figures) -> list[Section]:
+    features = shares("Features", "Feature", figures["features"], lambda row: label(row["feature"]))
+    note = "Unofficial extensions are counted together, because an id can name its publisher."
+    extensions = shares(
+        "Extensions", "Extension", figures["extensions"], lambda row: label(row["extension"]), note=note
+    )
+    unmeasured: Column = ("Not measured", lambda row: number(row["not_measured"]))
+    walls = shares(
+        "What walls offer", "Measure", figures["authorization"], lambda row: label(row["measure"]), [unmeasured]
+    )
+    mean: Column = ("Mean by endpoint", lambda row: f"{percent(row['endpoint_mean'])} (of {number(row['endpoints'])})")
+    tools = shares("Share of tools", "Quality", figures["tool_quality"], lambda row: label(row["quality"]), [mean])
+    walled = (
+        "This is all that can be learned behind a wall. Each share is of the endpoints for which the "
+        "document behind it was read."
+    )
+    return [
+        Section("features", "Features and extensions", ["As open endpoints declare them."], [features, extensions]),
+        Section("authorization", "Authorization", [walled], [walls]),
+        Section("tools", "Tool quality", ["From the lists alone: no tool was called."], [tools]),
+    ]
+
+
+def _failed_rules(figures: Figures) -> Section:
+    def top(title: str, rows: Rows, note: str = "") -> Figure:
+        undecided: Column = ("Undecided", lambda row: number(row["undecided"]))
+        return shares(
+            title, "Rule", rows[:MOST_FAILED], lambda row: f"{row['rule']} ({row['level']})", [undecided], note
+        )
+
+    rows = [row for row in figures["failed_rules"] if row["level"] != "readiness"]
+    origin = [row for row in rows if row["rule"].startswith("origin.")]
+    charts = [
+        top("Requirements", [row for row in rows if row["level"] == "must" and row not in origin]),
+        top("Recommendations and good practice", [row for row in rows if row["level"] != "must" and row not in origin]),
+        top("Origin checks", origin, "Kept apart, because the specification does not say which origins are invalid."),
+    ]
+    text = (
+        "Each server is judged by the revision that it speaks. "
+        "A share is of the endpoints on which the rule was decided."
+    )
+    return Section("rules", "The most failed rules", [text], charts)
+
+
+def _concentration(figures: Figures) -> Section:
+    def name(row: dict[str, Any]) -> str:
+        return f"Largest {row['unit']}" if row["top"] == 1 else f"Largest {row['top']} {row['unit']}s"
+
+    rows = [row for row in figures["concentration"] if row["top"] == 1 or row["top"] < row["groups"]]
+    figure = shares("Share of endpoints", "Group", rows, name, [("Groups in all", lambda row: number(row["groups"]))])
+    return Section(
+        "concentration",
+        "Concentration",
+        ["One operator's decision can move a figure per endpoint a long way."],
+        [figure],
+    )
+
+
+def _july(figures: Figures, scan: Facts) -> Section:
+    rows = [
+        (
+            label(row["measure"]),
+            f"{percent(row['share'])} ({of(row['n'], row['total'])})",
+            f"{percent(row['july_share'])} ({of(row['july_n'], row['july_total'])})",
+        )
+        for row in figures["july_2026"]
+    ]
+    texts = [
+        "mcp-spec-check published its scan of the official registry for 2026-07-12. Readiness here uses the same three "
+        "tests, but that scan predates the final text and also took the error code -32001. It counted HTTP+SSE servers "
+        "as not MCP, where we count them as open, and every 403 as needing credentials, "
+        "where we set bot filters apart. "
+        "It looked for resource metadata at the well-known paths only; we also follow the challenge."
+    ]
+    if scan["synthetic"] or scan["source"]["kind"] != "official_registry":
+        texts.append(
+            "This scan is not of the live official registry, so the difference between the columns is no trend."
+        )
+    figure = Figure("Side by side", ("Measure", "This scan", "mcp-spec-check, July 2026"), rows)
+    return Section(
+        "july", "Beside July 2026", texts, [figure], [("mcp-spec-check, the source of the July figures", JULY_SCAN)]
+    )
+
+
+def _data_quality(figures: Figures) -> Section:
+    figure = shares(
+        "What was not measured", "Measure", figures["data_quality"], lambda row: DATA_QUALITY[row["measure"]]
+    )
+    return Section("quality", "Data quality", figures=[figure])
+
+
+def method(scan: Facts) -> list[str]:
+    options = scan["options"]
+    pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
+    sampling = (
+        f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
+        if options["sample"]
+        else "Every endpoint was included, so there is no sampling error; bounds count the undecided each way."
+    )
+    return [
+        "An open endpoint is ready if it passes three tests: server/discover lists 2026-07-28; "
+        "a request with no handshake "
+        "or session is served; and a mismatched Mcp-Method header draws HTTP 400 with the error -32020. "
+        "It is not ready if "
+        "it fails one, or speaks only the older protocol, which is no violation of the specification.",
+        "Each endpoint was probed from one place, read-only and without credentials: "
+        f"one request at a time to a host, {pace}, "
+        f"with a time-out of {options['timeout']:g} s and one later try if it was unreachable. "
+        f"No tool was called. {sampling}",
+        f"Scan {scan['scan_id']} ran from {scan['started_at'][:19]} to {scan['finished_at'][:19]} UTC at depth "
+        f"{options['depth']}, "
+        f"with mcp-rollcall {scan['tool_version']}, plan {scan['plan_version']} and ruleset {scan['ruleset_version']}.",
+    ]

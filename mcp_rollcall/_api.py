@@ -1,0 +1,73 @@
+"""Check one server, or open a scan."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from analysis.errors import DatasetError
+from checks.rule import Rule
+from checks.transcript import Depth
+from scanner.check.result import CheckResult, Policy
+from scanner.check.run import Check, run_check
+from scanner.errors import Interrupted, RollcallError
+
+if TYPE_CHECKING:
+    import polars
+
+    from analysis.dataset import Dataset
+
+
+def check(
+    target: str | Sequence[str],
+    *,
+    depth: str = "full",
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    timeout: float = 10.0,
+    rules: Sequence[Rule] = (),
+    strict: bool = False,
+    require_ready: bool = False,
+) -> CheckResult:
+    """Judge the server at a URL, or the stdio server that a list of arguments starts. No real tool is called."""
+    if depth not in tuple(Depth):
+        raise RollcallError(f"depth is quick, census or full, not {depth!r}")
+    policy = Policy(strict, require_ready)
+    request = Check(target, Depth(depth), timeout, token=token, headers=headers or {}, house_rules=rules, policy=policy)
+    try:
+        return run_check(request)
+    except Interrupted as stop:
+        raise KeyboardInterrupt from stop
+
+
+class Scans:
+    """The tables of one or more scans. Get one from `open_scan`."""
+
+    def __init__(self, dataset: "Dataset") -> None:
+        self._dataset = dataset
+
+    @property
+    def manifests(self) -> list[dict[str, Any]]:
+        """Each scan's scan.json, oldest first."""
+        return [scan.manifest for scan in self._dataset.scans]
+
+    def query(self, sql: str) -> "polars.DataFrame":
+        """Run DuckDB SQL over endpoints, findings, tools, listings, rules and scans."""
+        import duckdb
+        import polars
+
+        from analysis.query import explained
+
+        try:
+            return polars.DataFrame(self._dataset.db.sql(sql))
+        except duckdb.Error as error:
+            raise RollcallError(explained(error)) from error
+
+
+def open_scan(*paths: str | Path, allow_partial: bool = False) -> Scans:
+    """Open scan folders, exports, or folders of those."""
+    from analysis.dataset import Dataset, usable_scans
+
+    try:
+        return Scans(Dataset(usable_scans([*map(Path, paths or ["data/scans"])], allow_partial=allow_partial)[0]))
+    except DatasetError as error:
+        raise RollcallError(str(error)) from error

@@ -1,0 +1,152 @@
+"""The result of a check, with every secret already scrubbed, and the exit code that it leads to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from checks.access import REASONS
+from checks.fingerprint import UPGRADES
+from checks.grade import Finding, Outcome, Readiness, Verdict
+from checks.observe import Observation
+from checks.rule import Level, Rule
+from checks.transcript import Exchange
+from checks.version import RULESET_VERSION, VERSION
+from scanner.secrets import Scrubber, without_query
+from scanner.store.rows import describe
+
+SCHEMA_VERSION = 1
+MAX_SHOWN_BODY = 4_000
+_SERVER_FACTS = ("access", "access_reason", "transport", "era", "protocol_version", "readiness", "sdk_family")
+_MORE_FACTS = ("server_name", "server_version", "tool_count")
+
+
+@dataclass(frozen=True)
+class Policy:
+    strict: bool = False
+    require_ready: bool = False
+
+    def objects_to(self, finding: Finding) -> bool:
+        if self.strict and finding.level in (Level.MUST, Level.SHOULD):
+            return finding.outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE)
+        return finding.level is Level.MUST and finding.outcome is Outcome.FAIL
+
+
+@dataclass(frozen=True)
+class CheckFinding:
+    rule: str
+    level: str
+    outcome: str
+    count: int
+    message: str | None
+    exchange: int | None
+    fails_run: bool
+    meaning: str
+    fix: str
+    spec_url: str | None
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    target: str
+    exit_code: int = 2
+    error: str | None = None  # why the exit code is 2
+    depth: str | None = None
+    authenticated: bool = False
+    access: str | None = None
+    access_reason: str | None = None
+    transport: str | None = None
+    era: str | None = None
+    protocol_version: str | None = None
+    readiness: str = "unknown"
+    blockers: list[str] = field(default_factory=list)
+    sdk_family: str | None = None
+    upgrade: str | None = None
+    server_name: str | None = None
+    server_version: str | None = None
+    tool_count: int | None = None
+    must_passed: int = 0
+    must_failures: int = 0
+    findings: list[CheckFinding] = field(default_factory=list)
+    exchanges: list[dict[str, Any]] = field(default_factory=list, repr=False)
+
+    def to_json(self) -> str:
+        versions = {"schema_version": SCHEMA_VERSION, "tool_version": VERSION, "ruleset_version": RULESET_VERSION}
+        brief = [{key: value for key, value in each.items() if key != "wire"} for each in self.exchanges]
+        return json.dumps(versions | asdict(self) | {"exchanges": brief}, indent=2)
+
+
+def result_of(
+    seen: Observation,
+    verdict: Verdict,
+    selected: Mapping[str, Rule],
+    policy: Policy,
+    scrubber: Scrubber,
+    authenticated: bool,
+) -> CheckResult:
+    def clean(text: str) -> str:
+        return without_query(scrubber.text(text))
+
+    findings = [
+        CheckFinding(
+            rule.id, each.level.value, each.outcome.value, each.occurrences, each.message and clean(each.message),
+            each.exchange, policy.objects_to(each), rule.meaning, rule.fix, rule.url or None,
+        )
+        for each in verdict.findings
+        if (rule := selected.get(each.rule))
+    ]  # fmt: skip
+    musts = [finding.outcome for finding in findings if finding.level == Level.MUST]
+    failed = any(finding.fails_run for finding in findings)
+    failed |= policy.require_ready and verdict.readiness is not Readiness.READY
+    error = _reason_for_no_verdict(seen, findings, failed)
+    facts = describe(seen, verdict, clean)
+    return CheckResult(
+        target=clean(seen.transcript.url),
+        exit_code=2 if error else int(failed),
+        error=error and clean(error),
+        depth=seen.transcript.depth.value,
+        authenticated=authenticated,
+        blockers=list(verdict.blockers),
+        upgrade=UPGRADES.get(facts.get("sdk_family", "")) if verdict.readiness is Readiness.NOT_READY else None,
+        must_passed=musts.count(Outcome.PASS),
+        must_failures=musts.count(Outcome.FAIL),
+        findings=findings,
+        exchanges=[_shown(exchange, scrubber) for exchange in seen.transcript.exchanges],
+        **{name: facts[name] for name in (*_SERVER_FACTS, *_MORE_FACTS) if name in facts},
+    )
+
+
+def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], failed: bool) -> str | None:
+    if not seen.is_open:
+        detail = next(
+            (e.detail for e in reversed(seen.transcript.exchanges) if e.fault == seen.reason and e.detail), ""
+        )
+        mends = {"http_401": "give it --token or --header", "tls": "see --ca-file and --insecure"}
+        mends |= {"address_refused": "see --allow-network", "timeout": "try a longer --timeout"}
+        mend = f"; {mends[seen.reason]}" if seen.reason in mends else ""
+        return f"the server {REASONS[seen.reason][1]}" + (f" ({detail})" if detail else "") + mend
+    if not any(finding.outcome in (Outcome.PASS, Outcome.FAIL) for finding in findings):
+        return "no selected rule could be decided on this server"
+    crashed = next((finding for finding in findings if finding.outcome == Outcome.ERROR), None)
+    return f"the rule {crashed.rule} crashed: {crashed.message}" if crashed and not failed else None
+
+
+def _shown(exchange: Exchange, scrubber: Scrubber) -> dict[str, Any]:
+    def text(raw: bytes) -> list[str]:
+        whole = scrubber.text(raw.decode(errors="replace"))  # before it is cut, or half a secret would stay
+        cut = whole[:MAX_SHOWN_BODY] + (" ..." if len(whole) > MAX_SHOWN_BODY else "")
+        return [line for line in cut.split("\n") if line.strip()]
+
+    sent = [f"{name}: {value}" for name, value in exchange.sent_headers.items()]
+    sent += [json.dumps(exchange.sent)] if exchange.sent else []
+    received = [f"{name}: {value}" for name, value in exchange.headers.items()]
+    received += [line for raw in (exchange.body, *exchange.relayed) for line in text(raw)]
+    wire = [f"> {line}" for line in sent] + [f"< {line.rstrip()}" for line in received]
+    return {
+        "probe": exchange.probe,
+        "request": without_query(scrubber.text(f"{exchange.verb} {exchange.method or exchange.url}".strip())),
+        "status": exchange.status,
+        "reply": exchange.summary,
+        "elapsed_ms": exchange.elapsed_ms,
+        "wire": [without_query(scrubber.text(line)) for line in wire],
+    }

@@ -1,0 +1,58 @@
+"""Which rules a check applies: the catalogue, the owner's own, and --only and --skip."""
+
+import difflib
+import runpy
+import traceback
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from checks.catalogue import CATALOGUE
+from checks.probes import Probe
+from checks.rule import Rule, rules_in
+from scanner.errors import RollcallError
+
+
+def load_house_rules(path: Path) -> list[Rule]:
+    """This runs the file, as any Python import would."""
+    if not path.is_file():
+        raise RollcallError(f"cannot read {path}: there is no such file")
+    try:
+        rules = rules_in(runpy.run_path(str(path)))
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line, cause = (
+            (error.lineno, error.msg) if isinstance(error, SyntaxError) else (lines[-1] if lines else 1, error)
+        )
+        raise RollcallError(f"{path}, line {line}: {type(error).__name__}: {cause}") from error
+    if not rules:
+        raise RollcallError(f"{path} defines no rule; decorate a function with mcp_rollcall.rule")
+    return rules
+
+
+def with_catalogue(house_rules: Iterable[Rule]) -> list[Rule]:
+    rules = {rule.id: rule for rule in CATALOGUE}
+    probes: dict[str, Probe] = {}
+    for rule in house_rules:
+        if rules.setdefault(rule.id, rule) is not rule:
+            raise RollcallError(f"two rules have the id {rule.id}; give yours a group of its own, such as house.")
+        for probe in rule.own_probes:
+            if probes.setdefault(probe.name, probe) != probe:
+                raise RollcallError(f"two different probes are named {probe.name}; rename one")
+    return list(rules.values())
+
+
+def matching(rules: Sequence[Rule], patterns: Iterable[str]) -> list[Rule]:
+    """Each pattern is an id or a group, or several with commas between."""
+    names = [name.strip().removesuffix(".*") for pattern in patterns for name in pattern.split(",")]
+    known = {name for rule in rules for name in (rule.id, rule.group)}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            mend = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
+            raise RollcallError(f"there is no rule or group {name!r}; {mend}")
+    return [rule for rule in rules if rule.id in names or rule.group in names]
+
+
+def select(rules: Sequence[Rule], only: Sequence[str], skip: Sequence[str]) -> dict[str, Rule]:
+    skipped = {rule.id for rule in matching(rules, skip)}
+    return {rule.id: rule for rule in (matching(rules, only) if only else rules) if rule.id not in skipped}
