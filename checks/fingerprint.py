@@ -40,7 +40,8 @@ def _modern_families(seen: Observation) -> set[str]:
     families = set()
     for exchange, error in seen.errors:
         message = str(error.get("message"))
-        if message.startswith("mcp-method header does not match"):
+        names_the_method = (message, error.get("data")) == ("Method not found", exchange.method)
+        if names_the_method or message.startswith("mcp-method header does not match"):
             families.add("python-2")
         if "the request headers and body disagree" in message or exchange.error_data.keys() & {"mismatch", "envelope"}:
             families.add("typescript-2")

@@ -102,7 +102,8 @@ def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Ste
 
 
 def _legacy_scenario(talk: Dialogue, trigger: Trigger) -> Steps[None]:
-    if talk.via is Transport.STREAMABLE_HTTP:  # some servers ask on the standing stream, not on the call's own
+    # Some servers ask on the standing stream, not on the call's own. A session may have only one.
+    if talk.via is Transport.STREAMABLE_HTTP and not talk.has_sent("get"):
         yield from talk.send(with_headers(talk.stream_request("get", Until.HELD), talk.legacy_headers))
     call = talk.legacy(f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments})
     yield from talk.ask(replace(call, answers={ASKING_METHODS[trigger.kind]: _stub_answer(trigger)}))

@@ -80,6 +80,9 @@ class Dialogue:
     def is_http(self) -> bool:
         return self.via is not Transport.STDIO
 
+    def has_sent(self, probe: str) -> bool:
+        return any(exchange.probe == probe for exchange in self.exchanges)
+
     def observe(self) -> Observation:
         return Observation(Transcript(self.url, self.scope.depth, tuple(self.exchanges)))
 

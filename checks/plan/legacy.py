@@ -44,7 +44,8 @@ def _examine_fully(talk: Dialogue, seen: Observation) -> Steps[None]:
 
 
 def _examine_session_rules(talk: Dialogue) -> Steps[None]:
-    yield from talk.send(with_headers(talk.stream_request("get", Until.HEAD), talk.legacy_headers))
+    if not talk.has_sent("get"):
+        yield from talk.send(with_headers(talk.stream_request("get", Until.HEAD), talk.legacy_headers))
     unknown = {spec.VERSION_HEADER: probes.UNKNOWN_VERSION}
     yield from talk.send(with_headers(talk.legacy("bad-version-header", "ping"), unknown))
     yield from talk.send(talk.initialize_request("bad-initialize", probes.UNKNOWN_VERSION))

@@ -14,7 +14,7 @@ from checks.transcript import Depth, Exchange, Request, Until
 
 def examine_modern(talk: Dialogue, seen: Observation) -> Steps[None]:
     if seen.revision is None:  # it speaks only later revisions
-        yield from _tell_dual_from_modern(talk, seen)
+        yield from _tell_dual_from_modern(talk)
         return
     yield from _read_lists(talk, seen)
     seen = talk.observe()
@@ -25,7 +25,7 @@ def examine_modern(talk: Dialogue, seen: Observation) -> Steps[None]:
         if signals.is_broken((yield from talk.send(mismatched))):  # readiness hangs on this one
             yield from talk.send(mismatched)
     if talk.scope.depth is Depth.QUICK:
-        yield from _tell_dual_from_modern(talk, seen)
+        yield from _tell_dual_from_modern(talk)
         return
     for request in _census_requests(talk, seen, method):
         yield from talk.send(request)
@@ -35,9 +35,9 @@ def examine_modern(talk: Dialogue, seen: Observation) -> Steps[None]:
         yield from examine_fully(talk, seen, talk.modern("control", method))
     if not talk.is_http:  # a process keeps to the era that it was first addressed in
         yield from talk.send(talk.modern("relist", method))
-        yield from _tell_dual_from_modern(talk, seen)
+        yield from _tell_dual_from_modern(talk)
         return
-    if not (yield from _tell_dual_from_modern(talk, seen)):
+    if not (yield from _tell_dual_from_modern(talk)):
         version = {spec.VERSION_HEADER: spec.MODERN}
         yield from talk.send(with_headers(talk.stream_request("get", Until.HEAD), version))
         if talk.is_full:
@@ -56,9 +56,9 @@ def _read_lists(talk: Dialogue, seen: Observation) -> Steps[None]:
                 return
 
 
-def _tell_dual_from_modern(talk: Dialogue, seen: Observation) -> Steps[bool]:
+def _tell_dual_from_modern(talk: Dialogue) -> Steps[bool]:
     """Say whether it also serves the legacy era."""
-    if seen.last("initialize") is None:
+    if not talk.has_sent("initialize"):
         yield from talk.initialize(fresh=not talk.is_http)
     return talk.observe().handshake is not None
 
@@ -92,7 +92,8 @@ def _full_requests(talk: Dialogue, seen: Observation, method: str) -> Iterator[R
     changing = [k for k in MAIN_LISTS if as_object(seen.capabilities.get(k.capability)).get("listChanged")]
     if changing:
         wanted = {"notifications": {f"{changing[0].capability}ListChanged": True}}
-        yield replace(talk.modern("listen", "subscriptions/listen", wanted), until=Until.QUIET)
+        # Hanging up on it must not cost the first connection, which `relist` is compared with.
+        yield replace(talk.modern("listen", "subscriptions/listen", wanted), until=Until.QUIET, fresh=talk.is_http)
     if talk.is_http:
         yield with_headers(talk.modern("no-version-header", method), {spec.VERSION_HEADER: None})
         yield with_headers(talk.modern("method-case", method), {"Mcp-Method": method.upper()})

@@ -162,8 +162,7 @@ def ended_session_draws_404(seen: Observation) -> Notes:
 )
 def get_streams_or_is_405(seen: Observation) -> Notes:
     """GET draws an event stream or 405."""
-    seen.need("get")
-    exchange = seen.all("get")[0]  # a later one may find the session's only stream taken
+    exchange = seen.need("get")
     if exchange.status != 405 and not (exchange.accepted and exchange.media_type == "text/event-stream"):
         yield doubt_about(exchange) or Problem(exchange, f"GET drew HTTP {exchange.status} and no event stream")
 

@@ -27,9 +27,10 @@ class Policy:
     require_ready: bool = False
 
     def objects_to(self, finding: Finding) -> bool:
-        if self.strict and finding.level in (Level.MUST, Level.SHOULD):
-            return finding.outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE)
-        return finding.level is Level.MUST and finding.outcome is Outcome.FAIL
+        if finding.outcome is not Outcome.FAIL:
+            return self.strict and finding.outcome is Outcome.INCONCLUSIVE
+        was_asked_for = finding.rule.startswith("client.")  # with --trigger
+        return finding.level is Level.MUST or (self.strict and (finding.level is Level.SHOULD or was_asked_for))
 
 
 @dataclass(frozen=True)

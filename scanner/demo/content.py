@@ -88,7 +88,7 @@ EDITS: dict[str, tuple[str, Callable[[Json], object]]] = {
     "tools.described": ("tools/list", _tool(description="")),
     "tools.output-schema": ("tools/list", lambda result: result["tools"][1].pop("outputSchema")),
     "tools.header-annotation": ("tools/list", _property("ratio", type="number", **{"x-mcp-header": "Ratio"})),
-    "tools.header-not-secret": ("tools/list", _property("api_key", type="string", **{"x-mcp-header": "Key"})),
+    "tools.header-not-secret": ("tools/list", _property("api_key", type="string", **{"x-mcp-header": "Region"})),
     "icons.safe-scheme": ("tools/list", _tool(icons=[{"src": "http://icons.example/erase.png"}])),
     "resources.shape": ("resources/list", _set(resources=[*resources(), {"uri": "my notes", "name": "mine"}])),
     "prompts.shape": ("prompts/list", _set(prompts=[{"name": "review", "arguments": [{"required": "yes"}]}])),

@@ -161,7 +161,8 @@ class Server:
         if name and name.startswith("=?base64?") and not self.broken("header.name-base64"):
             name = base64.b64decode(name[9:-2]).decode()
         version = as_object(params.get("_meta")).get(META + "protocolVersion")
-        region = as_object(params.get("arguments")).get("region")
+        arguments = as_object(params.get("arguments"))
+        region = arguments.get("region", arguments.get("api_key"))
         wrong = {
             "version.header-required": "mcp-protocol-version" not in headers,
             "version.header-mismatch": version is not None and headers.get("mcp-protocol-version", version) != version,

@@ -86,6 +86,7 @@ class Site:
     ) -> None:
         self.handler, self.port = handler, port
         self._address, self._latency, self._tls = address, latency, tls
+        self.crashes: list[Exception] = []
         self._connections = count(1)
 
     def __enter__(self) -> "Site":
@@ -116,6 +117,13 @@ class Site:
         with self._scope:
             await trio.serve_listeners(self._converse, listeners)
 
+    def _answer(self, request: Request) -> Response:
+        try:
+            return self.handler(request)
+        except Exception as error:  # any client may be pointed at the demo server, and must not end it
+            self.crashes.append(error)
+            return as_page(500, "Internal error")
+
     async def _converse(self, plain: trio.SocketStream) -> None:
         stream: trio.abc.Stream = plain
         if self._tls:
@@ -124,7 +132,7 @@ class Site:
         with suppress(trio.BrokenResourceError, trio.ClosedResourceError, h11.RemoteProtocolError):
             while request := await _read(http, stream, number):
                 due = trio.current_time() + round_trips * self._latency
-                response, round_trips = self.handler(request), 1
+                response, round_trips = self._answer(request), 1
                 if self._latency or response.delay:
                     await trio.sleep_until(due + response.delay)
                 request.answered = time.monotonic()

@@ -76,18 +76,15 @@ class HttpChannel:
             sessions.pop(alias, None)
 
     async def _look_up(self, request: Request) -> Exchange:
-        location = request.document_url or ""
-        shared = request.probe == "as"  # many endpoints name the same issuer
-        if shared and (known := self._network.shared_document(location)):
-            return replace(known, requests=0, elapsed_ms=0.0)
-        url = parse_url(location)
+        url = parse_url(request.document_url or "")
         if url is None:
-            return Exchange(request.probe, "GET", location[:200], fault=Fault.BAD_REDIRECT, requests=0)
+            return Exchange(request.probe, "GET", fault=Fault.BAD_REDIRECT, requests=0)
         out = Outgoing(url, headers={"Accept": "application/json"}, anonymous=True, is_document=True)
-        exchange = self._record(request, await self._client.fetch(out))
-        if shared and not signals.is_unmeasured(exchange):
-            self._network.share_document(location, replace(exchange))  # a copy, without the parsed body
-        return exchange
+
+        async def fetch() -> Exchange:
+            return self._record(request, await self._client.fetch(out))
+
+        return await (self._network.documents.get(str(url), fetch) if request.probe == "as" else fetch())
 
     async def _ask(self, request: Request) -> Exchange:
         is_relayed = request.via is Transport.HTTP_SSE

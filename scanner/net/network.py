@@ -1,7 +1,6 @@
 """The way out that all visits share: guard, resolver, hosts and the watch on our own network."""
 
 import ssl
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +8,11 @@ import httpx
 import trio
 
 from checks.parse.url import Url
-from checks.transcript import Exchange, Fault
+from checks.transcript import Fault
 from checks.version import NAME, VERSION
 from scanner.net import dial
 from scanner.net.connection import Connection
+from scanner.net.documents import SharedDocuments
 from scanner.net.failure import Failure, LocalTrouble, Outage
 from scanner.net.guard import Address, Guard, as_address
 from scanner.net.hosts import Hosts
@@ -20,8 +20,6 @@ from scanner.net.resolver import Resolver
 from scanner.net.watch import Watch
 
 WITNESS_SECONDS = 3.0
-MAX_SHARED_DOCUMENTS = 1_024
-MAX_SHARED_DOCUMENT_BYTES = 32 * 2**10
 _MAY_BE_OURS = frozenset({Fault.REFUSED, Fault.NO_ROUTE, Fault.TIMEOUT, Fault.RESET, Fault.TLS})
 
 
@@ -48,7 +46,7 @@ class Network:
         self.connections = Watch("connections", self._can_connect, conduct.patience)
         self.lookups = Watch("name lookups", self._can_resolve, conduct.patience)
         self._resolver = Resolver(conduct.timeout)
-        self._documents: OrderedDict[str, Exchange] = OrderedDict()
+        self.documents = SharedDocuments()
         self._troubled_since: float | None = None
 
     @cached_property
@@ -94,17 +92,6 @@ class Network:
         if now - self._troubled_since > self.conduct.patience:
             raise Outage(f"this machine could not connect for {self.conduct.patience:.0f} s: {trouble}")
         await trio.sleep(0.25)
-
-    def shared_document(self, url: str) -> Exchange | None:
-        if url in self._documents:
-            self._documents.move_to_end(url)
-        return self._documents.get(url)
-
-    def share_document(self, url: str, exchange: Exchange) -> None:
-        if len(exchange.body) <= MAX_SHARED_DOCUMENT_BYTES:
-            self._documents[url] = exchange
-            if len(self._documents) > MAX_SHARED_DOCUMENTS:
-                self._documents.popitem(last=False)
 
     async def _can_connect(self, witness: Url) -> bool:
         """Opens a connection and closes it; no request is sent."""

@@ -15,6 +15,7 @@ from scanner.errors import RollcallError
 from scanner.store.folder import ScanFolder
 
 MAX_WORKERS = 4
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _start_worker() -> None:
@@ -23,8 +24,6 @@ def _start_worker() -> None:
             multiprocessing.connection.wait([parent.sentinel])
             os._exit(1)
 
-    for stop in (signal.SIGINT, signal.SIGTERM):  # the parent decides what an interruption means
-        signal.signal(stop, signal.SIG_IGN)
     os.nice(10)
     os.environ["POLARS_MAX_THREADS"] = "1"
     threading.Thread(target=leave_with_parent, daemon=True).start()
@@ -78,11 +77,15 @@ class Grader:
             table.replace(self._folder.path / table.name)
 
     def _submit(self, task: str, *arguments: object) -> Future[Any]:
+        # A worker inherits this mask, so from its first instruction the parent alone handles an interruption.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
             future = self._pool.submit(_work, task, *arguments)
         except (BrokenProcessPool, OSError) as error:  # the crawl is worth finishing all the same
             future = Future()
             future.set_exception(error)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._tasks.append(future)
         return future
 

@@ -1,0 +1,44 @@
+import os
+import runpy
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+GUARD = Path(__file__).parent / "guard"
+_scratch = tempfile.TemporaryDirectory()
+STRAYS = Path(_scratch.name) / "strays"
+
+os.environ["ROLLCALL_TEST_STRAYS"] = str(STRAYS)
+os.environ["PYTHONPATH"] = os.pathsep.join([str(GUARD), str(GUARD.parent.parent)])
+for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name == "FORCE_COLOR"]:
+    del os.environ[name]
+runpy.run_path(str(GUARD / "sitecustomize.py"))
+
+
+@pytest.fixture(autouse=True)
+def strays():
+    yield STRAYS
+    if STRAYS.exists():
+        attempts = STRAYS.read_text()
+        STRAYS.unlink()
+        pytest.fail(f"traffic tried to leave loopback:\n{attempts}")
+
+
+@pytest.fixture
+def world():
+    from tests.support import World
+
+    with World() as world:
+        yield world
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's folder, and what it printed."""
+    from tests.support import cli
+
+    out = tmp_path_factory.mktemp("demo")
+    return out, cli("demo", "--out", out).stdout

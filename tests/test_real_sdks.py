@@ -1,0 +1,93 @@
+"""Servers built on the official SDKs, with their verdicts pinned."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from checks.plan.dialogue import Trigger
+from scanner.check.run import Check, run_check
+from tests.support import ROOT, outcomes, scan
+
+PYTHON, TYPESCRIPT = str(ROOT / "tests/sdk/python_server.py"), str(ROOT / "tests/sdk/typescript_server.mjs")
+COMMANDS = {
+    "python-2": [sys.executable, PYTHON],
+    "python-1": [str(ROOT / ".venv-mcp1/bin/python"), PYTHON],
+    "typescript-1": ["node", TYPESCRIPT, "1"],
+    "typescript-2": ["node", TYPESCRIPT, "2"],
+}
+SPEC = "https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http"
+# The only must failures, each with the clause that makes it a true one.
+ORIGIN = {"origin.validated": f"{SPEC}#security--endpoint"}  # these wirings install no Origin guard
+VERSION = {"version.unsupported": f"{SPEC}#protocol-version-header"}  # only a process's first request is checked
+SCENARIOS = {"client.sampling", "client.elicitation"}
+
+# family, wiring: era, requests in a census, must failures at full depth, scenarios that work
+SERVERS = {
+    ("python-2", "default"): ("dual", 18, {}, SCENARIOS),
+    ("python-2", "stateless"): ("dual", 17, {}, SCENARIOS),
+    ("python-2", "stdio"): ("dual", None, {}, SCENARIOS),
+    ("python-1", "stateful"): ("legacy", 11, {}, SCENARIOS),  # its refusal of discover brings a second session
+    ("python-1", "stateless"): ("legacy", 9, {}, None),
+    ("python-1", "sse"): ("legacy", 8, {}, SCENARIOS),
+    ("python-1", "stdio"): ("legacy", None, {}, SCENARIOS),
+    ("typescript-1", "stateful"): ("legacy", 9, ORIGIN, SCENARIOS),
+    ("typescript-1", "stateless"): ("legacy", 8, ORIGIN, None),
+    ("typescript-1", "sse"): ("legacy", 8, ORIGIN, SCENARIOS),
+    ("typescript-1", "stdio"): ("legacy", None, {}, SCENARIOS),
+    ("typescript-2", "default"): ("dual", 17, ORIGIN, set()),  # its tools ask in the old way, which never arrives
+    ("typescript-2", "modern"): ("modern", 18, {}, set()),
+    ("typescript-2", "stdio"): ("dual", None, VERSION, set()),
+}
+
+
+@contextmanager
+def running(family, wiring, tool_log):
+    command = [*COMMANDS[family], wiring, str(tool_log)]
+    if wiring == "stdio":
+        yield command
+        return
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}/{'sse' if wiring == 'sse' else 'mcp'}"
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    "family, wiring", [pytest.param(*key, marks=[] if key[0] == "python-2" else [pytest.mark.ci]) for key in SERVERS]
+)
+def test_verdict(family, wiring, tmp_path):
+    era, requests, musts, scenarios = SERVERS[family, wiring]
+    readiness, version = ("not_ready", "2025-11-25") if era == "legacy" else ("ready", "2026-07-28")
+    tool_log = tmp_path / "tools-run"
+    with running(family, wiring, tool_log) as target:
+        if requests:
+            scanned = scan(tmp_path, [target], timeout=20.0)
+            transport = "http_sse" if wiring == "sse" else "streamable_http"
+            scanned.assert_row(target, access="open", era=era, readiness=readiness, protocol_version=version)
+            scanned.assert_row(target, transport=transport, sdk_family=family, tool_count=4, request_count=requests)
+            assert scanned.failures(target, "must") == (set() if wiring == "sse" else musts.keys())
+
+        checked = run_check(Check(target, timeout=20))
+        assert (checked.era, checked.readiness, checked.protocol_version) == (era, readiness, version)
+        assert {f.rule: f.spec_url for f in checked.findings if (f.level, f.outcome) == ("must", "fail")} == musts
+        assert not outcomes(checked, "error") | outcomes(checked, "inconclusive")
+        assert not tool_log.exists()
+
+        if scenarios is not None:  # a stateless legacy server cannot match an answer to its question
+            triggers = [Trigger("sampling", "summarise"), Trigger("elicitation", "confirm")]
+            only = ["client", "tools.validates-input"]
+            called = run_check(Check(target, timeout=20, call_tools="all", triggers=triggers, only=only))
+            assert outcomes(called, "pass") == scenarios | {"tools.validates-input"}
+            assert (tool_log.read_text().split() if tool_log.exists() else []) == ["summarise", "confirm"] * bool(
+                scenarios
+            )
+
+
+def test_bearer_wall(tmp_path):
+    with running("python-2", "auth", tmp_path / "tools-run") as url:
+        scanned = scan(tmp_path, [url], timeout=20.0)
+    scanned.assert_row(url, access="auth_required", resource_metadata=True, resource_match="exact", must_failures=0)
+    scanned.assert_row(url, era=None, readiness="unknown")
