@@ -1,6 +1,5 @@
 """Rebuild a scan's tables from raw/, with today's rules and no network."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,10 +24,8 @@ def regrade(path: Path) -> Regraded:
         manifest = folder.manifest()
         if manifest["status"] == "running":
             raise RollcallError(f"{path} is unfinished; continue it with scan --out {path}")
-        with Grader(folder, manifest["scan_id"], os.cpu_count() or 1) as grader:
-            for segment in records.segments(folder.visits):
-                grader.add(segment)
-            summary = grader.finish(manifest["summary"]["endpoints"])
+        with Grader(folder, manifest["scan_id"]) as grader:
+            summary = grader.finish(records.segments(folder.visits), manifest["summary"]["endpoints"])
             regraded = Regraded(grader.count_changes(), folder.keep_previous())
             grader.install()
         folder.save(manifest | {"graded_at": now(), "ruleset_version": RULESET_VERSION, "summary": summary})

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -112,25 +111,33 @@ def _walk_and_save(folder: ScanFolder, source: Source, options: Options) -> Walk
     return trio.run(walk_registry, source.url, source.headers, options.conduct(), saved, save)
 
 
+@contextmanager
+def _short_collections() -> Iterator[None]:
+    """A garbage collection over all the targets would stall every host at once."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
 def _crawl_and_grade(folder: ScanFolder, manifest: Manifest, options: Options, watch: Watcher) -> None:
     targets = targets_of(folder.listings())
     if options.sample is not None:
         targets = draw_sample(targets, options.sample, options.seed)
     tally = Tally(len(targets))
     log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
-    with Grader(folder, manifest["scan_id"], (os.cpu_count() or 2) // 2) as grader:
+    with Grader(folder, manifest["scan_id"]) as grader:
         for segment in records.segments(folder.visits):
-            grader.add(segment)
-        with Journal(folder.visits, grader.add) as journal:
+            grader.start(segment)
+        with Journal(folder.visits, grader.start) as journal:
             crawler = Crawler(
                 Network(options.conduct()), options.depth, affordable(options.concurrency), journal, tally
             )
             crawler.recall(targets, map(from_record, records.read_records(folder.visits)))
-            gc.freeze()  # a full collection over all targets would stall every host at once
-            with watch(tally):
+            with watch(tally), _short_collections():
                 run_interruptibly(crawler.run, crawler.stop)
-            gc.unfreeze()
-        summary = grader.finish(len(targets))
+        summary = grader.finish(records.segments(folder.visits), len(targets))
         grader.install()
     conclude(manifest, summary, str(crawler.outage or "our network failed"))
     folder.save(manifest)

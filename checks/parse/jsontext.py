@@ -43,7 +43,7 @@ def parse_json(raw: bytes) -> Parsed:
         return 0.0
 
     try:
-        value = json.loads(text, parse_constant=note_constant)
+        value = json.loads(text, parse_constant=note_constant if "NaN" in text or "Infinity" in text else None)
     except (ValueError, RecursionError):
         return Parsed(unreadable=NOT_JSON)
     return Parsed(value, None, tuple(dict.fromkeys(deviations)))
@@ -51,10 +51,11 @@ def parse_json(raw: bytes) -> Parsed:
 
 def _beyond_limits(raw: bytes) -> str | None:
     """Measure before parsing, at the speed of bytes methods."""
-    if len(raw) <= MAX_JSON_DEPTH:
-        return None
-    if len(raw) > MAX_JSON_VALUES and sum(map(raw.count, (b",", b"{", b"["))) > MAX_JSON_VALUES:
+    containers = raw.count(b"{") + raw.count(b"[")
+    if len(raw) > MAX_JSON_VALUES and containers + raw.count(b",") > MAX_JSON_VALUES:
         return TOO_LARGE
+    if containers <= MAX_JSON_DEPTH:
+        return None
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2])

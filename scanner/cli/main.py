@@ -42,7 +42,7 @@ def _interrupt(number: int, _: object) -> None:
     raise Interrupted(number)
 
 
-def main() -> None:
+def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -150,7 +150,8 @@ class Crawler:
             log.warning(
                 "A bug (%s) cost the endpoint %s; raw/ has the details.", type(bug).__name__, target.endpoint_id
             )
-        await trio.lowlevel.checkpoint()  # a visit that sends nothing must not hold the loop
+        if not any(exchange.requests for exchange in channel.exchanges):
+            await trio.lowlevel.checkpoint()  # many visits that send nothing must not hold the loop
         transcript = Transcript(target.url, self._depth, tuple(channel.exchanges), error and "scanner_error")
         requests = due.earlier_requests + sum(exchange.requests for exchange in channel.exchanges)
         return Visit(target, transcript, started_at, due.attempt, requests, True, channel.crawlers_disallowed, error)

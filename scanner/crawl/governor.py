@@ -12,8 +12,8 @@ import trio
 
 MIN_HOSTS = 6
 FIRST_HOSTS = 16
-QUIET_LOAD, FULL_LOAD = 0.25, 0.8  # shares of the time that the loop may be busy
-FINISH_EARLY = 0.8  # the other hosts aim to be done by this share of the largest one's time
+QUIET_LOAD, FULL_LOAD = 0.2, 0.8  # shares of the time that the loop may be busy
+FINISH_EARLY = 0.85  # the other hosts aim to be done by this share of the largest one's time
 DESCRIPTORS_A_HOST, SPARE_DESCRIPTORS = 3, 48
 
 

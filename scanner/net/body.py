@@ -37,6 +37,9 @@ class Body:
         """Read as far as `until` asks. What has arrived stays in `data`, even if this is cancelled."""
         if self.is_events and until in (Until.HEAD, Until.HELD):
             return
+        if self.connection.has_whole_reply:  # the usual case
+            await self._read_more(MAX_BODY_BYTES)
+            return
         with trio.CancelScope() as patience:
             if self.is_events and not expects_answer and until is not Until.ENDPOINT:
                 patience.relative_deadline = linger

@@ -191,7 +191,7 @@ class Client:
             incoming.seconds += trio.current_time() - started
             if body:
                 self._take_body(out, incoming, host, body)
-            if connection and host.idle is None and connection.recycle():
+            if connection and host.idle is None and connection.is_reusable:
                 host.idle = connection
             elif connection:
                 await connection.close()

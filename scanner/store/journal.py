@@ -26,9 +26,9 @@ def _weight(visit: Visit) -> int:
 class Journal:
     """Use with `with`: leaving it saves everything that was appended, or raises why it could not."""
 
-    def __init__(self, folder: Path, on_segment: Callable[[Path], None]) -> None:
+    def __init__(self, folder: Path, on_full_segment: Callable[[Path], None]) -> None:
         self.error: Exception | None = None
-        self._folder, self._on_segment = folder, on_segment
+        self._folder, self._on_full_segment = folder, on_full_segment
         self._queue: queue.SimpleQueue[Visit | None] = queue.SimpleQueue()
         self._appended = self._saved = 0  # in bytes; each has one writer
         self._thread = threading.Thread(target=self._save_all, name="journal", daemon=True)
@@ -59,8 +59,10 @@ class Journal:
                 with file:
                     more = self._fill(file, visit)
                     os.fsync(file.fileno())
-                self._on_segment(path)
-                visit = self._queue.get() if more else None
+                if not more:
+                    return
+                self._on_full_segment(path)
+                visit = self._queue.get()
         except Exception as error:
             self.error = error
 

@@ -21,7 +21,7 @@ from scanner.store.folder import ScanFolder
 from scanner.store.visits import Visit, from_record
 
 LISTINGS_AT_ONCE = 20_000
-_TYPES: dict[str, pl.DataType] = {
+TYPES: dict[str, pl.DataType] = {
     schema.TEXT: pl.String(),
     schema.FLAG: pl.Boolean(),
     schema.COUNT: pl.Int32(),
@@ -32,7 +32,7 @@ _TYPES: dict[str, pl.DataType] = {
 
 
 def _write_part(work: Path, table: str, part: str, scan_id: str, values: Sequence[Sequence[Any]]) -> None:
-    _, *columns = [(name, _TYPES[kind]) for name, (kind, _) in schema.TABLES[table].columns.items()]
+    _, *columns = [(name, TYPES[kind]) for name, (kind, _) in schema.TABLES[table].columns.items()]
     cells = list(zip(*values, strict=True)) or [()] * len(columns)
     series = [pl.Series(name, cell, dtype) for (name, dtype), cell in zip(columns, cells, strict=True)]
     frame = pl.DataFrame([pl.Series("scan_id", [scan_id] * len(values), pl.String), *series])

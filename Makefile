@@ -1,0 +1,66 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo scan test test-all lint bench docs notebooks constraints
+
+demo: $(VENV)/.product
+	$(BIN)/mcp-rollcall demo
+
+scan: $(VENV)/.product
+	$(BIN)/mcp-rollcall scan $(if $(CONTACT),--contact '$(CONTACT)') $(ARGS)
+	$(BIN)/mcp-rollcall report data/scans --out data/report
+
+test: $(VENV)/.test
+	$(PYTEST) $(ARGS)
+
+# Also the Python 1.x and TypeScript SDKs, the notebooks and the wheel. Needs Node.js 20.
+test-all: $(VENV)/.all .venv-mcp1/.installed tests/sdk/node_modules
+	$(MAKE) test ARGS="-m '' $(ARGS)"
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.test
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+docs: $(VENV)/.product
+	$(BIN)/python docs/generate.py
+
+notebooks: $(VENV)/.all demo
+	$(BIN)/jupyter-execute notebooks/*.ipynb
+
+constraints:
+	$(PYTHON) -m venv --clear .venv-fresh
+	.venv-fresh/bin/pip install --quiet --editable '.[test,notebooks,lint]'
+	.venv-fresh/bin/pip freeze --exclude-editable > constraints.txt
+	rm -r .venv-fresh
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[test]'
+	touch $@ $(VENV)/.product
+
+$(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[test,notebooks,lint]'
+	touch $@ $(VENV)/.test $(VENV)/.product
+
+.venv-mcp1/.installed:
+	$(PYTHON) -m venv .venv-mcp1
+	.venv-mcp1/bin/pip install --quiet --disable-pip-version-check mcp==1.30.0
+	touch $@
+
+tests/sdk/node_modules: tests/sdk/package.json
+	cd tests/sdk && npm install --no-package-lock --no-audit --no-fund
+	touch $@

@@ -1,0 +1,106 @@
+"""The demo, and everything in the docs that can be run."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+import mcp_rollcall
+from checks.catalogue import CATALOGUE
+from tests.support import COMMAND, ROOT, cli
+
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
+    out, printed = demo
+    aggregates = json.loads((out / "report/aggregates.json").read_text())
+    early, later = aggregates["figures"]["trend"]["rows"]
+    assert 0 < early["share"] < later["share"] < 1
+    assert all(row["n"] for row in aggregates["figures"]["access"]["rows"] if row["unit"] == "endpoint")
+    for text in (printed, (out / "report/index.html").read_text(), (out / "report/report.md").read_text()):
+        assert "Synthetic data" in text
+    assert "changed class" in cli("diff", out / "scans/1-early", out / "scans/2-later").stdout
+
+
+def test_the_readme_shows_real_output(demo):
+    """A line of `...` stands for any lines, and the demo's servers take a free port here."""
+    out, printed = demo
+    servers, url = [], None
+    try:
+        for example in re.split(r"^\$ ", "".join(blocks("README.md", "console")), flags=re.M)[1:]:
+            line, _, shown = example.partition("\n")
+            words = [word.replace("data/demo", str(out)) for word in shlex.split(line)]
+            if words == ["make", "demo"]:
+                actual = printed.replace(str(out), "data/demo")
+            elif words[-1] == "&":
+                servers.append(
+                    subprocess.Popen([*COMMAND, *words[1:-1], "--port", "0"], stdout=subprocess.PIPE, text=True)
+                )
+                url = servers[-1].stdout.readline().strip()
+                actual = url + "\n"
+            else:
+                words = [url if word.startswith("http://127.0.0.1") else word for word in words[1:]]
+                actual = subprocess.run([*COMMAND, *words], capture_output=True, text=True).stdout
+            actual = re.sub(r" +$", "", re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:8765", actual), flags=re.M)
+            assert re.fullmatch(re.escape(shown).replace(re.escape("...\n"), "(?s:.*)"), actual), actual
+    finally:
+        for server in servers:
+            server.kill()
+            server.communicate()
+    assert url
+
+
+def test_the_ten_queries_run_and_find_something(demo):
+    scans, queries = mcp_rollcall.open_scan(demo[0] / "scans"), blocks("docs/queries.md", "sql")
+    assert len(queries) == 10
+    assert [query for query in queries if scans.query(query).is_empty()] == []
+
+
+def test_generated_pages_are_current():
+    assert subprocess.run([sys.executable, ROOT / "docs/generate.py", "--check"]).returncode == 0, "run make docs"
+
+
+def test_links_and_rule_ids_in_the_docs_exist():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    known = {name for rule in CATALOGUE for name in (rule.id, f"{rule.group}.*")}
+    rows = [line for line in (ROOT / "docs/other-checkers.md").read_text().splitlines() if line.startswith("|")]
+    assert {name for row in rows for name in re.findall(r"`([a-z]+\.[\w*-]+)`", row.split("|")[2])} <= known
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("notebook", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
+def test_notebook_runs(demo, notebook, monkeypatch):
+    import nbclient
+    import nbformat
+
+    monkeypatch.setenv("ROLLCALL_SCANS", str(demo[0] / "scans"))
+    book = nbclient.execute(nbformat.read(ROOT / "notebooks" / notebook, 4), cwd=ROOT / "notebooks")
+    assert all(cell.outputs for cell in book.cells if cell.cell_type == "code")
+
+
+@pytest.mark.ci
+def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "data", "tests", "build", "*.egg-info")
+    )
+    pip, offline = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"], ["--no-deps", "--no-index"]
+    subprocess.run([*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", tmp_path, source], check=True)
+    subprocess.run([*pip, "install", *offline, "--target", tmp_path / "site", *tmp_path.glob("*.whl")], check=True)
+    shutil.rmtree(source)
+    # With -S the checkout's editable install is not loaded, so only the wheel's own files can be found.
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'site'}:{sysconfig.get_path('purelib')}")
+    for arguments in (["demo"], ["check", "--json-schema"]):
+        subprocess.run([sys.executable, "-S", tmp_path / "site/bin/mcp-rollcall", *arguments], cwd=tmp_path, check=True)
+    assert "Synthetic data" in (tmp_path / "data/demo/report/index.html").read_text()

@@ -1,0 +1,178 @@
+"""Every figure, against answers worked out on paper from tests/handmade.py."""
+
+import json
+
+import pytest
+from pytest import approx
+
+from analysis.aggregates import ACROSS_SCANS, aggregate, figure_names, figure_sql
+from analysis.dataset import find_scans, usable_scans
+from analysis.diff import diff
+from analysis.errors import DatasetError
+from analysis.report import write_report
+from tests.handmade import UI, august, endpoint, september, write_scan
+
+THIRD, BIG = approx(1 / 3, abs=1e-5), "without_largest_host"
+
+# figure: the columns to compare, and its rows
+ANSWERS = {
+    "funnel": ("step n total", [
+        ("entries", 40, 40), ("active_latest", 30, 40), ("with_remotes", 12, 40), ("remote_urls", 16, 16),
+        ("excluded", 3, 16), ("endpoints", 12, 16), ("hosts", 7, None),
+    ]),
+    "access_reasons": ("reason n total", [("http_401", 2, 12), ("dns", 1, 12), ("opted_out", 1, 12)]),
+    "readiness": ("unit ready not_ready unknown total walled open_or_walled", [
+        ("endpoint", 2, 5, 1, 8, 2, 10),
+        ("host", 1.5, 1.5, 1, 4, 1.2, 5),  # a1 is half ready; big is one fifth walled
+        ("domain", approx(2 / 3, abs=1e-5), approx(4 / 3, abs=1e-5), 1, 3, 1.2, 4),
+        ("publisher", 1, 1.5, 0.5, 3, 1.2, 4),
+        ("entry", 3, 4, 1, 8, 2, 10),  # p/both is ready by one remote, and a2 is listed twice
+        (BIG, 2, 1, 1, 4, 1, 5),
+    ]),
+    "declared_transport": ("declared observed n total", [
+        ("streamable_http", "streamable_http", 8, 9), ("streamable_http", "http_sse", 1, 9),
+    ]),
+    "blockers": ("rule n total", [("discover.implemented", 5, 5), ("modern.served", 5, 5)]),
+    "sdk_families": ("family ready not_ready unknown total", [
+        ("unrecognised", 0, 4, 1, 5), ("python-2", 2, 0, 0, 2), ("python-1", 0, 1, 0, 1),
+    ]),
+    "levers": ("lever n share hosts host_share", [("largest_host", 4, 0.5, 1, 0.25), ("python-1", 1, 0.125, 0.5, 0.125)]),
+    "months": ("month ready total", [("2026-03", 0, 4), ("2026-09", 2, 4)]),
+    "features": ("feature n total", [
+        ("https", 8, 8), ("tools", 8, 8), ("prompts", 1, 8),
+        *((name, 0, 8) for name in ("completions", "gated_lists", "logging", "resources", "sessions", "tasks")),
+    ]),
+    "extensions": ("extension n total", [(UI, 1, 8), ("other", 1, 8)]),
+    "authorization": ("measure n total not_measured", [
+        ("uses_oauth", 1, 2, 0), ("resource_metadata", 1, 2, 0), ("resource_exact", 1, 1, 1), ("issuer_metadata", 1, 1, 1),
+        ("pkce_s256", 1, 1, 1), ("client_id_documents", 0, 1, 1), ("dynamic_registration", 1, 1, 1),
+    ]),
+    "tool_quality": ("quality n total endpoint_mean", [
+        ("dialect_2020_12", 4, 4, 1), ("schemas_valid", 3, 3, 1), ("described", 3, 4, 0.5), ("annotated", 1, 4, 0.5),
+        ("output_schema", 0, 4, 0),
+    ]),
+    "failed_rules": ("rule n total undecided", [("origin.validated", 2, 3, 1), ("cache.ttl", 1, 2, 1)]),
+    "concentration": ("unit top n total groups", [
+        (unit, top, 5 if top == 1 else 11, 11, groups)
+        for unit, groups in (("host", 6), ("domain", 5), ("publisher", 5)) for top in (1, 10, 100)
+    ]),
+    "data_quality": ("measure n total", [
+        ("readiness_unknown", 1, 8), ("lists_truncated", 1, 8), ("tried_twice", 1, 12), ("opted_out", 1, 12),
+        ("given_up", 0, 12), ("our_fault", 0, 12), ("inconclusive", 1, 8), ("not_probed", 1, 8), ("rule_errors", 0, 8),
+    ]),
+    "july_2026": ("measure n total july_n", [
+        ("open", 8, 11, 4356), ("auth_required", 2, 11, 2008), ("not_mcp", 0, 11, 977), ("unreachable", 1, 11, 508),
+        ("ready", 2, 8, 1), ("not_ready", 5, 8, 3956), ("unknown", 1, 8, 399), ("resource_metadata", 1, 2, 1524),
+    ]),
+    "trend": ("scan_id ready total hosts host_share modern_share http_sse_share walled_share", [
+        ("2026-08-01", 1, 3, 3, THIRD, THIRD, 0, 0.25), ("2026-09-01", 2, 8, 4, 0.375, 0.375, 0.125, 0.2),
+    ]),
+}  # fmt: skip
+
+
+def figures_for(*folders):
+    return {name: figure["rows"] for name, figure in aggregate(find_scans(folders))["figures"].items()}
+
+
+def pick(rows, columns, **where):
+    return [tuple(row[name] for name in columns.split()) for row in rows if where.items() <= row.items()]
+
+
+@pytest.fixture(scope="module")
+def months(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scans [odd] 'name'")
+    return august(folder / "z-older"), september(folder / "a-newer")
+
+
+@pytest.fixture(scope="module")
+def figures(months):
+    return figures_for(months[0].parent)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_figure(figures, name):
+    columns, rows = ANSWERS[name]
+    assert pick(figures[name], columns) == rows
+
+
+def test_every_figure_is_tested_here_and_headed_by_its_question():
+    assert {*ANSWERS, "access", "protocol", "movement"} == {*figure_names(), *ACROSS_SCANS}
+    assert all(figure_sql(name).startswith("-- ") and "?" in figure_sql(name).split("\n")[0] for name in figure_names())
+
+
+def test_access(figures):
+    assert pick(figures["access"], "n", unit="endpoint") == [(8,), (2,), (0,), (0,), (1,), (1,)]
+    assert pick(figures["access"], "unit n total", access="open") == [
+        ("endpoint", 8, 12), ("host", 3.8, 7), ("domain", 2.8, 6), ("publisher", 2.8, 6), ("entry", 8, 12), (BIG, 4, 7),
+    ]  # fmt: skip
+
+
+def test_protocol(figures):
+    assert pick(figures["protocol"], "unit value n total", dimension="era") == [
+        ("endpoint", "legacy", 5, 8), ("endpoint", "dual", 3, 8), ("host", "legacy", 1.5, 4), ("host", "dual", 2.5, 4),
+    ]  # fmt: skip
+    assert pick(figures["protocol"], "value n", dimension="version", unit="endpoint") == [
+        ("2026-07-28", 3),
+        ("2025-11-25", 5),
+    ]
+    assert pick(figures["protocol"], "n", value="http_sse") == [(1,), (0.5,)]
+
+
+def test_movement_and_diff(figures, months):
+    moves = [("not_ready", "ready", 1, 3), ("ready", "unreachable", 1, 3)]
+    assert pick(figures["movement"], "before after n total", change="moved") == moves
+    changed = diff(*find_scans(months))
+    assert (changed["in_both"], len(changed["arrivals"]), pick(changed["departures"], "host")) == (3, 9, [("gone",)])
+    assert changed["rules"] == [{"rule": "origin.validated", "mended": 1, "broken": 0}]
+    assert pick(changed["changes"], "endpoint_id before after", field="era") == [
+        ("a2", "legacy", "dual"),
+        ("d", "dual", None),
+    ]
+
+
+def test_a_census_has_bounds_and_a_sample_has_wilson_intervals(figures, tmp_path):
+    assert pick(figures["readiness"], "low high wilson_low", unit="endpoint") == [(0.25, 0.375, None)]
+    sample = september(tmp_path / "s", options={"sample": 12, "seed": 1}, funnel=(400, 300, 120, 160, 3, 120, 70))
+    sampled = figures_for(sample)["readiness"]
+    # For 2 of 8: (0.25 + z²/16 ± z·sqrt(0.25·0.75/8 + z²/256)) / (1 + z²/8)
+    assert pick(sampled, "wilson_low wilson_high")[:2] == [
+        (approx(0.0715, abs=1e-4), approx(0.5907, abs=1e-4)),
+        (None, None),
+    ]
+    assert "95% interval 7.1% to 59.1%" in write_report(find_scans([sample]), tmp_path / "report").finding
+
+
+@pytest.mark.parametrize(
+    "rows, finding", [([], "no endpoint to probe"), ([endpoint("c", "c", "auth_required")], "None of the 1 endpoints")]
+)
+def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
+    scans = [write_scan(tmp_path / day, day, endpoints=rows) for day in ("2026-08-01", "2026-09-01")]
+    assert finding in write_report(find_scans(scans), tmp_path / "report").finding
+    written = json.loads((tmp_path / "report/aggregates.json").read_text())
+    assert set(pick(written["figures"]["readiness"]["rows"], "total share")) == {(0, None)}
+    assert "None%" not in (tmp_path / "report/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "change, why", [({"options": {"depth": "quick"}}, "depth"), ({"manifest": {"ruleset_version": 0}}, "regrade")]
+)
+def test_unlike_scans_make_no_trend_and_the_report_says_so(tmp_path, change, why):
+    scans = find_scans([august(tmp_path / "old", **change), september(tmp_path / "new")])
+    assert aggregate(scans)["figures"]["trend"]["rows"] == []
+    (section,) = [each for each in write_report(scans, tmp_path / "report").sections if each.id == "trend"]
+    assert why in section.paragraphs[-1]
+
+
+def test_an_old_partial_scan_is_left_out_but_a_new_one_stops_the_report(tmp_path):
+    august(tmp_path / "1", manifest={"status": "partial"})
+    september(tmp_path / "2")
+    kept, notes = usable_scans([tmp_path], allow_partial=False)
+    assert ([scan.id for scan in kept], len(notes)) == (["2026-09-01"], 1)
+    september(tmp_path / "3", "2026-10-01", manifest={"status": "suspect"})
+    with pytest.raises(DatasetError, match="suspect; --allow-partial"):
+        usable_scans([tmp_path], allow_partial=False)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with pytest.raises(DatasetError, match="upgrade"):
+        find_scans([september(tmp_path / "s", manifest={"format_version": 99})])

@@ -1,0 +1,160 @@
+"""Text from a server stays text, and what is published names nobody."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from analysis.export import ALLOWED
+from scanner.demo import content
+from scanner.demo.flaws import flawed_server
+from scanner.demo.registry import entry
+from scanner.demo.site import Response, as_json
+from tests.support import FAST, Scanned, World, cli, one_line_error, reframed, server
+
+PLANTED = [
+    "<script>alert('planted')</script>",
+    "[planted](http://x.invalid) | **x**",
+    '=HYPERLINK("planted")',
+    "a;@planted",
+    "\x1b[31mplanted\x1b]0;title\x07\u202e",
+    "[bold red]planted[/]",
+    "'); DROP TABLE planted; --",
+]
+PRIVATE = ("secret-host", "secret-path", "secret-key", "secret-publisher", "shy-host", "localhost", "planted")
+
+
+def planter(kind, text):
+    inner = server(
+        kind, "origin.validated", tools=[content.tools()[1] | {"name": name} for name in PLANTED], extensions=(text,)
+    )
+
+    def plant(body):
+        message = json.loads(body.replace(b'"rollcall-demo"', json.dumps(text).encode()))
+        message.get("result", {}).get("capabilities", {})[text] = {}
+        if "protocolVersion" in message.get("result", {}):
+            message["result"]["protocolVersion"] = text
+        return as_json(message)
+
+    return reframed(plant, inner)
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
+    with World() as world:
+        urls = [
+            world.add(f"secret-host{n}", planter(("modern", "legacy")[n % 2], text), "/secret-path?k=secret-key")
+            for n, text in enumerate(PLANTED)
+        ]
+        urls.append(
+            world.add("secret-host-wall", flawed_server("wall", ["auth.pkce"]), "/secret-path", whole_host=True)
+        )
+        urls.append(world.add("shy-host", server()))
+        world.add("shy-host", lambda _: Response(body=b"User-agent: mcp-rollcall\nDisallow: /"), "/robots.txt")
+        names = [f"secret-publisher{n}/server" for n in range(len(urls) - 1)] + ["shy-host/server"]
+        (folder / "secret-host.json").write_text(
+            json.dumps([entry(n, [url]) for n, url in zip(names, urls, strict=True)])
+        )
+        cli("scan", "--targets", folder / "secret-host.json", "--out", folder / "scan", *FAST)
+    printed = cli("report", folder / "scan", "--out", folder / "report").stdout
+    cli("export", folder / "scan", "--out", folder / "export")
+    return SimpleNamespace(scan=folder / "scan", report=folder / "report", export=folder / "export", printed=printed)
+
+
+def test_the_report_names_nobody_and_holds_no_server_text(planted):
+    texts = [
+        planted.printed,
+        *((planted.report / name).read_text() for name in ("index.html", "report.md", "aggregates.json")),
+    ]
+    texts[0] = texts[0].replace(str(planted.report), "")
+    assert "4 of 7 open MCP endpoints" in texts[1]
+    assert not [word for word in PRIVATE for text in texts if word in text]
+
+
+def test_the_page_stands_alone_with_a_table_behind_each_chart(planted):
+    page = (planted.report / "index.html").read_text()
+    assert not re.search(r"<script|src=|url\(|@import|<link (?!rel=\"icon\" href=\"data:)", page)
+    charts = [figure for figure in page.split("<figure>") if 'role="img"' in figure]
+    assert len(charts) > 15 and all("<table>" in chart for chart in charts)
+
+
+def test_even_a_tampered_table_stays_text_in_the_report(planted, tmp_path):
+    for file in planted.export.iterdir():
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    tampered = pl.read_parquet(tmp_path / "endpoints.parquet").with_columns(sdk_family=pl.lit(" ".join(PLANTED)))
+    tampered.write_parquet(tmp_path / "endpoints.parquet")
+    printed = cli("report", tmp_path, "--out", tmp_path / "report").stdout
+    assert "&lt;script&gt;" in (page := (tmp_path / "report/index.html").read_text()) and "<script>" not in page
+    assert r"\[planted\](http://x.invalid) \| \*\*x\*\*" in (tmp_path / "report/report.md").read_text()
+    assert "\x1b" not in printed
+
+
+def test_query_keeps_text_as_text(planted):
+    sql = "SELECT name, -1 AS number FROM tools GROUP BY name, position ORDER BY position"
+    assert [row["name"] for row in json.loads(cli("query", sql, planted.scan, "--format", "json").stdout)] == PLANTED
+    table = cli("query", sql, planted.scan, env={"FORCE_COLOR": ""}).stdout
+    assert "[bold red]planted[/]" in table and "\x1b[31mplanted" not in table and "\u202e" not in table
+    _, *rows = csv.reader(io.StringIO(cli("query", sql, planted.scan, "--format", "csv").stdout))
+    assert rows[2:4] == [["'" + PLANTED[2], "-1"], ["a;'@planted", "-1"]]
+
+
+def test_query_explains_mistakes(planted):
+    assert "The tables are endpoints" in one_line_error("query", "FROM servers", planted.scan)
+    assert '"readiness"' in one_line_error("query", "SELECT readyness FROM endpoints", planted.scan)
+
+
+def test_an_export_holds_only_what_is_allowed(planted):
+    tables = {name: pl.read_parquet(planted.export / f"{name}.parquet") for name in ALLOWED}
+    assert {name: table.columns for name, table in tables.items()} == ALLOWED
+    everything = str([table.to_dicts() for table in tables.values()])
+    everything += "".join(
+        (planted.export / name).read_text() for name in ("scans.json", "datapackage.json", "METHOD.md")
+    )
+    assert not [word for word in ("secret-path", "secret-key", "shy-host", "planted") if word in everything]
+    assert len(tables["endpoints"]) == 8
+    assert Scanned(planted.scan).table("findings").filter(pl.col("rule").str.contains("^(origin|auth)")).height
+    assert not tables["findings"].filter(pl.col("rule").str.contains("^(origin|auth)")).height
+    assert not {"must_failures", "request_count", "resource_metadata", "url"} & set(tables["endpoints"].columns)
+
+
+def test_an_export_describes_itself(planted):
+    for line in (planted.export / "SHA256SUMS").read_text().splitlines():
+        digest, name = line.split()
+        assert hashlib.sha256((planted.export / name).read_bytes()).hexdigest() == digest
+    resources = json.loads((planted.export / "datapackage.json").read_text())["resources"]
+    assert {each["name"]: [field["name"] for field in each["schema"]["fields"]] for each in resources} == ALLOWED
+
+
+def test_an_export_gives_the_same_report(planted, tmp_path):
+    cli("report", planted.export, "--out", tmp_path)
+    assert (tmp_path / "aggregates.json").read_text() == (planted.report / "aggregates.json").read_text()
+    assert "holds other files" in one_line_error("export", planted.scan, "--out", planted.scan)
+
+
+def test_a_sampled_scan(world, tmp_path):
+    (tmp_path / "list").write_text("\n".join(world.add("host", server("dual"), f"/{n}") for n in range(30)))
+    cli(
+        "scan",
+        "--targets",
+        tmp_path / "list",
+        "--out",
+        tmp_path / "scan",
+        "--sample",
+        5,
+        "--seed",
+        3,
+        "--depth",
+        "quick",
+        *FAST,
+    )
+    assert len({request.path for request in world.probes_to("host")}) == 5
+    assert (
+        "5 of 5 open MCP endpoints (100.0%, 95% interval 56.6% to 100.0%)"
+        in cli("report", tmp_path / "scan", "--out", tmp_path / "r").stdout
+    )
