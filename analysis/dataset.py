@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -129,7 +130,9 @@ class Dataset:
     def __init__(self, scans: Sequence[Scan], tables: Sequence[str] = TABLES) -> None:
         self.scans = scans
         self.db = duckdb.connect(config={"autoinstall_known_extensions": False})
-        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.db.execute("SET TimeZone = 'UTC'")
+        with suppress(duckdb.InvalidInputException):  # in Jupyter without widgets, where it is off anyway
+            self.db.execute("SET enable_progress_bar = false")
         for table in tables:
             self._create_view(table)
         self._create_scans_table()

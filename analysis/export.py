@@ -35,12 +35,12 @@ _NARROWED = {
         "Every wall but `payment` is `credentials` here",
     ),
     ("endpoints", "capabilities"): (
-        f"[id FOR id IN capabilities IF regexp_full_match(id, {_PLAIN_NAME})]",
-        "Only well-formed ones are kept",
+        f"[if(regexp_full_match(id, {_PLAIN_NAME}), id, 'malformed') FOR id IN capabilities]",
+        "Any that is not well formed reads `malformed`",
     ),
     ("endpoints", "extensions"): (
-        f"[id FOR id IN extensions IF regexp_full_match(id, {_PLAIN_ID})]",
-        "Only well-formed ones are kept",
+        f"[if(regexp_full_match(id, {_PLAIN_ID}), id, 'malformed') FOR id IN extensions]",
+        "Any that is not well formed reads `malformed`",
     ),
     ("tools", "name"): (f"CASE WHEN regexp_full_match(name, {_PLAIN_NAME}) THEN name END", "Null unless well formed"),
 }

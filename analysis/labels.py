@@ -1,5 +1,7 @@
 """Plain words for the values in the figures."""
 
+from collections.abc import Callable
+
 LABELS = {
     # units
     "endpoint": "Endpoints",
@@ -102,5 +104,6 @@ def label(value: object) -> str:
     return LABELS.get(str(value), str(value))
 
 
-def lever_label(lever: str) -> str:
-    return LEVERS.get(lever, f"Upgrade from {label(lever)}")
+def lever_label(lever: str, initial: Callable[[str], str] = str.upper) -> str:
+    text = LEVERS.get(lever, f"Upgrade from {label(lever)}")
+    return initial(text[0]) + text[1:]

@@ -1,5 +1,6 @@
 """What the report says, and in which order. It names no URL, host, publisher or server."""
 
+from datetime import datetime
 from typing import Any
 
 from analysis import drawing
@@ -34,7 +35,8 @@ def compose(aggregates: dict[str, Any]) -> Page:
         _data_quality(figures),
         Section("method", "Method", method(scan), links=[("The 2026-07-28 specification", SPECIFICATION)]),
     ]
-    subtitle = f"A {'sample' if scan['is_sample'] else 'census'} of {source}, {scan['started_at'][:10]}"
+    day = datetime.fromisoformat(scan["started_at"])
+    subtitle = f"A {'sample' if scan['is_sample'] else 'census'} of {source}, {day.day} {day:%B %Y}"
     return Page("How ready is MCP for 2026-07-28?", subtitle, _warnings(scan), _finding(figures), sections)
 
 
@@ -94,10 +96,9 @@ def _readiness(figures: Figures, scan: Facts) -> Section:
     ]
     extra += [("95% interval", interval)] if scan["is_sample"] else []
     row = figures["readiness"][0]
-    note = (
-        f"With the undecided counted each way, the share of endpoints is {interval(row, 'low', 'high')}. "
-        f"Of the endpoints that are open or behind a wall, {percent(row['walled_share'])} are behind one."
-    )
+    bounds = f"With the undecided counted each way, the share of endpoints is {interval(row, 'low', 'high')}."
+    walled = f"Of the endpoints that are open or behind a wall, {percent(row['walled_share'])} are behind one."
+    note = f"{bounds if row['unknown'] else 'No open endpoint is undecided.'} {walled}"
     text = (
         "A few hosts hold many endpoints, so the answer depends on what is counted. A host, domain or publisher counts "
         "once, by the mean of its open endpoints. A registry entry is ready if any of its remotes is."
@@ -161,7 +162,8 @@ def _blockers(figures: Figures) -> Section:
     text = "No open endpoint is known to be not ready."
     if levers:
         text = (
-            f"The largest step: {lever_label(levers[0]['lever'])}. It concerns {percent(levers[0]['share'])} of open "
+            f"The largest step is to {lever_label(levers[0]['lever'], str.lower)}. "
+            f"It concerns {percent(levers[0]['share'])} of open "
             f"endpoints and {percent(levers[0]['host_share'])} of open hosts. Each bar is the most that a change could "
             "add to the share ready; an upgrade alone may not get every server there."
         )
@@ -247,7 +249,7 @@ def _concentration(figures: Figures) -> Section:
     return Section(
         "concentration",
         "Concentration",
-        ["One operator's decision can move a figure per endpoint a long way."],
+        ["One operator's decision can move a figure per endpoint a long way. Opted-out endpoints are left out."],
         [figure],
     )
 
@@ -266,7 +268,8 @@ def _july(figures: Figures, scan: Facts) -> Section:
         "tests, but that scan predates the final text and also took the error code -32001. It counted HTTP+SSE servers "
         "as not MCP, where we count them as open, and every 403 as needing credentials, "
         "where we set bot filters apart. "
-        "It looked for resource metadata at the well-known paths only; we also follow the challenge."
+        "It looked for resource metadata at the well-known paths only; we also follow the challenge. "
+        "Endpoints that we did not probe are left out of this table."
     ]
     if scan["synthetic"] or scan["source"]["kind"] != "official_registry":
         texts.append(
@@ -287,6 +290,7 @@ def _data_quality(figures: Figures) -> Section:
 
 def method(scan: Facts) -> list[str]:
     options = scan["options"]
+    started, finished = (scan[key][:16].replace("T", " ") for key in ("started_at", "finished_at"))
     pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
     sampling = (
         f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
@@ -303,7 +307,7 @@ def method(scan: Facts) -> list[str]:
         f"one request at a time to a host, {pace}, "
         f"with a time-out of {options['timeout']:g} s and one later try if it was unreachable. "
         f"No tool was called. {sampling}",
-        f"Scan {scan['scan_id']} ran from {scan['started_at'][:19]} to {scan['finished_at'][:19]} UTC at depth "
+        f"Scan {scan['scan_id']} ran from {started} to {finished} UTC at depth "
         f"{options['depth']}, "
         f"with mcp-rollcall {scan['tool_version']}, plan {scan['plan_version']} and ruleset {scan['ruleset_version']}.",
     ]

@@ -42,7 +42,15 @@ def complaint(exchange: Exchange) -> str:
 
 
 def is_throttled(exchange: Exchange) -> bool:
-    return exchange.status == 429 or _THROTTLE.search(complaint(exchange)) is not None
+    if exchange.status == 429:
+        return True
+    said = exchange.relayed[-1] if exchange.relayed else exchange.body
+    return may_throttle(said) and _THROTTLE.search(complaint(exchange)) is not None
+
+
+def may_throttle(body: bytes) -> bool:
+    """Rules out nearly every reply without parsing it. A refusal to serve is short."""
+    return len(body) <= _WORDING_BYTES and _THROTTLE.search(body.decode(errors="replace")) is not None
 
 
 def mentions_credentials(exchange: Exchange) -> bool:

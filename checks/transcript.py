@@ -101,7 +101,7 @@ class Exchange:
     def reply(self) -> Reply:
         return parse_relayed(self.relayed) if self.relayed else parse_body(self.body)
 
-    @cached_property
+    @property
     def responses(self) -> list[Json]:
         found = [message for message in self.reply.messages if is_response(message)]
         return [m for m in found if not is_late(m, self.request_id)] if self.relayed else found
@@ -109,17 +109,19 @@ class Exchange:
     @cached_property
     def response(self) -> Json | None:
         """Servers garble ids, so a POST's only response is its answer whatever id it has."""
-        ours = [message for message in self.responses if message.get("id") == self.request_id]
-        return next(iter(ours or self.responses), None)
+        found = self.responses if self.body or self.relayed else []
+        if len(found) > 1:
+            found = [message for message in found if message.get("id") == self.request_id] or found
+        return found[0] if found else None
 
-    @cached_property
+    @property
     def result(self) -> Json | None:
-        result = as_object(self.response).get("result")
+        result = self.response.get("result") if self.response else None
         return result if isinstance(result, dict) else None
 
-    @cached_property
+    @property
     def error(self) -> Json | None:
-        error = as_object(self.response).get("error")
+        error = self.response.get("error") if self.response else None
         return error if isinstance(error, dict) and self.result is None else None
 
     @property

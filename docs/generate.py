@@ -50,7 +50,9 @@ PARTS = {
     "columns": columns(),
     "scan probes": probes(Depth.QUICK, Depth.CENSUS),
     "full probes": probes(Depth.FULL),
-    "reasons": table(("Access", "Reason", "The endpoint"), [(f"`{a}`", f"`{r}`", what) for r, (a, what) in REASONS.items()]),
+    "reasons": table(
+        ("Access", "Reason", "The endpoint"), [(f"`{a}`", f"`{r}`", what) for r, (a, what) in REASONS.items()]
+    ),
 }
 MARKED = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.S)
 

@@ -124,12 +124,12 @@ def sticky():
     return handle
 
 
-def one_request_a_connection():
+def one_request_a_connection(farewell=b""):
     inner, used = server("stateful"), set()
 
     def handle(request):
         if request.connection in used:
-            return Response(raw=b"")
+            return Response(raw=farewell)
         used.add(request.connection)
         return inner(request)
 
@@ -322,6 +322,18 @@ CASES = {
     "replicas": Case(replicas(), LEGACY),
     "sticky-cookie": Case(sticky(), LEGACY),
     "stale-connection": Case(one_request_a_connection(), LEGACY, outcomes={"health.survives": "pass"}),
+    "stale-with-408": Case(one_request_a_connection(b"HTTP/1.1 408 -\r\ncontent-length: 0\r\n\r\n"), LEGACY),
+    "http-1.0": Case(
+        reframed(lambda body: Response(raw=b"HTTP/1.0 200 OK\nContent-Type: application/json\n\n" + body)), LEGACY
+    ),
+    "interim-reply": Case(
+        reframed(
+            lambda body: Response(
+                raw=b"HTTP/1.1 103 -\r\n\r\nHTTP/1.1 200 -\r\ncontent-type: application/json\r\n\r\n" + body
+            )
+        ),
+        LEGACY,
+    ),
     # Resource metadata
     "metadata-suffix": Case(walled("Bearer", {PRM + "/mcp": resource()}), FOUND | {"resource_match": "exact"}),
     "metadata-root": Case(

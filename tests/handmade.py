@@ -56,14 +56,34 @@ OAUTH = {"uses_oauth": True, "resource_metadata": True, "resource_match": "exact
 ENDPOINTS = [
     *(endpoint(f"big{n}", "big", readiness="not_ready") for n in range(4)),
     endpoint("big4", "big", "auth_required", uses_oauth=False, resource_metadata=False),
-    endpoint("a1-new", "a1", readiness="ready", domain="a", publisher="p", sdk_family="python-2", extensions=[UI, "com.acme/x", "com.acme/y"], **MODERN),
-    endpoint("a1-sse", "a1", readiness="not_ready", domain="a", publisher="p", sdk_family="python-1", transport="http_sse"),
-    endpoint("a2", "a2", readiness="ready", domain="a", publisher="q", sdk_family="python-2", capabilities=["tools", "prompts"], **MODERN),
+    endpoint(
+        "a1-new",
+        "a1",
+        readiness="ready",
+        domain="a",
+        publisher="p",
+        sdk_family="python-2",
+        extensions=[UI, "com.acme/x", "com.acme/y"],
+        **MODERN,
+    ),
+    endpoint(
+        "a1-sse", "a1", readiness="not_ready", domain="a", publisher="p", sdk_family="python-1", transport="http_sse"
+    ),
+    endpoint(
+        "a2",
+        "a2",
+        readiness="ready",
+        domain="a",
+        publisher="q",
+        sdk_family="python-2",
+        capabilities=["tools", "prompts"],
+        **MODERN,
+    ),
     endpoint("b", "b", publisher="q", lists_truncated=True, **MODERN),
     endpoint("c", "c", "auth_required", pkce_s256=True, client_id_documents=False, dynamic_registration=True, **OAUTH),
     endpoint("d", "d", "unreachable", attempts=2),
     endpoint("e", "e", "not_probed"),
-]  # fmt: skip
+]
 LISTINGS = [
     *(listing(f"big/{n}", f"big{n}", 3) for n in range(5)),
     listing("p/both", "a1-new", 9),

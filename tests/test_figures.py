@@ -36,7 +36,9 @@ ANSWERS = {
     "sdk_families": ("family ready not_ready unknown total", [
         ("unrecognised", 0, 4, 1, 5), ("python-2", 2, 0, 0, 2), ("python-1", 0, 1, 0, 1),
     ]),
-    "levers": ("lever n share hosts host_share", [("largest_host", 4, 0.5, 1, 0.25), ("python-1", 1, 0.125, 0.5, 0.125)]),
+    "levers": ("lever n share hosts host_share", [
+        ("largest_host", 4, 0.5, 1, 0.25), ("python-1", 1, 0.125, 0.5, 0.125),
+    ]),
     "months": ("month ready total", [("2026-03", 0, 4), ("2026-09", 2, 4)]),
     "features": ("feature n total", [
         ("https", 8, 8), ("tools", 8, 8), ("prompts", 1, 8),
@@ -44,8 +46,9 @@ ANSWERS = {
     ]),
     "extensions": ("extension n total", [(UI, 1, 8), ("other", 1, 8)]),
     "authorization": ("measure n total not_measured", [
-        ("uses_oauth", 1, 2, 0), ("resource_metadata", 1, 2, 0), ("resource_exact", 1, 1, 1), ("issuer_metadata", 1, 1, 1),
-        ("pkce_s256", 1, 1, 1), ("client_id_documents", 0, 1, 1), ("dynamic_registration", 1, 1, 1),
+        ("uses_oauth", 1, 2, 0), ("resource_metadata", 1, 2, 0), ("resource_exact", 1, 1, 1),
+        ("issuer_metadata", 1, 1, 1), ("pkce_s256", 1, 1, 1), ("client_id_documents", 0, 1, 1),
+        ("dynamic_registration", 1, 1, 1),
     ]),
     "tool_quality": ("quality n total endpoint_mean", [
         ("dialect_2020_12", 4, 4, 1), ("schemas_valid", 3, 3, 1), ("described", 3, 4, 0.5), ("annotated", 1, 4, 0.5),
@@ -109,7 +112,7 @@ def test_access(figures):
 
 def test_protocol(figures):
     assert pick(figures["protocol"], "unit value n total", dimension="era") == [
-        ("endpoint", "legacy", 5, 8), ("endpoint", "dual", 3, 8), ("host", "legacy", 1.5, 4), ("host", "dual", 2.5, 4),
+        ("endpoint", "dual", 3, 8), ("endpoint", "legacy", 5, 8), ("host", "dual", 2.5, 4), ("host", "legacy", 1.5, 4),
     ]  # fmt: skip
     assert pick(figures["protocol"], "value n", dimension="version", unit="endpoint") == [
         ("2026-07-28", 3),

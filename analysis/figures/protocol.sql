@@ -9,4 +9,4 @@ SELECT dimension, unit, value, round(sum(weight), 6) AS n,
     round(sum(sum(weight)) OVER (PARTITION BY dimension, unit))::BIGINT AS total, ratio(n, total) AS share
 FROM (UNPIVOT weighted ON era, version, transport INTO NAME dimension VALUE value)
 GROUP BY dimension, unit, value
-ORDER BY dimension, unit, value = 'undetermined', value DESC
+ORDER BY dimension, unit, value = 'undetermined', value = 'legacy', value DESC

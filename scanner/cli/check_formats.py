@@ -76,6 +76,9 @@ def text_lines(result: CheckResult) -> Iterator[Text]:
     if result.findings:
         yield Text()
         yield Text(f"Rules: {_totals(result)}.")
+    if unprobed := [finding.rule for finding in result.findings if finding.outcome == "not_probed"]:
+        hint = "--call-tools and --trigger send more" if result.depth == "full" else "--depth full sends more"
+        yield Text(f"Not probed ({hint}): {', '.join(unprobed)}", "dim")
 
 
 def as_text(result: CheckResult) -> str:

@@ -78,6 +78,7 @@ class Crawler:
         while not (self._jobs.is_done or self._stopping):
             self._start_jobs()
             await trio.sleep(TICK_SECONDS)
+            self._journal.flush()
             longest = max((job.seconds_left for job in self._jobs.running), default=0.0)
             self._governor.adjust(len(self._jobs.running), self._visits_done, len(self._due), longest)
             if done := len(self._tally.finished) - first_done:

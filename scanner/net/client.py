@@ -22,7 +22,7 @@ _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _KEPT_BYTES_OF_OVERSIZE = 1_024
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Outgoing:
     url: Url
     verb: str = "GET"
@@ -35,7 +35,7 @@ class Outgoing:
     is_document: bool = False  # not addressed to the MCP endpoint
 
 
-@dataclass
+@dataclass(slots=True)
 class Incoming:
     url: Url
     status: int | None = None
@@ -146,13 +146,15 @@ class Client:
             await connection.close()
             connection = None
         if connection:
+            # A kept-alive connection may have been closed, perhaps with a 408. That says nothing about the server.
             try:
-                return await self._converse(out, incoming, host, connection)
+                await self._converse(out, incoming, host, connection)
+                if incoming.status != 408:
+                    return
             except Failure as failure:
-                # A kept-alive connection may be closed just as we send. That says nothing about the server.
                 if failure.fault is not Fault.RESET or connection.has_replied:
                     raise
-        return await self._converse(out, incoming, host, None)
+        await self._converse(out, incoming, host, None)
 
     async def _converse(self, out: Outgoing, incoming: Incoming, host: Host, connection: Connection | None) -> None:
         url, body = incoming.url, None
@@ -162,16 +164,9 @@ class Client:
             with trio.move_on_after(max(0.0, self._timeout - incoming.seconds)) as deadline:
                 connection = connection or await self._network.connect(url, addresses)
                 headers = self._identity.dress(url, out.headers, anonymous=out.anonymous)
-                common = {
-                    "Host": url.authority,
-                    "User-Agent": self._network.conduct.user_agent,
-                    "Accept-Encoding": "gzip",
-                }
-                taken = {name.lower() for name in headers}
-                common = {name: value for name, value in common.items() if name.lower() not in taken}
                 incoming.requests += 1
                 host.gate.note_request()
-                await connection.send(out.verb, url.target, common | headers, out.body)
+                await connection.send(out.verb, url.target, headers, out.body)
                 head = await connection.read_head()
                 self._network.connections.note_success(url)
                 may_open_session = out.verb != "DELETE" and not out.is_document
@@ -204,9 +199,7 @@ class Client:
             incoming.seconds -= self._linger
             self._linger = 0.0  # once is proof enough
         # The pause must be in place before the gate opens for anyone else.
-        short = (
-            incoming.body if len(incoming.body) < _KEPT_BYTES_OF_OVERSIZE and b'"result"' not in incoming.body else b""
-        )
-        if incoming.status == 429 or (short and signals.is_throttled(Exchange("", status=incoming.status, body=short))):
+        suspect = incoming.status == 429 or signals.may_throttle(incoming.body)
+        if suspect and signals.is_throttled(Exchange("", status=incoming.status, body=incoming.body)):
             incoming.throttled = True
             host.gate.throttle(retry_after(incoming.headers.get("retry-after")))

@@ -64,7 +64,9 @@ class Exclusions:
     def covers_host(self, host: str) -> bool:
         if self.networks and (address := as_address(host)) and self.covers_address(address):
             return True
-        labels = host.split(".") if self.names else []
+        if not self.names:
+            return False
+        labels = host.split(".")
         return any(".".join(labels[start:]) in self.names for start in range(len(labels)))
 
     def covers_address(self, address: Address) -> bool:

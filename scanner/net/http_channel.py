@@ -35,7 +35,7 @@ class HttpChannel:
         self.crawlers_disallowed = False
         self._network, self._scope, self._timeout = network, scope, timeout
         self._listed = self._url = url
-        self._identity = Identity(url, credentials or {})
+        self._identity = Identity(url, network.conduct.user_agent, credentials or {})
         self._client = Client(network, self._identity, timeout)
         self._stream: Body | None = None
         self._message_url: Url | None = None

@@ -26,18 +26,18 @@ class Session:
 class Identity:
     """Plans and records only ever see stand-ins; the real values stay here."""
 
-    def __init__(self, home: Url, credentials: Mapping[str, str]) -> None:
+    def __init__(self, home: Url, user_agent: str, credentials: Mapping[str, str]) -> None:
         self.open_sessions: dict[str, Session] = {}  # by stand-in
-        self._home, self._credentials = home, credentials
+        self._home, self._user_agent, self._credentials = home, user_agent, credentials
         self._sessions: dict[str, tuple[str, str]] = {}  # stand-in: the id, and the origin that gave it
         self._secrets: set[str] = set()
         self._cookies: httpx.Cookies | None = None
 
     def dress(self, url: Url, headers: Mapping[str, str], *, anonymous: bool) -> dict[str, str]:
         """The headers for one hop. Nothing goes to an origin that it does not belong to."""
-        own = self._credentials if not anonymous and url.origin == self._home.origin else {}
-        named = {name.lower() for name in headers}
-        dressed = {name: value for name, value in own.items() if name.lower() not in named} | dict(headers)
+        own = self._credentials if self._credentials and not anonymous and url.origin == self._home.origin else {}
+        given = {"Host": url.authority, "User-Agent": self._user_agent, "Accept-Encoding": "gzip", **own, **headers}
+        dressed = dict({name.lower(): (name, value) for name, value in given.items()}.values())  # the last one wins
         if known := self._sessions.get(dressed.get(SESSION_HEADER, "")):
             del dressed[SESSION_HEADER]
             dressed |= {SESSION_HEADER: known[0]} if known[1] == url.origin else {}

@@ -1,4 +1,4 @@
-"""Save visits as they end, on a thread of their own, so that a slow disk never delays a request."""
+"""Save visits in batches, on a thread of their own, so that a slow disk never delays a request."""
 
 import errno
 import io
@@ -12,15 +12,10 @@ from pathlib import Path
 from scanner.store import records
 from scanner.store.visits import Visit, to_record
 
-# A segment is graded as one piece, so these bound the grader's memory.
-SEGMENT_VISITS = 500
-SEGMENT_BODY_BYTES = 16 * 2**20
+SEGMENT_BYTES = 8 * 2**20  # before compression; a segment is graded as one piece, so this bounds the grader's memory
+BATCH_VISITS = 64
 BACKLOG_BYTES = 64 * 2**20
 DESCRIPTOR_WAIT_SECONDS = 60
-
-
-def _weight(visit: Visit) -> int:
-    return sum(1_000 + len(e.body) + sum(map(len, e.relayed)) for e in visit.transcript.exchanges)
 
 
 class Journal:
@@ -29,8 +24,9 @@ class Journal:
     def __init__(self, folder: Path, on_full_segment: Callable[[Path], None]) -> None:
         self.error: Exception | None = None
         self._folder, self._on_full_segment = folder, on_full_segment
-        self._queue: queue.SimpleQueue[Visit | None] = queue.SimpleQueue()
-        self._appended = self._saved = 0  # in bytes; each has one writer
+        self._pending: list[Visit] = []
+        self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._handed_over = self._saved = 0  # in bytes; each has one writer
         self._thread = threading.Thread(target=self._save_all, name="journal", daemon=True)
 
     def __enter__(self) -> "Journal":
@@ -38,45 +34,50 @@ class Journal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._queue.put(None)
+        self.flush()
+        self._batches.put(None)
         self._thread.join()
         if self.error:
             raise self.error
 
     @property
     def is_behind(self) -> bool:
-        return self._appended - self._saved > BACKLOG_BYTES
+        return self._handed_over - self._saved > BACKLOG_BYTES
 
     def append(self, visit: Visit) -> None:
-        self._appended += _weight(visit)
-        self._queue.put(visit)
+        self._pending.append(visit)
+
+    def flush(self) -> None:
+        """Call it often. Encoding happens here: on the thread it would fight the event loop for the interpreter."""
+        visits, self._pending = self._pending, []
+        for start in range(0, len(visits), BATCH_VISITS):
+            batch = b"".join(records.line(to_record(visit)) for visit in visits[start : start + BATCH_VISITS])
+            self._handed_over += len(batch)
+            self._batches.put(batch)
 
     def _save_all(self) -> None:
         try:
-            visit = self._queue.get()
-            while visit is not None:
+            while batch := self._batches.get():
                 path, file = self._open()
                 with file:
-                    more = self._fill(file, visit)
+                    is_full = self._fill(file, batch)
                     os.fsync(file.fileno())
-                if not more:
+                if not is_full:
                     return
                 self._on_full_segment(path)
-                visit = self._queue.get()
         except Exception as error:
             self.error = error
 
-    def _fill(self, file: io.BufferedWriter, visit: Visit | None) -> bool:
-        """Say whether more visits may come."""
-        count, start = 0, self._saved
-        while visit is not None:
-            file.write(records.pack(to_record(visit)))
+    def _fill(self, file: io.BufferedWriter, batch: bytes | None) -> bool:
+        """Say whether the segment is full; otherwise the journal was closed."""
+        start = self._saved
+        while batch:
+            file.write(records.seal(batch))
             file.flush()
-            count += 1
-            self._saved += _weight(visit)
-            if count >= SEGMENT_VISITS or self._saved - start >= SEGMENT_BODY_BYTES:
+            self._saved += len(batch)
+            if self._saved - start >= SEGMENT_BYTES:
                 return True
-            visit = self._queue.get()
+            batch = self._batches.get()
         return False
 
     def _open(self) -> tuple[Path, io.BufferedWriter]:

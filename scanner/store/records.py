@@ -1,7 +1,7 @@
 """Append-only files of JSON records that survive being cut off anywhere.
 
-Each record is one line in a gzip member of its own, so a file is ordinary gzipped JSON Lines, each record
-has a checksum, and a torn one costs nothing before it.
+Each batch of lines is a gzip member of its own, so a file is ordinary gzipped JSON Lines, each batch has a
+checksum, and a torn one costs nothing before it.
 """
 
 import json
@@ -16,8 +16,16 @@ _STEP = 16 * 2**10
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+def line(record: Any) -> bytes:
+    return _encode(record).encode() + b"\n"
+
+
+def seal(lines: bytes) -> bytes:
+    return zlib.compress(lines, 1, _GZIP)
+
+
 def pack(record: Any) -> bytes:
-    return zlib.compress(_encode(record).encode() + b"\n", 1, _GZIP)
+    return seal(line(record))
 
 
 def unpack(data: bytes) -> Iterator[Any]:
@@ -31,11 +39,11 @@ def unpack(data: bytes) -> Iterator[Any]:
                 end = min(end + _STEP, len(data))
             if not inflater.eof:
                 raise ValueError("cut short")
-            record = json.loads(b"".join(parts))
+            batch = [json.loads(text) for text in b"".join(parts).splitlines()]
         except (zlib.error, ValueError):
             start = data.find(_MAGIC, start + 1)
         else:
-            yield record
+            yield from batch
             start = data.find(_MAGIC, end - len(inflater.unused_data))
 
 
