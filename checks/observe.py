@@ -222,6 +222,8 @@ class Observation:
     @cached_property
     def wall(self) -> Exchange | None:
         """The reply that asked for credentials: to the handshake, or on an open server to a list."""
+        if self.transport is Transport.STDIO:
+            return None
         if self.is_open:
             anonymous = [e for e in self.all("no-token") if signals.wants_credentials(e)]
             gated = [e for e in self.all(*(kind.probe for kind in LISTS)) if e.status == 401]

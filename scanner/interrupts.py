@@ -3,31 +3,38 @@
 import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
 
 import trio
 
 from scanner.errors import Interrupted
 
+T = TypeVar("T")
 
-def run_interruptibly(work: Callable[[], Awaitable[None]], stop: Callable[[], None]) -> None:
-    """`stop` asks `work` to end. Once it has, this raises Interrupted."""
+
+def run_interruptibly(work: Callable[[], Awaitable[T]], stop: Callable[[], None] | None = None) -> T:
+    """On a signal, `stop` asks `work` to end; by default it is cancelled. Then this raises Interrupted."""
     received: list[int] = []
+    results: list[T] = []
 
-    async def listen(signals: AsyncIterator[int]) -> None:
+    async def listen(signals: AsyncIterator[int], scope: trio.CancelScope) -> None:
         async for number in signals:
             received.append(number)
-            stop()
+            (stop or scope.cancel)()
 
     async def main() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(listen, signals)
-                await work()
+                nursery.start_soon(listen, signals, nursery.cancel_scope)
+                results.append(await work())
                 nursery.cancel_scope.cancel()
 
+    if threading.current_thread() is not threading.main_thread():
+        return trio.run(work)
     try:
-        trio.run(main if threading.current_thread() is threading.main_thread() else work)
+        trio.run(main)
     except ExceptionGroup as group:
         raise group.exceptions[0] from None
     if received:
         raise Interrupted(received[0])
+    return results[0]

@@ -1,7 +1,7 @@
 """What a scan is asked to do."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,15 @@ from checks.parse.url import parse_url
 from checks.probes import HEADER_TOKEN
 from checks.transcript import Depth
 from scanner.errors import RollcallError
+from scanner.interrupts import run_interruptibly
 from scanner.net import dial
 from scanner.net.guard import Guard, as_address, is_public
 from scanner.net.network import Conduct
 from scanner.secrets import without_query
-from scanner.sources.files import as_exclusions, parse_networks
+from scanner.sources.entries import Entry
+from scanner.sources.files import as_exclusions, parse_networks, read_targets
 from scanner.sources.funnel import screen
-from scanner.sources.registry import OFFICIAL_REGISTRY
+from scanner.sources.registry import OFFICIAL_REGISTRY, Walk, walk_registry
 
 # These decide what the rows mean, so one scan cannot mix them. The others only set the pace.
 FIXED_OPTIONS = ("depth", "allow_network", "robots", "sample", "seed")
@@ -36,6 +38,15 @@ class Source:
     @property
     def url(self) -> str:
         return self.registry or OFFICIAL_REGISTRY
+
+    def read(
+        self, conduct: Conduct, saved: Iterable[Any] = (), on_page: Callable[[Any, Walk], None] | None = None
+    ) -> tuple[list[Entry], str | None]:
+        """The entries, and why they are incomplete, if they are. A walk goes on after the `saved` pages."""
+        if self.targets:
+            return read_targets(self.targets)
+        walk = run_interruptibly(lambda: walk_registry(self.url, self.headers, conduct, saved, on_page))
+        return walk.entries, walk.incomplete
 
     def described(self) -> dict[str, str]:
         if self.targets:
@@ -100,7 +111,7 @@ class Options:
         return Guard(parse_networks(self.allow_network), as_exclusions(self.exclude), public=public)
 
     def conduct(self) -> Conduct:
-        tls = dial.tls_context(self.ca_file) if self.ca_file else None
+        tls = dial.tls_context(self.ca_file)
         guard, proxy = self.guard(public=bool(self.contact)), dial.parse_proxy(self.proxy)
         return Conduct(guard, self.contact, self.timeout, self.host_rate, self.robots, self.patience, tls, proxy)
 

@@ -5,10 +5,9 @@ import logging
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-import trio
 
 from scanner.crawl.crawler import Crawler
 from scanner.crawl.governor import affordable
@@ -18,9 +17,8 @@ from scanner.interrupts import run_interruptibly
 from scanner.manifest import conclude, new_manifest, resume
 from scanner.net.network import Network
 from scanner.options import Options, Source
-from scanner.sources.files import read_targets
 from scanner.sources.funnel import draw_sample, sift, targets_of
-from scanner.sources.registry import Walk, walk_registry
+from scanner.sources.registry import Walk
 from scanner.store import records
 from scanner.store.folder import Manifest, ScanFolder
 from scanner.store.grader import Grader
@@ -81,11 +79,15 @@ def _tidying_up(folder: ScanFolder, existed: bool) -> Iterator[None]:
 
 
 def _freeze_targets(folder: ScanFolder, manifest: Manifest, source: Source, options: Options) -> None:
-    if source.targets:
-        entries, incomplete = read_targets(source.targets)
-    else:
-        walk = _walk_and_save(folder, source, options)
-        entries, incomplete = walk.entries, walk.incomplete
+    segment = cache(lambda: records.next_segment(folder.registry_pages))
+
+    def save(page: Any, walk: Walk) -> None:
+        with segment().open("ab") as file:
+            file.write(records.pack(page))
+        if walk.pages % 50 == 0:
+            log.info("Read %d registry entries so far.", len(walk.entries))
+
+    entries, incomplete = source.read(options.conduct(), records.read_records(folder.registry_pages), save)
     listings, funnel = sift(entries, options.guard())
     options.demand_contact(listing.url for listing in listings if not listing.excluded)
     if source.targets and source.targets.is_file():
@@ -95,20 +97,6 @@ def _freeze_targets(folder: ScanFolder, manifest: Manifest, source: Source, opti
     manifest["funnel"] = funnel
     manifest["status_reasons"] = [incomplete] if incomplete else []
     folder.save(manifest)
-
-
-def _walk_and_save(folder: ScanFolder, source: Source, options: Options) -> Walk:
-    segment: list[Path] = []
-
-    def save(page: Any, walk: Walk) -> None:
-        segment[:] = segment or [records.next_segment(folder.registry_pages)]
-        with segment[0].open("ab") as file:
-            file.write(records.pack(page))
-        if walk.pages % 50 == 0:
-            log.info("Read %d registry entries so far.", len(walk.entries))
-
-    saved = records.read_records(folder.registry_pages)
-    return trio.run(walk_registry, source.url, source.headers, options.conduct(), saved, save)
 
 
 @contextmanager

@@ -169,6 +169,19 @@ def endpoint_event_on_post():
     return lambda request: opened() if request.verb == "POST" and "?" not in request.target else inner(request)
 
 
+def with_message_query(extra):
+    inner = server("sse")
+
+    def handle(request):
+        request.target = request.target.removesuffix(extra)
+        response = inner(request)
+        if request.verb == "GET":
+            response.body = response.body.rstrip() + extra.encode() + b"\n\n"
+        return response
+
+    return handle
+
+
 def gzipped(body, **headers):
     return Response(200, gzip.compress(body), JSON | {"content-encoding": "gzip"} | headers)
 
@@ -248,6 +261,7 @@ CASES = {
         {"tool_count": 1},
     ),
     "old-transport": Case(server("sse"), LEGACY | {"transport": "http_sse"}),
+    "version-in-message-url": Case(with_message_query("&v=2025-11-25"), LEGACY),
     "endpoint-event-on-post": Case(endpoint_event_on_post(), LEGACY | {"transport": "http_sse"}),
     "old-transport-walled": Case(
         on("GET", Response(401, headers={"www-authenticate": "Bearer"}), always(as_page(405))),
@@ -260,6 +274,7 @@ CASES = {
     # Redirects
     "slash-307": Case(moved(307, "/mcp/"), LEGACY | {"redirected": True, "request_count": 11}),
     "slash-301": Case(moved(301, "/mcp/", server("dual")), READY),
+    "slash-wrong-port": Case(moved(307, "http://slash-wrong-port.localhost:9/mcp/"), LEGACY),
     "redirect-loop": Case(moved(307, "/mcp"), closed("not_mcp", "redirect_loop", request_count=6)),
     "redirect-off-limits": Case(moved(307, f"http://{OFF_LIMITS}:9/mcp"), closed("not_probed", "address_refused")),
     "redirect-to-file": Case(moved(302, "file:///etc/passwd"), closed("not_mcp", "bad_redirect")),
@@ -319,6 +334,9 @@ CASES = {
     "boots-with-404": Case(on("*", as_page(404), times=3), LEGACY | {"attempts": 2}),
     "stays-404": Case(always(as_page(404)), closed("not_mcp", "http_404", request_count=4)),
     "stays-502": Case(always(as_page(502)), closed("unreachable", "http_5xx", request_count=6)),
+    "open-then-throttled": Case(
+        on("POST", server(), always(Response(429, headers={"retry-after": "0"})), times=4), LEGACY | {"attempts": 2}
+    ),
     "replicas": Case(replicas(), LEGACY),
     "sticky-cookie": Case(sticky(), LEGACY),
     "stale-connection": Case(one_request_a_connection(), LEGACY, outcomes={"health.survives": "pass"}),
@@ -482,6 +500,7 @@ CASES = {
         always(Response(200, b"nonsense", JSON | {"content-encoding": "gzip"})), closed("not_probed", "undecodable")
     ),
     "nests": Case(always(Response(200, b"[" * 200_000 + b"]" * 200_000, JSON)), closed("not_probed", "too_deep")),
+    "huge-name": Case(reframed(lambda b: Response(200, b.replace(b"rollcall-demo", b"a?" * 400_000), JSON)), LEGACY),
     "huge-number": Case(
         always(Response(200, b'{"jsonrpc": ' + b"9" * 9_999 + b"}", JSON)), closed("not_mcp", "other_reply")
     ),

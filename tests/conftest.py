@@ -8,12 +8,13 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 GUARD = Path(__file__).parent / "guard"
+UNWANTED = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, every command would start slowly
 _scratch = tempfile.TemporaryDirectory()
 STRAYS = Path(_scratch.name) / "strays"
 
 os.environ["ROLLCALL_TEST_STRAYS"] = str(STRAYS)
 os.environ["PYTHONPATH"] = os.pathsep.join([str(GUARD), str(GUARD.parent.parent)])
-for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name == "FORCE_COLOR"]:
+for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name in UNWANTED]:
     del os.environ[name]
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 

@@ -120,7 +120,7 @@ def test_a_full_disk_loses_nothing_that_was_saved(world, tmp_path):
 
 
 def test_what_cannot_run_says_why_in_one_line(world, tmp_path):
-    listed, out = target_file(tmp_path, []), tmp_path / "out"
+    listed, out = target_file(tmp_path, [world.add("a", server())]), tmp_path / "out"
     assert "No such file" in one_line_error("scan", "--targets", tmp_path / "absent.txt", "--out", out)
     assert "cannot write to" in one_line_error("scan", "--targets", listed, "--out", listed / "below-a-file")
     assert "holds other files" in one_line_error("scan", "--targets", listed, "--out", tmp_path)

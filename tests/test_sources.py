@@ -160,6 +160,7 @@ LAYOUTS = {
     "quoted": f'URL\n"{A}"\n"{B}"',
     "csv": f'name,url\nCaf\u00e9,{A}\n"Two\nlines","{B}"\n',
     "semicolons": f"sep=;\nServers to scan, 2026;;\n;;\nName; Remote URL ;Note\nCaf\u00e9;{A};\n;;\n# later\nb;{B};x\n",
+    "titled": f'Targets\nExported from https://registry.acme.net today\nname,url\na,{A}\nb,"{B}"\n',
     "tsv": f"Url\tnote\n{A}\tone\n{B}\n",
     "json": json.dumps([A, {"URL": B}], indent=2),
     "json-lines": f"{json.dumps(entry('n.s/x', [A]))}\n\n// second\n{json.dumps({'url': B})}\n",

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import trio
-
 from checks.grade import READINESS_RULES, grade
 from checks.observe import Observation
 from checks.parse.url import Url, parse_url
@@ -73,23 +71,20 @@ def run_check(check: Check) -> CheckResult:
     selected = select(rules, check.only, check.skip)
     scope = _scope(check, [rule for rule in rules if rule.id in selected or rule.id in READINESS_RULES])
     url = _url(check) if isinstance(check.target, str) else None
-    exchanges: list[Exchange] = []
-    stopped = trio.CancelScope()
 
-    async def visit() -> None:
+    async def visit() -> list[Exchange]:
         channel: HttpChannel | StdioChannel
         if url:
             channel = HttpChannel(Network(_conduct(check, url)), url, scope, check.timeout, _credentials(check))
         else:
             channel = StdioChannel(check.target, scope, check.timeout, check.env, check.cwd)
         seconds = check.timeout * (FULL_DEPTH_TIMEOUTS if check.depth is Depth.FULL else ENDPOINT_TIMEOUTS)
-        with stopped:
-            async with channel:
-                await follow_plan(channel, str(url or check.name), scope, seconds)
-        exchanges.extend(channel.exchanges)
+        async with channel:
+            await follow_plan(channel, str(url or check.name), scope, seconds)
+        return channel.exchanges
 
     try:
-        run_interruptibly(visit, stopped.cancel)
+        exchanges = run_interruptibly(visit)
     except Outage as outage:
         raise RollcallError(str(outage)) from outage
     seen = Observation(Transcript(str(url or check.name), check.depth, tuple(exchanges)))
@@ -139,7 +134,7 @@ def _credentials(check: Check) -> dict[str, str]:
 
 
 def _conduct(check: Check, url: Url) -> Conduct:
-    tls = dial.tls_context(check.ca_file, verify=not check.insecure) if check.insecure or check.ca_file else None
+    tls = dial.tls_context(check.ca_file, verify=not check.insecure)
     guard = Guard(parse_networks(check.allow_network), trusted_origin=url.origin)
     rate = 0 if url.is_loopback else Conduct.host_rate
     return Conduct(guard, None, check.timeout, rate, None, check.timeout, tls, dial.parse_proxy(check.proxy))

@@ -73,6 +73,7 @@ def serve(
         raise RollcallError(f"there is no flaw {unknown[0]!r}; --list-breaks lists them")
     wanted = kind or (FLAWS[flaws[0]][0] if flaws else Kind.MODERN)
     if stdio or wanted == "stdio":
+        say("Serving a synthetic server on standard input and output; run this after `check --`.")
         serve_stdio("legacy" if wanted in ("stateful", "sse", "stdio") else wanted, frozenset(flaws))
         return
     try:

@@ -6,7 +6,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import trio
 import typer
 
 from checks.transcript import Depth
@@ -16,9 +15,8 @@ from scanner.errors import Interrupted
 from scanner.options import Options, Source, parse_headers
 from scanner.regrade import regrade as regrade_folder
 from scanner.scan import run_scan
-from scanner.sources.files import read_exclusions, read_targets
+from scanner.sources.files import read_exclusions
 from scanner.sources.funnel import draw_sample, sift, targets_of
-from scanner.sources.registry import walk_registry
 from scanner.store.folder import Manifest, timestamp
 
 HEADERS_VARIABLE = "MCP_ROLLCALL_REGISTRY_HEADERS"
@@ -89,11 +87,7 @@ def targets(
         exclude=_exclusions(exclude), ca_file=ca_file, proxy=proxy,
     )  # fmt: skip
     guard = options.guard()
-    if targets:
-        entries, incomplete = read_targets(targets)
-    else:
-        walk = trio.run(walk_registry, source.url, source.headers, options.conduct())
-        entries, incomplete = walk.entries, walk.incomplete
+    entries, incomplete = source.read(options.conduct())
     listings, funnel = sift(entries, guard)
     if as_json:
         print(json.dumps(funnel, indent=2))

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
 import trio
 
@@ -115,14 +116,17 @@ class Crawler:
             while self._journal.is_behind and not self._stopping:
                 await trio.sleep(TICK_SECONDS)
             due, started = job.due.popleft(), trio.current_time()
-            visit = await self._visit(due)
+            visit, seen = await self._visit(due)
             if self._stopping:
                 return
             job.visits, job.seconds = job.visits + 1, job.seconds + trio.current_time() - started
             self._visits_done += 1
-            seen = Observation(visit.transcript)
             bad_in_a_row = bad_in_a_row + 1 if _ended_badly(seen) else 0
             visit.final = due.attempt > 1 or not _deserves_later_try(seen)
+            if due.earlier_open and not seen.is_open:
+                self._journal.append(replace(visit, final=False))
+                visit = replace(due.earlier_open, attempt=due.attempt, requests=visit.requests, final=True)
+                seen = Observation(visit.transcript)
             if visit.final and was_silent(visit.transcript) and self._tally.is_doubtful:
                 self._doubtful.append(visit)  # whose fault this was is decided at the end
                 continue
@@ -135,7 +139,7 @@ class Crawler:
             self._skip(job.due, "host_gave_up")
             job.due.clear()
 
-    async def _visit(self, due: Due) -> Visit:
+    async def _visit(self, due: Due) -> tuple[Visit, Observation]:
         target, started_at, error = due.target, now(), None
         timeout = self._network.conduct.timeout * (LATER_TRY_TIMEOUTS if due.attempt > 1 else 1)
         scope, url = Scope(self._depth, earlier_reason=due.earlier_reason), parse_url(target.url)
@@ -144,25 +148,26 @@ class Crawler:
         try:
             async with channel:
                 await follow_plan(channel, target.url, scope, timeout * ENDPOINT_TIMEOUTS, lambda: self._stopping)
+            seen = Observation(Transcript(target.url, self._depth, tuple(channel.exchanges)))
+            _ = seen.access  # classified here, where a bug is caught
         except Outage:
             raise
         except Exception as bug:  # costs this row alone
             error = repr(bug)
-            log.warning(
-                "A bug (%s) cost the endpoint %s; raw/ has the details.", type(bug).__name__, target.endpoint_id
-            )
-        if not any(exchange.requests for exchange in channel.exchanges):
+            seen = Observation(Transcript(target.url, self._depth, tuple(channel.exchanges), "scanner_error"))
+            log.warning("A bug (%s) cost the endpoint %s; see raw/.", type(bug).__name__, target.endpoint_id)
+        requests = sum(exchange.requests for exchange in channel.exchanges)
+        if not requests:
             await trio.lowlevel.checkpoint()  # many visits that send nothing must not hold the loop
-        transcript = Transcript(target.url, self._depth, tuple(channel.exchanges), error and "scanner_error")
-        requests = due.earlier_requests + sum(exchange.requests for exchange in channel.exchanges)
-        return Visit(target, transcript, started_at, due.attempt, requests, True, channel.crawlers_disallowed, error)
+        visit = Visit(target, seen.transcript, started_at, due.attempt, due.earlier_requests + requests)
+        visit.crawlers_disallowed, visit.error = channel.crawlers_disallowed, error
+        return visit, seen
 
     def _skip(self, visits: Iterable[Due], reason: str) -> None:
         for due in visits:
             transcript = Transcript(due.target.url, self._depth, skipped=reason)
-            self._save(
-                Visit(due.target, transcript, now(), due.attempt - 1, due.earlier_requests), Observation(transcript)
-            )
+            visit = due.earlier_open or Visit(due.target, transcript, now(), due.attempt - 1, due.earlier_requests)
+            self._save(replace(visit, final=True), Observation(visit.transcript))
 
     def _save(self, visit: Visit, seen: Observation) -> None:
         self._take_stock(visit, seen)
@@ -174,12 +179,12 @@ class Crawler:
         if visit.final:
             self._due.pop(target.endpoint_id, None)
             self._tally.note_final(target.endpoint_id, seen)
-        elif target.endpoint_id in self._due:
-            self._due[target.endpoint_id] = Due(target, 2, visit.requests, seen.reason)
+        elif visit.attempt == 1 and target.endpoint_id in self._due:
+            self._due[target.endpoint_id] = Due(target, 2, visit.requests, seen.reason, visit if seen.is_open else None)
 
 
 def _ended_badly(seen: Observation) -> bool:
-    probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe != "delete"]
+    probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in ("delete", "as")]
     return seen.reason == "timeout" or any(map(signals.is_throttled, probes[-1:]))
 
 

@@ -8,6 +8,7 @@ from itertools import count
 
 from scanner.net.gate import HOSTS_AT_ONCE_IN_A_DOMAIN
 from scanner.sources.funnel import Target
+from scanner.store.visits import Visit
 
 
 @dataclass(slots=True)
@@ -18,6 +19,7 @@ class Due:
     attempt: int = 1
     earlier_requests: int = 0
     earlier_reason: str | None = None
+    earlier_open: Visit | None = None  # stands if the later try learns less
 
 
 @dataclass(eq=False, slots=True)

@@ -110,12 +110,15 @@ class Client:
         here, there = incoming.url, incoming.url.join(location)
         if there is None:
             raise Failure(Fault.BAD_REDIRECT, "the Location is no usable URL")
-        if (here.scheme, there.scheme) != ("https", "http"):
-            return there
-        incoming.downgraded = True  # usually an application that does not know that it is behind TLS
-        if there.host != here.host:
+        # An application behind a proxy often redirects to its own inner scheme and port.
+        is_downgrade = (here.scheme, there.scheme) == ("https", "http")
+        mends_slash = here.scheme == there.scheme and there.path in (here.path + "/", here.path[:-1])
+        incoming.downgraded |= is_downgrade
+        if there.host == here.host and (is_downgrade or mends_slash):
+            return replace(there, scheme=here.scheme, port=here.port)
+        if is_downgrade:
             raise Failure(Fault.BAD_REDIRECT, "it leads to plain HTTP on another host")
-        return replace(there, scheme="https", port=here.port)
+        return there
 
     async def _obey_robots(self, url: Url) -> None:
         host, obey_all = self._host(url), self._network.conduct.robots == "all"

@@ -20,6 +20,7 @@ from scanner.net.permit import demand_permit
 from scanner.net.relay import Relay
 
 THROTTLED_REPEATS = 2
+MAX_UNANSWERED_DELETES = 3
 FAREWELL_SECONDS = 5.0  # for the DELETEs of a visit that is being cancelled
 _POST_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -69,11 +70,13 @@ class HttpChannel:
 
     async def _end_sessions(self) -> None:
         sessions = self._identity.open_sessions
-        while sessions:
+        unanswered = 0
+        while sessions and unanswered < MAX_UNANSWERED_DELETES:
             alias, session = next(iter(sessions.items()))
             self._url = session.url
-            await self.send(Request("delete", verb="DELETE", headers=session.headers))
+            unanswered += (await self.send(Request("delete", verb="DELETE", headers=session.headers))).status is None
             sessions.pop(alias, None)
+        sessions.clear()
 
     async def _look_up(self, request: Request) -> Exchange:
         url = parse_url(request.document_url or "")

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import httpx
 
 from checks import probes
+from checks.limits import MAX_URL_LENGTH
 from checks.parse.url import Url
 from checks.spec import SESSION_HEADER
 from scanner.net.connection import Head
-from scanner.secrets import HIDDEN, MIN_SECRET_LENGTH, query_values, stand_in
+from scanner.secrets import HIDDEN, MIN_SECRET_LENGTH, stand_in
 
 MAX_COOKIES = 32
 MAX_COOKIE_HEADER = 8_192
 _RANDOM_LOOKING = re.compile(r"(?=[\w-]*\d)[\w-]{16,}", re.ASCII)
+_SESSION_PARAMETER = re.compile(r"session_?id=([^&]+)", re.I)
 
 
 @dataclass
@@ -67,8 +69,8 @@ class Identity:
 
     def learn_message_url(self, announced: str) -> None:
         """An HTTP+SSE session's id is somewhere in the URL that the stream announces."""
-        path = announced.partition("?")[0].split("://")[-1].partition("/")[2]
-        self._secrets.update(query_values(announced), _RANDOM_LOOKING.findall(path))
+        target = announced.split("://")[-1].partition("/")[2][:MAX_URL_LENGTH]
+        self._secrets.update(_SESSION_PARAMETER.findall(target), _RANDOM_LOOKING.findall(target))
 
     def hide(self, raw: bytes) -> bytes:
         for secret in self._secrets:

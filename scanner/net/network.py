@@ -1,7 +1,7 @@
 """The way out that all visits share: guard, resolver, hosts and the watch on our own network."""
 
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import httpx
@@ -31,7 +31,7 @@ class Conduct:
     host_rate: float = 10.0
     robots: str | None = "named"  # or "all"; None for a server's own owner
     patience: float = 300.0  # with our own outage
-    tls: ssl.SSLContext | None = None
+    tls: ssl.SSLContext = field(default_factory=dial.tls_context)
     proxy: httpx.URL | None = None
 
     @cached_property
@@ -48,10 +48,6 @@ class Network:
         self._resolver = Resolver(conduct.timeout)
         self.documents = SharedDocuments()
         self._troubled_since: float | None = None
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return self.conduct.tls or dial.tls_context()
 
     def add_witness(self, url: Url) -> None:
         """Remember a host that answered an earlier run."""
@@ -76,7 +72,9 @@ class Network:
     async def connect(self, url: Url, addresses: list[Address]) -> Connection:
         stream = await dial.connect(addresses, url.port, self.conduct.proxy)
         self._troubled_since = None
-        return Connection(await dial.secure(stream, url, self._tls) if url.scheme == "https" else stream, url.origin)
+        return Connection(
+            await dial.secure(stream, url, self.conduct.tls) if url.scheme == "https" else stream, url.origin
+        )
 
     async def was_ours(self, url: Url, fault: Fault, started: float) -> bool:
         """Whether the request should simply be made again, because the failure was on our side."""

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 
 import trio
@@ -23,7 +22,7 @@ class Watch:
 
     def __init__(self, means: str, works_for: Callable[[Url], Awaitable[bool]], patience: float) -> None:
         self._means, self._works_for, self._patience = means, works_for, patience
-        self._witnesses: OrderedDict[str, Url] = OrderedDict()
+        self._witnesses: dict[str, Url] = {}
         self._last_success = self._last_check = self._last_outage = -math.inf
         self._checking = trio.Lock()
         self._confirmed: dict[str, float] = {}
@@ -35,7 +34,8 @@ class Watch:
     def add_witness(self, url: Url) -> None:
         self._witnesses[url.host] = url
         if len(self._witnesses) > MAX_WITNESSES:
-            self._witnesses.popitem(last=False)
+            # The first half stays: the hosts at the end of a scan may all be one provider's.
+            del self._witnesses[list(self._witnesses)[MAX_WITNESSES // 2]]
 
     async def was_ours(self, url: Url, started: float) -> bool:
         """Whether a failure may have been our own. If so, this returns only once the outage is over."""

@@ -1,6 +1,7 @@
 """Target files and exclusion files."""
 
 import ipaddress
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ from scanner.net.guard import Exclusions
 from scanner.secrets import without_query
 from scanner.sources.entries import Entry, Remote, UnknownShape, declared_transport, is_entry, read_entry, read_page
 from scanner.sources.saved import column_name, complaint, read_rows
+
+log = logging.getLogger(__name__)
 
 _URL_NAMES = ("url", "remote_url", "endpoint_url", "server_url", "mcp_url", "endpoint", "uri", "target", "remote")
 _URL_COLUMNS = (*_URL_NAMES, "urls", "endpoints", "targets")
@@ -31,6 +34,8 @@ def read_targets(path: Path) -> tuple[list[Entry], str | None]:
             entries += _entries(row.value)
         except UnknownShape as error:
             raise complaint(path, row.line, without_query(str(error))) from None
+    if not entries:
+        log.warning("%s lists no target.", path)
     return entries, f"the last page in {path.name} points to a further one" if cursor else None
 
 
@@ -81,6 +86,8 @@ def read_exclusions(path: Path) -> list[str]:
                 cause = f"{without_query(quote(item, 80))} is no host, domain or CIDR; start a comment with #"
                 raise complaint(path, row.line, cause)
             found.append(normal)
+    if not found:
+        log.warning("%s excludes nothing.", path)
     return found
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from checks.limits import MAX_URL_LENGTH
 from checks.parse.url import Url, parse_url
 from scanner.net.guard import Guard, as_address, domain_of
 from scanner.sources.entries import Entry
@@ -49,7 +50,7 @@ def publisher_of(name: str | None) -> str | None:
 
 def screen(text: str, guard: Guard) -> Url | str:
     """The URL in normal form, or why it is excluded. Nothing is resolved."""
-    if _PLACEHOLDER.search(text.partition("#")[0]):
+    if _PLACEHOLDER.search(text[:MAX_URL_LENGTH].partition("#")[0]):
         return "placeholder"
     if not text.strip().lower().startswith(("http://", "https://")):
         return "not_http"

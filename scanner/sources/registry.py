@@ -11,7 +11,6 @@ import trio
 
 from checks.parse.url import parse_url
 from scanner.errors import RollcallError
-from scanner.net import dial
 from scanner.net.gate import Gate, retry_after
 from scanner.net.guard import as_address
 from scanner.net.network import Conduct
@@ -70,8 +69,7 @@ async def walk_registry(
     walk, shown = Walk(), without_query(url)
     for page in saved:
         walk.take(page)
-    verify = conduct.tls or (url.lower().startswith("https") and dial.tls_context())
-    async with httpx.AsyncClient(verify=verify, proxy=conduct.proxy, trust_env=False, timeout=None) as client:
+    async with httpx.AsyncClient(verify=conduct.tls, proxy=conduct.proxy, trust_env=False, timeout=None) as client:
         pages = _Pages(client, url, {"User-Agent": conduct.user_agent, **headers}, conduct)
         try:
             with trio.fail_after(WALK_SECONDS):

@@ -24,6 +24,7 @@ _BOMS = (
 _COMMENT = ("#", "//")
 _TRAILING_COMMENT = re.compile(r"\s#.*")
 _BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
+_DATA = re.compile(r"\S+://\S+|[\w*.:/-]+[.:][\w/-]+\.?")  # a URL, a host or a network
 _INVISIBLE = " \t\u00a0\u200b\ufeff\x1a"
 
 
@@ -94,21 +95,19 @@ def _is_blank(line: str) -> bool:
 
 
 def _find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str, list[str]] | None:
-    """Lines above it are a title, as long as none of them could be data."""
+    """The last line before the data that names a column. Whatever stands above it is a title."""
+    header = None
     for index, line in enumerate(lines):
         if _is_blank(line):
             continue
-        if "://" in line or re.fullmatch(r"[\w*.:/-]+[.:][\w/-]+", line.strip(_INVISIBLE + _SEPARATORS + '"')):
-            return None
-        splits = [
-            (separator, next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True)))
-            for separator in _SEPARATORS
-        ]
-        separator, cells = max(splits, key=lambda split: len(split[1]))
+        readers = {each: csv.reader([line[:4096]], delimiter=each, skipinitialspace=True) for each in _SEPARATORS}
+        separator, cells = max(((each, next(reader)) for each, reader in readers.items()), key=lambda s: len(s[1]))
         names = [column_name(cell) for cell in cells]
+        if any(_DATA.fullmatch(_TRAILING_COMMENT.sub("", cell).strip(_INVISIBLE)) for cell in cells):
+            break
         if any(name in columns for name in names):
-            return index, separator, names
-    return None
+            header = index, separator, names
+    return header
 
 
 def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
@@ -136,6 +135,6 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
                 raise complaint(
                     path, number, f"{len(cells)} cells under {len(names)} columns; quote a cell that has {separator!r}"
                 )
-            yield Row(number, dict(zip(names, cells, strict=False)))
+            yield Row(number, dict(zip(names, cells + [""] * len(names), strict=False)))
     except csv.Error as error:
         raise complaint(path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})") from error
