@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from scanner.demo.registry import Registry, entry
-from scanner.demo.site import as_page
+from scanner.demo.site import Response, as_page
 from scanner.store.records import read_records, segments
 from tests.support import COMMAND, FAST, SILENCE, Scanned, World, cli, on, one_line_error, server, target_file, wait_for
 
@@ -108,11 +108,15 @@ def test_a_full_disk_loses_nothing_that_was_saved(world, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
-    urls, out = [world.add("host", server(), f"/{n}") for n in range(40)], tmp_path / "out"
+    def bulky(request):  # slow, so that visits are saved in several batches, and impossible to compress
+        return Response(body=b"<" + os.urandom(2_000), delay=0.02)
+
+    urls, out = [world.add("host", bulky, f"/{n}") for n in range(20)], tmp_path / "out"
     command = ["scan", "--targets", target_file(tmp_path, urls), "--out", out, *FAST]
-    assert "what was saved is safe" in cli(*command, expect=2, preexec_fn=small_disk).stderr.splitlines()[-1]
+    full = cli(*command, expect=2, preexec_fn=small_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert "what was saved is safe" in full.stderr.splitlines()[-1]
     kept = {visit["url"] for visit in saved(out)}
-    assert 0 < len(kept) < 40
+    assert 0 < len(kept) < len(urls)
     world.requests.clear()
     cli(*command)
     assert Scanned(out).rows.keys() == set(urls)
