@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+# Installs into the environment $(1). CI sets UV, because pip would take a third of its time.
+install = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/pip install --disable-pip-version-check) --quiet
+INSTALL := $(call install,$(VENV)) --constraint constraints.txt
+# More workers than a small machine has cores, because many tests wait.
+PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 
 .PHONY: demo scan test test-all lint bench docs notebooks constraints
 
@@ -57,8 +60,8 @@ $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@ $(VENV)/.test $(VENV)/.product
 
 .venv-mcp1/.installed:
-	$(PYTHON) -m venv .venv-mcp1
-	.venv-mcp1/bin/pip install --quiet --disable-pip-version-check mcp==1.30.0
+	$(PYTHON) -m venv $(if $(UV),--without-pip) .venv-mcp1
+	$(call install,.venv-mcp1) mcp==1.30.0
 	touch $@
 
 tests/sdk/node_modules: tests/sdk/package.json

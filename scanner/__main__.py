@@ -1,9 +1,14 @@
 """The entry point. Grading workers import it too, so it loads nothing until it is called."""
 
+import gc
+
 
 def main() -> None:
+    gc.disable()  # imports make many objects and no garbage
     from scanner.cli.main import run
 
+    gc.freeze()
+    gc.enable()
     run()
 
 

@@ -16,6 +16,7 @@ _KIND = {
     "rpc.standard-codes": "legacy",
     "legacy.version-header": "legacy",
     "health.survives": "legacy",
+    "health.responsive": "legacy",
     "sse.endpoint-event": "sse",
     "deprecated.http-sse": "sse",
     "stdio.stdout-clean": "stdio",
