@@ -1,6 +1,10 @@
 """Each flaw of the demo server fails its rule, and exactly the rules that follow from it."""
 
+from contextlib import aclosing
+from dataclasses import replace
+
 import pytest
+import trio
 
 from checks.catalogue import CATALOGUE
 from checks.plan.dialogue import Trigger
@@ -72,6 +76,22 @@ def test_modern_stdio_server_is_ready(kind, era):
     result = run_check(Check(stdio_command(kind), **EVERYTHING))
     assert (result.era, result.readiness, result.transport, outcomes(result)) == (era, "ready", "stdio", set())
     assert {"client.sampling", "client.elicitation", "listen.acknowledged"} <= outcomes(result, "pass")
+
+
+def test_the_demo_answers_a_call_although_the_stream_before_it_ends_late():
+    inner = flawed_server("legacy")
+
+    async def ending_late(stream):
+        async with aclosing(stream):
+            yield await anext(stream)
+            with trio.CancelScope(shield=True):
+                await trio.sleep(0.1)
+
+    def handle(request):
+        response = inner(request)
+        return replace(response, stream=ending_late(response.stream), delay=0.3) if response.stream else response
+
+    assert outcomes(check(handle, only=["client"], **EVERYTHING), "pass") == {"client.sampling", "client.elicitation"}
 
 
 def test_every_probe_is_sent_and_feeds_a_rule():

@@ -88,14 +88,16 @@ class Server:
         return as_page(404) if wrong else Response(405, headers={"allow": "POST"})
 
     def _stream(self, key: str) -> AsyncGenerator[bytes, None]:
-        self._streams[key], messages = trio.open_memory_channel[Json](math.inf)
+        sender, messages = trio.open_memory_channel[Json](math.inf)
+        self._streams[key] = sender
 
         async def events() -> AsyncGenerator[bytes, None]:
             try:
                 async for message in messages:
                     yield event(message)
             finally:
-                self._streams.pop(key, None)
+                if self._streams.get(key) is sender:  # the next call may have opened its stream already
+                    del self._streams[key]
 
         return events()
 
