@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from checks.transcript import Depth
 from checks.version import VERSION
 from scanner.crawl.governor import FIRST_HOSTS
 from scanner.demo.flaws import flawed_server
@@ -230,6 +231,19 @@ def test_a_struggling_host_is_set_aside_revisited_once_and_given_up(world, tmp_p
     assert len({request.path for request in world.probes_to("sick")}) == 10
     assert {row["access_reason"] for row in scanned.rows.values()} == {"host_gave_up"}
     assert scanned.manifest["status"] == "partial"
+
+
+def test_a_large_hosts_later_tries_wait_for_their_pause_and_not_for_small_hosts(world, tmp_path):
+    def slow(request):
+        return Response(401, delay=0.15)
+
+    urls = [world.add("large", lambda _: as_page(404), f"/{n}") for n in range(2)]
+    urls += [world.add("large", slow, f"/slow/{n}") for n in range(4)]
+    urls.append(world.add("small", server()))
+    scan(tmp_path, urls, concurrency=1, depth=Depth.QUICK)
+    *_, first_try, later_try = (request for request in world.to("large") if request.path == "/1")
+    assert later_try.arrived - first_try.arrived >= 1  # half the time-out
+    assert later_try.arrived < world.to("small")[0].arrived
 
 
 def test_an_endpoint_has_a_total_deadline(world, tmp_path, monkeypatch):

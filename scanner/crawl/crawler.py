@@ -106,14 +106,14 @@ class Crawler:
             self.stop()
         finally:
             await self._network.hosts.release(host)
-        self._jobs.finish(job, trio.current_time() + self._network.conduct.timeout / 2)
+        self._jobs.finish(job)
         self._start_jobs()
 
     async def _visit_in_turn(self, job: Job) -> None:
         later: deque[Due] = deque()
         bad_in_a_row = 0
         while job.due and bad_in_a_row < BAD_ENDPOINTS_IN_A_ROW:
-            while self._journal.is_behind and not self._stopping:
+            while self._must_wait(job.due[0]) and not self._stopping:
                 await trio.sleep(TICK_SECONDS)
             due, started = job.due.popleft(), trio.current_time()
             visit, seen = await self._visit(due)
@@ -132,12 +132,20 @@ class Crawler:
                 continue
             self._save(visit, seen)
             if not visit.final:
-                later.append(self._due[due.target.endpoint_id])
-        job.times_set_aside += bool(job.due)
+                later.append(self._postponed(self._due[due.target.endpoint_id]))
+        if job.due:
+            job.times_set_aside += 1
+            job.due[0] = self._postponed(job.due[0])
         job.due += later
         if job.times_set_aside > 1:
             self._skip(job.due, "host_gave_up")
             job.due.clear()
+
+    def _postponed(self, due: Due) -> Due:
+        return replace(due, not_before=trio.current_time() + self._network.conduct.timeout / 2)
+
+    def _must_wait(self, due: Due) -> bool:
+        return self._journal.is_behind or due.not_before > trio.current_time()
 
     async def _visit(self, due: Due) -> tuple[Visit, Observation]:
         target, started_at, error = due.target, now(), None

@@ -20,6 +20,7 @@ class Due:
     earlier_requests: int = 0
     earlier_reason: str | None = None
     earlier_open: Visit | None = None  # stands if the later try learns less
+    not_before: float = 0.0  # on trio's clock
 
 
 @dataclass(eq=False, slots=True)
@@ -66,8 +67,8 @@ class JobQueue:
     def start_next(self, now: float) -> Job | None:
         while self._later and self._later[0][0] <= now:
             job = heapq.heappop(self._later)[2]
-            # A host that was set aside may be the longest wait of all; other later tries can come last.
-            (self._ready.appendleft if job.times_set_aside else self._ready.append)(job)
+            is_longest = not self._ready or len(job.due) > len(self._ready[0].due)
+            (self._ready.appendleft if is_longest else self._ready.append)(job)
         while self._ready:
             job = self._ready.popleft()
             if self._running_in[job.domain] >= HOSTS_AT_ONCE_IN_A_DOMAIN:
@@ -78,7 +79,7 @@ class JobQueue:
             return job
         return None
 
-    def finish(self, job: Job, again_at: float) -> None:
+    def finish(self, job: Job) -> None:
         self.running.remove(job)
         self._running_in[job.domain] -= 1
         if not self._running_in[job.domain]:
@@ -86,4 +87,4 @@ class JobQueue:
         if waiting := self._waiting_in.get(job.domain):
             self._ready.appendleft(waiting.popleft())
         if job.due:
-            heapq.heappush(self._later, (again_at, next(self._order), job))
+            heapq.heappush(self._later, (job.due[0].not_before, next(self._order), job))
