@@ -1,12 +1,15 @@
 """The demo, and everything in the docs that can be run."""
 
 import json
+import os
+import pty
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 
 import pytest
 
@@ -30,6 +33,24 @@ def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
     for text in (printed, (out / "report/index.html").read_text(), (out / "report/report.md").read_text()):
         assert "Synthetic data" in text
     assert "changed class" in cli("diff", out / "scans/1-early", out / "scans/2-later").stdout
+
+
+def test_a_terminal_of_80_columns_gets_every_word_and_figure_whole(demo, tmp_path):
+    out, printed = demo
+    ours, theirs = pty.openpty()
+    command = [*COMMAND, "report", out / "scans", "--out", tmp_path]
+    with subprocess.Popen(command, stdout=theirs, env=os.environ | {"COLUMNS": "80", "TERM": "xterm"}):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how Linux reports the end
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+
+    def words(text):
+        return set(re.sub(r"\x1b\[\d*m|─", "", text.partition("The whole report")[0]).split())
+
+    assert words(shown.decode()) == words(printed)
 
 
 def test_the_readme_shows_real_output(demo):

@@ -13,7 +13,7 @@ import typer
 
 from checks.text import printable
 from scanner.cli import flags
-from scanner.cli.terminal import print_table, say
+from scanner.cli.terminal import print_figures, print_table, say
 from scanner.errors import RollcallError
 from scanner.store.schema import TABLES
 
@@ -54,7 +54,7 @@ def report(
     for figure in (figure for section in page.sections for figure in section.figures):
         if figure.title in _SUMMARY and figure.rows:
             print(f"\n{figure.title}")
-            print_table(figure.columns, figure.rows, text_columns=1)
+            print_figures(figure.columns, figure.rows)
     print(f"\nThe whole report: {out / 'index.html'}")
 
 

@@ -19,6 +19,8 @@ from scanner.crawl.tally import Tally
 
 LOG_SECONDS = 30.0  # between lines of progress, where there is no terminal to redraw
 UNWRAPPED = 10_000
+COLUMN_GAP = 3
+MIN_LABEL_WIDTH = 18
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -36,16 +38,37 @@ class LogLines(logging.Handler):
         say(record.getMessage())
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int | None = None) -> None:
-    """Columns of numbers are aligned right, and so is every column after the first `text_columns`."""
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, figures: bool = False) -> None:
+    """Numbers are aligned right. With `figures`, so is every column but the first, which alone may wrap."""
     table, rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), list(rows)
     for place, name in enumerate(columns):
         is_numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
-        is_numeric |= text_columns is not None and place >= text_columns
-        table.add_column(Text(printable(name)), justify="right" if is_numeric else "left", overflow="fold")
+        is_figure = figures and place > 0
+        table.add_column(
+            Text(printable(name)),
+            justify="right" if is_numeric or is_figure else "left",
+            overflow="fold",
+            no_wrap=is_figure,
+        )
     for row in rows:
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     console().print(table)
+
+
+def print_figures(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Rows of a label and its figures. Columns that the terminal has no room for follow in further tables."""
+    widths = [max(len(str(cell)) for cell in column) + COLUMN_GAP for column in zip(columns, *rows, strict=True)]
+    room = console().width - min(widths[0], MIN_LABEL_WIDTH)
+    parts: list[list[int]] = []
+    for place in range(1, len(columns)):
+        if not parts or sum(widths[each] for each in (*parts[-1], place)) > room:
+            parts.append([])
+        parts[-1].append(place)
+    for part in parts:
+        if part is not parts[0]:
+            print()
+        heads, *cells = ([row[place] for place in (0, *part)] for row in (columns, *rows))
+        print_table(list(map(str, heads)), cells, figures=True)
 
 
 def _progress_line(tally: Tally) -> str:
