@@ -46,16 +46,16 @@ def serve_apart(ecosystem, latency, tls, pipe):
         pipe.recv()
 
 
-def timed_scan(arguments):
-    """Its seconds, CPU seconds and peak memory, workers included."""
+def timed(*arguments):
+    """A command's seconds, CPU seconds and peak memory, workers included."""
     before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
-    scan = psutil.Popen([sys.executable, "-m", "scanner", "scan", *arguments], stdout=subprocess.DEVNULL)
-    while scan.poll() is None:
+    command = psutil.Popen([sys.executable, "-m", "scanner", *arguments], stdout=subprocess.DEVNULL)
+    while command.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (scan, *scan.children(recursive=True))))
+            peak = max(peak, sum(each.memory_info().rss for each in (command, *command.children(recursive=True))))
         time.sleep(0.5)
-    if scan.returncode:
-        sys.exit(f"the scan exited with {scan.returncode}")
+    if command.returncode:
+        sys.exit(f"{arguments[0]} exited with {command.returncode}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.monotonic() - started, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
@@ -77,9 +77,10 @@ def measure(scheme, options, scratch):
             remote["url"] = remote["url"].replace(":0/", f":{port}/")
         arguments = ["--registry", f"{scheme}://{REGISTRY_HOST}:{site.port}", "--out", scratch / "scan"]
         arguments += ["--allow-network", "127.0.0.1/32", "--host-rate", "0", "--depth", options.depth]
-        wall, cpu, peak = timed_scan([*arguments, *(["--ca-file", scratch / "ca.pem"] if tls else [])])
+        wall, cpu, peak = timed("scan", *arguments, *(["--ca-file", scratch / "ca.pem"] if tls else []))
     ours.send(None)
     apart.join()
+    report, *_ = timed("report", scratch / "scan", "--out", scratch / "report")
     endpoints, requests, largest, crawl = duckdb.execute(
         "SELECT count(*), sum(request_count) + count(DISTINCT host), sum(request_count) FILTER (host = $host) + 1, "
         "epoch(max(probed_at) - min(probed_at)) FROM read_parquet($table)",
@@ -89,7 +90,7 @@ def measure(scheme, options, scratch):
     return (
         f"{scheme}: {endpoints} synthetic endpoints; bound {bound:.1f} s; crawl {crawl:.1f} s ({crawl / bound:.2f}x); "
         f"wall {wall:.1f} s ({wall / bound:.2f}x); {requests / endpoints:.2f} requests and "
-        f"{1000 * cpu / endpoints:.1f} ms CPU an endpoint; {peak / 2**20:.0f} MB"
+        f"{1000 * cpu / endpoints:.1f} ms CPU an endpoint; {peak / 2**20:.0f} MB; report {report:.1f} s"
     )
 
 
