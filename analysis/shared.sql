@@ -7,7 +7,7 @@ CREATE MACRO wilson(part, whole, side) AS round(
     (part + 1.959964 ^ 2 / 2 + side * 1.959964 * sqrt(part * (whole - part) / nullif(whole, 0) + 1.959964 ^ 2 / 4))
     / (whole + 1.959964 ^ 2), 6);
 
--- An operator who opted out is in no figure but the count of such endpoints.
+-- Sizes of hosts leave out whoever opted out, as an export does.
 CREATE VIEW included AS SELECT * FROM endpoints WHERE access_reason <> 'opted_out';
 
 CREATE VIEW largest_host AS
