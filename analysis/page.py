@@ -26,6 +26,10 @@ def of(part: float | None, whole: float | None) -> str:
     return f"{number(part)} of {number(whole)}"
 
 
+def share_of(share: float | None, part: float | None, whole: float | None) -> str:
+    return f"{percent(share)} ({of(part, whole)})"
+
+
 @dataclass(frozen=True)
 class Bar:
     label: str

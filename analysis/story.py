@@ -7,7 +7,7 @@ from analysis import drawing
 from analysis.dataset import Rows
 from analysis.drawing import Column, interval, readiness, shares
 from analysis.labels import DATA_QUALITY, SOURCES, label, lever_label
-from analysis.page import Figure, Page, Section, number, of, percent
+from analysis.page import Figure, Page, Section, number, of, percent, share_of
 
 MOST_FAILED = 12
 SPECIFICATION = "https://modelcontextprotocol.io/specification/2026-07-28"
@@ -92,7 +92,7 @@ def _access(figures: Figures) -> Section:
 def _readiness(figures: Figures, scan: Facts) -> Section:
     extra: list[Column] = [
         ("Bounds", lambda row: interval(row, "low", "high")),
-        ("Behind walls", lambda row: f"{percent(row['walled_share'])} ({of(row['walled'], row['open_or_walled'])})"),
+        ("Behind walls", lambda row: share_of(row["walled_share"], row["walled"], row["open_or_walled"])),
     ]
     extra += [("95% interval", interval)] if scan["is_sample"] else []
     row = figures["readiness"][0]
@@ -132,11 +132,7 @@ def _trend(figures: Figures, not_compared: Rows) -> list[Section]:
 def _protocol(figures: Figures) -> Section:
     def by(dimension: str, title: str) -> Figure:
         rows = [row for row in figures["protocol"] if row["dimension"] == dimension]
-        hosts = {
-            row["value"]: f"{percent(row['share'])} ({of(row['n'], row['total'])})"
-            for row in rows
-            if row["unit"] == "host"
-        }
+        hosts = {row["value"]: share_of(row["share"], row["n"], row["total"]) for row in rows if row["unit"] == "host"}
         endpoints = [row for row in rows if row["unit"] == "endpoint"]
         return shares(
             title,
@@ -158,7 +154,7 @@ def _protocol(figures: Figures) -> Section:
 
 def _blockers(figures: Figures) -> Section:
     levers = figures["levers"]
-    hosts: Column = ("Hosts", lambda row: f"{percent(row['host_share'])} ({of(row['hosts'], row['total_hosts'])})")
+    hosts: Column = ("Hosts", lambda row: share_of(row["host_share"], row["hosts"], row["total_hosts"]))
     text = "No open endpoint is known to be not ready."
     if levers:
         text = (
@@ -258,8 +254,8 @@ def _july(figures: Figures, scan: Facts) -> Section:
     rows = [
         (
             label(row["measure"]),
-            f"{percent(row['share'])} ({of(row['n'], row['total'])})",
-            f"{percent(row['july_share'])} ({of(row['july_n'], row['july_total'])})",
+            share_of(row["share"], row["n"], row["total"]),
+            share_of(row["july_share"], row["july_n"], row["july_total"]),
         )
         for row in figures["july_2026"]
     ]

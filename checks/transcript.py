@@ -17,12 +17,6 @@ class Depth(StrEnum):
     CENSUS = "census"
     FULL = "full"
 
-    def reaches(self, other: "Depth") -> bool:
-        return _DEPTHS.index(self) >= _DEPTHS.index(other)
-
-
-_DEPTHS = tuple(Depth)
-
 
 class Transport(StrEnum):
     STREAMABLE_HTTP = "streamable_http"

@@ -41,6 +41,10 @@ class Scrubber:
     def text(self, text: str) -> str:
         return self._pattern.sub(HIDDEN, text) if self._pattern else text
 
+    def clean(self, text: str) -> str:
+        """Also drop the query and password of any URL, which may hold secrets that we were never told."""
+        return without_query(self.text(text))
+
 
 def _patterns(secret: str) -> list[str]:
     raw = secret.encode(errors="replace")

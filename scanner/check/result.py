@@ -12,7 +12,7 @@ from checks.observe import Observation
 from checks.rule import Level, Rule
 from checks.transcript import Exchange
 from checks.version import RULESET_VERSION, VERSION
-from scanner.secrets import Scrubber, without_query
+from scanner.secrets import Scrubber
 from scanner.store.rows import describe
 
 SCHEMA_VERSION = 1
@@ -85,9 +85,7 @@ def result_of(
     scrubber: Scrubber,
     authenticated: bool,
 ) -> CheckResult:
-    def clean(text: str) -> str:
-        return without_query(scrubber.text(text))
-
+    clean = scrubber.clean
     findings = [
         CheckFinding(
             rule.id, each.level.value, each.outcome.value, each.occurrences, each.message and clean(each.message),
@@ -145,9 +143,9 @@ def _shown(exchange: Exchange, scrubber: Scrubber) -> dict[str, Any]:
     wire = [f"> {line}" for line in sent] + [f"< {line.rstrip()}" for line in received]
     return {
         "probe": exchange.probe,
-        "request": without_query(scrubber.text(f"{exchange.verb} {exchange.method or exchange.url}".strip())),
+        "request": scrubber.clean(f"{exchange.verb} {exchange.method or exchange.url}".strip()),
         "status": exchange.status,
         "reply": exchange.summary,
         "elapsed_ms": exchange.elapsed_ms,
-        "wire": [without_query(scrubber.text(line)) for line in wire],
+        "wire": [scrubber.clean(line) for line in wire],
     }

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from checks.plan.calls import ASKING_METHODS
 from checks.plan.dialogue import Trigger
 from checks.transcript import Depth
 from scanner.check.result import CheckResult, Policy
@@ -21,10 +22,9 @@ from scanner.cli.check_formats import RENDERERS, text_lines
 from scanner.cli.terminal import console, say
 from scanner.errors import Interrupted, RollcallError
 from scanner.options import parse_headers
-from scanner.secrets import without_query
 
 _BY_SUFFIX = {".xml": "junit", ".md": "markdown", ".svg": "badge", ".txt": "text"}
-_KINDS = ("sampling", "elicitation")
+_KINDS = tuple(ASKING_METHODS)
 
 Texts = list[str] | None
 
@@ -99,7 +99,7 @@ def check(
     request = Check(target if is_command else shlex.join(target) if len(target) > 1 else target[0], token=token)
 
     def no_verdict(cause: object, exit_code: int = 2) -> CheckResult:
-        name, error = (without_query(request.scrubber().text(str(text))) for text in (request.name, cause))
+        name, error = map(request.scrubber().clean, (request.name, str(cause)))
         return CheckResult(name, exit_code, error)
 
     try:

@@ -47,9 +47,14 @@ def _suffixes() -> PublicSuffixList:
     return PublicSuffixList()
 
 
+def is_address(host: str) -> bool:
+    """For a host in normal form. Unlike `as_address`, it takes *.localhost for a name."""
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
 def domain_of(host: str) -> str:
     """The registrable domain, by the suffix list with its private section. An address is its own."""
-    if ":" in host or host.rpartition(".")[2].isdigit():
+    if is_address(host):
         return host
     return str(_suffixes().privatesuffix(host) or host)
 

@@ -10,7 +10,7 @@ from typing import Any
 from checks.parse.url import parse_host, parse_url
 from checks.text import quote
 from scanner.errors import RollcallError
-from scanner.net.guard import Exclusions
+from scanner.net.guard import Exclusions, is_address
 from scanner.secrets import without_query
 from scanner.sources.entries import Entry, Remote, UnknownShape, declared_transport, is_entry, read_entry, read_page
 from scanner.sources.saved import column_name, complaint, read_rows
@@ -115,7 +115,7 @@ def _normal_exclusion(text: str) -> str | None:
         return None
     url = parse_url(text if "://" in text else f"http://{text}")
     host = url.host if url else parse_host(text)
-    if host and (":" in host or host.rpartition(".")[2].isdigit()):
+    if host and is_address(host):
         return str(ipaddress.ip_network(host))
     return host if host and ("." in host or host == "localhost") else None
 

@@ -15,7 +15,7 @@ from checks.observe import Observation
 from checks.parse.jsontext import as_list, as_object, as_text
 from checks.text import storable
 from checks.tools import Tool
-from scanner.secrets import Scrubber, query_values, without_query
+from scanner.secrets import Scrubber, query_values
 from scanner.store.visits import Visit
 
 Row = dict[str, Any]
@@ -30,9 +30,7 @@ def _text(value: object, scrub: Callable[[str], str] = str) -> str | None:
 
 def _scrubber(visit: Visit) -> Callable[[str], str]:
     """Servers echo their own URL, whose query may hold a key."""
-    keys = query_values(visit.target.url)
-    hide = Scrubber(keys).text if keys else str
-    return lambda text: without_query(hide(text))
+    return Scrubber(query_values(visit.target.url)).clean
 
 
 def _flag(value: object) -> bool | None:
