@@ -86,12 +86,12 @@ def test_a_new_folder_is_private_and_takes_nobodys_place(tmp_path, scan):
 
 def test_what_we_write_to_is_no_longer_of_an_older_format(tmp_path):
     old = ScanFolder(shutil.copytree(FIXTURES / "format-1", tmp_path / "old"))
-    kept = old.keep_previous()
+    old.keep_previous("kept")
+    kept = old.path / "previous/kept"
     old.save(old.manifest())
+    old.keep_previous("kept")
     assert [json.loads((folder / "scan.json").read_text())["format_version"] for folder in (kept, old.path)] == [1, 2]
-    assert (
-        len(list(kept.glob("*.parquet"))) == 5 and old.keep_previous() != kept and kept.parent == old.path / "previous"
-    )
+    assert len(list(kept.glob("*.parquet"))) == 5
 
 
 def test_a_torn_end_is_no_gap_and_a_file_is_never_reopened(tmp_path):

@@ -12,7 +12,18 @@ import typer
 
 from checks.errors import RollcallError
 from checks.version import NAME, VERSION
-from mcp_rollcall.cli import analysing, catalogue, checking, demo, explaining, history, publishing, scanning, trusting
+from mcp_rollcall.cli import (
+    analysing,
+    catalogue,
+    checking,
+    demo,
+    explaining,
+    history,
+    publishing,
+    regrading,
+    scanning,
+    trusting,
+)
 from mcp_rollcall.cli.terminal import LogLines, say
 from scanner.interrupts import Interrupted
 from scanner.secrets import without_query
@@ -22,7 +33,7 @@ CRASHED = 3  # Python's own 1 would read as a partial scan, or as a failed check
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _PARSERS = {"check": checking.CheckCommand, "report": analysing.ReportCommand}
 for command in (
-    *(scanning.scan, scanning.targets, scanning.regrade, scanning.verify, trusting.audit, trusting.mark),
+    *(scanning.scan, scanning.targets, regrading.regrade, scanning.verify, trusting.audit, trusting.mark),
     *(analysing.report, analysing.query, analysing.diff, explaining.explain, history.history),
     *(publishing.run, publishing.export, publishing.forget),
     *(checking.check, catalogue.rules),

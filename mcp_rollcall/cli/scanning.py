@@ -1,4 +1,4 @@
-"""The commands that make scan folders: targets, scan and regrade."""
+"""The commands that make and check scan folders: targets, scan and verify."""
 
 import json
 from datetime import timedelta
@@ -15,8 +15,6 @@ from scanner.conduct import conduct_of
 from scanner.forecast import forecast
 from scanner.formats.manifest import Manifest, timestamp
 from scanner.formats.scans import damage_in, find_folders, scans_in
-from scanner.grading.own_rules import usable_rule_files
-from scanner.grading.regrade import regrade as regrade_folder
 from scanner.interrupts import Interrupted
 from scanner.scan import run_scan
 from scanner.settings import Settings
@@ -107,34 +105,15 @@ def summarise(manifest: Manifest) -> None:
     say(f"Scan {manifest['status']}: {summary['endpoints']} endpoints" + (f" ({counts})." if counts else "."))
     for reason in manifest["status_reasons"]:
         say(f"It is {manifest['status']}: {reason}.")
-    _say_what_crashed(summary)
+    say_what_crashed(summary)
 
 
-def _say_what_crashed(summary: dict[str, Any]) -> None:
+def say_what_crashed(summary: dict[str, Any]) -> None:
     if any(bugs := (summary["access_reason"].get("scanner_error", 0), summary["rule_errors"])):
         say("Bugs of ours cost {} endpoints (scanner_error) and {} findings (error).".format(*bugs))
     for rule, count in summary["own_rule_errors"].items():
         if count:
             say(f"Your rule {rule} raised on {count} endpoints, or overran; see its findings with the outcome error.")
-
-
-def regrade(scans: flags.Scans, rules: flags.Rules = None) -> None:
-    """Rebuild the tables from raw/ with today's rules. Uses no network, and keeps the old tables."""
-    rule_files, failed = usable_rule_files(rules or ()), False
-    for folder in find_folders(scans):
-        try:
-            result = regrade_folder(folder, rule_files)
-        except RollcallError as error:  # the others need not wait for it
-            say(f"error: {error}")
-            failed = True
-            continue
-        changes = (
-            f"the {table} table was restored" if count is None else f"{count} {table} changed"
-            for table, count in result.changed.items()
-        )
-        print(f"{folder}: {', '.join(changes)}; the old tables are in {result.kept_in}")
-        _say_what_crashed(result.summary)
-    raise typer.Exit(2 if failed else 0)
 
 
 def verify(scans: flags.Scans) -> None:

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from analysis.publication import Publication
 from checks.errors import RollcallError
-from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.publish import publish
 from scanner.formats.files import write_whole
 from scanner.formats.folder import ScanFolder, sole_use
 from scanner.formats.manifest import SCAN_MANIFEST, timestamp
 from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, scans_in
 from scanner.formats.tables import STORED_TABLES
+from scanner.grading.local import regrade_here
 from scanner.grading.own_rules import usable_rule_files
-from scanner.grading.regrade import regrade
+from scanner.grading.stale import why_stale
 from scanner.scan import Watcher, run_scan
 from scanner.settings import Settings
 from scanner.settings_file import SETTINGS_FILE
@@ -96,10 +96,8 @@ def _refusal(scan: Scan) -> str:
 
 def _publish(home: Path, series: str, settings: Settings, publication: Publication) -> Outcome:
     found, problems = _scans_of(home, series)
-    rule_files, scans = usable_rule_files(settings.rules), []
-    for scan in found:
-        if scan.status != "running" and (fresh := _refreshed(scan, rule_files, problems)) and fresh.is_trusted:
-            scans.append(fresh)
+    finished = [scan for scan in found if scan.status != "running"]
+    scans = [scan for scan in _refreshed(finished, usable_rule_files(settings.rules), problems) if scan.is_trusted]
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
     if not scans:
@@ -115,22 +113,30 @@ def _publish(home: Path, series: str, settings: Settings, publication: Publicati
     )
 
 
-def _refreshed(scan: Scan, rule_files: list[Path], problems: list[str]) -> Scan | None:
-    """Regraded if it is stale or a table is damaged. None if its tables can be neither trusted nor rebuilt."""
+def _refreshed(scans: list[Scan], rule_files: list[Path], problems: list[str]) -> list[Scan]:
+    """With the stale ones regraded, and without those whose tables can be neither trusted nor rebuilt."""
+    usable, stale = {scan.folder: scan for scan in scans}, []
+    for folder in usable:
+        if reason := why_stale(folder, rule_files):
+            log.info("Regrading %s: %s.", folder, reason)
+            stale.append(folder)
+    with regrade_here(stale, rule_files) as results:
+        for folder, result in zip(stale, results, strict=True):
+            if isinstance(result, RollcallError):
+                problems.append(str(result))
+                if not _has_whole_tables(usable[folder]):
+                    del usable[folder]
+            else:
+                for older in set(result.kept_in.parent.iterdir()) - {result.kept_in}:
+                    shutil.rmtree(older, ignore_errors=True)
+                usable[folder] = scans_in(folder, named=False)[0]
+    return list(usable.values())
+
+
+def _has_whole_tables(scan: Scan) -> bool:
     try:
-        is_whole, has_all = True, None not in [scan.file(table.file) for table in STORED_TABLES]
-    except RollcallError:
-        is_whole = has_all = False
-    lacks_rules = not {*map(str, rule_files)} <= {*scan.manifest.get("rule_files", ())}
-    if has_all and not lacks_rules and scan.manifest["ruleset_version"] >= RULESET_VERSION:
-        return scan
-    log.info("Regrading %s.", scan.folder)
-    earlier = [file for file in map(Path, scan.manifest.get("rule_files", ())) if file.is_file()]
-    try:
-        kept_in = regrade(scan.folder, rule_files or earlier).kept_in
-    except RollcallError as error:
-        problems.append(str(error))
-        return scan if is_whole else None
-    for older in set(kept_in.parent.iterdir()) - {kept_in}:
-        shutil.rmtree(older, ignore_errors=True)
-    return scans_in(scan.folder, named=False)[0]
+        for table in STORED_TABLES:
+            scan.file(table.file)
+    except (RollcallError, OSError):
+        return False
+    return True

@@ -19,7 +19,7 @@ import filelock
 from checks.errors import RollcallError
 from scanner.formats.files import UNFINISHED, checksum, files_under, sync, write_whole
 from scanner.formats.listings import Listing, pack_listings, read_listing
-from scanner.formats.manifest import SCAN_MANIFEST, Manifest, read_manifests, timestamp
+from scanner.formats.manifest import SCAN_MANIFEST, Manifest, read_manifests
 from scanner.formats.version import FORMAT_VERSION
 
 _LOCK, _SCRATCH, _STAGED = ".lock", ".work-", ".staged-"
@@ -27,9 +27,9 @@ _RESTORE = "restore it from a copy"
 
 
 @contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
+def sole_use(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """The system frees the lock when a process dies, so a crash leaves none behind."""
-    lock = filelock.FileLock(folder / _LOCK, timeout=0)
+    lock = filelock.FileLock(folder / _LOCK, timeout=wait_seconds)
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -51,8 +51,8 @@ class ScanFolder:
         self.previous = path / "previous"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        with sole_use(self.path):
+    def locked(self, wait_seconds: float = 0) -> Iterator[None]:
+        with sole_use(self.path, wait_seconds):
             if self.manifest_file.exists():
                 self._settle(self.manifest())
             yield
@@ -136,13 +136,14 @@ class ScanFolder:
         self.save(manifest)
         self._move_in(manifest)
 
-    def keep_previous(self) -> Path:
-        """Copy the tables and the manifest aside, before a regrade replaces them."""
-        self.previous.mkdir(exist_ok=True)
-        kept = Path(tempfile.mkdtemp(prefix=timestamp() + "-", dir=self.previous))
-        for path in (self.manifest_file, *self.path.glob("*.parquet")):
-            shutil.copy2(path, kept)
-        return kept
+    def keep_previous(self, name: str) -> None:
+        """Copy the tables and the manifest aside, all or none, before a regrade replaces them."""
+        if not (self.previous / name).exists():  # else a killed try of the same regrade has done it
+            copy = self.new_scratch()
+            for path in (self.manifest_file, *self.path.glob("*.parquet")):
+                sync(Path(shutil.copy2(path, copy)))
+            self.previous.mkdir(exist_ok=True)
+            copy.rename(self.previous / name)
 
     def _staging(self, manifest: Manifest) -> Path:
         return self.path / f"{_STAGED}{manifest.get('commit')}"

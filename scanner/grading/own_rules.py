@@ -12,6 +12,7 @@ from checks.observe import Observation
 from checks.rule import Rule
 from checks.transcript import Depth
 from scanner.check.selection import load_house_rules, with_catalogue
+from scanner.formats.files import checksum
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,11 @@ def usable_rule_files(paths: Iterable[Path]) -> list[Path]:
         if rule.depth is Depth.FULL:
             log.warning("The rule %s gets no rows: it needs a probe that a scan does not send.", rule.id)
     return list(files)
+
+
+def checksums_of(files: Iterable[Path]) -> list[str]:
+    """What tells one set of rule files from another: neither their names nor their order."""
+    return sorted(map(checksum, files))
 
 
 @cache

@@ -1,6 +1,8 @@
 """Rebuild a scan's tables from raw/, with today's rules and no network."""
 
+import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,9 @@ from checks.errors import RollcallError
 from checks.version import RULESET_VERSION
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
-from scanner.formats.manifest import Manifest, now
-from scanner.grading.grader import Grader
+from scanner.formats.manifest import Manifest, now, timestamp
+from scanner.grading.grader import Grader, WorkerDied
+from scanner.grading.workers import Crew
 from scanner.sources.funnel import count_entries
 from scanner.sources.kept import kept_entries
 
@@ -22,25 +25,56 @@ class Regraded:
     summary: dict[str, Any]
 
 
-def regrade(path: Path, rule_files: Sequence[Path] = ()) -> Regraded:
-    folder = ScanFolder(path)
+def new_regrade_id() -> str:
+    return f"{timestamp()}-{uuid.uuid4().hex[:8]}"
+
+
+def regraded_by(regrade_id: str, folder: ScanFolder) -> Regraded | None:
+    """What that regrade did, if it is the last one that was committed."""
+    manifest = folder.manifest()
+    if (last := manifest.get("last_regrade")) and last["id"] == regrade_id:
+        return Regraded(last["changed"], folder.previous / regrade_id, manifest["summary"])
+    return None
+
+
+def regrade(
+    path: Path,
+    rule_files: Sequence[Path] = (),
+    crew: Crew | None = None,
+    regrade_id: str | None = None,
+    wait_seconds: float = 0,
+) -> Regraded:
+    """With a `regrade_id` it happens once, however often it is killed and called again."""
+    folder, regrade_id = ScanFolder(path), regrade_id or new_regrade_id()
     if not folder.raw.is_dir():
         raise RollcallError(f"{path} has no raw/ folder; only a scan folder can be regraded, not an export")
-    with folder.locked():
-        manifest = folder.manifest()
-        if manifest["status"] == "running":
-            raise RollcallError(f"{path} is unfinished; continue it with scan --out {path}")
-        folder.verify_raw(manifest)
-        if manifest["format_version"] == 1:
-            _demand_every_entry(folder, manifest)
-        with Grader(folder, manifest["scan_id"], rule_files) as grader:
-            summary = grader.finish(records.segments(folder.visits), manifest["summary"]["endpoints"])
-            regraded = Regraded(grader.count_changes(), folder.keep_previous(), summary)
-            manifest |= {"graded_at": now(), "ruleset_version": RULESET_VERSION, "summary": summary}
-            manifest |= {"opt_outs": manifest.get("opt_outs") or grader.count_opt_outs()}
-            manifest |= {"rule_files": list(map(str, rule_files))}
-            folder.commit(manifest, grader.tables)
-    return regraded
+    try:
+        with folder.locked(wait_seconds):
+            with suppress(WorkerDied):
+                return regraded_by(regrade_id, folder) or _rebuild(folder, rule_files, crew, regrade_id)
+            return _rebuild(folder, rule_files, crew, regrade_id)
+    except OSError as error:
+        raise RollcallError(f"cannot regrade {path}: {error.filename or path}: {error.strerror or error}") from error
+
+
+def _rebuild(folder: ScanFolder, rule_files: Sequence[Path], crew: Crew | None, regrade_id: str) -> Regraded:
+    manifest = folder.manifest()
+    if manifest["status"] == "running":
+        raise RollcallError(f"{folder.path} is unfinished; continue it with scan --out {folder.path}")
+    if "endpoints" not in (manifest.get("summary") or ()):
+        raise RollcallError(f"{folder.manifest_file} is damaged; restore it from a copy")
+    folder.verify_raw(manifest)
+    if manifest["format_version"] == 1:
+        _demand_every_entry(folder, manifest)
+    with Grader(folder, manifest["scan_id"], rule_files, crew) as grader:
+        summary = grader.finish(records.segments(folder.visits), manifest["summary"]["endpoints"])
+        changed = grader.count_changes()
+        manifest |= {"graded_at": now(), "ruleset_version": RULESET_VERSION, "summary": summary}
+        manifest |= {"opt_outs": manifest.get("opt_outs") or grader.count_opt_outs()}
+        manifest |= {"rule_files": list(map(str, rule_files)), "last_regrade": {"id": regrade_id, "changed": changed}}
+        folder.keep_previous(regrade_id)
+        folder.commit(manifest, grader.tables)
+    return Regraded(changed, folder.previous / regrade_id, summary)
 
 
 def _demand_every_entry(folder: ScanFolder, manifest: Manifest) -> None:

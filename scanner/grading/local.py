@@ -1,0 +1,44 @@
+"""Regrade many scans on this machine: several at a time, by workers that go from one scan to the next."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+from checks.errors import RollcallError
+from scanner.grading.regrade import Regraded, regrade
+from scanner.grading.workers import Crew
+
+SCANS_AT_ONCE = 4  # each has its own workers, and their memory
+
+Results = Iterator[Regraded | RollcallError]  # one for each folder, in their order
+
+
+@contextmanager
+def regrade_here(folders: Sequence[Path], rule_files: Sequence[Path]) -> Iterator[Results]:
+    """Part of a scan's grading keeps only one core busy, so scans side by side are faster than one after another."""
+    cores = os.cpu_count() or 1
+    crews = [Crew() for _ in range(max(1, min(len(folders), cores, SCANS_AT_ONCE)))]
+    idle: SimpleQueue[Crew] = SimpleQueue()
+    for crew in crews:
+        idle.put(crew)
+
+    def attempt(place: int) -> Regraded | RollcallError:
+        crew = idle.get()
+        crew.cores = cores // min(len(crews), len(folders) - place)  # the last ones take the cores that come free
+        try:
+            return regrade(folders[place], rule_files, crew)
+        except RollcallError as error:  # the others need not wait for it
+            return error
+        finally:
+            idle.put(crew)
+
+    with ThreadPoolExecutor(len(crews)) as threads:
+        try:
+            yield threads.map(attempt, range(len(folders)))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            for crew in crews:
+                crew.close()
