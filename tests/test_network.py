@@ -186,14 +186,14 @@ def test_a_lost_network_is_waited_for(world, tmp_path, comes_back):
 
 
 def test_running_out_of_descriptors_is_waited_out(world, tmp_path, monkeypatch):
-    real, failures = socket.socket, iter(range(12))
+    real, failures = socket.socket.__init__, iter(range(12))
 
-    def scarce(*arguments, **keywords):
+    def scarce(self, *arguments, **keywords):
         if arguments == (socket.AF_INET,) and next(failures, None) is not None:
             raise OSError(errno.EMFILE, "Too many open files")
-        return real(*arguments, **keywords)
+        real(self, *arguments, **keywords)
 
-    monkeypatch.setattr(socket, "socket", scarce)
+    monkeypatch.setattr(socket.socket, "__init__", scarce)
     scanned = scan(tmp_path, [world.add(f"h{n}", server()) for n in range(4)])
     assert {(row["access"], row["attempts"]) for row in scanned.rows.values()} == {("open", 1)}
     assert not list(failures)
