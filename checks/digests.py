@@ -2,11 +2,18 @@
 
 import hashlib
 import json
+import re
 from typing import NamedTuple
+
+import msgspec
 
 from checks.parse.jsontext import Json
 
-_compact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+_fast = msgspec.json.Encoder(order="sorted").encode
+_exact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+_BEYOND_ASCII = re.compile("[^\x00-\x7e]+")
+_pack = msgspec.msgpack.Encoder().encode
+_FLOAT = 0xCB  # starts each float in MessagePack
 
 
 class Digest(NamedTuple):
@@ -16,13 +23,40 @@ class Digest(NamedTuple):
 
 def utf8(text: str) -> bytes:
     """JSON can carry half of a surrogate pair."""
-    return text.encode(errors="surrogatepass")
+    return text.encode("utf-8", "surrogatepass")
+
+
+def bytes_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def text_hash(text: str) -> str:
-    return hashlib.sha256(utf8(text)).hexdigest()[:16]
+    return bytes_hash(utf8(text))
 
 
 def digest_of(definition: Json) -> Digest:
-    text = _compact(definition)
-    return Digest(text_hash(text), len(utf8(text)))
+    text = canonical(definition, fingerprint(definition))
+    return Digest(bytes_hash(text), len(text))
+
+
+def fingerprint(value: Json) -> bytes | None:
+    """Equal only for the same JSON with its keys in the same order, and so not for 1, 1.0 and true."""
+    try:
+        return _pack(value)
+    except (OverflowError, ValueError):  # a huge integer, or half of a surrogate pair
+        return None
+
+
+def canonical(value: Json, within: bytes | None) -> bytes:
+    """Compact UTF-8 with sorted keys. `within` is the fingerprint of this value, or of one that holds it.
+
+    Stored hashes rest on the spelling of `json`. The faster writer differs from it in floats alone.
+    """
+    return _fast(value) if within and _FLOAT not in within else utf8(_exact(value))
+
+
+def in_ascii(text: bytes) -> str:
+    """Canonical JSON, with the escapes of `ensure_ascii`."""
+    if text.isascii() and b"\x7f" not in text:
+        return text.decode()
+    return _BEYOND_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text.decode("utf-8", "surrogatepass"))

@@ -5,7 +5,8 @@ A sign is None where the visit could not tell, which is not the same as absent.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from checks import signals
 from checks.clauses import clause_url
@@ -20,7 +21,7 @@ from checks.tools import Tool
 from checks.transcript import Exchange, Transport
 
 
-class Sign(NamedTuple):
+class Sign(Struct, frozen=True):
     present: bool
     exchange: Exchange | None
 
@@ -57,8 +58,8 @@ def _capabilities(holds: Callable[[Json], object]) -> Reader:
     """Capabilities that are no object declare nothing, and deny nothing."""
 
     def sign(seen: Observation) -> Sign | None:
-        declared = as_object(seen.greeting and seen.greeting.result).get("capabilities")
-        return Sign(bool(holds(declared)), seen.greeting) if isinstance(declared, dict) else None
+        declared = (result := seen.greeting and seen.greeting.result) and result.get("capabilities")
+        return Sign(bool(holds(declared)), seen.greeting) if result and isinstance(declared, dict) else None
 
     return sign
 
@@ -125,10 +126,12 @@ def _session(seen: Observation) -> Sign | None:
 
 
 def _public_cache(seen: Observation) -> Sign | None:
+    if not seen.is_modern:
+        return None
     scoped = [(e, result["cacheScope"]) for e, result in seen.results if result.get("cacheScope") in _SCOPES]
     lists = [(exchange, scope) for exchange, scope in scoped if exchange.method in LIST_METHODS]
     public = next((exchange for exchange, scope in lists if scope == "public"), None)
-    return Sign(public is not None, public or lists[0][0]) if lists and seen.is_modern else None
+    return Sign(public is not None, public or lists[0][0]) if lists else None
 
 
 def _resource_metadata(seen: Observation) -> Sign | None:
@@ -139,12 +142,13 @@ def _resource_metadata(seen: Observation) -> Sign | None:
 
 
 def _mirrors_a_parameter(tool: Tool) -> bool:
-    nodes = tool.input.nodes() if tool.input and "x-mcp-header" in tool.input.text else ()
-    return any("x-mcp-header" in node for node, _ in nodes)
+    schema = tool.input if tool.shared.mentions_headers else None
+    return schema is not None and any("x-mcp-header" in node for node, _ in schema.nodes())
 
 
 def _has_interface(tool: Tool) -> bool:
-    meta = as_object(tool.definition.get("_meta"))
+    if not isinstance(meta := tool.definition.get("_meta"), dict):
+        return False
     return bool(as_text(as_object(meta.get("ui")).get("resourceUri") or meta.get("ui/resourceUri")))
 
 
@@ -246,7 +250,7 @@ FEATURES = (
     Feature(
         "tools.output_schema", "A tool has an output schema",
         R2025_06, "server/tools#output-schema",
-        _any_tool(lambda tool: isinstance(tool.definition.get("outputSchema"), dict)), public=True,
+        _any_tool(lambda tool: tool.shared.output), public=True,
     ),
     Feature(
         "tools.title", "A tool has a title for people",

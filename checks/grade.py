@@ -1,18 +1,20 @@
 """Apply the rules to an observation, and draw its readiness for each revision from a few of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from checks.catalogue import CATALOGUE
 from checks.observe import NotProbed, Observation
 from checks.revisions import HEADLINE, REVISIONS, Revision
-from checks.rule import Level, Problem, Rule
+from checks.rule import Doubt, Level, Problem, Rule
 from checks.text import shorten
-from checks.transcript import Depth, Exchange
+from checks.transcript import Depth, Transport
 
 MAX_MESSAGE_LENGTH = 500
+_TESTED = [revision for revision in REVISIONS.values() if revision.readiness_tests]
 
 
 class Outcome(StrEnum):
@@ -59,50 +61,60 @@ class Verdict:
 
     @property
     def must_failures(self) -> int:
-        return sum(f.outcome is Outcome.FAIL and f.level is Level.MUST for f in self.findings)
+        return [finding.level for finding in self.findings if finding.outcome == "fail"].count(Level.MUST)
 
 
-def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE) -> Verdict:
-    findings = judge(seen, rules)
-    tested = (revision for revision in REVISIONS.values() if revision.readiness_tests)
-    return Verdict(findings, {revision.id: _standing(seen, findings, revision) for revision in tested})
+Watch = Callable[[Sequence[Rule]], Iterable[Rule]]  # hands out each rule as its turn comes, or a stand-in for it
+Scope = tuple[list[Rule], list[Level]]
 
 
-def judge(seen: Observation, rules: Iterable[Rule]) -> list[Finding]:
-    places = {id(exchange): place for place, exchange in enumerate(seen.transcript.exchanges)}
-    revision, transport, is_full = seen.revision, seen.transport, seen.transcript.depth is Depth.FULL
+def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE, watch: Watch = iter) -> Verdict:
+    findings = judge(seen, rules, watch)
+    return Verdict(findings, {revision.id: _standing(seen, findings, revision) for revision in _TESTED})
+
+
+def judge(seen: Observation, rules: Iterable[Rule], watch: Watch = iter) -> list[Finding]:
+    kind = seen.revision, seen.transport, seen.transcript.depth
+    in_scope, levels = _catalogue_scope(*kind) if rules is CATALOGUE else _scope(rules, *kind)
     findings = []
-    for rule in rules:
-        if (rule.depth is Depth.FULL and not is_full) or (level := rule.level_for(revision)) is None:
-            continue
-        if rule.transports is not None and transport not in rule.transports:
-            continue
-        if finding := _apply(rule, level, seen, places):
-            findings.append(finding)
+    for rule, level in zip(watch(in_scope), levels, strict=True):
+        try:
+            if rule.when is None or rule.when(seen):
+                findings.append(_finding(seen, rule, level, list(rule.test(seen) or ())))
+        except NotProbed as missing:
+            findings.append(Finding(rule.id, level, Outcome.NOT_PROBED, 0, f"the probe {missing} was not sent"))
+        except Exception as bug:  # costs this row alone, and is counted
+            findings.append(Finding(rule.id, level, Outcome.ERROR, 0, shorten(repr(bug), MAX_MESSAGE_LENGTH)))
     return findings
 
 
-def _apply(rule: Rule, level: Level, seen: Observation, places: dict[int, int]) -> Finding | None:
-    def place(exchange: Exchange | None) -> int | None:
-        return places.get(id(exchange))
+def _scope(rules: Iterable[Rule], revision: str | None, transport: Transport | None, depth: Depth) -> Scope:
+    """The rules for a kind of visit, and the level of each."""
+    in_scope, levels = [], []
+    for rule in rules:
+        if (rule.depth is Depth.FULL and depth is not Depth.FULL) or (level := rule.level_for(revision)) is None:
+            continue
+        if rule.transports is None or transport in rule.transports:
+            in_scope.append(rule)
+            levels.append(level)
+    return in_scope, levels
 
-    try:
-        if rule.when and not rule.when(seen):
-            return None
-        notes = list(rule.test(seen) or ())
-        if not notes:
-            return Finding(rule.id, level, Outcome.PASS, exchange=place(seen.last(rule.probes[0])))
-        problems = [note for note in notes if isinstance(note, Problem)]
-        first = (problems or notes)[0]
-        outcome, message = (
-            Outcome.FAIL if problems else Outcome.INCONCLUSIVE,
-            shorten(first.message, MAX_MESSAGE_LENGTH),
-        )
-        return Finding(rule.id, level, outcome, len(problems or notes), message, place(first.exchange))
-    except NotProbed as missing:
-        return Finding(rule.id, level, Outcome.NOT_PROBED, message=f"the probe {missing} was not sent")
-    except Exception as bug:  # costs this row alone, and is counted
-        return Finding(rule.id, level, Outcome.ERROR, message=shorten(repr(bug), MAX_MESSAGE_LENGTH))
+
+_catalogue_scope = lru_cache(maxsize=256)(partial(_scope, CATALOGUE))
+
+
+def _finding(seen: Observation, rule: Rule, level: Level, notes: list[Problem | Doubt]) -> Finding:
+    if not notes:
+        return _passed(rule.id, level, seen.places.get(id(seen.last(rule.probes[0]))))
+    problems = [note for note in notes if isinstance(note, Problem)]
+    first, outcome = (problems[0], Outcome.FAIL) if problems else (notes[0], Outcome.INCONCLUSIVE)
+    message = shorten(first.message, MAX_MESSAGE_LENGTH)
+    return Finding(rule.id, level, outcome, len(problems or notes), message, seen.places.get(id(first.exchange)))
+
+
+@lru_cache(maxsize=4096)
+def _passed(rule: str, level: Level, exchange: int | None) -> Finding:
+    return Finding(rule, level, Outcome.PASS, exchange=exchange)
 
 
 def _standing(seen: Observation, findings: list[Finding], revision: Revision) -> Standing:
@@ -114,7 +126,7 @@ def _standing(seen: Observation, findings: list[Finding], revision: Revision) ->
         findings = judge(seen, (rule for rule in CATALOGUE if rule.id in in_the_way))
     if seen.is_ahead:
         return Standing(Readiness.AHEAD)
-    outcomes = {finding.rule: finding.outcome for finding in findings}
+    outcomes = {finding.rule: finding.outcome for finding in findings if finding.rule in in_the_way}
     if blockers := [rule for rule in in_the_way if outcomes.get(rule) is Outcome.FAIL]:
         return Standing(Readiness.NOT_READY, blockers)
     tested = [outcomes[rule] for rule in revision.readiness_tests if rule in outcomes]

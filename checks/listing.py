@@ -1,17 +1,16 @@
 """A paginated list, as far as it was read."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks import signals, spec
+from checks.cached import cached_property
 from checks.limits import MAX_LIST_ITEMS
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.transcript import Exchange
 
 
-@dataclass(frozen=True)
-class ListKind:
+class ListKind(NamedTuple):
     probe: str
     method: str
     key: str  # of the items in a result

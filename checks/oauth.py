@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from checks import signals
 from checks.access import REASONS, Access
+from checks.cached import cached_property
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.parse.url import Url, parse_url
 from checks.transcript import Exchange, Fault

@@ -1,15 +1,16 @@
 """The one classifier: everything that the plan, the rules and the tables know about an endpoint."""
 
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable
 
 from checks import hello, signals, spec
 from checks.access import REASONS, Access, Answerer, closed_by, wall_reason
+from checks.cached import cached_property
 from checks.listing import LISTS, MAIN_LISTS, Listing, ListKind
 from checks.oauth import Discovery
 from checks.parse.jsontext import Json, as_object
 from checks.revisions import FIRST_MODERN, HEADLINE, MODERN_REVISIONS, OPENING, R2025_11, Era, revision_of
-from checks.tools import Tool
+from checks.tools import Definition, Tool
 from checks.transcript import Exchange, Transcript, Transport
 
 # These speak to the other era on purpose, or are no well-formed MCP request at all.
@@ -26,9 +27,10 @@ class NotProbed(Exception):
 
 def _without_false_start(exchanges: tuple[Exchange, ...]) -> tuple[Exchange, ...]:
     """Some HTTP+SSE endpoints pass `initialize` by POST too, and nothing else. Those POSTs say nothing of them."""
-    if not any(e.via is Transport.HTTP_SSE and hello.shows_handshake(e) for e in exchanges):
+    sse = Transport.HTTP_SSE
+    if not any(hello.shows_handshake(e) for e in exchanges if e.via is sse):
         return exchanges
-    start = next(place for place, e in enumerate(exchanges) if e.via is Transport.HTTP_SSE) - 1  # its GET
+    start = next(place for place, e in enumerate(exchanges) if e.via is sse) - 1  # its GET
     return tuple(e for place, e in enumerate(exchanges) if place >= start or e.probe in ("discover", "initialize"))
 
 
@@ -39,8 +41,10 @@ class Observation:
     unless `aim` names another whose readiness is in question.
     """
 
-    def __init__(self, transcript: Transcript, aim: str | None = None) -> None:
-        self.transcript, self._aim = transcript, aim
+    def __init__(
+        self, transcript: Transcript, aim: str | None = None, define: Callable[[Json], Definition] = Definition
+    ) -> None:
+        self.transcript, self._aim, self._define = transcript, aim, define
         discovers = [exchange for exchange in transcript.exchanges if exchange.probe == "discover"]
         self._spoken = aim or (discovers and discovers[-1].sent_version) or OPENING
         aside = {*MODERN_REVISIONS} - {self._spoken}
@@ -49,12 +53,16 @@ class Observation:
         ]
         if aim and not any(hello.offered_versions(e) and e.result for e in self.exchanges):
             self.exchanges += [e for e in discovers if e.sent_version in aside]  # any discover lists every version
+        self.places = {id(exchange): place for place, exchange in enumerate(transcript.exchanges)}
         self._by_probe: dict[str, list[Exchange]] = defaultdict(list)
         for exchange in self.exchanges:
             self._by_probe[exchange.probe].append(exchange)
 
     def all(self, *probes: str) -> list[Exchange]:
-        return [exchange for probe in probes for exchange in self._by_probe.get(probe, ())]
+        found: list[Exchange] = []
+        for probe in probes:
+            found += self._by_probe.get(probe, ())
+        return found
 
     def last(self, probe: str) -> Exchange | None:
         sent = self._by_probe.get(probe)
@@ -202,13 +210,13 @@ class Observation:
     def listings(self) -> dict[ListKind, Listing]:
         listings = {kind: Listing(kind) for kind in LISTS}
         for kind, listing in listings.items():
-            for exchange in self.all(kind.probe):
+            for exchange in self._by_probe.get(kind.probe, ()):
                 listing.add(exchange)
         return listings
 
     @cached_property
     def tools(self) -> list[Tool]:
-        return [Tool(page, definition) for page, definition in self.listings[LISTS[0]].objects]
+        return [Tool(page, self._define(definition)) for page, definition in self.listings[LISTS[0]].objects]
 
     @cached_property
     def declared_lists(self) -> list[Listing]:
@@ -258,6 +266,22 @@ class Observation:
     @cached_property
     def errors(self) -> list[tuple[Exchange, Json]]:
         return [(exchange, exchange.error) for exchange in self.replies if exchange.error is not None]
+
+    @cached_property
+    def unprompted(self) -> list[tuple[Exchange, Json]]:
+        """The server's own requests and notifications."""
+        return [(e, message) for e in self.own_exchanges for message in e.reply.messages if "method" in message]
+
+    @cached_property
+    def meta_entries(self) -> list[tuple[Exchange, str, object]]:
+        """Each key and value in the `_meta` of a result or a listed item."""
+        return [
+            (exchange, key, value)
+            for holders in (self.results, *[listing.objects for listing in self.listings.values() if listing.pages])
+            for exchange, holder in holders
+            if "_meta" in holder
+            for key, value in as_object(holder["_meta"]).items()
+        ]
 
     # Authorization
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 from checks.parse.challenge import Challenge, parse_challenges
 from checks.parse.jsontext import Json, as_object
@@ -19,6 +20,7 @@ _CREDENTIALS = re.compile(
     r"|未授权|未登录|认证失败|鉴权|身份验证",
     re.I,
 )
+_CODE_KEYS = ("code", "status", "statusCode", "status_code", "errcode", "error_code")
 _FAILED = ("error", "fail", "failed", "failure")
 
 
@@ -53,9 +55,7 @@ def _reports_failure(envelope: Json) -> bool:
 
 
 def _codes(envelope: Json) -> list[str]:
-    values = (
-        str(envelope.get(key)) for key in ("code", "status", "statusCode", "status_code", "errcode", "error_code")
-    )
+    values = [str(envelope[key]) for key in _CODE_KEYS if key in envelope]
     return [value for value in values if value.lstrip("-").isdigit()]
 
 
@@ -72,13 +72,24 @@ def asks_for_a_pause(exchange: Exchange) -> bool:
 
 def may_throttle(body: bytes) -> bool:
     """Rules out nearly every reply without parsing it. A refusal to serve is short."""
-    return len(body) <= _WORDING_BYTES and _THROTTLE.search(body.decode(errors="replace")) is not None
+    return len(body) <= _WORDING_BYTES and _mentions_throttling(body)
+
+
+@lru_cache(maxsize=512)
+def _mentions_throttling(body: bytes) -> bool:
+    return _THROTTLE.search(body.decode(errors="replace")) is not None
 
 
 def mentions_credentials(exchange: Exchange) -> bool:
     said = complaint(exchange)
-    envelope = exchange.error or as_object(exchange.reply.document)
-    return bool(said) and (_CREDENTIALS.search(said) is not None or "401" in _codes(envelope))
+    if not said:
+        return False
+    return _names_credentials(said) or "401" in _codes(exchange.error or as_object(exchange.reply.document))
+
+
+@lru_cache(maxsize=256)
+def _names_credentials(said: str) -> bool:
+    return _CREDENTIALS.search(said) is not None
 
 
 def _signed(exchange: Exchange) -> str | None:
@@ -119,4 +130,6 @@ def is_broken(exchange: Exchange) -> bool:
 
 def is_unmeasured(exchange: Exchange) -> bool:
     """No verdict may rest on this reply."""
+    if exchange.result is not None:  # which complains of nothing, and has no signature
+        return exchange.status == 429
     return is_broken(exchange) or is_throttled(exchange) or is_firewall(exchange)

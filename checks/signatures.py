@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from checks.limits import MAX_PAGE_BYTES
 from checks.parse.url import Url
@@ -131,6 +131,8 @@ SIGNATURES = (
     Signature("nginx", Speaker.WALL, "client_certificate", ERROR, SHORT, r"no required ssl certificate was sent", _HUB + "nginx/nginx/issues/915"),
 )  # fmt: skip
 
+_PLACES = {signature.place for signature in SIGNATURES}
+_REMEMBERED_BYTES = 8 * 2**10
 _CLOUDFLARE_CODE = re.compile(r'error(?: code: ?|_code": ?"?|code: ?|-code">|</span>\s*<span>| )(1\d{3})\b')
 _NO_WALL = re.compile(r"/(?:mcp|sse)/?$|/\.well-known/(?:oauth|openid)")  # whatever else is in the path
 
@@ -139,8 +141,14 @@ def recognise(
     status: int, headers: Mapping[str, str], body: bytes, targets: Iterable[Url | None] = ()
 ) -> Signature | None:
     """The signature of a reply that holds no JSON-RPC response. `targets` are the URLs that redirects named."""
-    text = body[:MAX_PAGE_BYTES].decode(errors="replace").lower()
-    urls = [url for url in targets if url]
+    telling = frozenset((name, headers[name]) for name in headers.keys() & _PLACES)
+    urls = tuple(filter(None, targets))
+    is_small = not urls and len(body) + sum(len(value) for _, value in telling) <= _REMEMBERED_BYTES
+    return (_remembered if is_small else _search)(status, telling, body, urls)
+
+
+def _search(status: int, telling: frozenset[tuple[str, str]], body: bytes, urls: tuple[Url, ...]) -> Signature | None:
+    text, headers = body[:MAX_PAGE_BYTES].decode(errors="replace").lower(), dict(telling)
     places = {
         BODY: [text],
         START: [text[:8192]],
@@ -158,6 +166,9 @@ def recognise(
             if found and any(map(signature.regex.search, found)):
                 return signature
     return None
+
+
+_remembered = lru_cache(maxsize=256)(_search)  # thousands of endpoints send the same few refusals
 
 
 def leads_to_a_wall(url: Url, location: str) -> bool:

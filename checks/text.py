@@ -6,6 +6,7 @@ import unicodedata
 
 _SURROGATES_AND_NUL = re.compile("[\ud800-\udfff\x00]")
 _LAST_WORD = re.compile(r"[^\s,]*$")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def shorten(text: str, limit: int) -> str:
@@ -16,12 +17,12 @@ def shorten(text: str, limit: int) -> str:
 
 
 def quote(value: object, limit: int = 160) -> str:
-    return shorten(json.dumps(value, ensure_ascii=False), limit)
+    return shorten(_encode(value), limit)
 
 
 def storable(text: str) -> str:
     """Parquet refuses lone surrogates, and many readers stop at a NUL."""
-    return _SURROGATES_AND_NUL.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _SURROGATES_AND_NUL.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:

@@ -2,19 +2,21 @@
 
 import json
 import math
-import re
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+from checks.cached import cached_property
+from checks.digests import Digest, bytes_hash, canonical, fingerprint, in_ascii
 from checks.limits import MAX_EXPLAINED_SCHEMA_BYTES, MAX_SCHEMA_BYTES
+from checks.memo import Memo
 from checks.parse.jsontext import Json, as_object
 from checks.text import quote, shorten
 from checks.transcript import Exchange
 
 if TYPE_CHECKING:
+    import jsonschema.protocols
     import jsonschema_rs
 
 DEFAULT_DIALECT, UNKNOWN_DIALECT = "2020-12", "unknown"
@@ -29,14 +31,16 @@ _DIALECTS = {uri.partition("://")[2].rstrip("#"): name for name, uri in _META_SC
 _SCHEMA_MAPS = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
 _PLAIN_DATA = frozenset({"const", "enum", "default", "examples", "example"})
 _HUGE_DIGITS = 15
-_HUGE = re.compile(rf"[0-9]{{{_HUGE_DIGITS}}}")
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_HUGE = b"0" * _HUGE_DIGITS
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")  # finds a run of digits far sooner than a regular expression
+
+Result = TypeVar("Result")
 
 
 class Schema:
-    def __init__(self, role: str, document: Json) -> None:
+    def __init__(self, role: str, document: Json, within: bytes | None) -> None:
         self.role, self.document = role, document
-        self.text = _canonical(document)
+        self.text = in_ascii(canonical(document, within))
         declared = document.get("$schema")
         self.dialect = DEFAULT_DIALECT
         if isinstance(declared, str):
@@ -48,7 +52,7 @@ class Schema:
 
         A list of huge integers takes them minutes. A meta-schema asks only for their sign, and whether two are equal.
         """
-        if "Infinity" not in self.text and not _HUGE.search(self.text):
+        if "Infinity" not in self.text and _HUGE not in self.text.encode().translate(_ZEROED):
             return self.document
         stand_ins: dict[str, int] = {}
 
@@ -69,19 +73,17 @@ class Schema:
         try:
             return _meta_validator(self.dialect).is_valid(self._finite)
         except ValueError:  # a lone surrogate, which Rust cannot hold
-            return not self._first_error() if len(self.text) <= MAX_EXPLAINED_SCHEMA_BYTES else None
+            return not self._first_error if len(self.text) <= MAX_EXPLAINED_SCHEMA_BYTES else None
 
     def explain(self) -> str:
-        return self._first_error() or "its meta-schema refuses it"
+        return self._first_error or "its meta-schema refuses it"
 
+    @cached_property
     def _first_error(self) -> str:
         if len(self.text) > MAX_EXPLAINED_SCHEMA_BYTES:
             return "it is too large to say where"
-        import jsonschema  # slow to load, and most scans' schemas are valid
-
-        validator = jsonschema.validators.validator_for({"$schema": _META_SCHEMAS[self.dialect]})
         try:
-            error = next(validator(validator.META_SCHEMA, format_checker=None).iter_errors(self._finite), None)
+            error = next(_explainer(self.dialect).iter_errors(self._finite), None)
         except RecursionError:
             return "it is too deep to say where"
         return f"{shorten(error.message, 160)} at {shorten(error.json_path, 120)}" if error else ""
@@ -115,28 +117,52 @@ def _meta_validator(dialect: str) -> "jsonschema_rs.Validator":
     return jsonschema_rs.validator_for({"$schema": uri, "$ref": uri}, validate_formats=False, retriever=refuse)
 
 
-@dataclass
-class Tool:
-    page: Exchange
-    definition: Json
+@cache
+def _explainer(dialect: str) -> "jsonschema.protocols.Validator":
+    import jsonschema  # slow to load, and most scans' schemas are valid
 
-    @property
-    def name(self) -> Any:
-        return self.definition.get("name")
+    validator = jsonschema.validators.validator_for({"$schema": _META_SCHEMAS[dialect]})
+    return validator(validator.META_SCHEMA, format_checker=None)
+
+
+class Definition:
+    """What follows from a tool's JSON alone, so that every endpoint which lists that tool can share it."""
+
+    def __init__(self, document: Json, key: bytes | None = None) -> None:
+        text = canonical(document, key)
+        self.document, self.digest = document, Digest(bytes_hash(text), len(text))
+        self.annotations = as_object(document.get("annotations"))
+        takes, gives = document.get("inputSchema"), document.get("outputSchema")
+        self.input = Schema("inputSchema", takes, key) if isinstance(takes, dict) else None
+        self.output = Schema("outputSchema", gives, key) if isinstance(gives, dict) else None
+        self.schemas = list(filter(None, (self.input, self.output)))
+        self.mentions_headers = self.input is not None and "x-mcp-header" in self.input.text
+        self._results: dict[tuple[object, ...], Any] = {}
+
+    def once(self, work: Callable[..., Result], *arguments: str) -> Result:
+        """`work(self, *arguments)`, which must read nothing else. Its result is shared, so nobody may change it."""
+        key = (work, arguments)
+        if key not in self._results:
+            self._results[key] = work(self, *arguments)
+        result: Result = self._results[key]
+        return result
+
+
+def shared_definition(memo: Memo[Definition], document: Json) -> Definition:
+    if (key := fingerprint(document)) is None:
+        return Definition(document)
+    return memo.get(key) or memo.offer(key, Definition(document, key))
+
+
+class Tool:
+    """A definition, on the page that listed it."""
+
+    def __init__(self, page: Exchange, shared: Definition) -> None:
+        self.page, self.shared = page, shared
+        self.definition, self.annotations = shared.document, shared.annotations
+        self.name: Any = shared.document.get("name")
+        self.input, self.schemas = shared.input, shared.schemas
 
     @property
     def label(self) -> str:
         return f"tool {quote(self.name)}"
-
-    @property
-    def annotations(self) -> Json:
-        return as_object(self.definition.get("annotations"))
-
-    @cached_property
-    def schemas(self) -> list[Schema]:
-        documents = ((role, self.definition.get(role)) for role in ("inputSchema", "outputSchema"))
-        return [Schema(role, document) for role, document in documents if isinstance(document, dict)]
-
-    @property
-    def input(self) -> Schema | None:
-        return next((schema for schema in self.schemas if schema.role == "inputSchema"), None)

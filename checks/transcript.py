@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
+from checks.cached import cached_property
 from checks.parse.jsontext import Json, as_object, as_text, is_integer
-from checks.parse.rpc import Reply, is_response, parse_body, parse_relayed
+from checks.parse.rpc import Reply, parse_body, parse_relayed
 from checks.parse.url import Url, parse_url
 from checks.signatures import Signature, recognise
 
@@ -90,9 +90,12 @@ class Peer:
     certificate_expires: str | None = None  # UTC, ISO 8601
 
 
-@dataclass(frozen=True)
+@dataclass
 class Exchange:
-    """One request and its reply. Session ids and cookies appear only as stand-ins."""
+    """One request and its reply. Session ids and cookies appear only as stand-ins.
+
+    Change one only by `replace`, since what is read from it is cached. Freezing it would triple the cost of making it.
+    """
 
     probe: str
     verb: str = "POST"
@@ -122,7 +125,7 @@ class Exchange:
 
     @property
     def responses(self) -> list[Json]:
-        found = [message for message in self.reply.messages if is_response(message)]
+        found = self.reply.responses
         return [m for m in found if not is_late(m, self.request_id)] if self.relayed else found
 
     @cached_property
@@ -144,41 +147,41 @@ class Exchange:
         is_content = self.status == 200 and (self.reply.document is not None or self.reply.is_stream)
         return recognise(self.status, self.headers, b"" if is_content else self.body, targets)
 
-    @property
+    @cached_property
     def result(self) -> Json | None:
         result = self.response.get("result") if self.response else None
         return result if isinstance(result, dict) else None
 
-    @property
+    @cached_property
     def error(self) -> Json | None:
         error = self.response.get("error") if self.response else None
         return error if isinstance(error, dict) and self.result is None else None
 
-    @property
+    @cached_property
     def code(self) -> int | None:
-        code = as_object(self.error).get("code")
-        return int(code) if is_integer(code) else None
+        return int(code) if self.error and is_integer(code := self.error.get("code")) else None
 
     @property
     def error_data(self) -> Json:
         return as_object(as_object(self.error).get("data"))
 
-    @property
+    @cached_property
     def method(self) -> str | None:
-        return as_text(as_object(self.sent).get("method"))
+        return as_text(self.sent.get("method")) if self.sent else None
 
     @property
     def params(self) -> Json:
-        return as_object(as_object(self.sent).get("params"))
+        return as_object(self.sent.get("params")) if self.sent else {}
 
-    @property
+    @cached_property
     def sent_version(self) -> str | None:
         """The version in a modern request's `_meta`."""
-        return as_text(as_object(self.params.get("_meta")).get("io.modelcontextprotocol/protocolVersion"))
+        meta = self.params.get("_meta")
+        return as_text(meta.get("io.modelcontextprotocol/protocolVersion")) if isinstance(meta, dict) else None
 
-    @property
+    @cached_property
     def request_id(self) -> Any:
-        return as_object(self.sent).get("id")
+        return self.sent.get("id") if self.sent else None
 
     @property
     def media_type(self) -> str:

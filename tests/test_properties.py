@@ -12,6 +12,7 @@ import trio
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from checks.digests import canonical, fingerprint, in_ascii, utf8
 from checks.parse.challenge import parse_challenges
 from checks.parse.jsontext import parse_json
 from checks.parse.rpc import parse_body
@@ -89,6 +90,19 @@ def test_events_do_not_depend_on_how_the_bytes_are_split(stream, cuts):
 def test_any_body_parses_to_messages_or_none(body):
     assert all(isinstance(message, dict) for message in parse_body(body).messages)
     assert Exchange("x", status=200, body=body).summary.startswith("HTTP 200")
+
+
+ANY_TEXT = st.text(st.characters() | st.sampled_from('\0\x1f\x7f"\\\ud800\udfff\uffff\U00010000'), max_size=4)
+ANY_VALUE = ANY_TEXT | st.integers() | st.floats(allow_nan=False) | st.sampled_from([None, True, 1e16, 1e-5, 10**30])
+
+
+@given(st.dictionaries(ANY_TEXT, ANY_VALUE | st.dictionaries(ANY_TEXT, ANY_VALUE, max_size=2), max_size=3))
+def test_the_fast_reader_and_writer_agree_with_json(value):
+    text, compact = canonical(value, fingerprint(value)), {"sort_keys": True, "separators": (",", ":")}
+    assert text == utf8(json.dumps(value, ensure_ascii=False, **compact))
+    assert in_ascii(text) == json.dumps(value, **compact)
+    raw = json.dumps(value).replace("Infinity", "1e400").encode()
+    assert repr(parse_json(raw).value) == repr(records.parse(raw)) == repr(json.loads(raw))
 
 
 @given(st.integers(100, 160), st.text('[]{}"\\', max_size=300))

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 _TOKEN = r"[!#$%&*+.^_`|~0-9A-Za-z-]++"
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _PART = re.compile(
     rf"""(?P<name>{_TOKEN})
     (?:\s*+=\s*+(?:"(?P<quoted>(?:[^"\\]|\\.)*+)"?|'(?P<single>[^']*+)'?|(?P<bare>[^\s,]*+)))?""",
@@ -25,7 +26,7 @@ def parse_challenges(header: str) -> list[Challenge]:
     for part in _PART.finditer(header):
         name = part["name"].lower()
         if part["quoted"] is not None:
-            value = re.sub(r"\\(.)", r"\1", part["quoted"], flags=re.DOTALL)
+            value = _ESCAPE.sub(r"\1", part["quoted"]) if "\\" in part["quoted"] else part["quoted"]
         else:
             value = part["single"] if part["single"] is not None else part["bare"]
         if value is None:

@@ -2,9 +2,10 @@
 
 import codecs
 import json
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
+
+import msgspec
 
 from checks.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
@@ -16,8 +17,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(NamedTuple):
     value: Any = None
     unreadable: str | None = None
     deviations: tuple[str, ...] = ()
@@ -32,6 +32,14 @@ def parse_json(raw: bytes) -> Parsed:
         return Parsed(unreadable=NOT_JSON)
     if beyond := _beyond_limits(raw):
         return Parsed(unreadable=beyond)
+    try:
+        return Parsed(msgspec.json.decode(raw), None, tuple(deviations))
+    except (ValueError, RecursionError):
+        return _parse_leniently(raw, deviations)
+
+
+def _parse_leniently(raw: bytes, deviations: list[str]) -> Parsed:
+    """The slower parser also reads NaN, 1e400 and half of a surrogate pair."""
     try:
         text = raw.decode()
     except UnicodeDecodeError:
@@ -51,14 +59,16 @@ def parse_json(raw: bytes) -> Parsed:
 
 def _beyond_limits(raw: bytes) -> str | None:
     """Measure before parsing, at the speed of bytes methods."""
-    containers = raw.count(b"{") + raw.count(b"[")
+    if len(raw) <= MAX_JSON_DEPTH:
+        return None
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw and b'\\"' in raw else raw
+    marks = unescaped.translate(None, _NOT_STRUCTURE)
+    containers = marks.count(b"{") + marks.count(b"[")
     if len(raw) > MAX_JSON_VALUES and containers + raw.count(b",") > MAX_JSON_VALUES:
         return TOO_LARGE
     if containers <= MAX_JSON_DEPTH:
         return None
-    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     depth = max(accumulate(map(_STEP.__getitem__, brackets)), default=0)
     return TOO_DEEP if depth > MAX_JSON_DEPTH else None
 

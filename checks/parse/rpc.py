@@ -13,6 +13,7 @@ from checks.text import quote
 @dataclass
 class Reply:
     messages: list[Json] = field(default_factory=list)
+    responses: list[Json] = field(default_factory=list)  # those of the messages that answer a request
     document: Any = None  # the whole body, if it is JSON of any kind
     is_stream: bool = False
     announced: str | None = None  # the data of an HTTP+SSE `endpoint` event
@@ -35,6 +36,7 @@ class Reply:
         elif isinstance(parsed.value, list):
             self.batched = True
         self.messages += messages
+        self.responses += filter(is_response, messages)
         self.deviations += parsed.deviations
         return parsed.value
 
@@ -68,15 +70,15 @@ def parse_body(body: bytes) -> Reply:
     reply.retry_ms = parser.retry_ms
     unfinished = parser.pending()
     for event in [*events[:MAX_STREAM_MESSAGES], *([unfinished] if unfinished else [])]:
-        answered = any(map(is_response, reply.messages)) if event is unfinished else True
+        answered = event is not unfinished or bool(reply.responses)
         if event.name == "endpoint" and reply.announced is None:
             reply.announced = event.data.decode(errors="replace").strip()
         elif event.data.strip():
-            known = len(reply.messages)
+            known = len(reply.responses)
             reply.add(event.data)
-            if event.name != "message" and any(map(is_response, reply.messages[known:])):
+            if event.name != "message" and reply.responses[known:]:
                 reply.deviations.append(f"is in an event named {quote(event.name, 40)}, which clients ignore")
-        if not answered and any(map(is_response, reply.messages)):
+        if not answered and reply.responses:
             reply.deviations.append("is in an event that no blank line ends")
     return reply
 

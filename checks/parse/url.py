@@ -3,11 +3,12 @@
 import ipaddress
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from urllib.parse import quote, urljoin, urlsplit
 
 import idna
 
+from checks.cached import cached_property
 from checks.limits import MAX_URL_LENGTH
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}

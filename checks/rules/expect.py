@@ -34,7 +34,9 @@ def doubt_about(exchange: Exchange) -> Doubt | None:
 
 def last_tries(seen: Observation, *probes: str) -> list[Exchange]:
     """Each request of these probes once: a repeat, as after throttling or in a new session, replaces it."""
-    tries = {(e.probe, e.method, str(e.params.get("name", e.params.get("uri")))): e for e in seen.all(*probes)}
+    if len(sent := seen.all(*probes)) < 2:
+        return sent
+    tries = {(e.probe, e.method, str(e.params.get("name", e.params.get("uri")))): e for e in sent}
     return list(tries.values())
 
 
@@ -99,10 +101,14 @@ def misshapen(seen: Observation, exchange: Exchange | None, what: str, value: ob
         yield Problem(exchange, f"{what}: {flaw}")
 
 
-def misshapen_list(seen: Observation, listing: Listing, noun: str, named_by: str = "name") -> Notes:
-    revision, item_shape = seen.revision or NEWEST, shapes.ITEMS[listing.kind.key]
+def misshapen_pages(seen: Observation, listing: Listing) -> Notes:
     for page in listing.pages:
         yield from misshapen(seen, page, listing.kind.method, page.result, shapes.PAGES[listing.kind.key])
+
+
+def misshapen_list(seen: Observation, listing: Listing, noun: str, named_by: str = "name") -> Notes:
+    revision, item_shape = seen.revision or NEWEST, shapes.ITEMS[listing.kind.key]
+    yield from misshapen_pages(seen, listing)
     for page, item in listing.objects:
         if flaw := flaw_in(item, item_shape, revision):
             yield Problem(page, f"{noun} {quote(item.get(named_by))}: {flaw}")
@@ -112,8 +118,11 @@ def lists(*kinds: ListKind) -> Condition:
     """For rules about a list's content: it was served, or is declared and was not asked for."""
 
     def applies(seen: Observation) -> bool:
-        listings = [seen.listings[kind] for kind in kinds]
-        return any(each.pages or (each.first is None and seen.declares(each.kind.capability)) for each in listings)
+        for kind in kinds:
+            listing = seen.listings[kind]
+            if listing.pages or (listing.first is None and seen.declares(kind.capability)):
+                return True
+        return False
 
     return applies
 

@@ -199,7 +199,7 @@ def header_names_ignore_case(seen: Observation) -> Notes:
     since=R2026_07,
     transports=STREAMABLE,
     probes=["param-header"],
-    when=lambda seen: any(tool.input and "x-mcp-header" in tool.input.text for tool in seen.tools),
+    when=lambda seen: any(tool.shared.mentions_headers for tool in seen.tools),
     spec="http#server-behavior-for-custom-headers",
     fix="Compare each Mcp-Param header with its argument; refuse a wrong or missing one with HTTP 400 and -32020.",
     public=True,

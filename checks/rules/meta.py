@@ -1,7 +1,6 @@
 """`_meta`, in requests and in results."""
 
 import re
-from collections.abc import Iterator
 
 from checks import shapes, spec
 from checks.listing import listed_names
@@ -23,20 +22,12 @@ _TRACE_KEYS = ("traceparent", "tracestate", "baggage")
 _NEEDED_FOR = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
 
 
-def _entries(seen: Observation) -> Iterator[tuple[Exchange, str, object]]:
-    """Each key and value in the `_meta` of a result or a listed item."""
-    for holders in (seen.results, *(listing.objects for listing in seen.listings.values())):
-        for exchange, holder in holders:
-            if "_meta" in holder:
-                yield from ((exchange, key, value) for key, value in as_object(holder["_meta"]).items())
-
-
 def _own_prefixes(seen: Observation) -> list[tuple[Exchange, str]]:
-    return [(exchange, key) for exchange, key, _ in _entries(seen) if "/" in key and not key.startswith(META)]
+    return [(exchange, key) for exchange, key, _ in seen.meta_entries if "/" in key and not key.startswith(META)]
 
 
 def _trace_context(seen: Observation) -> list[tuple[Exchange, str, object]]:
-    return [entry for entry in _entries(seen) if entry[1] in _TRACE_KEYS]
+    return [entry for entry in seen.meta_entries if entry[1] in _TRACE_KEYS]
 
 
 @rule(
@@ -70,7 +61,7 @@ def _is_meta_key(key: str) -> bool:
 )
 def meta_keys_are_well_formed(seen: Observation) -> Notes:
     """`_meta` keys are well formed, and so are extension ids, which need a prefix."""
-    for exchange, key, _ in _entries(seen):
+    for exchange, key, _ in seen.meta_entries:
         if not _is_meta_key(key):
             yield Problem(exchange, f"the _meta key {quote(key)} is malformed")
     for key in as_object(seen.capabilities.get("extensions")) if seen.is_modern else ():

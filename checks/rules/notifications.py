@@ -23,8 +23,7 @@ def _has_streams(seen: Observation) -> bool:
 
 
 def _unprompted(seen: Observation, *methods: str) -> list[tuple[Exchange, Json]]:
-    found = [(e, message) for e in seen.own_exchanges for message in e.reply.messages if "method" in message]
-    return [(exchange, message) for exchange, message in found if not methods or message["method"] in methods]
+    return [(exchange, message) for exchange, message in seen.unprompted if message["method"] in methods]
 
 
 def _subscription_id(message: Json) -> object:
@@ -57,7 +56,7 @@ def _was_asked_for(seen: Observation, exchange: Exchange, message: Json) -> bool
 )
 def streams_carry_no_requests(seen: Observation) -> Notes:
     """The server sends no request of its own on a stream or on standard output."""
-    for exchange, message in _unprompted(seen):
+    for exchange, message in seen.unprompted:
         if "id" in message:
             yield Problem(exchange, f"the server sent the request {quote(message['method'])}")
 
@@ -73,7 +72,7 @@ def streams_carry_no_requests(seen: Observation) -> Notes:
 )
 def streams_carry_nothing_unasked(seen: Observation) -> Notes:
     """No log, progress, change or cancellation comes that was not asked for."""
-    for exchange, message in _unprompted(seen):
+    for exchange, message in seen.unprompted:
         restricted = "id" not in message and str(message["method"]).endswith(_ON_REQUEST_ONLY)
         if restricted and exchange.probe != "listen" and not _was_asked_for(seen, exchange, message):
             yield Problem(exchange, f"the server sent {quote(message['method'])} unasked")

@@ -1,8 +1,7 @@
 """Tool definitions and their schemas."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,11 +9,13 @@ from checks.listing import TOOLS
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_list, as_object, is_integer
 from checks.probes import HEADER_TOKEN
-from checks.revisions import R2025_06, R2025_11, R2026_07
+from checks.revisions import NEWEST, R2025_06, R2025_11, R2026_07
 from checks.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
-from checks.rules.expect import lists, misshapen_list, whole
+from checks.rules.expect import lists, misshapen_pages, whole
+from checks.shape import Flaw, flaw_in
+from checks.shapes import TOOL
 from checks.text import quote
-from checks.tools import DEFAULT_DIALECT, Schema, Tool
+from checks.tools import DEFAULT_DIALECT, Definition, Schema, Tool
 
 MAX_ALTERNATIVES = 64  # of one property's type
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
@@ -29,14 +30,20 @@ def _has_tools(seen: Observation) -> bool:
 
 
 def _mirrors_headers(seen: Observation) -> bool:
-    return any(tool.input and "x-mcp-header" in tool.input.text for tool in seen.tools)
+    return any(tool.shared.mentions_headers for tool in seen.tools)
 
 
-def _each_tool(seen: Observation, faults: Callable[[Tool], Iterator[str]]) -> Notes:
+def _each_tool(seen: Observation, faults: Callable[[Tool], Iterable[str]]) -> Notes:
     yield from whole(seen.listings[TOOLS])
+    first = None  # only the first is reported, and the others are counted
     for tool in seen.tools:
         for fault in faults(tool):
-            yield Problem(tool.page, f"{tool.label} {fault}")
+            first = first or Problem(tool.page, f"{tool.label} {fault}")
+            yield first
+
+
+def _flaw(tool: Definition, revision: str) -> Flaw | None:
+    return flaw_in(tool.document, TOOL, revision)
 
 
 @rule(
@@ -51,7 +58,10 @@ def _each_tool(seen: Observation, faults: Callable[[Tool], Iterator[str]]) -> No
 def tools_are_well_typed(seen: Observation) -> Notes:
     """The list and each tool have the right types."""
     yield from whole(seen.listings[TOOLS])
-    yield from misshapen_list(seen, seen.listings[TOOLS], "tool")
+    yield from misshapen_pages(seen, seen.listings[TOOLS])
+    for tool in seen.tools:
+        if flaw := tool.shared.once(_flaw, seen.revision or NEWEST):
+            yield Problem(tool.page, f"{tool.label}: {flaw}")
 
 
 @rule(
@@ -67,7 +77,7 @@ def input_schemas_are_objects(seen: Observation) -> Notes:
     """Each tool has an `inputSchema` whose root type is object."""
 
     def faults(tool: Tool) -> Iterator[str]:
-        if as_object(tool.definition.get("inputSchema")).get("type") != "object":
+        if tool.input is None or tool.input.document.get("type") != "object":
             yield "has no inputSchema of type object"
 
     yield from _each_tool(seen, faults)
@@ -111,7 +121,9 @@ def dialect_is_recommended(seen: Observation) -> Notes:
     """Schemas use the recommended dialect, 2020-12."""
 
     def faults(tool: Tool) -> Iterator[str]:
-        return (f"has an {s.role} in {s.dialect}" for s in tool.schemas if s.dialect != DEFAULT_DIALECT)
+        for schema in tool.schemas:
+            if schema.dialect != DEFAULT_DIALECT:
+                yield f"has an {schema.role} in {schema.dialect}"
 
     yield from _each_tool(seen, faults)
 
@@ -141,6 +153,20 @@ def _dangling_references(schema: Schema) -> Iterator[str]:
                 yield reference
 
 
+def _loose_ends(tool: Definition) -> list[str]:
+    faults = []
+    for schema in tool.schemas:
+        root = schema.document
+        for reference in _dangling_references(schema) if '"$ref"' in schema.text else ():
+            faults.append(f"has a $ref that does not resolve locally: {quote(reference)}")
+        if "required" in root and _INHERITS.isdisjoint(root):
+            defined = as_object(root.get("properties"))
+            for name in as_list(root["required"]):
+                if isinstance(name, str) and name not in defined:
+                    faults.append(f"requires {quote(name)}, which it does not define")
+    return faults
+
+
 @rule(
     "tools.schema-usable",
     PRACTICE,
@@ -152,17 +178,7 @@ def _dangling_references(schema: Schema) -> Iterator[str]:
 )
 def schemas_stand_alone(seen: Observation) -> Notes:
     """Each `$ref` resolves locally, and `required` names properties that are defined."""
-
-    def faults(tool: Tool) -> Iterator[str]:
-        for schema in tool.schemas:
-            root = schema.document
-            for reference in _dangling_references(schema) if '"$ref"' in schema.text else ():
-                yield f"has a $ref that does not resolve locally: {quote(reference)}"
-            for name in as_list(root.get("required")) if _INHERITS.isdisjoint(root) else ():
-                if isinstance(name, str) and name not in as_object(root.get("properties")):
-                    yield f"requires {quote(name)}, which it does not define"
-
-    yield from _each_tool(seen, faults)
+    yield from _each_tool(seen, lambda tool: tool.shared.once(_loose_ends))
 
 
 @rule(
@@ -197,11 +213,11 @@ def names_are_plain(seen: Observation) -> Notes:
 )
 def names_are_unique(seen: Observation) -> Notes:
     """No tool name repeats."""
-    uses: Counter[str] = Counter()
+    uses: dict[str, int] = {}
 
     def faults(tool: Tool) -> Iterator[str]:
         if isinstance(tool.name, str):
-            uses[tool.name] += 1
+            uses[tool.name] = uses.get(tool.name, 0) + 1
             if uses[tool.name] == 2:
                 yield "is listed more than once"
 
@@ -241,17 +257,19 @@ def outputs_are_described(seen: Observation) -> Notes:
     """Each tool has an `outputSchema` that says something."""
 
     def faults(tool: Tool) -> Iterator[str]:
-        output = as_object(tool.definition.get("outputSchema"))
+        if not (output := tool.shared.output and tool.shared.output.document):
+            yield "has no outputSchema"
+            return
         typed = output.get("type") not in (None, "object") or isinstance(output.get("additionalProperties"), dict)
         if not (typed or any(map(output.get, _SAYS_SOMETHING))):
-            yield "has an outputSchema that allows anything" if output else "has no outputSchema"
+            yield "has an outputSchema that allows anything"
 
     yield from _each_tool(seen, faults)
 
 
 def _header_annotations(tool: Tool) -> list[tuple[Json, bool]]:
-    annotated = tool.input is not None and "x-mcp-header" in tool.input.text
-    return [entry for entry in tool.input.nodes() if "x-mcp-header" in entry[0]] if tool.input and annotated else []
+    nodes = tool.input.nodes() if tool.input and tool.shared.mentions_headers else ()
+    return [entry for entry in nodes if "x-mcp-header" in entry[0]]
 
 
 def _allows_no_primitive(document: Json, start: Json) -> bool:

@@ -8,7 +8,7 @@ from checks.traits.compiled import COMPILED
 from checks.traits.hosting import HOSTING
 from checks.traits.javascript import JAVASCRIPT
 from checks.traits.python import PYTHON
-from checks.traits.trait import Definition, Kind, Sign, Trait
+from checks.traits.trait import Definition, Kind, Trait
 from checks.transcript import Exchange
 
 __all__ = ["DEFINITIONS", "LABELS", "Kind", "Trait", "named", "traits_of", "upgrade_advice"]
@@ -16,31 +16,33 @@ __all__ = ["DEFINITIONS", "LABELS", "Kind", "Trait", "named", "traits_of", "upgr
 DEFINITIONS = {each.name: each for each in (*PYTHON, *JAVASCRIPT, *COMPILED, *HOSTING)}
 LABELS = {name: each.label for name, each in DEFINITIONS.items()}
 _OF_KIND = {kind: [each for each in DEFINITIONS.values() if each.kind is kind] for kind in Kind}
+_OF_HOSTING = (Kind.PLATFORM, Kind.EDGE)
 
 
 def traits_of(seen: Observation) -> list[Trait]:
     """Every trait that shows, once each, even where two of a kind disagree."""
     clues, traits = Clues(seen), list[Trait]()
-    for kind in Kind if seen.is_open else (Kind.PLATFORM, Kind.EDGE):
+    for kind in _OF_KIND if seen.is_open else _OF_HOSTING:
         names = {trait.name for trait in traits}
-        possible = [each for each in _OF_KIND[kind] if not each.needs or names.intersection(each.needs)]
-        traits += [Trait(kind.value, name, exchange) for name, exchange in _evidence(possible, clues).items()]
+        possible = [each for each in _OF_KIND[kind] if not each.needs or not names.isdisjoint(each.needs)]
+        for name, exchange in _evidence(possible, clues).items():
+            traits.append(Trait(kind.value, name, exchange))
     return traits
 
 
 def _evidence(rivals: list[Definition], clues: Clues) -> dict[str, Exchange | None]:
-    signed = _first_of_each(((each.name, each.sign) for each in rivals), clues)
-    unopposed = (each for each in rivals if each.name not in signed and signed.keys() <= set(each.outranks))
-    return signed | _first_of_each(((each.name, each.hint) for each in unopposed), clues)
-
-
-def _first_of_each(signs: Iterable[tuple[str, Sign]], clues: Clues) -> dict[str, Exchange | None]:
-    found = {}
-    for name, sign in signs:
-        for exchange in sign(clues):
-            found[name] = exchange
+    """The first exchange that shows each."""
+    signed, hinted = {}, {}
+    for each in rivals:
+        for exchange in each.sign(clues):
+            signed[each.name] = exchange
             break
-    return found
+    for each in rivals:
+        if not signed or (each.name not in signed and signed.keys() <= set(each.outranks)):
+            for exchange in each.hint(clues):
+                hinted[each.name] = exchange
+                break
+    return signed | hinted
 
 
 def named(traits: Iterable[Trait]) -> dict[str, str]:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 from checks import spec
+from checks.cached import cached_property
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_object, as_text
 from checks.parse.url import parse_url
@@ -30,12 +30,27 @@ class Clues:
         served = self.seen.is_open and (self.stream or self.seen.modern_evidence or self.seen.handshake)
         if served:  # wherever a redirect led, this is the server
             return [exchange for exchange in opening if exchange.url == served.url]
-        listed = _place(self.seen.transcript.url)
-        return [exchange for exchange in opening if _place(exchange.url) == listed]
+        listed = self.seen.transcript.url
+        return [exchange for exchange in opening if exchange.url == listed or _place(exchange.url) == _place(listed)]
 
     @cached_property
     def host(self) -> str:
-        return _place(self.own[0].url if self.own else self.seen.transcript.url)[0]
+        """With a dot in front, as `alias` has, so that each label starts with one."""
+        return "." + _place(self.own[0].url if self.own else self.seen.transcript.url)[0]
+
+    @cached_property
+    def alias(self) -> str | None:
+        peer = self.own[0].peer if self.own else None
+        return "." + peer.canonical_name.lower().removesuffix(".") if peer and peer.canonical_name else None
+
+    @cached_property
+    def header_names(self) -> set[str]:
+        return {name for exchange in self.own for name in exchange.headers}
+
+    @cached_property
+    def signed(self) -> dict[str, Exchange]:
+        """The first of `own` that bears each signature."""
+        return {exchange.signature.name: exchange for exchange in reversed(self.own) if exchange.signature}
 
     # Wording
 
@@ -49,9 +64,9 @@ class Clues:
             probes.append("unknown-method")
         return [(exchange, _wording(exchange)) for exchange in self.seen.all(*probes) if exchange.result is None]
 
-    def says(self, pattern: re.Pattern[str], *, plainly: bool = False) -> Iterator[Exchange]:
+    def says(self, pattern: re.Pattern[str], *, plainly: bool = False) -> list[Exchange]:
         """The refusals that start so: JSON-RPC errors, or with `plainly` the others."""
-        return (e for e, text in self.refusals if (e.error is None) == plainly and pattern.match(text))
+        return [e for e, text in self.refusals if (e.error is None) == plainly and pattern.match(text)]
 
     # Shape
 

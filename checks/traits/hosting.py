@@ -1,7 +1,7 @@
 """Where an endpoint runs, and the network in front of it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from checks.traits.clues import Clues
@@ -26,22 +26,20 @@ def _hosted(
     listed, canonical = _under(domains), _under(f"{domains} {aliases}")
     patterns = {header: re.compile(pattern, re.I) for header, pattern in (headers or {}).items()}
 
-    def sign(clues: Clues) -> Iterator[Exchange | None]:
-        for exchange in clues.own:
-            for header, pattern in patterns.items():
-                if header in exchange.headers and pattern.search(exchange.headers[header]):
-                    yield exchange
-        if listed.search("." + clues.host):
-            yield None
+    def is_marked(exchange: Exchange) -> bool:
+        sent = exchange.headers
+        return any(header in sent and pattern.search(sent[header]) for header, pattern in patterns.items())
 
-    def hint(clues: Clues) -> Iterator[Exchange]:
+    def sign(clues: Clues) -> Iterable[Exchange | None]:
+        if not clues.header_names.isdisjoint(patterns) and (marked := next(filter(is_marked, clues.own), None)):
+            return [marked]
+        return [None] if listed.search(clues.host) else []
+
+    def hint(clues: Clues) -> list[Exchange]:
         """An app may copy a page's words, and a platform's name may be an alias into the cloud beneath it."""
-        if name in _KNOWN_BY_THEIR_PAGES:
-            yield from (exchange for exchange in clues.own if exchange.signature and exchange.signature.name == name)
-        for exchange in clues.own[:1]:
-            alias = exchange.peer and exchange.peer.canonical_name
-            if alias and canonical.search("." + alias.lower().removesuffix(".")):
-                yield exchange
+        if name in clues.signed and name in _KNOWN_BY_THEIR_PAGES:
+            return [clues.signed[name]]
+        return clues.own[:1] if clues.alias and canonical.search(clues.alias) else []
 
     return Definition(kind, name, label, sign, hint, outranks)
 

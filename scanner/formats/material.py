@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from checks.digests import Digest, digest_of
+from checks.cached import cached_property
 from checks.grade import Verdict
 from checks.observe import Observation
 from checks.rule import Rule
-from checks.tools import Tool
+from checks.tools import Definition
 from checks.traits import Trait, traits_of
 from checks.transcript import Exchange
 from scanner.formats.listings import Entry, Listing
@@ -24,19 +23,15 @@ class GradedVisit:
     segment: str  # the file in raw/visits that holds it
 
     def place(self, exchange: Exchange | None) -> int | None:
-        return self._places.get(id(exchange))
+        return self.seen.places.get(id(exchange))
 
     @cached_property
     def traits(self) -> list[Trait]:
         return traits_of(self.seen)
 
-    @cached_property
-    def tools(self) -> list[tuple[Tool, Digest]]:
-        return [(tool, digest_of(tool.definition)) for tool in self.seen.tools if self.seen.is_open]
-
-    @cached_property
-    def _places(self) -> dict[int, int]:
-        return {id(exchange): place for place, exchange in enumerate(self.visit.transcript.exchanges)}
+    @property
+    def tools(self) -> list[Definition]:
+        return [tool.shared for tool in self.seen.tools] if self.seen.is_open else []
 
 
 @dataclass(frozen=True)

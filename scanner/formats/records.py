@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 _MAGIC = b"\x1f\x8b\x08"
 _GZIP = zlib.MAX_WBITS | 16
 _STEP = 16 * 2**10
@@ -30,7 +32,15 @@ def pack(record: Any) -> bytes:
 
 def unpack(data: bytes, mentioning: str = "") -> Iterator[Any]:
     """Every whole record, skipping whatever stands between them. `mentioning` saves parsing the others."""
-    return (json.loads(text) for text in lines_in(data) if mentioning.encode() in text)
+    wanted = mentioning.encode()
+    return (parse(text) for text in lines_in(data) if wanted in text)
+
+
+def parse(text: bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:  # such as half of a surrogate pair, which only the slower parser reads
+        return json.loads(text)
 
 
 def lines_in(data: bytes) -> Iterator[bytes]:

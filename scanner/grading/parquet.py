@@ -1,6 +1,6 @@
 """Grade pieces of raw/ into Parquet parts, and join the parts into tables. Only workers load this."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,20 +8,19 @@ from typing import Any
 
 import polars as pl
 
-from checks.catalogue import CATALOGUE
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.material import Listed
 from scanner.formats.table import COUNT, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Table
-from scanner.formats.tables import STORED_TABLES, TABLES
+from scanner.formats.tables import STORED_TABLES
 from scanner.formats.visits import from_record
 from scanner.grading.bounds import Barred, Trail
 from scanner.grading.grader import Work
 from scanner.grading.own_rules import rules_of
-from scanner.grading.rows import RowsByTable, rows_of_failure, visit_rows
+from scanner.grading.rows import rows_of_failure, visit_rows
 from scanner.sources.kept import latest_kept_entries
 
-ROWS_AT_ONCE = 20_000
+ROWS_AT_ONCE = 1_000  # become columns while they are still in the processor's cache
 ROWS_A_GROUP, TEXTS_A_GROUP = 122_880, 8_192  # a group is held in memory while it is written
 _NOT_TRIED = ["opted_out", "host_gave_up", "deadline", "secret_host", "scanner_outage", "scanner_error"]
 TYPES: dict[str, pl.DataType] = {
@@ -35,21 +34,59 @@ TYPES: dict[str, pl.DataType] = {
 }
 
 
-def frame_of(table: Table, rows: Sequence[Mapping[str, Any]], **filled: list[str]) -> pl.DataFrame:
-    cells = (filled[c.name] if c.name in filled else [row.get(c.name) for row in rows] for c in table.columns)
-    return pl.DataFrame([pl.Series(c.name, cell, TYPES[c.kind]) for c, cell in zip(table.columns, cells, strict=True)])
+def _schema(table: Table) -> dict[str, pl.DataType]:
+    return {column.name: TYPES[column.kind] for column in table.columns}
 
 
-def _write_part(work: Work, table: Table, part: str, rows: Sequence[Mapping[str, Any]], **filled: list[str]) -> None:
-    frame = frame_of(table, rows, scan_id=[work.scan_id] * len(rows), **filled)
-    with (work.scratch / f"{table.name}.{part}.part").open("wb") as file:
-        frame.write_parquet(file, compression="lz4", statistics=False)
+def frame_of(table: Table, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    return pl.from_dicts(rows, _schema(table))
+
+
+def _is_shared(table: Table) -> bool:
+    """Whether many endpoints can give the same row."""
+    return table.of_visit is not None and "endpoint_id" not in table.key
+
+
+class _Part:
+    """Some of a table's rows, on their way to a file."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._key = table, table.key[-1] if _is_shared(table) else None
+        filled = ("scan_id", "endpoint_id") if table.of_visit else ("scan_id",)
+        self._schema = {name: kind for name, kind in _schema(table).items() if name not in filled}
+        self._rows: list[Mapping[str, Any]] = []
+        self._frames: list[pl.DataFrame] = []
+        self._owners: list[str] = []
+        self._keys: set[str] = set()
+
+    def add(self, rows: Sequence[Mapping[str, Any]], endpoint_id: str | None = None) -> None:
+        if self._key:
+            rows = [row for row in rows if row[self._key] not in self._keys]
+            self._keys.update([row[self._key] for row in rows])
+        elif endpoint_id:
+            self._owners += [endpoint_id] * len(rows)
+        self._rows += rows
+        if len(self._rows) >= ROWS_AT_ONCE:
+            self._convert()
+
+    def write(self, work: Work, name: str) -> None:
+        self._convert()
+        frame = pl.concat(self._frames, rechunk=True)
+        ids = {"scan_id": pl.repeat(work.scan_id, len(frame), eager=True)}
+        if self._table.of_visit and not self._key:
+            ids["endpoint_id"] = pl.Series(self._owners, dtype=pl.String())
+        frame = frame.with_columns(**ids).select(list(_schema(self._table)))
+        with (work.scratch / f"{self._table.name}.{name}.part").open("wb") as file:
+            frame.write_parquet(file, compression="lz4", statistics=False)
+
+    def _convert(self) -> None:
+        self._frames.append(pl.from_dicts(self._rows, self._schema))
+        self._rows = []
 
 
 def grade_segment(work: Work, segment: Path, barred: Barred = frozenset()) -> None:
     trail, own = Trail(work.trail(segment), barred, work.step_seconds), rules_of(work.rule_files)
-    rows: RowsByTable = defaultdict(list)
-    owners: dict[str, list[str]] = defaultdict(list)
+    parts = {table.name: _Part(table) for table in STORED_TABLES if table.of_visit}
     for record in records.unpack(segment.read_bytes()):
         if record["final"]:
             visit = from_record(record)
@@ -57,25 +94,23 @@ def grade_segment(work: Work, segment: Path, barred: Barred = frozenset()) -> No
                 if trail.bars_row:
                     made = rows_of_failure(visit, segment.name)
                 else:
-                    made = visit_rows(
-                        visit, segment.name, trail.through_own(own) if own else (), trail.through(CATALOGUE)
-                    )
-            for name, found in made.items():
-                rows[name] += found
-                owners[name] += [visit.target.endpoint_id] * len(found)
-    for name, found in rows.items():
-        _write_part(work, TABLES[name], segment.name.partition(".")[0], found, endpoint_id=owners[name])
+                    made = visit_rows(visit, segment.name, trail.through_own(own) if own else (), trail.through)
+            for name, rows in made.items():
+                if rows:
+                    parts[name].add(rows, visit.target.endpoint_id)
+    for part in parts.values():
+        part.write(work, segment.name.partition(".")[0])
 
 
 def write_fixed_parts(work: Work) -> None:
-    """What does not depend on the crawl, and an empty part so that every table exists."""
+    """What does not depend on the crawl, and an empty part so that every other table exists."""
     folder = ScanFolder(work.folder)
     listed = Listed(folder.listings, latest_kept_entries(folder), rules_of(work.rule_files))
     for table in STORED_TABLES:
-        _write_part(work, table, "0", [])
-        rows, number = iter(table.of_listed(listed) if table.of_listed else ()), 0
+        part, rows = _Part(table), iter(table.of_listed(listed) if table.of_listed else ())
         while batch := list(islice(rows, ROWS_AT_ONCE)):
-            _write_part(work, table, f"{(number := number + 1):06}", batch)
+            part.add(batch)
+        part.write(work, "0")
 
 
 def join_parts(work: Work) -> dict[str, Any]:
@@ -83,12 +118,11 @@ def join_parts(work: Work) -> dict[str, Any]:
     work.tables.mkdir()
     for table in STORED_TABLES:
         parts = sorted(work.scratch.glob(f"{table.name}.*.part"))
-        is_shared = table.of_visit is not None and "endpoint_id" not in table.key
-        if is_shared:
-            _drop_repeats(parts, table.key[-1])
+        rows, group = pl.scan_parquet(parts, glob=False), ROWS_A_GROUP
+        if _is_shared(table):
+            rows, group = _without_repeats(rows, table.key[-1]), TEXTS_A_GROUP
         with (work.tables / table.file).open("wb") as file:
-            group = TEXTS_A_GROUP if is_shared else ROWS_A_GROUP
-            pl.scan_parquet(parts, glob=False).sink_parquet(file, compression="zstd", row_group_size=group)
+            rows.sink_parquet(file, compression="zstd", row_group_size=group)
     endpoints = pl.read_parquet(
         work.tables / "endpoints.parquet", columns=["access", "access_reason", "readiness"], glob=False
     )
@@ -103,15 +137,10 @@ def join_parts(work: Work) -> dict[str, Any]:
     }
 
 
-def _drop_repeats(parts: list[Path], key: str) -> None:
-    """Many endpoints give the same row. One part at a time, and of the others only the keys, are in memory."""
-    seen = pl.DataFrame(schema={key: pl.String()})
-    for part in parts:
-        frame = pl.read_parquet(part.read_bytes()).unique(key, keep="first", maintain_order=True)
-        frame = frame.join(seen, on=key, how="anti", maintain_order="left")
-        seen = pl.concat([seen, frame.select(key)])
-        with part.open("wb") as file:
-            frame.write_parquet(file, compression="lz4", statistics=False)
+def _without_repeats(rows: pl.LazyFrame, key: str) -> pl.LazyFrame:
+    """Only the keys are in memory all at once."""
+    firsts = rows.select(pl.col(key).is_first_distinct().arg_true()).collect().to_series()
+    return rows.with_row_index().filter(pl.col("index").is_in(firsts.implode())).drop("index")
 
 
 def count_opt_outs(work: Work, earlier: frozenset[str]) -> dict[str, list[str]]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from checks.catalogue import CATALOGUE
-from checks.grade import grade
+from checks.grade import Watch, grade
+from checks.memo import Memo
 from checks.observe import Observation
+from checks.parse.rpc import Reply, parse_body
 from checks.rule import Rule
+from checks.tools import Definition, shared_definition
+from checks.transcript import Transcript
 from scanner.formats.material import GradedVisit
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.tables.verdicts import findings
@@ -17,12 +21,17 @@ from scanner.secrets import Scrubber, query_values
 
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 
+# Of JSON text. Parsed, it takes some ten times as much, and at worst thirty.
+SHARED_BODY_BYTES = SHARED_TOOL_BYTES = 2**20
 
-def visit_rows(
-    visit: Visit, segment: str, own_rules: Iterable[Rule] = (), rules: Iterable[Rule] = CATALOGUE
-) -> RowsByTable:
+_replies: Memo[Reply] = Memo(SHARED_BODY_BYTES)
+_definitions: Memo[Definition] = Memo(SHARED_TOOL_BYTES)
+_MAKERS = {table.name: table.of_visit for table in STORED_TABLES if table.of_visit}
+
+
+def visit_rows(visit: Visit, segment: str, own_rules: Iterable[Rule] = (), watch: Watch = iter) -> RowsByTable:
     try:
-        return _rows(visit, segment, own_rules, rules)
+        return _rows(visit, segment, own_rules, watch)
     except Exception:
         return rows_of_failure(visit, segment)
 
@@ -30,15 +39,27 @@ def visit_rows(
 def rows_of_failure(visit: Visit, segment: str) -> RowsByTable:
     """It costs this endpoint alone; the summary counts it, and raw/ keeps the evidence."""
     failed = replace(visit.transcript, exchanges=(), skipped="scanner_error")
-    return _rows(replace(visit, transcript=failed), segment, (), CATALOGUE)
+    return _rows(replace(visit, transcript=failed), segment, (), iter)
 
 
-def _rows(visit: Visit, segment: str, own_rules: Iterable[Rule], rules: Iterable[Rule]) -> RowsByTable:
-    seen = Observation(visit.transcript)
-    graded = GradedVisit(visit, seen, grade(seen, rules), Scrubber(query_values(visit.target.url)).clean, segment)
-    rows = {table.name: list(table.of_visit(graded)) for table in STORED_TABLES if table.of_visit}
-    # Last, because a stranger's code may change what it reads.
-    if own_rules and findings.of_visit:
-        theirs = replace(graded.verdict, findings=own_findings(seen, own_rules))
-        rows[findings.name] += findings.of_visit(replace(graded, verdict=theirs))
+def _rows(visit: Visit, segment: str, own_rules: Iterable[Rule], watch: Watch) -> RowsByTable:
+    seen = _observe_shared(visit.transcript)
+    scrub = Scrubber(query_values(visit.target.url)).clean
+    graded = GradedVisit(visit, seen, grade(seen, watch=watch), scrub, segment)
+    rows = {name: list(make(graded)) for name, make in _MAKERS.items()}
+    if own_rules:  # last, and on a reading of their own, because a stranger's code may change what it reads
+        theirs = replace(graded.verdict, findings=own_findings(_observe_apart(visit.transcript), own_rules))
+        rows[findings.name] += _MAKERS[findings.name](replace(graded, verdict=theirs))
     return rows
+
+
+def _observe_shared(transcript: Transcript) -> Observation:
+    """Only what follows from a body's bytes, or from one tool's JSON, is shared with other endpoints."""
+    for exchange in transcript.exchanges:
+        if not exchange.relayed:
+            exchange.reply = _replies.get(exchange.body) or _replies.offer(exchange.body, parse_body(exchange.body))
+    return Observation(transcript, define=partial(shared_definition, _definitions))
+
+
+def _observe_apart(transcript: Transcript) -> Observation:
+    return Observation(replace(transcript, exchanges=tuple(map(replace, transcript.exchanges))))

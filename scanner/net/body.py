@@ -69,9 +69,9 @@ class Body:
         """The connection is no longer this reply's."""
         self._is_released = True
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         if not self._is_released:
-            self.connection.close()
+            await self.connection.close()
 
     async def next_message(self) -> bytes:
         """The next message on a held stream."""

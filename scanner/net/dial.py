@@ -16,7 +16,6 @@ from scanner.net.connection import Connection
 from scanner.net.failure import EXHAUSTED, Failure, LocalTrouble
 from scanner.net.guard import Address
 from scanner.net.tls import tls_context as tls_context
-from scanner.net.wire import Wire
 
 HEAD_START_SECONDS = 0.25  # before the next address is tried beside the last (RFC 8305)
 MAX_ADDRESSES = 4
@@ -38,16 +37,22 @@ def to_dial(addresses: Sequence[Address]) -> list[Address]:
     return [address for address in chain(*zip_longest(*families)) if address][:MAX_ADDRESSES]
 
 
-async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[Wire, Address]:
+async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[trio.abc.Stream, Address]:
     ordered = to_dial(addresses)
     if proxy:
         return await _tunnel(proxy, ordered[0], port), ordered[0]
     return (await _connect_one(ordered[0], port), ordered[0]) if len(ordered) == 1 else await _race(ordered, port)
 
 
-async def _connect_one(address: Address, port: int) -> Wire:
+async def _connect_one(address: Address, port: int) -> trio.abc.Stream:
     try:
-        return await Wire.to(str(address), port)
+        sock = trio.socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+        try:
+            await sock.connect((str(address), port))
+            return trio.SocketStream(sock)
+        except BaseException:
+            sock.close()
+            raise
     except OSError as error:
         if address.version == 6 and error.errno in _NO_IPV6:
             raise Failure(Fault.NO_IPV6, "this machine has no IPv6 route") from error
@@ -58,13 +63,13 @@ async def _connect_one(address: Address, port: int) -> Wire:
         raise Failure(faults.get(number, Fault.NO_ROUTE), errno.errorcode.get(number, "")) from error
 
 
-async def _race(addresses: Sequence[Address], port: int) -> tuple[Wire, Address]:
-    wires: list[tuple[Wire, Address]] = []
+async def _race(addresses: Sequence[Address], port: int) -> tuple[trio.abc.Stream, Address]:
+    streams: list[tuple[trio.abc.Stream, Address]] = []
     errors: list[Failure | LocalTrouble] = []
 
     async def attempt(address: Address, failed: trio.Event) -> None:
         try:
-            wires.append((await _connect_one(address, port), address))
+            streams.append((await _connect_one(address, port), address))
             nursery.cancel_scope.cancel()
         except (Failure, LocalTrouble) as error:
             errors.append(error)
@@ -76,16 +81,16 @@ async def _race(addresses: Sequence[Address], port: int) -> tuple[Wire, Address]
                 nursery.start_soon(attempt, address, failed := trio.Event())
                 with trio.move_on_after(HEAD_START_SECONDS):
                     await failed.wait()
-        if wires:
-            return wires.pop(0)
+        if streams:
+            return streams.pop(0)
     finally:
-        for loser, _ in wires:
-            loser.close()
+        for loser, _ in streams:
+            await trio.aclose_forcefully(loser)
     # Our own trouble comes first, and our lack of IPv6 last.
     raise min(errors, key=lambda error: isinstance(error, Failure) and 1 + (error.fault is Fault.NO_IPV6))
 
 
-async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
+async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> trio.abc.Stream:
     """The proxy is given the checked address, never the name."""
     target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
     headers = {"Host": target}
@@ -93,11 +98,9 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
         credentials = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
         headers["Proxy-Authorization"] = f"Basic {credentials}"
     try:
-        stream = await trio.open_tcp_stream(proxy.host, proxy.port or 80)
+        tunnel = Connection(await trio.open_tcp_stream(proxy.host, proxy.port or 80), target)
     except OSError as error:
         raise LocalTrouble("the proxy cannot be reached") from error
-    wire = Wire(socket.socket(fileno=stream.socket.detach()))
-    tunnel = Connection(wire, target)
     try:
         try:
             await tunnel.send("CONNECT", target, headers, b"")
@@ -111,6 +114,6 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
         if status >= 300:
             raise Failure(Fault.PROXY_REFUSED, f"the proxy answered {status}")
     except BaseException:
-        tunnel.close()
+        await tunnel.close()
         raise
-    return wire
+    return tunnel.stream

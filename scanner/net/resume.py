@@ -39,11 +39,11 @@ class AnswerStream:
                     raise
             await self._resume()
 
-    def close(self) -> None:
-        self._body.close()
+    async def aclose(self) -> None:
+        await self._body.aclose()
 
     async def _resume(self) -> None:
-        self.close()
+        await self.aclose()
         if len(self.data) > MAX_BODY_BYTES:
             raise Failure(Fault.TOO_LARGE, "too much came before the answer")
         if self.resumptions == MAX_RESUMPTIONS:

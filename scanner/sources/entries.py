@@ -134,7 +134,11 @@ def _package_registry(package: Any) -> str:
 
 
 def _first(places: tuple[Json, ...], *keys: str) -> Any:
-    return next((place[key] for place in places for key in keys if place.get(key) is not None), None)
+    for place in places:
+        for key in keys:
+            if (value := place.get(key)) is not None:
+                return value
+    return None
 
 
 def _utc(value: object) -> str | None:

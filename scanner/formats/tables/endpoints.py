@@ -223,7 +223,7 @@ def endpoints(graded: GradedVisit) -> Rows:
 def _catalogue(graded: GradedVisit) -> dict[str, object]:
     if not (graded.seen.is_open and is_whole(graded.seen.listings[TOOLS])):
         return {}
-    digests = sorted(digest for _, digest in graded.tools)
+    digests = sorted(tool.digest for tool in graded.tools)
     return {
         "catalogue_hash": text_hash(" ".join(digest.hash for digest in digests)),
         "catalogue_bytes": sum(digest.size for digest in digests),

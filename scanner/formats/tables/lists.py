@@ -9,7 +9,7 @@ from checks.facts import stored_text
 from checks.listing import PROMPTS, RESOURCES, TEMPLATES, ListKind
 from checks.parse.jsontext import Json, as_list, as_object, as_text
 from checks.text import storable
-from checks.tools import Tool
+from checks.tools import Definition
 from scanner.formats.material import GradedVisit
 from scanner.formats.table import BLANK, COUNT, ENDPOINT_ID, FLAG, KEYED, TEXT, Column, Narrowed, Rows, visit_table
 
@@ -19,6 +19,7 @@ _PLAIN_NAME = Narrowed(
 )
 _HINTS = {"read_only_hint": "readOnlyHint", "destructive_hint": "destructiveHint"}
 _HINTS |= {"idempotent_hint": "idempotentHint", "open_world_hint": "openWorldHint"}
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
 @visit_table(
@@ -70,26 +71,31 @@ _HINTS |= {"idempotent_hint": "idempotentHint", "open_world_hint": "openWorldHin
     public=True,
 )
 def tools(graded: GradedVisit) -> Rows:
-    for position, (tool, digest) in enumerate(graded.tools):
-        hints, schema, output = tool.annotations, tool.input, _output(tool)
-        validity, description = [each.is_valid for each in tool.schemas], as_text(tool.definition.get("description"))
-        yield {
-            "position": position,
-            "name": stored_text(tool.name),
-            "description_length": len(description or ""),
-            "has_annotations": bool(hints),
-            **{column: hints[key] for column, key in _HINTS.items() if isinstance(hints.get(key), bool)},
-            "schema_dialect": schema and schema.dialect,
-            "schema_hash": schema and text_hash(schema.text),
-            "schema_bytes": schema and len(schema.text),
-            "parameter_count": schema and len(as_object(schema.document.get("properties"))),
-            "has_output_schema": output is not None,
-            "schemas_valid": False if False in validity else None if None in validity or not validity else True,
-            "definition_hash": digest.hash,
-            "description_hash": text_hash(description) if description else None,
-            "output_schema_hash": output and text_hash(output),
-            "definition_bytes": digest.size,
-        }
+    for position, tool in enumerate(graded.tools):
+        yield {**tool.once(_facts), "position": position}
+
+
+def _facts(tool: Definition) -> dict[str, Any]:
+    schema, output, validity = tool.input, tool.output, [each.is_valid for each in tool.schemas]
+    description = as_text(tool.document.get("description"))
+    row = {
+        "name": stored_text(tool.document.get("name")),
+        "description_length": len(description or ""),
+        "has_annotations": bool(tool.annotations),
+        "schema_dialect": schema and schema.dialect,
+        "schema_hash": schema and text_hash(schema.text),
+        "schema_bytes": schema and len(schema.text),
+        "parameter_count": schema and len(as_object(schema.document.get("properties"))),
+        "has_output_schema": output is not None,
+        "schemas_valid": False if False in validity else None if None in validity or not validity else True,
+        "definition_hash": tool.digest.hash,
+        "description_hash": text_hash(description) if description else None,
+        "output_schema_hash": output and text_hash(output.text),
+        "definition_bytes": tool.digest.size,
+    }
+    if hints := tool.annotations:
+        row |= {column: hints[key] for column, key in _HINTS.items() if isinstance(hints.get(key), bool)}
+    return row
 
 
 @visit_table(
@@ -104,15 +110,20 @@ def tools(graded: GradedVisit) -> Rows:
     Column("annotations", TEXT, "JSON, with sorted keys"),
 )
 def tool_texts(graded: GradedVisit) -> Rows:
-    for tool, digest in graded.tools:
-        texts = {key: as_text(tool.definition.get(key)) for key in ("name", "title", "description")}
-        yield {
-            "definition_hash": digest.hash,
-            **{key: text and storable(text) for key, text in texts.items()},
-            "input_schema": tool.input and tool.input.text,
-            "output_schema": _output(tool),
-            "annotations": json.dumps(tool.annotations, sort_keys=True) if tool.annotations else None,
-        }
+    return [tool.once(_texts) for tool in graded.tools]
+
+
+def _texts(tool: Definition) -> dict[str, Any]:
+    row = {
+        "definition_hash": tool.digest.hash,
+        "input_schema": tool.input and tool.input.text,
+        "output_schema": tool.output and tool.output.text,
+        "annotations": _sorted_json(tool.annotations) if tool.annotations else None,
+    }
+    for key in ("name", "title", "description"):
+        if isinstance(text := tool.document.get(key), str):
+            row[key] = storable(text)
+    return row
 
 
 @visit_table(
@@ -151,10 +162,6 @@ def resources(graded: GradedVisit) -> Rows:
             "is_template": row["position"] >= len(graded.seen.listings[RESOURCES].objects),
             "mime_type": stored_text(resource.get("mimeType")),
         }
-
-
-def _output(tool: Tool) -> str | None:
-    return next((schema.text for schema in tool.schemas if schema.role == "outputSchema"), None)
 
 
 def _items(graded: GradedVisit, *kinds: ListKind) -> Iterator[tuple[Json, dict[str, Any]]]:

@@ -30,8 +30,8 @@ def findings(graded: GradedVisit) -> Rows:
     for rule, level, outcome, count, message, exchange in graded.verdict.findings:
         yield {
             "rule": rule,
-            "level": level.value,
-            "outcome": outcome.value,
+            "level": level,
+            "outcome": outcome,
             "count": count,
             "message": message and storable(graded.scrub(message)),
             "exchange": exchange,

@@ -1,0 +1,19 @@
+"""`functools.cached_property` without the lock that it takes before Python 3.12, which costs more than most values."""
+
+from typing import TYPE_CHECKING
+
+__all__ = ["cached_property"]
+
+if TYPE_CHECKING:
+    from functools import cached_property
+else:
+
+    class cached_property:
+        def __init__(self, compute):
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self._name] = self._compute(instance)
+            return value
