@@ -18,7 +18,7 @@ scan: $(VENV)/.product
 test: $(VENV)/.test
 	$(PYTEST) $(ARGS)
 
-# Also the Python 1.x and TypeScript SDKs, the browser and the notebooks. Needs Node.js 20 and Chromium.
+# Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20 and Chromium.
 test-all: $(VENV)/.all .venv-mcp1/.installed tests/sdk/node_modules
 	$(MAKE) test ARGS="-m '' $(ARGS)"
 
@@ -51,7 +51,7 @@ notebooks: $(VENV)/.all demo
 
 constraints:
 	$(PYTHON) -m venv --clear .venv-fresh
-	.venv-fresh/bin/pip install --quiet --editable '.[test,browser,notebooks,lint]'
+	.venv-fresh/bin/pip install --quiet --editable '.[test,dask,browser,notebooks,lint]'
 	.venv-fresh/bin/pip freeze --exclude-editable > constraints.txt
 	rm -r .venv-fresh
 
@@ -67,7 +67,7 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@ $(VENV)/.product
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[test,browser,notebooks,lint]'
+	$(INSTALL) --editable '.[test,dask,browser,notebooks,lint]'
 	touch $@ $(VENV)/.test $(VENV)/.product
 
 .venv-mcp1/.installed:

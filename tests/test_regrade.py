@@ -54,7 +54,7 @@ def contents(folder):
 
 
 def tables(folder):
-    return {table.name: checksum(folder / table.file) for table in STORED_TABLES}
+    return {table.file: checksum(folder / table.file) for table in STORED_TABLES}
 
 
 def is_tidy(folder):
@@ -63,8 +63,7 @@ def is_tidy(folder):
     return (damage_in(scans_in(folder)[0]), len(list(folder.glob("previous/*"))), hidden) == ([], 1, set())
 
 
-@pytest.fixture
-def rules(tmp_path):
+def own_rules(tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own/rules.py").write_text(RULES)
     return tmp_path / "own/rules.py"
@@ -82,11 +81,11 @@ def has_ended(pid):
 
 
 @contextmanager
-def held_midway(rules, *arguments):
+def held_midway(rules, *arguments, **options):
     """The command, and a process that is in the middle of a scan for it."""
     (rules.parent / "hold").touch()
     command = [*COMMAND, "regrade", *arguments, "--rules", rules]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             wait_for(lambda: graders(rules))
             yield process, psutil.Process(graders(rules)[0])
@@ -96,11 +95,7 @@ def held_midway(rules, *arguments):
 
 def drop_column(folder):
     pl.read_parquet(folder / "tools.parquet").drop("definition_hash").write_parquet(folder / "tools.parquet")
-    edit_manifest(folder, checksums=scans_in(folder)[0].checksums | tables_by_file(folder))
-
-
-def tables_by_file(folder):
-    return {f"{name}.parquet": digest for name, digest in tables(folder).items()}
+    edit_manifest(folder, checksums=scans_in(folder)[0].checksums | tables(folder))
 
 
 def drop_table(folder):
@@ -120,7 +115,7 @@ def leave_staged(folder):
         (lambda folder: edit_manifest(folder, ruleset_version=10**6), None),
         (lambda folder: edit_manifest(folder, ruleset_version=1), "it was graded by ruleset 1"),
         (lambda folder: edit_manifest(folder, format_version=1), "it has format 1"),
-        (lambda folder: edit_manifest(folder, rule_files=["own.py"]), "it was graded with other rule files"),
+        (lambda folder: edit_manifest(folder, rule_files=["a.py"], summary={}), "it was graded with other rule files"),
         (lambda folder: edit_manifest(folder, status="running"), "it is no finished scan"),
         (lambda folder: (folder / "scan.json").write_text("{"), "it cannot be read"),
         (lambda folder: (folder / "tools.parquet").unlink(), "a file is missing or damaged"),
@@ -132,8 +127,6 @@ def leave_staged(folder):
 )
 def test_what_is_stale(tmp_path, regraded, change, reason):
     change(folder := shutil.copytree(regraded, tmp_path / "scan"))
-    if reason and "rule files" in reason:
-        edit_manifest(folder, summary={"endpoints": 6})  # as before their checksums were noted
     assert why_stale(folder, []) == reason
 
 
@@ -144,7 +137,8 @@ def regraded(tmp_path_factory):
     return folder
 
 
-def test_rule_files_count_by_their_content(world, tmp_path, rules):
+def test_rule_files_count_by_their_content(world, tmp_path):
+    rules = own_rules(tmp_path)
     folder = scan(tmp_path, [world.add("a", server())], rules=(rules,)).folder
     assert why_stale(folder, [rules]) is why_stale(folder, [Path(shutil.copy(rules, tmp_path / "moved.py"))]) is None
     assert why_stale(folder, [])
@@ -168,7 +162,8 @@ def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, re
     assert cli("regrade", tmp_path, "--force").stdout.count("0 endpoints changed, 0 findings changed") == 2
 
 
-def test_workers_go_from_one_scan_to_the_next(tmp_path, rules, monkeypatch):
+def test_workers_go_from_one_scan_to_the_next(tmp_path, monkeypatch):
+    rules = own_rules(tmp_path)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     folders = history(tmp_path / "scans", *[2] * 5)
     with regrade_here(folders, [rules]) as results:
@@ -186,7 +181,8 @@ def test_a_regrade_that_is_called_again_after_its_commit_gives_the_same_answer_a
 
 
 @pytest.mark.ci
-def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path, rules):
+def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path):
+    rules = own_rules(tmp_path)
     (folder,) = history(tmp_path / "scans", 2)
     with held_midway(rules, folder) as (process, grader):
         grader.kill()
@@ -197,7 +193,8 @@ def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path, rules):
 
 
 @pytest.mark.ci
-def test_ctrl_c_leaves_every_scan_as_it_was(tmp_path, rules):
+def test_ctrl_c_leaves_every_scan_as_it_was(tmp_path):
+    rules = own_rules(tmp_path)
     history(tmp_path / "scans", *[2] * 5)
     before = contents(tmp_path / "scans")
     with held_midway(rules, tmp_path / "scans") as (process, _):

@@ -1,5 +1,8 @@
 """The regrade command."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +15,7 @@ from mcp_rollcall.cli.terminal import say
 from scanner.formats.scans import find_folders
 from scanner.grading.local import regrade_here
 from scanner.grading.own_rules import usable_rule_files
-from scanner.grading.regrade import Regraded
+from scanner.grading.regrade import Regraded, Results
 from scanner.grading.stale import why_stale
 from scanner.interrupts import Interrupted
 
@@ -21,17 +24,21 @@ def regrade(
     scans: flags.Scans,
     rules: flags.Rules = None,
     force: Annotated[bool, typer.Option("--force", help="Also the scans that are up to date.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask cluster, whose workers share the folder.")
+    ] = None,
 ) -> None:
     """Rebuild the tables from raw/ with today's rules, and keep the old ones. No server is contacted.
 
     A scan that is named is always regraded. In a folder of scans, only the stale ones are.
     """
+    regrade_all = regrade_here if scheduler is None else _on_dask(scheduler)
     rule_files, named = usable_rule_files(rules or ()), {path.resolve() for path in scans}
     folders = {folder.resolve(): folder for folder in find_folders(scans)}  # each once
     due = [folder for real, folder in folders.items() if force or real in named or why_stale(folder, rule_files)]
     failed = False
     try:
-        with regrade_here(due, rule_files) as results:
+        with regrade_all(due, rule_files) as results:
             for folder in folders.values():
                 if folder not in due:
                     print(f"{folder}: skipped, since it is up to date", flush=True)
@@ -46,6 +53,14 @@ def regrade(
     if not due:
         say("Nothing is stale. --force regrades them all the same.")
     raise typer.Exit(2 if failed else 0)
+
+
+def _on_dask(address: str) -> Callable[[list[Path], list[Path]], AbstractContextManager[Results]]:
+    if not address.strip():
+        raise RollcallError("--scheduler is empty; give the address that `dask scheduler` prints")
+    from scanner.grading.cluster import regrade_on
+
+    return partial(regrade_on, address)
 
 
 def _print_changes(folder: Path, result: Regraded) -> None:

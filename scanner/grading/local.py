@@ -8,12 +8,10 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from checks.errors import RollcallError
-from scanner.grading.regrade import Regraded, regrade
+from scanner.grading.regrade import Regraded, Results, regrade
 from scanner.grading.workers import Crew
 
 SCANS_AT_ONCE = 4  # each has its own workers, and their memory
-
-Results = Iterator[Regraded | RollcallError]  # one for each folder, in their order
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Rebuild a scan's tables from raw/, with today's rules and no network."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,9 @@ class Regraded:
     changed: dict[str, int | None]  # by table; None if there was no readable table to compare
     kept_in: Path
     summary: dict[str, Any]
+
+
+Results = Iterator[Regraded | RollcallError]  # of many scans: one for each, in their order
 
 
 def new_regrade_id() -> str:

@@ -1,0 +1,84 @@
+"""The process that a Dask worker starts for one order. A worker's own may have no children through multiprocessing.
+
+It reads the order from standard input, writes the reply to standard output, and stops when its input ends.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import threading
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from checks.errors import RollcallError
+from checks.version import NAME, RULESET_VERSION, VERSION
+from scanner.check.selection import load_house_rules
+from scanner.grading.own_rules import checksums_of
+from scanner.grading.regrade import regrade
+from scanner.grading.workers import Crew
+
+LOCK_SECONDS = 10.0  # for the delegate of a dead worker to let go of the scan
+LAST_SECONDS = 5.0  # to tidy up in
+_LIBRARIES = ("idna", "jsonschema", "jsonschema-rs", "polars")  # that a verdict or a table rests on
+
+
+def grading_versions() -> dict[str, str]:
+    """What must be equal on two machines, for them to write the same tables."""
+    home, code = Path(__file__).parents[2], hashlib.sha256()
+    for file in sorted(file for package in ("checks", "scanner") for file in (home / package).rglob("*.py")):
+        code.update(file.read_bytes())
+    ours = {NAME: VERSION, "ruleset": str(RULESET_VERSION), "source code": code.hexdigest()[:12]}
+    return ours | {library: version(library) for library in _LIBRARIES}
+
+
+def _demand_the_same_setting(order: dict[str, Any]) -> None:
+    ours = grading_versions()
+    for name, wanted in order["versions"].items():
+        if ours.get(name) != wanted:
+            raise RollcallError(f"it has {name} {ours.get(name)}, not {wanted}; install the same on every worker")
+    rule_files = [*map(Path, order["rule_files"])]
+    for path in (*order["folders"], *order["rule_files"]):
+        if not os.access(path, os.R_OK):
+            raise RollcallError(f"it does not see {path}; share it with every worker, at that path")
+    if checksums_of(rule_files) != order["rule_checksums"]:
+        raise RollcallError(f"it sees other rules in {', '.join(order['rule_files'])}; give every worker the same")
+    for file in rule_files:
+        load_house_rules(file)  # the grader would go on without a file that raises
+
+
+def _carry_out(order: dict[str, Any], crew: Crew) -> dict[str, str]:
+    """With no `regrade_id`, the order only asks whether this worker is fit."""
+    try:
+        _demand_the_same_setting(order)
+    except (RollcallError, OSError) as error:
+        return {"unfit": str(error)}
+    try:
+        for folder in order["folders"] if order["regrade_id"] else ():
+            regrade(Path(folder), [*map(Path, order["rule_files"])], crew, order["regrade_id"], LOCK_SECONDS)
+    except RollcallError as error:
+        return {"error": str(error)}
+    return {}
+
+
+def main() -> None:
+    def stop_when_abandoned() -> None:
+        os.read(0, 1)  # returns when the worker gives up or dies
+        threading.Thread(target=crew.close, daemon=True).start()
+        time.sleep(LAST_SECONDS)
+        os._exit(1)
+
+    order, crew = json.loads(sys.stdin.readline()), Crew(cores=1)  # Dask counts a task as one core
+    with os.fdopen(os.dup(1), "w") as reply:
+        os.dup2(2, 1)  # an own rule may print
+        threading.Thread(target=stop_when_abandoned, daemon=True).start()
+        try:
+            json.dump(_carry_out(order, crew), reply)
+        finally:
+            crew.close()
+
+
+if __name__ == "__main__":
+    main()
