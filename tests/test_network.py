@@ -18,7 +18,6 @@ from mcp_rollcall.demo.site import Response, Site
 from scanner.check.run import Check, run_check
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
-from scanner.net import dial
 from tests.support import FAST, OFF_LIMITS, Scanned, World, cli, on, scan, server, target_file
 
 CONTACT = "ops@rollcall-tests.net"
@@ -187,16 +186,17 @@ def test_a_lost_network_is_waited_for(world, tmp_path, comes_back):
 
 
 def test_running_out_of_descriptors_is_waited_out(world, tmp_path, monkeypatch):
-    real, failures = dial.trio.socket.socket, iter(range(12))
+    real, failures = socket.socket.__init__, iter(range(12))
 
-    def scarce(*arguments):
-        if next(failures, None) is not None:
+    def scarce(self, *arguments, **keywords):
+        if arguments == (socket.AF_INET,) and next(failures, None) is not None:
             raise OSError(errno.EMFILE, "Too many open files")
-        return real(*arguments)
+        real(self, *arguments, **keywords)
 
-    monkeypatch.setattr(dial.trio.socket, "socket", scarce)
+    monkeypatch.setattr(socket.socket, "__init__", scarce)
     scanned = scan(tmp_path, [world.add(f"h{n}", server()) for n in range(4)])
     assert {(row["access"], row["attempts"]) for row in scanned.rows.values()} == {("open", 1)}
+    assert not list(failures)
 
 
 @pytest.mark.ci

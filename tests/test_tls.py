@@ -3,7 +3,7 @@
 import socket
 import ssl
 import threading
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -18,6 +18,7 @@ from scanner.formats.visits import from_record
 from scanner.net.connection import Connection
 from scanner.net.failure import Failure
 from scanner.net.tls import secure, tls_context
+from scanner.net.wire import Wire
 from tests.support import World, scan, server
 
 EXPIRY = datetime(2099, 1, 2, 3, 4, 5, tzinfo=UTC)
@@ -97,19 +98,19 @@ def test_verdict(secured, name, reason, failure):
     assert (seen.reason, seen.answerer.tls_failure, seen.wall) == (reason, failure, None)
 
 
-def test_a_demand_for_a_certificate_is_heard_although_the_server_hung_up_before_we_wrote():
+def test_a_demand_for_a_certificate_is_heard_however_late_we_write_and_read():
     demand = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     trustme.CA().issue_cert("mutual.localhost").configure_cert(demand)
     demand.verify_mode = ssl.CERT_REQUIRED
 
     async def write_late(port):
-        plain = await trio.open_tcp_stream("127.0.0.1", port)
-        stream, _ = await secure(plain, "mutual.localhost", tls_context(verify=False), Peer((), None, "127.0.0.1"))
-        async with stream:
-            with pytest.raises(Failure) as failure, trio.fail_after(30):
-                while True:
-                    await trio.sleep(0.05)
-                    await Connection(stream, "").send("GET", "/", {}, b"")
+        plain = await Wire.to("127.0.0.1", port)
+        wire, _ = await secure(plain, "mutual.localhost", tls_context(verify=False), Peer(), trio.CapacityLimiter(1))
+        with closing(Connection(wire, "")) as connection, pytest.raises(Failure) as failure, trio.fail_after(30):
+            await trio.sleep(0.2)
+            await connection.send("GET", "/", {}, b"")
+            await trio.sleep(0.2)
+            await connection.read_head()
         return failure.value.fault
 
     with demanding("mutual", demand) as url:

@@ -49,15 +49,17 @@ class Endpoint:
 
 
 class Ecosystem:
-    """A handler for one port. Hosts are told apart by their *.localhost names."""
+    """A handler for one port. Hosts are told apart by their names."""
 
-    def __init__(self, host_sizes: Sequence[int] = DEMO_HOST_SIZES, scheme: str = "http") -> None:
+    def __init__(
+        self, host_sizes: Sequence[int] = DEMO_HOST_SIZES, scheme: str = "http", top: str = "localhost"
+    ) -> None:
         rng = random.Random(11)
         self.registry = Registry()
         self._scheme = scheme
         self._handlers: dict[str, dict[str, Handler]] = {}
         self.endpoints = [
-            Endpoint(_host(number), f"/{index}/{'sse' if kind == 'sse' else 'mcp'}", kind, month, at)
+            Endpoint(_host(number, top), f"/{index}/{'sse' if kind == 'sse' else 'mcp'}", kind, month, at)
             for number, size in enumerate(host_sizes)
             for kind in (["homemade"] if number == 0 else rng.choices(list(_MIX), list(_MIX.values())))
             for index in range(size)
@@ -134,9 +136,9 @@ class Ecosystem:
         return Server(kind if kind in ("stateful", "sse") else "legacy", methods, accent)
 
 
-def _host(number: int) -> str:
+def _host(number: int, top: str) -> str:
     """Later hosts share a domain in pairs."""
-    return f"mcp{number}.org{number if number < 100 else number // 2 * 2}.localhost"
+    return f"mcp{number}.org{number if number < 100 else number // 2 * 2}.{top}"
 
 
 @cache

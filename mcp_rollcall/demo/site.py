@@ -164,24 +164,20 @@ async def _write(response: Response, stream: trio.abc.Stream) -> bool:
     if response.raw is not None:
         await stream.send_all(response.raw)
         return False
-    framing = {"transfer-encoding": "chunked"} if response.stream else {"content-length": str(len(response.body))}
-    fields = "".join(f"{name}: {value}\r\n" for name, value in (framing | response.headers).items())
-    head = f"HTTP/1.1 {response.status} -\r\n{fields}\r\n".encode("latin-1")
+    await stream.send_all(first_part(response))
     if response.stream is None:
-        await stream.send_all(head + response.body)
         return True
-    await stream.send_all(head + (_chunk(response.body) if response.body else b""))
     finished = False
     async with trio.open_nursery() as nursery:
         nursery.start_soon(_notice_hang_up, stream, nursery.cancel_scope)
         with suppress(trio.BrokenResourceError):
-            async with aclosing(response.stream) as chunks:
-                async for chunk in chunks:
-                    await stream.send_all(_chunk(chunk))
+            async with aclosing(response.stream) as parts:
+                async for part in parts:
+                    await stream.send_all(chunk(part))
             finished = True
         nursery.cancel_scope.cancel()
     if finished:
-        await stream.send_all(_chunk(b""))
+        await stream.send_all(chunk(b""))
     return finished
 
 
@@ -191,5 +187,13 @@ async def _notice_hang_up(stream: trio.abc.Stream, scope: trio.CancelScope) -> N
     scope.cancel()
 
 
-def _chunk(data: bytes) -> bytes:
+def first_part(response: Response) -> bytes:
+    """All that comes before its stream."""
+    framing = {"transfer-encoding": "chunked"} if response.stream else {"content-length": str(len(response.body))}
+    fields = "".join(f"{name}: {value}\r\n" for name, value in (framing | response.headers).items())
+    body = chunk(response.body) if response.stream and response.body else response.body
+    return f"HTTP/1.1 {response.status} -\r\n{fields}\r\n".encode("latin-1") + body
+
+
+def chunk(data: bytes) -> bytes:
     return b"%x\r\n%s\r\n" % (len(data), data)

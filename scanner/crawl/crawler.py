@@ -17,7 +17,7 @@ from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
 from checks.transcript import Depth, Exchange, Fault, Transcript
 from scanner.crawl.cases import Case
-from scanner.crawl.governor import Governor
+from scanner.crawl.governor import Governor, Progress
 from scanner.crawl.inquiry import Inquiry
 from scanner.crawl.jobs import Due, Job, JobQueue
 from scanner.crawl.journal import Journal
@@ -71,7 +71,7 @@ class Crawler:
         self._hosts_up: set[str] = set()
         self._stopping = self._is_inquiring = False
         self._scope, self._inquiring = trio.CancelScope(), trio.CancelScope()
-        self._visits_done = 0
+        self._visits_done, self._last_wait = 0, 0.0
 
     @property
     def witness_requests(self) -> int:
@@ -130,7 +130,10 @@ class Crawler:
             seen = Observation(visit.transcript)
         self._save(visit, seen)
         if not visit.final:
-            self._jobs.add(self._postponed(self._due[due.target.endpoint_id], case.ended))
+            later = self._postponed(self._due[due.target.endpoint_id], case.ended)
+            self._jobs.add(later)
+            both_tries = later.not_before - case.ended + LATER_TRY_TIMEOUTS * (case.ended - case.started)
+            self._last_wait = max(self._last_wait, both_tries)
 
     def repeat(self, case: Case) -> None:
         job = self._jobs.by_host[case.target.host]
@@ -160,7 +163,10 @@ class Crawler:
                     self._nursery.start_soon(self._inquire, work)
             self._journal.flush()
             longest = max((job.seconds_left for job in self._jobs.running), default=0.0)
-            self._governor.adjust(len(self._jobs.running), self._visits_done, len(self._due), longest)
+            hosts, handshakes = len(self._jobs.running), self._network.waiting_handshakes
+            self._governor.adjust(
+                Progress(hosts, handshakes, self._visits_done, len(self._due), longest, self._last_wait)
+            )
             if done := len(self._tally.finished) - first_done:
                 unstarted = len(self._due) - sum(len(job.due) for job in self._jobs.running)
                 self._tally.seconds_left = max(longest, unstarted * (trio.current_time() - started) / done)
@@ -199,7 +205,7 @@ class Crawler:
         finally:
             if job is self._jobs.largest:
                 self._network.addresses.favour(None)
-            await self._network.hosts.release(host)
+            self._network.hosts.release(host)
         self._jobs.finish(job)
         self._start_jobs()
 

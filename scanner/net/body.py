@@ -69,9 +69,9 @@ class Body:
         """The connection is no longer this reply's."""
         self._is_released = True
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         if not self._is_released:
-            await self.connection.close()
+            self.connection.close()
 
     async def next_message(self) -> bytes:
         """The next message on a held stream."""

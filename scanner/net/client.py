@@ -76,9 +76,9 @@ class Client:
         self._hosts: dict[str, Host] = {}
         self._linger = LINGER_SECONDS
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         while self._hosts:
-            await self._network.hosts.release(self._hosts.popitem()[1])
+            self._network.hosts.release(self._hosts.popitem()[1])
 
     async def fetch(self, out: Outgoing, *, ask_robots: bool = True) -> Incoming:
         """If this machine cannot even try, that is waited out."""
@@ -170,7 +170,7 @@ class Client:
         url, host = incoming.url, self._host(incoming.url)
         connection = None if out.fresh else host.take_connection()
         if connection and connection.origin != url.origin:
-            await connection.close()
+            connection.close()
             connection = None
         if connection:
             # A kept-alive connection may have been closed, perhaps with a 408. That says nothing about the server.
@@ -198,7 +198,7 @@ class Client:
             )
         except BaseException:
             if connection:
-                await connection.close()
+                connection.close()
             raise
         started = trio.current_time()
         try:
@@ -239,7 +239,7 @@ class Client:
             if connection and host.idle is None and connection.is_reusable:
                 host.idle = connection
             elif connection:
-                await connection.close()
+                connection.close()
 
     def _take_body(self, out: Outgoing, incoming: Incoming, host: Host, body: Body) -> None:
         is_page = body.data[:64].lstrip().startswith(b"<")

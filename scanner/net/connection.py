@@ -7,20 +7,18 @@ that is spent here.
 
 from collections.abc import Mapping
 
-import trio
-
 from checks.transcript import Fault, Peer
 from scanner.net.failure import Failure
 from scanner.net.framing import Framing, Head
-from scanner.net.tls import alert_in, unread_alert
+from scanner.net.tls import alert_in
+from scanner.net.wire import SecureWire, Wire
 
 MAX_HEAD_BYTES = 64 * 2**10  # also of interim replies and trailers
-_READ_BYTES = 64 * 2**10
 
 
 class Connection:
-    def __init__(self, stream: trio.abc.Stream, origin: str, peer: Peer | None = None) -> None:
-        self.stream, self.origin, self.peer = stream, origin, peer
+    def __init__(self, wire: Wire | SecureWire, origin: str, peer: Peer | None = None) -> None:
+        self._wire, self.origin, self.peer = wire, origin, peer
         self.dialled = 0.0  # when it was begun, on trio's clock
         self.has_replied = False  # with any byte, to the current request
         self._reply = Framing()
@@ -51,10 +49,9 @@ class Connection:
             raise ValueError("a header holds a line break")
         self._reply.is_reusable = self.has_replied = False
         try:
-            await self.stream.send_all(head.encode("latin-1") + b"\r\n\r\n" + body)
-        except trio.BrokenResourceError as error:
-            alert = alert_in(error) or await unread_alert(self.stream)
-            raise alert or Failure(Fault.RESET, "the connection closed while we were sending") from error
+            await self._wire.send(head.encode("latin-1") + b"\r\n\r\n" + body)
+        except OSError as error:
+            raise Failure(Fault.RESET, "the connection closed while we were sending") from error
         self._reply.discard()
         self._reply, self._overhead = Framing(), 0
 
@@ -71,8 +68,8 @@ class Connection:
         parts, reply.body = reply.body, []
         return b"".join(parts)
 
-    async def close(self) -> None:
-        await trio.aclose_forcefully(self.stream)
+    def close(self) -> None:
+        self._wire.close()
 
     async def _receive(self) -> None:
         reply = self._reply
@@ -81,8 +78,8 @@ class Connection:
         if reply.is_broken:
             raise Failure(Fault.RESET, f"the body is badly framed: {reply.objection}")
         try:
-            data = await self.stream.receive_some(_READ_BYTES)
-        except (trio.BrokenResourceError, trio.ClosedResourceError) as error:
+            data = await self._wire.receive()
+        except OSError as error:
             raise alert_in(error) or Failure(Fault.RESET, "the connection broke") from error
         if not data:
             if reply.head is None or reply.head.headers.keys() & {"content-length", "transfer-encoding"}:
@@ -90,7 +87,7 @@ class Connection:
             reply.is_complete = True  # a body with no stated length ends here
             return
         self.has_replied = True
-        reply.feed(bytes(data))
+        reply.feed(data)
         self._overhead = 0 if reply.body else self._overhead + len(data)
         if self._overhead > MAX_HEAD_BYTES:
             raise Failure(Fault.TOO_LARGE, "the headers are too large")

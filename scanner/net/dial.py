@@ -16,6 +16,7 @@ from scanner.net.connection import Connection
 from scanner.net.failure import EXHAUSTED, Failure, LocalTrouble
 from scanner.net.guard import Address
 from scanner.net.tls import tls_context as tls_context
+from scanner.net.wire import Wire
 
 HEAD_START_SECONDS = 0.25  # before the next address is tried beside the last (RFC 8305)
 MAX_ADDRESSES = 4
@@ -37,22 +38,16 @@ def to_dial(addresses: Sequence[Address]) -> list[Address]:
     return [address for address in chain(*zip_longest(*families)) if address][:MAX_ADDRESSES]
 
 
-async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[trio.abc.Stream, Address]:
+async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[Wire, Address]:
     ordered = to_dial(addresses)
     if proxy:
         return await _tunnel(proxy, ordered[0], port), ordered[0]
     return (await _connect_one(ordered[0], port), ordered[0]) if len(ordered) == 1 else await _race(ordered, port)
 
 
-async def _connect_one(address: Address, port: int) -> trio.abc.Stream:
+async def _connect_one(address: Address, port: int) -> Wire:
     try:
-        sock = trio.socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
-        try:
-            await sock.connect((str(address), port))
-            return trio.SocketStream(sock)
-        except BaseException:
-            sock.close()
-            raise
+        return await Wire.to(str(address), port)
     except OSError as error:
         if address.version == 6 and error.errno in _NO_IPV6:
             raise Failure(Fault.NO_IPV6, "this machine has no IPv6 route") from error
@@ -63,13 +58,13 @@ async def _connect_one(address: Address, port: int) -> trio.abc.Stream:
         raise Failure(faults.get(number, Fault.NO_ROUTE), errno.errorcode.get(number, "")) from error
 
 
-async def _race(addresses: Sequence[Address], port: int) -> tuple[trio.abc.Stream, Address]:
-    streams: list[tuple[trio.abc.Stream, Address]] = []
+async def _race(addresses: Sequence[Address], port: int) -> tuple[Wire, Address]:
+    wires: list[tuple[Wire, Address]] = []
     errors: list[Failure | LocalTrouble] = []
 
     async def attempt(address: Address, failed: trio.Event) -> None:
         try:
-            streams.append((await _connect_one(address, port), address))
+            wires.append((await _connect_one(address, port), address))
             nursery.cancel_scope.cancel()
         except (Failure, LocalTrouble) as error:
             errors.append(error)
@@ -81,16 +76,16 @@ async def _race(addresses: Sequence[Address], port: int) -> tuple[trio.abc.Strea
                 nursery.start_soon(attempt, address, failed := trio.Event())
                 with trio.move_on_after(HEAD_START_SECONDS):
                     await failed.wait()
-        if streams:
-            return streams.pop(0)
+        if wires:
+            return wires.pop(0)
     finally:
-        for loser, _ in streams:
-            await trio.aclose_forcefully(loser)
+        for loser, _ in wires:
+            loser.close()
     # Our own trouble comes first, and our lack of IPv6 last.
     raise min(errors, key=lambda error: isinstance(error, Failure) and 1 + (error.fault is Fault.NO_IPV6))
 
 
-async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> trio.abc.Stream:
+async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
     """The proxy is given the checked address, never the name."""
     target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
     headers = {"Host": target}
@@ -98,9 +93,11 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> trio.abc.Str
         credentials = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
         headers["Proxy-Authorization"] = f"Basic {credentials}"
     try:
-        tunnel = Connection(await trio.open_tcp_stream(proxy.host, proxy.port or 80), target)
+        stream = await trio.open_tcp_stream(proxy.host, proxy.port or 80)
     except OSError as error:
         raise LocalTrouble("the proxy cannot be reached") from error
+    wire = Wire(socket.socket(fileno=stream.socket.detach()))
+    tunnel = Connection(wire, target)
     try:
         try:
             await tunnel.send("CONNECT", target, headers, b"")
@@ -114,6 +111,6 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> trio.abc.Str
         if status >= 300:
             raise Failure(Fault.PROXY_REFUSED, f"the proxy answered {status}")
     except BaseException:
-        await tunnel.close()
+        tunnel.close()
         raise
-    return tunnel.stream
+    return wire

@@ -46,7 +46,7 @@ class Hosts:
         if name in self._hosts:
             self._hosts[name].robots.clear()
 
-    async def release(self, host: Host) -> None:
+    def release(self, host: Host) -> None:
         host.users -= 1
         if not host.users and (connection := host.take_connection()):
-            await connection.close()
+            connection.close()

@@ -60,7 +60,7 @@ class HttpChannel:
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            await self._hold(None)
+            self._hold(None)
             if kind is None:
                 await self._end_sessions()
         finally:
@@ -70,7 +70,7 @@ class HttpChannel:
             finally:
                 robots = self._client.known_robots(self._listed)
                 self.crawlers_disallowed = robots is not None and robots.disallows_crawlers(self._listed)
-                await self._client.aclose()
+                self._client.close()
 
     async def send(self, request: Request) -> Exchange:
         """A throttled request is repeated once the host's pause is over. Each try is recorded."""
@@ -130,7 +130,7 @@ class HttpChannel:
         incoming = await self._client.fetch(out)
         relayed: list[bytes] = []
         if request.verb == "GET" and request.until is not Until.HEAD:
-            await self._hold(incoming.held)
+            self._hold(incoming.held)
             self._note_announcement(incoming)
         elif incoming.held or (is_relayed and self._awaits_stream(incoming)):
             relayed = await self._relay(request, incoming, incoming.held)
@@ -219,7 +219,7 @@ class HttpChannel:
                 await relay.listen(sources, max(0.0, self._timeout - incoming.seconds))
         finally:
             if stream:
-                await stream.aclose()
+                stream.close()
         incoming.seconds += trio.current_time() - started
         incoming.fault, incoming.detail = (relay.failure.fault, relay.failure.detail) if relay.failure else (None, "")
         incoming.resumptions = stream.resumptions if stream else 0
@@ -227,10 +227,10 @@ class HttpChannel:
             incoming.body = stream.data
         return relay.messages if is_shared else []
 
-    async def _hold(self, stream: Body | None) -> None:
+    def _hold(self, stream: Body | None) -> None:
         previous, self._stream = self._stream, stream
         if previous:
-            await previous.aclose()
+            previous.close()
 
     def _record(self, request: Request, incoming: Incoming, relayed: list[bytes] | None = None) -> Exchange:
         hide = self._identity.hide

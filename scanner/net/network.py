@@ -1,5 +1,6 @@
 """The way out that all visits share: guard, resolver, hosts and addresses."""
 
+import os
 import ssl
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -46,7 +47,12 @@ class Network:
         self.addresses = Addresses(conduct.address_concurrency)
         self.resolver = Resolver(conduct.timeout, self._may_be_relative)
         self.documents = SharedDocuments()
+        self._handshakes = trio.CapacityLimiter(max(1, (os.cpu_count() or 1) - 1))  # one core is the event loop's
         self._troubled_since: float | None = None
+
+    @property
+    def waiting_handshakes(self) -> int:
+        return self._handshakes.statistics().tasks_waiting
 
     async def vet(self, url: Url) -> list[Address]:
         """The addresses of this URL that we may connect to."""
@@ -66,12 +72,13 @@ class Network:
     async def connect(self, url: Url, addresses: list[Address], reached: Callable[[Peer], None]) -> Connection:
         """`reached` hears of the address before TLS can fail."""
         resolved = self.resolved(url) or Peer()
-        stream, address = await dial.connect(addresses, url.port, self.conduct.proxy)
+        plain, address = await dial.connect(addresses, url.port, self.conduct.proxy)
         self._troubled_since = None
         reached(peer := replace(resolved, address=str(address)))
-        if url.scheme == "https":
-            stream, peer = await tls.secure(stream, url.host, self.conduct.tls, peer)
-        return Connection(stream, url.origin, peer)
+        if url.scheme == "http":
+            return Connection(plain, url.origin, peer)
+        secured, peer = await tls.secure(plain, url.host, self.conduct.tls, peer, self._handshakes)
+        return Connection(secured, url.origin, peer)
 
     def forget(self, urls: Iterable[str]) -> None:
         """What was learnt of these during trouble of ours. A portal's page is no robots.txt, and hides an opt-out."""

@@ -39,11 +39,11 @@ class AnswerStream:
                     raise
             await self._resume()
 
-    async def aclose(self) -> None:
-        await self._body.aclose()
+    def close(self) -> None:
+        self._body.close()
 
     async def _resume(self) -> None:
-        await self.aclose()
+        self.close()
         if len(self.data) > MAX_BODY_BYTES:
             raise Failure(Fault.TOO_LARGE, "too much came before the answer")
         if self.resumptions == MAX_RESUMPTIONS:

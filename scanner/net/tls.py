@@ -12,10 +12,10 @@ import trio
 from checks.errors import RollcallError
 from checks.transcript import Fault, Peer
 from scanner.net.failure import Failure
+from scanner.net.wire import SecureWire, Wire
 
 # Python's own list leaves out RSA key exchange.
 _CIPHERS = "HIGH:!aNULL:!eNULL:!MD5:!3DES:!PSK:!SRP:!DSS:@SECLEVEL=2"
-_ALERT_SECONDS = 0.1
 _CERTIFICATE_DEMANDS = ("ALERT_CERTIFICATE_REQUIRED", "ALERT_BAD_CERTIFICATE")
 
 
@@ -36,60 +36,41 @@ def tls_context(ca_file: Path | None = None, *, verify: bool = True) -> ssl.SSLC
 
 
 async def secure(
-    stream: trio.abc.Stream, host: str, context: ssl.SSLContext, peer: Peer
-) -> tuple[trio.abc.Stream, Peer]:
-    """Closes the stream if it fails."""
+    plain: Wire, host: str, context: ssl.SSLContext, peer: Peer, threads: trio.CapacityLimiter
+) -> tuple[SecureWire, Peer]:
+    """Closes the wire if it fails."""
     # OpenSSL lets no wildcard stand for an underscore, so such a name is compared here.
     checks_names = context.check_hostname
     is_ours_to_check = checks_names and "_" in host.partition(".")[0]
     try:
         context.check_hostname = checks_names and not is_ours_to_check
         try:
-            secured = trio.SSLStream(stream, context, server_hostname=host, https_compatible=True)
+            secured = SecureWire(plain, context, host)
         finally:
             context.check_hostname = checks_names
         try:
-            await secured.do_handshake()
-        except trio.BrokenResourceError as error:
-            raise _handshake_failure(error, has_cipher=secured._ssl_object.cipher() is not None) from error
-        certificate = secured.getpeercert() or {}
+            await secured.shake_hands(threads)
+        except OSError as error:
+            raise _handshake_failure(error, has_cipher=secured.tls.cipher() is not None) from error
+        certificate = secured.tls.getpeercert() or {}
         if is_ours_to_check and not _names(certificate, host):
             raise Failure(Fault.TLS, f"Hostname mismatch, certificate is not valid for '{host}'.")
     except BaseException:
-        await trio.aclose_forcefully(stream)
+        plain.close()
         raise
-    return secured, _described(peer, secured.version(), certificate)
+    return secured, _described(peer, secured.tls.version(), certificate)
 
 
-def alert_in(error: Exception) -> Failure | None:
+def alert_in(error: OSError) -> Failure | None:
     """Under TLS 1.3 a server judges us after our side of the handshake is over, so its alert meets a read."""
-    return _alert(error.__cause__)
-
-
-def _alert(cause: BaseException | None) -> Failure | None:
-    reason = getattr(cause, "reason", None) or ""
+    reason = getattr(error, "reason", None) or ""
     if reason.endswith(_CERTIFICATE_DEMANDS):
         return Failure(Fault.CLIENT_CERTIFICATE, reason)
     return Failure(Fault.TLS, reason) if "_ALERT_" in reason else None
 
 
-async def unread_alert(stream: trio.abc.Stream) -> Failure | None:
-    """If the server hung up before we could write, its alert still waits in the socket, where trio no longer looks."""
-    if isinstance(stream, trio.SSLStream):
-        try:
-            with trio.move_on_after(_ALERT_SECONDS):
-                stream._incoming.write(await stream.transport_stream.receive_some())
-                stream._ssl_object.read()
-        except ssl.SSLError as error:
-            return _alert(error)
-        except (trio.BrokenResourceError, trio.ClosedResourceError):
-            pass
-    return None
-
-
-def _handshake_failure(error: Exception, *, has_cipher: bool) -> Failure:
-    cause = error.__cause__
-    detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None) or "the handshake failed"
+def _handshake_failure(error: OSError, *, has_cipher: bool) -> Failure:
+    detail = getattr(error, "verify_message", None) or getattr(error, "reason", None) or "the handshake failed"
     # TLS 1.2 has no alert for it. Once a cipher is agreed, a certificate is all that we can still lack.
     if has_cipher and detail.endswith("ALERT_HANDSHAKE_FAILURE"):
         return Failure(Fault.CLIENT_CERTIFICATE, detail)

@@ -1,0 +1,120 @@
+"""A connection's bytes, plain or over TLS, with one turn of the event loop for each wait and none besides.
+
+trio's streams yield several times for each read and write. Under TLS that was most of a request's cost, and each yield
+puts the largest host behind every other task.
+"""
+
+import errno
+import os
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+READ_BYTES = 64 * 2**10
+
+
+class Wire:
+    """Whatever breaks it raises OSError."""
+
+    def __init__(self, tcp: socket.socket) -> None:
+        self._socket = tcp
+        tcp.setblocking(False)
+        with suppress(OSError):  # some systems refuse it once the peer has hung up
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    @classmethod
+    async def to(cls, address: str, port: int) -> "Wire":
+        await trio.lowlevel.checkpoint_if_cancelled()
+        wire = cls(socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET))
+        try:
+            error = wire._socket.connect_ex((address, port))
+            if error == errno.EINPROGRESS:
+                await wire._wait(trio.lowlevel.wait_writable)
+                error = wire._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            if error:
+                raise OSError(error, os.strerror(error))
+        except BaseException:
+            wire.close()
+            raise
+        return wire
+
+    async def send(self, data: bytes) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        while data:
+            try:
+                data = data[self._socket.send(data) :]
+            except BlockingIOError:
+                await self._wait(trio.lowlevel.wait_writable)
+
+    async def receive(self) -> bytes:
+        """Empty at the end. It always waits first, so a server that never pauses cannot hold the loop."""
+        while True:
+            await self._wait(trio.lowlevel.wait_readable)
+            with suppress(BlockingIOError):
+                return self._socket.recv(READ_BYTES)
+
+    def close(self) -> None:
+        if self._socket.fileno() >= 0:
+            trio.lowlevel.notify_closing(self._socket)
+            self._socket.close()
+
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]]) -> None:
+        try:
+            if (descriptor := self._socket.fileno()) < 0:
+                raise trio.ClosedResourceError
+            await until_ready(descriptor)
+        except trio.ClosedResourceError as error:
+            raise ConnectionAbortedError from error
+
+
+class SecureWire:
+    """OpenSSL never sees the socket: it would go on reading for as long as a server sends records with no data."""
+
+    def __init__(self, plain: Wire, context: ssl.SSLContext, host: str | None) -> None:
+        """With no host, it is the server's side."""
+        self._plain, self._incoming, self._outgoing = plain, ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.tls = context.wrap_bio(self._incoming, self._outgoing, host is None, host)
+
+    async def shake_hands(self, threads: trio.CapacityLimiter) -> None:
+        """Keys and certificates are worked on in a thread. OpenSSL needs no interpreter, so the loop goes on."""
+        while not await trio.to_thread.run_sync(self._advance, limiter=threads):
+            await self._exchange()
+
+    async def send(self, data: bytes) -> None:
+        """The handshake's last message goes out with the first request."""
+        await trio.lowlevel.checkpoint_if_cancelled()  # once it is written, it would go out with whatever follows
+        self.tls.write(data)
+        await self._plain.send(self._outgoing.read())
+
+    async def receive(self) -> bytes:
+        """HTTP shows by itself whether a reply is whole, so an end with no farewell is an end."""
+        while True:
+            if self._incoming.pending or self._incoming.eof or self.tls.pending():
+                try:
+                    return self.tls.read(READ_BYTES)
+                except ssl.SSLWantReadError:
+                    pass
+                except (ssl.SSLZeroReturnError, ssl.SSLEOFError):
+                    return b""
+            await self._exchange()
+
+    def close(self) -> None:
+        self._plain.close()
+
+    def _advance(self) -> bool:
+        try:
+            self.tls.do_handshake()
+        except ssl.SSLWantReadError:
+            return False
+        return True
+
+    async def _exchange(self) -> None:
+        if self._outgoing.pending:
+            await self._plain.send(self._outgoing.read())
+        if data := await self._plain.receive():
+            self._incoming.write(data)
+        else:
+            self._incoming.write_eof()
