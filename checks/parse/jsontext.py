@@ -34,7 +34,7 @@ def parse_json(raw: bytes) -> Parsed:
         return Parsed(unreadable=beyond)
     try:
         return Parsed(msgspec.json.decode(raw), None, tuple(deviations))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return _parse_leniently(raw, deviations)
 
 

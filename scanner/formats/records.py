@@ -39,7 +39,7 @@ def unpack(data: bytes, mentioning: str = "") -> Iterator[Any]:
 def parse(text: bytes) -> Any:
     try:
         return msgspec.json.decode(text)
-    except ValueError:  # such as half of a surrogate pair, which only the slower parser reads
+    except (msgspec.DecodeError, ValueError):  # only the slower parser reads half of a surrogate pair
         return json.loads(text)
 
 
