@@ -11,11 +11,9 @@ from checks.errors import RollcallError
 from checks.version import RULESET_VERSION
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
-from scanner.formats.manifest import Manifest, now, timestamp
+from scanner.formats.manifest import now, timestamp
 from scanner.grading.grader import Grader, WorkerDied
 from scanner.grading.workers import Crew
-from scanner.sources.funnel import count_entries
-from scanner.sources.kept import kept_entries
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,6 @@ def _rebuild(folder: ScanFolder, rule_files: Sequence[Path], crew: Crew | None, 
     if "endpoints" not in (manifest.get("summary") or ()):
         raise RollcallError(f"{folder.manifest_file} is damaged; restore it from a copy")
     folder.verify_raw(manifest)
-    if manifest["format_version"] == 1:
-        _demand_every_entry(folder, manifest)
     with Grader(folder, manifest["scan_id"], rule_files, crew) as grader:
         summary = grader.finish(records.segments(folder.visits), manifest["summary"]["endpoints"])
         changed = grader.count_changes()
@@ -78,12 +74,3 @@ def _rebuild(folder: ScanFolder, rule_files: Sequence[Path], crew: Crew | None, 
         folder.keep_previous(regrade_id)
         folder.commit(manifest, grader.tables)
     return Regraded(changed, folder.previous / regrade_id, summary)
-
-
-def _demand_every_entry(folder: ScanFolder, manifest: Manifest) -> None:
-    """Format 1 has no checksums, and its raw/ must not get any while a page is lost."""
-    entries = None if manifest["source"]["kind"] == "file" else kept_entries(folder)
-    if entries is not None and (found := count_entries(entries)) < (counted := manifest["funnel"]["entries"]):
-        raise RollcallError(
-            f"{folder.registry_pages} holds {found} of {counted} entries; it is damaged, so restore it from a copy"
-        )

@@ -8,7 +8,7 @@ from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import Entry
 from scanner.sources.entries import UnknownShape, read_entries, read_page
 from scanner.sources.files import read_targets
-from scanner.sources.funnel import latest_entries
+from scanner.sources.funnel import count_entries, latest_entries
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,22 @@ def kept_entries(folder: ScanFolder) -> list[Entry] | None:
 
 def latest_kept_entries(folder: ScanFolder) -> list[Entry]:
     """As in the funnel, a registry's deleted version never hides one that it still lists."""
-    entries = kept_entries(folder) or []
+    if (entries := kept_entries(folder)) is None:
+        return []
+    _demand_every_entry(folder, entries)
     if folder.source_copy:
         return latest_entries(entries)
     listed = latest_entries(entry for entry in entries if entry.status != "deleted")
     names = {entry.name for entry in listed}
     return listed + latest_entries(entry for entry in entries if entry.name not in names)
+
+
+def _demand_every_entry(folder: ScanFolder, entries: list[Entry]) -> None:
+    """Format 1 has no checksums, and its raw/ must not get any while a page is lost."""
+    manifest = folder.manifest()
+    if manifest["format_version"] != 1 or manifest["source"]["kind"] == "file":
+        return
+    if (found := count_entries(entries)) < (counted := manifest["funnel"]["entries"]):
+        raise RollcallError(
+            f"{folder.registry_pages} holds {found} of {counted} entries; it is damaged, so restore it from a copy"
+        )
