@@ -29,7 +29,7 @@ class Sign(Struct, frozen=True):
 Reader = Callable[[Observation], Sign | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Feature:
     id: str
     meaning: str
@@ -58,8 +58,8 @@ def _capabilities(holds: Callable[[Json], object]) -> Reader:
     """Capabilities that are no object declare nothing, and deny nothing."""
 
     def sign(seen: Observation) -> Sign | None:
-        declared = (result := seen.greeting and seen.greeting.result) and result.get("capabilities")
-        return Sign(bool(holds(declared)), seen.greeting) if result and isinstance(declared, dict) else None
+        declared = seen.declared
+        return None if declared is None else Sign(bool(holds(declared)), seen.greeting)
 
     return sign
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from checks import signals, spec
-from checks.cached import cached_property
+from checks.cached import Caching, cached_property
 from checks.limits import MAX_LIST_ITEMS
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.transcript import Exchange
@@ -32,8 +32,8 @@ def listed_names(page: Exchange) -> list[str]:
     return [str(item.get("uri", item.get("name"))) for item in items]
 
 
-@dataclass
-class Listing:
+@dataclass(slots=True)
+class Listing(Caching):
     kind: ListKind
     pages: list[Exchange] = field(default_factory=list)  # distinct, and each with a result
     first: Exchange | None = None
@@ -51,7 +51,7 @@ class Listing:
         if exchange.result is None:
             return
         items, cursor = self.items_of(exchange), exchange.result.get("nextCursor")
-        repeated = bool(items) and any(items == self.items_of(page) for page in self.pages)
+        repeated = bool(items and self.pages) and any(items == self.items_of(page) for page in self.pages)
         if not repeated:
             self.pages.append(exchange)
             self.size += len(items)
@@ -85,4 +85,4 @@ class Listing:
 
     @cached_property
     def objects(self) -> list[tuple[Exchange, Json]]:
-        return [(page, item) for page, item in self.entries if isinstance(item, dict)]
+        return [entry for entry in self.entries if isinstance(entry[1], dict)] if self.pages else []

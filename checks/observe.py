@@ -191,8 +191,14 @@ class Observation:
         return self.discover if self.is_modern else self.handshake
 
     @cached_property
+    def declared(self) -> Json | None:
+        """Its capabilities, if they are an object."""
+        declared = as_object(self.greeting and self.greeting.result).get("capabilities")
+        return declared if isinstance(declared, dict) else None
+
+    @cached_property
     def capabilities(self) -> Json:
-        return as_object(as_object(self.greeting and self.greeting.result).get("capabilities"))
+        return {} if self.declared is None else self.declared
 
     def declares(self, capability: str) -> bool:
         return self.capabilities.get(capability) not in (None, False)

@@ -51,6 +51,17 @@ class Leaf(Shape):
         return lambda value: None if accepts(value) else _is_not(value, self.what)
 
 
+@dataclass(frozen=True, eq=False)
+class OfType(Shape):
+    """The commonest leaf. A record or an array tests it in place, which saves two calls for each member."""
+
+    what: str
+    type: type
+
+    def compile(self, revision: str) -> Check:
+        return lambda value: None if isinstance(value, self.type) else _is_not(value, self.what)
+
+
 def one_of(*words: str) -> Leaf:
     return Leaf(" or ".join(map(quote, words)), words.__contains__)
 
@@ -64,13 +75,14 @@ class Each(Shape):
 
     def compile(self, revision: str) -> Check:
         check_member = _compiled(self.member, revision)
+        plain = self.member.type if isinstance(self.member, OfType) else None
         kind, what = (dict, "an object") if self.keyed else (list, "an array")
 
         def check(value: Any) -> Flaw | None:
             if not isinstance(value, kind):
                 return _is_not(value, what)
             for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-                if flaw := check_member(member):
+                if type(member) is not plain and (flaw := check_member(member)):
                     return flaw.under(f"[{quote(key, 60)}]")
             return None
 
@@ -89,9 +101,9 @@ class During(Shape):
         return self.shape if self.since <= revision <= (self.until or revision) else None
 
 
-def _in_force(members: Mapping[str, Shape], revision: str) -> dict[str, Check]:
+def _in_force(members: Mapping[str, Shape], revision: str) -> dict[str, Shape]:
     shapes = {key: shape.at(revision) if isinstance(shape, During) else shape for key, shape in members.items()}
-    return {key: _compiled(shape, revision) for key, shape in shapes.items() if shape}
+    return {key: shape for key, shape in shapes.items() if shape}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +114,8 @@ class Record(Shape):
 
     def compile(self, revision: str) -> Check:
         marked = _in_force(self.fields, revision)
-        checks = {key.removesuffix("!"): check for key, check in marked.items()}
+        checks = {key.removesuffix("!"): _compiled(shape, revision) for key, shape in marked.items()}
+        plain = {key.removesuffix("!"): shape.type for key, shape in marked.items() if isinstance(shape, OfType)}
         required = [key.removesuffix("!") for key in marked if key.endswith("!")]
 
         def check(value: Any) -> Flaw | None:
@@ -112,7 +125,7 @@ class Record(Shape):
                 if key not in value:
                     return Flaw("is missing", f".{key}")
             for key, member in value.items():
-                if key in checks and (flaw := checks[key](member)):
+                if key in checks and type(member) is not plain.get(key) and (flaw := checks[key](member)):
                     return flaw.under(f".{key}")
             return None
 
@@ -127,7 +140,7 @@ class Tagged(Shape):
     variants: Mapping[str, Shape]
 
     def compile(self, revision: str) -> Check:
-        checks = _in_force(self.variants, revision)
+        checks = {key: _compiled(shape, revision) for key, shape in _in_force(self.variants, revision).items()}
         check_tag = Record({f"{self.tag}!": one_of(*checks)}).compile(revision)
         return lambda value: check_tag(value) or checks[value[self.tag]](value)
 

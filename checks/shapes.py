@@ -7,7 +7,7 @@ import re
 
 from checks.parse.jsontext import as_object, is_integer
 from checks.revisions import R2025_03, R2025_06, R2025_11, R2026_07
-from checks.shape import During, Each, Either, Leaf, Record, Shape, Tagged, one_of
+from checks.shape import During, Each, Either, Leaf, OfType, Record, Shape, Tagged, one_of
 from checks.spec import META, MISSING_CAPABILITY, UNSUPPORTED_VERSION
 
 MAX_COMPLETIONS = 100
@@ -18,9 +18,9 @@ _VARIABLE = r"(?:\w|%[0-9A-Fa-f]{2})(?:[\w.]|%[0-9A-Fa-f]{2})*+(?:\*|:[1-9]\d{0,
 _TEMPLATE = re.compile(rf'(?:[^\x00-\x20"<>\\^`{{|}}]|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*+\}})*+', re.ASCII)
 
 ANYTHING = Leaf("anything", lambda _: True)
-TEXT = Leaf("a string", lambda value: isinstance(value, str))
-FLAG = Leaf("a boolean", lambda value: isinstance(value, bool))
-OBJECT = Leaf("an object", lambda value: isinstance(value, dict))
+TEXT = OfType("a string", str)
+FLAG = OfType("a boolean", bool)
+OBJECT = OfType("an object", dict)
 NO_OBJECT = Leaf("no object", lambda value: not isinstance(value, dict))
 INTEGER = Leaf("an integer", is_integer)
 NUMBER = Leaf("a number", lambda value: type(value) in (int, float))
@@ -79,7 +79,7 @@ _HINTS = Record({"title": TEXT, **_all(FLAG, "readOnlyHint", "destructiveHint", 
 TOOL = Record(
     {
         **_LISTED,
-        "inputSchema": Either(Record(_SCHEMA), NO_OBJECT, OBJECT.accepts),
+        "inputSchema": Either(Record(_SCHEMA), NO_OBJECT, lambda value: isinstance(value, dict)),
         "outputSchema": During(Record({**_SCHEMA, "type!": During(one_of("object"), until=R2025_11)}), R2025_06),
         "annotations": During(_HINTS, R2025_03),
         "execution": During(Record({"taskSupport": one_of("forbidden", "optional", "required")}), R2025_11, R2025_11),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from checks.cached import cached_property
+from checks.cached import Caching, cached_property
 from checks.parse.jsontext import Json, as_object, as_text, is_integer
 from checks.parse.rpc import Reply, parse_body, parse_relayed
 from checks.parse.url import Url, parse_url
@@ -90,8 +90,8 @@ class Peer:
     certificate_expires: str | None = None  # UTC, ISO 8601
 
 
-@dataclass
-class Exchange:
+@dataclass(slots=True)
+class Exchange(Caching):
     """One request and its reply. Session ids and cookies appear only as stand-ins.
 
     Change one only by `replace`, since what is read from it is cached. Freezing it would triple the cost of making it.
@@ -232,7 +232,7 @@ def _number_in(id_: Any) -> int:
     return id_ if type(id_) is int else 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Transcript:
     url: str  # or the command of a stdio server
     depth: Depth

@@ -35,6 +35,8 @@ def without_query(text: str) -> str:
 
 
 def query_values(url: str) -> list[str]:
+    if "?" not in url:
+        return []
     pairs = (pair.partition("=") for pair in url.partition("?")[2].partition("#")[0].split("&"))
     values = [unquote(value or key) for key, _, value in pairs]
     return [value for value in values if len(value) >= MIN_SECRET_LENGTH]

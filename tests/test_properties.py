@@ -17,7 +17,7 @@ from checks.parse.challenge import parse_challenges
 from checks.parse.jsontext import parse_json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser
-from checks.parse.url import parse_url
+from checks.parse.url import _parse_any_url, parse_url
 from checks.plan.dialogue import Scope, Trigger
 from checks.plan.ladder import plan
 from checks.text import printable
@@ -103,6 +103,12 @@ def test_the_fast_reader_and_writer_agree_with_json(value):
     assert in_ascii(text) == json.dumps(value, **compact)
     raw = json.dumps(value).replace("Infinity", "1e400").encode()
     assert repr(parse_json(raw).value) == repr(records.parse(raw)) == repr(json.loads(raw))
+
+
+@given(made_of(b"a", b"A", b".", b"-", b"1", b"0x", b":", b":0", b":80", b":65535", b":65536", b"/", b"~", b"?", b"%"))
+def test_the_short_way_for_plain_urls_changes_none(rest):
+    for url in (start + rest.decode("latin-1") for start in ("http://", "https://a.example", "http://a:8")):
+        assert parse_url(url) == _parse_any_url(url)
 
 
 @given(st.integers(100, 160), st.text('[]{}"\\', max_size=300))

@@ -10,7 +10,7 @@ from checks.parse.sse import EventParser, looks_like_events
 from checks.text import quote
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply:
     messages: list[Json] = field(default_factory=list)
     responses: list[Json] = field(default_factory=list)  # those of the messages that answer a request

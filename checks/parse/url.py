@@ -14,6 +14,9 @@ from checks.limits import MAX_URL_LENGTH
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _ENDS_IN_NUMBER = re.compile(r"(?:^|\.)(?:\d+|0x[0-9a-f]*)$")
+_PLAIN = re.compile(
+    r"(https?)://([a-z0-9.-]+)(?::([1-5][0-9]{0,4}|[6-9][0-9]{0,3}))?(/[\w./~-]*)?", re.ASCII
+)  # needs no escape
 _KEPT_AS_IS = "%/:?@!$&'()*+,;=[]|^"
 
 
@@ -70,6 +73,14 @@ def is_localhost(host: str) -> bool:
 @lru_cache(maxsize=1024)
 def parse_url(text: str) -> Url | None:
     """None unless it is a usable http(s) URL. A fragment and any user name or password are dropped."""
+    if len(text) < MAX_URL_LENGTH and (plain := _PLAIN.fullmatch(text)):
+        scheme, name, port, path = plain.groups()
+        host = parse_host(name)
+        return Url(scheme, host, int(port or _DEFAULT_PORTS[scheme]), path or "/") if host else None
+    return _parse_any_url(text)
+
+
+def _parse_any_url(text: str) -> Url | None:
     try:
         parts = urlsplit(text.strip())
         if parts.scheme not in _DEFAULT_PORTS or parts.port == 0:

@@ -22,9 +22,14 @@ _OF_HOSTING = (Kind.PLATFORM, Kind.EDGE)
 def traits_of(seen: Observation) -> list[Trait]:
     """Every trait that shows, once each, even where two of a kind disagree."""
     clues, traits = Clues(seen), list[Trait]()
+    cues = clues.cues
     for kind in _OF_KIND if seen.is_open else _OF_HOSTING:
         names = {trait.name for trait in traits}
-        possible = [each for each in _OF_KIND[kind] if not each.needs or not names.isdisjoint(each.needs)]
+        possible = [
+            each
+            for each in _OF_KIND[kind]
+            if not (each.cues and each.cues.isdisjoint(cues)) and not (each.needs and names.isdisjoint(each.needs))
+        ]
         for name, exchange in _evidence(possible, clues).items():
             traits.append(Trait(kind.value, name, exchange))
     return traits
@@ -47,7 +52,8 @@ def _evidence(rivals: list[Definition], clues: Clues) -> dict[str, Exchange | No
 
 def named(traits: Iterable[Trait]) -> dict[str, str]:
     """The one name of each kind. A kind whose signs are missing or disagree is left out."""
-    found = [DEFINITIONS[trait.name] for trait in traits]
+    if not (found := [DEFINITIONS[trait.name] for trait in traits]):
+        return {}
     outranked = {name for each in found for name in each.outranks}
     standing = [each for each in found if each.name not in outranked]
     kinds = [each.kind for each in standing]

@@ -1,7 +1,7 @@
 """The parts of a visit that signs may read, each worked out once."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from checks import spec
 from checks.cached import cached_property
@@ -20,6 +20,7 @@ class Clues:
 
     def __init__(self, seen: Observation) -> None:
         self.seen = seen
+        self._marked: dict[object, list[Exchange]] = {}
 
     # Hosting
 
@@ -44,8 +45,10 @@ class Clues:
         return "." + peer.canonical_name.lower().removesuffix(".") if peer and peer.canonical_name else None
 
     @cached_property
-    def header_names(self) -> set[str]:
-        return {name for exchange in self.own for name in exchange.headers}
+    def cues(self) -> set[str]:
+        """The names of its headers and signatures, and the ends of its host names. They rule out most platforms."""
+        ends = {last_labels(self.host), last_labels(self.alias or "")}
+        return ends.union(self.signed, *[exchange.headers for exchange in self.own])
 
     @cached_property
     def signed(self) -> dict[str, Exchange]:
@@ -93,9 +96,17 @@ class Clues:
         keys = [key for tool in self.seen.tools[:1] for key in tool.definition if key != "_meta"]
         return "inputSchema" in keys and "name" in keys and keys == sorted(keys)
 
-    def lists(self, is_marked: Callable[[Json], object]) -> Iterator[Exchange]:
+    def lists(self, is_marked: Callable[[Json], object]) -> list[Exchange]:
         """The pages that list a tool whose definition has the mark."""
-        return (tool.page for tool in self.seen.tools[:_TOOLS_READ] if is_marked(tool.definition))
+        if is_marked not in self._marked:
+            self._marked[is_marked] = [
+                tool.page for tool in self.seen.tools[:_TOOLS_READ] if is_marked(tool.definition)
+            ]
+        return self._marked[is_marked]
+
+
+def last_labels(host: str) -> str:
+    return ".".join(host.split(".")[-2:])
 
 
 def _wording(exchange: Exchange) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from checks.traits.clues import Clues
+from checks.traits.clues import Clues, last_labels
 from checks.traits.trait import Definition, Kind
 from checks.transcript import Exchange
 
@@ -31,7 +31,7 @@ def _hosted(
         return any(header in sent and pattern.search(sent[header]) for header, pattern in patterns.items())
 
     def sign(clues: Clues) -> Iterable[Exchange | None]:
-        if not clues.header_names.isdisjoint(patterns) and (marked := next(filter(is_marked, clues.own), None)):
+        if marked := next(filter(is_marked, clues.own), None):
             return [marked]
         return [None] if listed.search(clues.host) else []
 
@@ -41,7 +41,8 @@ def _hosted(
             return [clues.signed[name]]
         return clues.own[:1] if clues.alias and canonical.search(clues.alias) else []
 
-    return Definition(kind, name, label, sign, hint, outranks)
+    cues = frozenset({name, *patterns, *map(last_labels, f"{domains} {aliases}".split())})
+    return Definition(kind, name, label, sign, hint, outranks, cues=cues)
 
 
 def _under(domains: str) -> re.Pattern[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from checks import spec
-from checks.parse.jsontext import Json, as_object, as_text
+from checks.parse.jsontext import Json, as_object
 from checks.revisions import R2025_11
 from checks.traits.clues import Clues
 from checks.traits.trait import Definition, Kind
@@ -19,7 +19,8 @@ _SDKS = ("typescript-1", "typescript-2")
 
 
 def _dialect(tool: Json) -> str:
-    return as_text(as_object(tool.get("inputSchema")).get("$schema")) or ""
+    schema = tool.get("inputSchema")
+    return declared if isinstance(schema, dict) and isinstance(declared := schema.get("$schema"), str) else ""
 
 
 def _is_from_1(tool: Json) -> bool:

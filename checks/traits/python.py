@@ -27,7 +27,7 @@ def _schema_title(tool: Json) -> str | None:
 
 
 def _is_titled_arguments(tool: Json) -> bool:
-    return _schema_title(tool) == f"{as_text(tool.get('name'))}Arguments"
+    return (title := _schema_title(tool)) is not None and title == f"{as_text(tool.get('name'))}Arguments"
 
 
 def _errors_of_1(clues: Clues) -> Iterator[Exchange]:
@@ -55,8 +55,9 @@ def _shape_of_2(clues: Clues) -> Iterable[Exchange]:
 
 
 def _is_from_fastmcp(tool: Json) -> bool:
-    tagged = as_object(tool.get("_meta")).keys() & {"fastmcp", "_fastmcp"}
-    return bool(tagged) or "x-fastmcp-wrap-result" in as_object(tool.get("outputSchema"))
+    if "_meta" in tool and as_object(tool["_meta"]).keys() & {"fastmcp", "_fastmcp"}:
+        return True
+    return "outputSchema" in tool and "x-fastmcp-wrap-result" in as_object(tool["outputSchema"])
 
 
 def _fastmcp_tools(*, on_2: bool) -> Sign:

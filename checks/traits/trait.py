@@ -22,7 +22,7 @@ def nothing(clues: Clues) -> Iterable[Exchange]:
     return ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Definition:
     kind: Kind
     name: str
@@ -33,6 +33,7 @@ class Definition:
     needs: tuple[str, ...] = ()  # SDKs, one of which must show too
     upgrade: str | None = None  # advice for a server that does not know `server/discover`
     setting: str | None = None  # advice that holds for the newest release too
+    cues: frozenset[str] = frozenset()  # if it has any, it is looked for only where one is among `Clues.cues`
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from scanner.formats.listings import Target
 from scanner.formats.migrations import current_visit
 from scanner.formats.version import FORMAT_VERSION
 
+_TRANSPORTS = {transport.value: transport for transport in Transport}
 
-@dataclass
+
+@dataclass(slots=True)
 class Visit:
     target: Target
     transcript: Transcript
@@ -108,13 +110,13 @@ def from_record(line: Json) -> Visit:
             probe=each["probe"],
             verb=each["verb"],
             url=each["url"],
-            via=Transport(each["via"]),
+            via=_TRANSPORTS[each["via"]],
             sent_headers=each["sent_headers"],
             sent=each["sent"],
             status=each["status"],
             headers=each["headers"],
             body=bodies[each["body"]],
-            relayed=tuple(bodies[digest] for digest in each["relayed"]),
+            relayed=tuple(map(bodies.__getitem__, each["relayed"])),
             fault=each["fault"] and Fault(each["fault"]),
             detail=each["detail"],
             left_open=each["left_open"],

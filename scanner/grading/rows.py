@@ -21,7 +21,7 @@ from scanner.secrets import Scrubber, query_values
 
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 
-# Of JSON text. Parsed, it takes some ten times as much, and at worst thirty.
+# Of the memos' keys. What is kept for them takes some ten times as much.
 SHARED_BODY_BYTES = SHARED_TOOL_BYTES = 2**20
 
 _replies: Memo[Reply] = Memo(SHARED_BODY_BYTES)

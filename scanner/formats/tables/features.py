@@ -17,8 +17,9 @@ from scanner.formats.table import COUNT, DAY, ENDPOINT_ID, FLAG, TEXT, Column, R
     public=among("feature", (feature.id for feature in FEATURES if feature.public)),
 )
 def features(graded: GradedVisit) -> Rows:
+    seen = graded.seen
     for feature in FEATURES:
-        if sign := feature.sign(graded.seen):
+        if sign := feature.sign(seen):
             yield {"feature": feature.id, "present": sign.present, "exchange": graded.place(sign.exchange)}
 
 
