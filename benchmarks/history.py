@@ -1,111 +1,110 @@
-"""Time history over a year of nightly scans. Their tables are invented and written directly: nothing is crawled."""
+"""Time the commands that read a year of synthetic nightly scans, and measure the disk that such a year takes."""
 
 import argparse
-import json
 import os
-import random
 import shutil
-import subprocess
-import sys
-import time
-from datetime import date, timedelta
+import tempfile
 from pathlib import Path
 
 import polars as pl
+from measure import timed
+from nights import SERIES, generate
 
-from checks.digests import text_hash
-from scanner.formats.files import checksum
-from scanner.formats.listings import endpoint_id
+from scanner.formats.files import files_under
 from scanner.formats.series import HISTORY_CACHE
 
-TOOLS_A_SERVER = 10
-# The share of servers to which each happens every night.
-NIGHTLY = {"replaced": 0.002, "moved": 0.0006, "upgraded": 0.002, "outage": 0.01, "edited": 0.02}
+NEWEST = "scan_id = (SELECT arg_max(scan_id, started_at) FROM scans)"
+QUERIES = {
+    "query of the newest scan": f"SELECT rule, count(*) FROM findings WHERE {NEWEST} GROUP BY ALL",
+    "query of all scans": "SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL",
+}
+OF_HISTORY = "SELECT event, count(*) FROM events GROUP BY ALL"
 
 
-def write_scan(folder: Path, day: date, servers: list[dict]) -> None:
-    frame = pl.DataFrame(servers).with_columns(scan_id=pl.lit(str(day)), lists_truncated=False)
-    is_open = pl.col("access") == "open"
-    tools = (
-        frame.filter(is_open)
-        .join(pl.DataFrame({"position": range(TOOLS_A_SERVER)}), how="cross")
-        .with_columns(edits=pl.col("edits") * (pl.col("position") == 0))
-        .with_columns(
-            name=pl.format("tool_{}", "position"),
-            definition_hash=pl.format("{}{}", "position", pl.format("{} {}", "name", "edits").hash()),
-            description=pl.format("Searches the {} records of {}.", "edits", "name"),
-            input_schema=pl.lit('{"properties":{"query":{"type":"string"}},"type":"object"}'),
-        )
-    )
-    tables = {
-        "endpoints": frame.drop("name", "edits").with_columns(
-            readiness=pl.when(is_open).then("readiness").otherwise(pl.lit("unknown")),
-            tool_count=pl.when(is_open).then(TOOLS_A_SERVER),
-        ),
-        "listings": frame.select("scan_id", "name", "endpoint_id", version=pl.lit("1")),
-        "entries": frame.select("scan_id", "name", status=pl.lit("active"), distribution=pl.lit("remote")),
-        "tools": tools.select("scan_id", "endpoint_id", "name", "definition_hash"),
-        "tool_texts": tools.select("scan_id", "definition_hash", "description", "input_schema"),
-    }
-    folder.mkdir(parents=True)
-    for name, table in tables.items():
-        table.write_parquet(folder / f"{name}.parquet")
-    manifest = {"format_version": 2, "scan_id": str(day), "status": "complete", "synthetic": True, "series": "nightly"}
-    manifest |= {"started_at": f"{day}T00:00:00Z", "finished_at": f"{day}T01:00:00Z", "source": {"kind": "file"}}
-    manifest |= {"ruleset_version": 1, "funnel": {}, "options": {"depth": "census", "timeout": 10, "host_rate": 10}}
-    manifest["checksums"] = {path.name: checksum(path) for path in folder.iterdir()}
-    (folder / "scan.json").write_text(json.dumps(manifest))
+def show(label: str, *arguments: object, checkout: Path | None = None) -> None:
+    cost = timed(*arguments, checkout=checkout)
+    print(f"{label:<52}{cost.seconds:7.1f} s{cost.cpu:7.1f} s of CPU{cost.peak:7.0f} MB", flush=True)
 
 
-def nights(size: int):
-    rng = random.Random(1)
-
-    def place(name: str) -> dict:
-        url = f"https://{(host := text_hash(f'{name}{rng.random()}') + '.example')}/mcp"
-        return {"endpoint_id": endpoint_id(url), "url": url, "host": host, "access_reason": "answered"}
-
-    def new(name: str) -> dict:
-        state = {"access": rng.choice(["open"] * 3 + ["auth_required", "unreachable"]), "readiness": "not_ready"}
-        return place(name) | state | {"name": f"example.bench/{name}", "edits": 0, "catalogue_hash": "0"}
-
-    servers = [new(str(number)) for number in range(size)]
-    while True:
-        drawn = {what: rng.sample(range(size), round(size * share)) for what, share in NIGHTLY.items()}
-        for number in drawn["replaced"]:
-            servers[number] = new(f"{rng.getrandbits(48):x}")
-        for number in drawn["moved"]:
-            servers[number] |= place(str(number))
-        for number in drawn["upgraded"]:
-            servers[number]["readiness"] = "ready"
-        for server in (servers[number] for number in drawn["edited"]):
-            server |= {"edits": server["edits"] + 1, "catalogue_hash": str(server["edits"] + 1)}
-        down = set(drawn["outage"])
-        yield [server | {"access": "unreachable"} if n in down else server for n, server in enumerate(servers)]
+def megabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in files_under(folder)) / 1e6
 
 
-def timed(label: str, *arguments: object) -> None:
-    start, before = time.perf_counter(), sum(os.times()[2:4])
-    subprocess.run([sys.executable, "-m", "mcp_rollcall", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    print(f"{label}: {time.perf_counter() - start:.1f} s, {sum(os.times()[2:4]) - before:.1f} s of CPU", flush=True)
+class Home:
+    """A folder as `run` keeps it, with links to the nights' files."""
+
+    def __init__(self, path: Path, nights: list[Path]) -> None:
+        self.path, self.scans, self.newest = path, path / "scans", nights[-1]
+        for night in nights[:-1]:
+            self.add(night)
+
+    def add(self, night: Path) -> None:
+        shutil.copytree(night, self.scans / night.name, copy_function=os.link)
+
+    def start_again(self) -> None:
+        for name in (HISTORY_CACHE, self.newest.name):
+            shutil.rmtree(self.scans / name, ignore_errors=True)
+
+    def time(self, commands: dict[str, tuple[object, ...]], checkout: Path | None = None) -> None:
+        """Only the first command meets no cache. Each of the others meets the one that the first left."""
+        cache, kept = self.scans / HISTORY_CACHE, self.path / "kept"
+        self.start_again()
+        label, arguments = next(iter(commands.items()))
+        show(f"{label}, no cache", *arguments, checkout=checkout)
+        self.add(self.newest)
+        cache.mkdir(exist_ok=True)
+        cache.rename(kept)
+        for label, arguments in commands.items():
+            shutil.rmtree(cache, ignore_errors=True)
+            shutil.copytree(kept, cache)
+            for case in ("one more scan", "nothing new"):
+                show(f"{label}, {case}", *arguments, checkout=checkout)
+        shutil.rmtree(kept)
+
+
+def time_baseline(home: Home, checkout: Path) -> None:
+    if not (checkout / "analysis/history").is_dir():
+        print(f"{checkout} reads only format 1, so it cannot read these scans. Take e2a6892 as the baseline.")
+        return
+    home.time({"baseline report": ("report", home.scans, "--out", home.path / "baseline")}, checkout)
+
+
+def time_reading(home: Home) -> None:
+    who = pl.read_parquet(home.newest / "listings.parquet")["name"][7]
+    for label, sql in QUERIES.items():
+        home.time({label: ("query", sql, home.scans)})
+    home.time({"history": ("history", who, home.scans), "query of events": ("query", OF_HISTORY, home.scans)})
+    home.time({"report": ("report", home.scans, "--out", home.path / "site")})
+    print(f"disk: cache {megabytes(home.scans / HISTORY_CACHE):.0f} MB, site {megabytes(home.path / 'site'):.0f} MB")
+
+
+def time_publishing(home: Home, count: int) -> None:
+    home.time({"run --no-scan": ("run", home.path, "--no-scan", "--series", SERIES)})
+    dataset, edition = megabytes(home.path / "dataset"), megabytes(max((home.path / "report/editions").iterdir()))
+    print(f"disk: dataset {dataset:.0f} MB, newest edition {edition:.0f} MB")
+    print(f"disk, if each grows evenly: releases {dataset * count / 2:.0f} MB, editions {edition * count / 2:.0f} MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a new folder for the scans")
+    parser.add_argument("out", type=Path, help="where the scans are generated, and found the next time")
     parser.add_argument("--scans", type=int, default=365)
-    parser.add_argument("--endpoints", type=int, default=7850)
+    parser.add_argument("--scale", type=float, default=1.0, help="1 is 7,850 endpoints; for a new folder")
+    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help="a checkout whose report is timed too")
+    parser.add_argument("--only", choices=["generate", "baseline", "publish"], help="in place of the reading commands")
     options = parser.parse_args()
-    folder, last = options.out / "scans", options.out / "last"
-    for number, servers in zip(range(1, options.scans + 1), nights(options.endpoints), strict=False):
-        day = date(2026, 8, 1) + timedelta(number)
-        write_scan(last if number == options.scans else folder / str(day), day, servers)
-    history = ("history", "example.bench/7", folder)
-    timed("history, with no cache", *history)
-    shutil.move(last, folder)
-    timed("history, with one more scan", *history)
-    timed("history, cached", *history)
-    timed("report, cached", "report", folder, "--out", options.out / "report")
-    print(f"largest cache file: {max(f.stat().st_size for f in (folder / HISTORY_CACHE).iterdir()) / 1e6:.1f} MB")
+    nights, models = generate(options.out, options.scans, options.scale), options.out / "models"
+    raw, whole, count = megabytes(models / "raw"), megabytes(models), len(nights)
+    print(f"{count} synthetic scans of {pl.read_parquet(models / 'endpoints.parquet').height} endpoints")
+    print(f"disk, from one real scan: raw/ {raw * count:.0f} MB, tables {(whole - raw) * count:.0f} MB", flush=True)
+    with tempfile.TemporaryDirectory(dir=options.out) as scratch:
+        home = Home(Path(scratch), nights)
+        if options.only is None:
+            time_reading(home)
+        if options.only == "publish":
+            time_publishing(home, count)
+        if options.baseline:
+            time_baseline(home, options.baseline)
 
 
 if __name__ == "__main__":
