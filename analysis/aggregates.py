@@ -7,15 +7,12 @@ from typing import Any
 from analysis.dataset import Dataset, Rows
 from analysis.figure import FIGURES, Figure
 from analysis.subset import EVERYTHING, Cohort, Subset, servers_in, servers_where
-from analysis.withheld import guarded_rows
 from scanner.formats.scans import Scan
 
 SCHEMA_VERSION = 1
 _PUBLIC_FACTS = ("scan_id", "status", "synthetic", "started_at", "finished_at", "series")
 _PUBLIC_FACTS_OF_METHOD = ("tool_version", "plan_version", "ruleset_version")
 _PUBLIC_OPTIONS = ("depth", "timeout", "host_rate", "robots", "sample", "seed", "vantage")
-_OF_WITHHELD_RESULTS = ("authorization", "july_2026")
-_OF_THE_WHOLE_SOURCE = ("distribution", "funnel")
 
 
 def figures_of(scan: Scan, figures: Iterable[Figure], *, guarded: bool = False) -> dict[str, Rows]:
@@ -27,10 +24,14 @@ def _rows(dataset: Dataset, figure: Figure) -> Rows:
     """An export carries each scan's part of a figure whose rows it withholds."""
     stored = [scan.manifest.get("figures", {}).get(figure.id) for scan in dataset.scans]
     if dataset.is_public_only or all(rows is None for rows in stored):
-        rows = dataset.rows(figure.sql)
-        return guarded_rows(figure.id, rows) if dataset.is_guarded else rows
+        return dataset.rows(figure.guarded_sql or figure.sql if dataset.is_guarded else figure.sql)
     parts = zip(dataset.scans, stored, strict=True)
     return [row for scan, rows in parts for row in (_rows(dataset.narrowed([scan]), figure) if rows is None else rows)]
+
+
+def _left_out(*, of_some_servers: bool) -> list[str]:
+    """Of a report with a filter or with cohorts."""
+    return [id_ for id_, each in FIGURES.items() if each.guarded_sql or (of_some_servers and each.is_of_whole_source)]
 
 
 def _figures(dataset: Dataset, left_out: Sequence[str], *, guarded: bool = False) -> dict[str, Rows]:
@@ -62,7 +63,7 @@ def aggregate(
     whole = Dataset([scan for scan in scans if not reasons[scan.id]])
     chosen = None if subset.where is None else servers_where(whole, subset.where)
     is_narrowed = subset != EVERYTHING
-    left_out = [*_OF_WITHHELD_RESULTS * is_narrowed, *_OF_THE_WHOLE_SOURCE * (chosen is not None)]
+    left_out = _left_out(of_some_servers=chosen is not None) if is_narrowed else []
     figures = _figures(whole.narrowed(servers=chosen, public_only=is_narrowed), left_out, guarded=guarded)
     rows = whole.narrowed([newest]).rows("SELECT server_id FROM lineage") if is_narrowed else []
     current = {row["server_id"] for row in rows}
@@ -90,7 +91,7 @@ def _cohort(whole: Dataset, cohort: Cohort, chosen: set[str] | None, current: se
         "listed": len(members),
         "matched": sum(bool(member & current) for member in members),
         "endpoints": len(servers & current),
-        "figures": _figures(dataset, (*_OF_WITHHELD_RESULTS, *_OF_THE_WHOLE_SOURCE)),
+        "figures": _figures(dataset, _left_out(of_some_servers=True)),
     }
 
 

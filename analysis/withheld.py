@@ -1,7 +1,5 @@
 """Totals of the withheld results that betray no host, although a dataset names the hosts month after month."""
 
-from typing import Any
-
 from analysis.stored import public_value
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
@@ -49,10 +47,3 @@ def _guarded_endpoints(select: str) -> str:
     safe = ", ".join(f"if({_is_safe(counts, 'scan_id')}, {name}, NULL) AS {name}" for name, counts in _OF_WALLS.items())
     by_host = f"SELECT * REPLACE ({once}) FROM ({select})"
     return f"SELECT * REPLACE ({safe}, {public_value(reason)} AS access_reason) FROM ({by_host})"
-
-
-def guarded_rows(figure: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without the cells that would set a count of hosts against one of endpoints."""
-    if figure == "july_2026":
-        return [row for row in rows if row["measure"] != "resource_metadata"]
-    return [row | {"not_measured": None} for row in rows] if figure == "authorization" else rows

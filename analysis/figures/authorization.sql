@@ -1,5 +1,6 @@
 -- How much of MCP authorization do the endpoints behind a wall offer? A total counts those where it could be told.
 -- Needs what an export withholds.
+-- When guarded: SELECT * REPLACE (NULL AS not_measured) FROM figure
 WITH walled AS (
     SELECT uses_oauth, resource_metadata, resource_match = 'exact' AS resource_exact,
         CASE WHEN uses_oauth THEN issuer_metadata END AS issuer_metadata,

@@ -61,8 +61,6 @@ def _csv(columns: Sequence[str], rows: Rows) -> str:
 
 def _heading(figure: Figure, site: Site, results: Results) -> str:
     """It does not begin with dashes, which a command line would take for a flag."""
-    own = [line for line in figure.sql.splitlines() if line.startswith("--")]
-    own = [line for line in own if line not in ("-- Spans scans.", "-- Needs what an export withholds.")]
     notes = [site.scope.subtitle + ".", *site.scope.warnings, *caveats(figure.id, results)]
     if results.aggregates["subset"]:
         notes.append("On the export, the filter sees public columns alone.")
@@ -72,4 +70,4 @@ def _heading(figure: Figure, site: Site, results: Results) -> str:
         f'Run it with mcp-rollcall query "$(cat {figure.id}.sql)" SCANS, or on the export after its setup.sql.'
     )
     lines = [f"-- {line}" for note in notes for line in wrap(printable(" ".join(note.split())), 116)]
-    return "\n".join([f"/* {figure.id} */", *own, "--", *lines, ""])
+    return "\n".join([f"/* {figure.id} */", *figure.notes, "--", *lines, ""])
