@@ -4,6 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -30,13 +31,13 @@ class Dataset:
         self.history = History(scans, self._files)
         self._servers: Collection[str] | None = None
         self.is_public_only = self.is_guarded = False
-        self._connect()
-
-    def _connect(self) -> None:
         self._opened: set[str] = set()
-        self._db = connect()
+
+    @cached_property
+    def _db(self) -> duckdb.DuckDBPyConnection:
+        db = connect()
         # The macros and our own workings stand apart, so that a user's own may have the same names.
-        self._db.execute("CREATE SCHEMA shared; CREATE SCHEMA workings; SET search_path = 'main,shared'")
+        return db.execute("CREATE SCHEMA shared; CREATE SCHEMA workings; SET search_path = 'main,shared'")
 
     def narrowed(
         self,
@@ -52,7 +53,8 @@ class Dataset:
         part._servers = self._servers if servers is None else frozenset(servers)
         part.is_public_only = self.is_public_only or public_only
         part.is_guarded = self.is_guarded or guarded
-        part._connect()
+        part._opened = set()
+        vars(part).pop("_db", None)
         return part
 
     def ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
