@@ -1,15 +1,17 @@
 """The entry point. Grading workers import it too, so it loads nothing until it is called."""
 
 import gc
+import sys
 
 
 def main() -> None:
     gc.disable()  # imports make many objects and no garbage
-    from mcp_rollcall.cli.main import run
+    from mcp_rollcall.cli.main import app_for, run
 
+    app = app_for(*sys.argv[1:2])
     gc.freeze()
     gc.enable()
-    run()
+    run(app)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,6 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
-import trio
-
 T = TypeVar("T")
 
 
@@ -20,6 +18,8 @@ class Interrupted(BaseException):
 
 def run_interruptibly(work: Callable[[], Awaitable[T]], stop: Callable[[], None] | None = None) -> T:
     """On a signal, `stop` asks `work` to end; by default it is cancelled. Then this raises Interrupted."""
+    import trio  # every command knows of Interrupted, and those that only read need no trio
+
     received: list[int] = []
     results: list[T] = []
 

@@ -7,19 +7,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+from mcp_rollcall.cli.main import app_for, run
+
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["mcp_rollcall.cli.main", "mcp_rollcall.routines.run", "duckdb", __name__])
+_FORKS.set_forkserver_preload(["mcp_rollcall.routines.run", "duckdb", __name__])
+app_for()  # which imports every command
 
 
 def _main(arguments, environment, outputs):
-    from mcp_rollcall.cli.main import run
-
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
     sys.argv[1:] = arguments
-    run()
+    run(app_for(*arguments[:1]))
 
 
 def run_forked(arguments, environment, timeout):

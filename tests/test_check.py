@@ -20,7 +20,7 @@ from checks.errors import RollcallError
 from checks.plan.dialogue import Trigger
 from checks.transcript import Depth
 from mcp_rollcall.cli.check_formats import RENDERERS
-from mcp_rollcall.cli.main import app
+from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.site import Response, as_page
 from scanner.check.result import Policy
@@ -195,7 +195,7 @@ def test_the_file_is_written_on_any_exit(tmp_path):
 def test_a_usage_error_replaces_the_file_too(tmp_path, before, after, cause):
     out = tmp_path / "result.json"
     out.write_text("stale")
-    assert CliRunner().invoke(app, ["check", *before, "-o", str(out), *after]).exit_code == 2
+    assert CliRunner().invoke(app_for(), ["check", *before, "-o", str(out), *after]).exit_code == 2
     written = json.loads(out.read_text())
     jsonschema.validate(written, SCHEMA)
     assert written["exit_code"] == 2 and cause in written["error"]

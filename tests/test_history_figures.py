@@ -19,7 +19,7 @@ from analysis.shared import SHARED
 from analysis.subset import servers_in, servers_where
 from checks.errors import RollcallError
 from mcp_rollcall.cli.cohorts import read_cohorts
-from mcp_rollcall.cli.main import app
+from mcp_rollcall.cli.main import app_for
 from scanner.formats.scans import find_scans
 from tests.histories import SAMPLE, at, day, tool, url, write
 from tests.support import ROOT
@@ -60,7 +60,7 @@ def pick(rows, columns, **where):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(app_for(), list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 @pytest.fixture(scope="module")

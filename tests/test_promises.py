@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mcp_rollcall.cli.main import app
+from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
 from mcp_rollcall.demo.site import Site
 from scanner.formats.records import read_records
@@ -22,7 +22,7 @@ FORMAT_1_RELEASE = "901ee6e"
 @pytest.mark.ci
 def test_every_released_command_flag_column_field_rule_and_python_name_is_there(demo, world, tmp_path):
     released = set((ROOT / "tests/fixtures/surface.txt").read_text().splitlines())
-    assert released - surface(app, demo[0] / "scans", tmp_path, world.add("checked", server("dual"))) == set()
+    assert released - surface(app_for(), demo[0] / "scans", tmp_path, world.add("checked", server("dual"))) == set()
 
 
 @pytest.mark.parametrize("hider", ["analysis.py", "checks.py", "scanner.py", "checks/__init__.py"])

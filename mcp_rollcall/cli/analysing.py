@@ -19,7 +19,6 @@ from checks.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_figures, print_table, say
 from scanner.formats.scans import Scan
-from scanner.settings import make_settings
 
 MAX_TABLE_ROWS = 500
 MAX_LISTED_CHANGES = 20
@@ -81,6 +80,7 @@ def report(
     from analysis.subset import Subset
     from mcp_rollcall.cli.cohorts import read_cohorts
     from mcp_rollcall.routines.lookup import named_export
+    from scanner.settings import make_settings
 
     subset, chosen = (
         Subset(where, read_cohorts(cohort or [])),

@@ -6,40 +6,37 @@ import os
 import signal
 import sys
 import traceback
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from checks.errors import RollcallError
 from checks.version import NAME, VERSION
-from mcp_rollcall.cli import (
-    analysing,
-    catalogue,
-    checking,
-    demo,
-    explaining,
-    history,
-    publishing,
-    regrading,
-    scanning,
-    trusting,
-)
 from mcp_rollcall.cli.terminal import LogLines, say
 from scanner.interrupts import Interrupted
 from scanner.secrets import without_query
 
 CRASHED = 3  # Python's own 1 would read as a partial scan, or as a failed check
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_PARSERS = {"check": checking.CheckCommand, "report": analysing.ReportCommand}
-for command in (
-    *(scanning.scan, scanning.targets, regrading.regrade, scanning.verify, trusting.audit, trusting.mark),
-    *(analysing.report, analysing.query, analysing.diff, explaining.explain, history.history),
-    *(publishing.run, publishing.export, publishing.forget),
-    *(checking.check, catalogue.rules),
-):
-    app.command(cls=_PARSERS.get(command.__name__))(command)
-app.add_typer(demo.app, name="demo")
+# Each command's module, in the order of the help.
+_MODULES = {"scan": "scanning", "targets": "scanning", "regrade": "regrading", "verify": "scanning"}
+_MODULES |= dict.fromkeys(("audit", "mark"), "trusting") | dict.fromkeys(("report", "query", "diff"), "analysing")
+_MODULES |= {"explain": "explaining", "history": "history"} | dict.fromkeys(("run", "export", "forget"), "publishing")
+_MODULES |= {"check": "checking", "rules": "catalogue", "demo": "demo"}
+
+
+def app_for(first_argument: str = "") -> typer.Typer:
+    """With just that command, if it is one: loading them all takes longer than many a command does."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    for name in [first_argument] if first_argument in _MODULES else _MODULES:
+        module = import_module(f"mcp_rollcall.cli.{_MODULES[name]}")
+        if name == "demo":
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(cls=getattr(module, f"{name.title()}Command", None))(getattr(module, name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +45,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -59,7 +55,7 @@ def _interrupt(number: int, _: object) -> None:
     raise Interrupted(number)
 
 
-def run() -> None:
+def run(app: typer.Typer) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
