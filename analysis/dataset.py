@@ -4,6 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,9 +13,12 @@ import duckdb
 import msgspec
 
 from analysis import withheld
+from analysis.cache import FEWEST_SCANS
 from analysis.history import History
-from analysis.shared import SHARED
+from analysis.needs import names_in, scans_read
+from analysis.shared import SHARED, Shared
 from analysis.stored import Files, connect, damaged, literal, public_value
+from analysis.summaries import summary_of
 from scanner.formats.scans import Scan
 from scanner.formats.table import COUNT, TEXT, Table
 from scanner.formats.tables import TABLES
@@ -60,12 +64,20 @@ class Dataset:
     def ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
         """The database, with all that this SQL may mean."""
         text = re.sub(r"^\s*--.*", "", sql.lower(), flags=re.M)
-        words, is_curious = set(re.findall(r"\w+", text)), _LISTS_TABLES.search(text)
+        words, is_curious = names_in(self._db, sql), _LISTS_TABLES.search(text)
         made = set(re.findall(r"\bcreate\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:table|view)\s+(\w+)", text))
         for name in (*TABLES, *SHARED):
             if (is_curious or name in words) and name not in self._opened | made:
                 self._open(name)
         return self._db
+
+    def ready_for_only(self, sql: str) -> duckdb.DuckDBPyConnection:
+        """For a dataset's one query: a table lacks the scans that this SQL rules out, so their files are not read."""
+        if len(self.scans) >= FEWEST_SCANS:
+            for name, ids in scans_read(self.ready_for("FROM scans"), sql).items():
+                self._opened.add(name)
+                self._open_view(TABLES[name], [scan for scan in self.scans if scan.id in ids])
+        return self.ready_for(sql)
 
     def rows(self, sql: str, parameters: dict[str, Any] | None = None) -> Rows:
         try:
@@ -90,18 +102,40 @@ class Dataset:
     def _open(self, name: str) -> None:
         self._opened.add(name)
         try:
-            if name in SHARED:
-                self.ready_for(SHARED[name].body).execute(SHARED[name].statement("shared"))
+            if name in SHARED and SHARED[name].is_summary and len(self.scans) >= FEWEST_SCANS:
+                self._open_summary(SHARED[name])
+            elif name in SHARED:
+                self.ready_for(SHARED[name].query).execute(SHARED[name].statement("shared"))
             elif name == "scans":
                 self.load(name, _kinds(TABLES[name]), map(_scan_row, self.scans))
             else:
-                self._open_view(TABLES[name])
+                self._open_view(TABLES[name], self.scans)
         except BaseException:
             self._opened.discard(name)
             raise
 
-    def _open_view(self, table: Table) -> None:
-        select = self._files.select(table, self.scans) if table.is_stored else self._history(table)
+    def _open_summary(self, view: Shared) -> None:
+        name = view.name + "-public" * self.is_public_only + "-guarded" * self.is_guarded
+        oldest_first = sorted(
+            self.scans, key=lambda scan: (datetime.fromisoformat(scan.manifest["started_at"]), scan.id)
+        )
+        is_whole = self._servers is None and oldest_first == list(self.history.scans)
+        parts = [
+            summary_of(
+                view,
+                [scan for scan in oldest_first if scan.series == series],
+                lambda scans: self.narrowed(scans).ready_for(view.body),
+                name if is_whole else None,
+            )
+            for series in dict.fromkeys(scan.series for scan in self.scans)
+        ]
+        rows = (dict(zip(part.kinds, row, strict=True)) for part in parts for row in part.rows)
+        self._db.execute(
+            f"CREATE VIEW shared.{view.name} AS FROM {self.load(f'workings.{view.name}', parts[0].kinds, rows)}"
+        )
+
+    def _open_view(self, table: Table, scans: Sequence[Scan]) -> None:
+        select = self._files.select(table, scans) if table.is_stored else self._history(table, scans)
         if condition := self._among_servers(table):
             select = f"FROM ({select}) WHERE {condition}"
         if self.is_public_only:
@@ -116,24 +150,29 @@ class Dataset:
         except duckdb.Error as error:
             raise damaged(error) from error
 
-    def _history(self, table: Table) -> str:
+    def _history(self, table: Table, scans: Sequence[Scan]) -> str:
         rows, name = self.history.rows(table.name, self._servers), f"workings.{table.name}"
         if table.name == "lineage":
             stays = {"series": TEXT, "server_id": TEXT, "endpoint_id": TEXT, "first": COUNT, "last": COUNT}
+            wanted = {scan.id for scan in scans}
             places = (
                 {"series": scan.series, "place": place, "scan_id": scan.id}
-                for scans, _ in self.history.followed
-                for place, scan in enumerate(scans)
+                for followed, _ in self.history.followed
+                for place, scan in enumerate(followed)
+                if scan.id in wanted
             )
             self.load("workings.places", {"series": TEXT, "place": COUNT, "scan_id": TEXT}, places)
-            expanded = f"SELECT *, unnest(range(first, last + 1)) AS place FROM {self.load(name, stays, rows)}"
+            expanded = f"""
+                SELECT *, unnest(range(greatest(first, low), least(last, high) + 1)) AS place
+                FROM {self.load(name, stays, rows)}, (SELECT min(place) AS low, max(place) AS high FROM workings.places)
+            """
             select = (
                 f"SELECT scan_id, endpoint_id, server_id FROM ({expanded}) JOIN workings.places USING (series, place)"
             )
         else:
             select = f"FROM {self.load(name, _kinds(table), rows)}"
         select += f" UNION ALL BY NAME {self._files.select(table, self.history.exported)}"
-        ids = ", ".join(["NULL", *(literal(scan.id) for scan in self.scans)])
+        ids = ", ".join(["NULL", *(literal(scan.id) for scan in scans)])
         return f"FROM ({select}) WHERE scan_id IN ({ids})" if "scan_id" in table.key else select
 
     def _among_servers(self, table: Table) -> str | None:

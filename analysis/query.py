@@ -18,14 +18,16 @@ from checks.text import printable
 from scanner.formats.tables import TABLES
 
 _BATCH = 10_000
+_OF_NO_ROWS = re.compile(r"\s*(show\s+(all\s+)?tables|describe\s+\w+)[\s;]*", re.I)
 # Also after a semicolon, where a spreadsheet in some locales starts a new cell despite the quotes.
 _FORMULA = re.compile(r'(^|;)([\s"]*[=+@\uff1d\uff0b\uff0d\uff20-])')
 
 
 def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]]]:
-    """The columns, and the rows as JSON values."""
+    """The columns, and the rows as JSON values. The dataset serves no other query afterwards."""
     try:
-        cursor = dataset_for(sql, dataset).ready_for(sql).execute(sql)
+        needed = Dataset([]) if _OF_NO_ROWS.fullmatch(sql) else dataset_for(sql, dataset)
+        cursor = needed.ready_for_only(sql).execute(sql)
         if cursor is None or not cursor.description:
             raise RollcallError("the SQL has no statement; try SELECT * FROM endpoints")
         columns, first = [column[0] for column in cursor.description], cursor.fetchmany(_BATCH)

@@ -15,6 +15,7 @@ _EXPORTED_ADDRESSES = """
 SELECT DISTINCT endpoint_id, url, host, name
 FROM endpoints LEFT JOIN (SELECT scan_id, endpoint_id, name FROM listings) USING (scan_id, endpoint_id)
 """
+_EXPORTED_SERVERS = "SELECT DISTINCT server_id FROM lineage WHERE endpoint_id IN (SELECT unnest($ids))"
 _STAYS = """
 SELECT server_id, endpoint_id, min(started_at) AS first_seen, max(started_at) AS last_seen, count(*) AS scans,
     arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
@@ -33,9 +34,7 @@ def timelines(dataset: Dataset, who: str) -> dict[str, Any]:
     addresses, book = _addresses(dataset), Dataset([])
     book.load("endpoints", _ADDRESS, addresses)
     book.load("listings", _ADDRESS, addresses)
-    asked = {"ids": endpoint_ids(book, who)}
-    found = dataset.rows("SELECT DISTINCT server_id FROM lineage WHERE endpoint_id IN (SELECT unnest($ids))", asked)
-    theirs = dataset.narrowed(servers=[row["server_id"] for row in found])
+    theirs = dataset.narrowed(servers=_servers_at(dataset, endpoint_ids(book, who)))
     stays, events, changes = (
         _by_server(theirs.rows(sql))
         for sql in (_STAYS, _IN_ORDER.format("events", _EVENT_ORDER), _IN_ORDER.format("tool_changes", "position"))
@@ -73,12 +72,26 @@ def timelines(dataset: Dataset, who: str) -> dict[str, Any]:
     }
 
 
+def _servers_at(dataset: Dataset, ids: list[str]) -> set[str]:
+    wanted = set(ids)
+    return {row["server_id"] for row in _exported(dataset, _EXPORTED_SERVERS, {"ids": ids})} | {
+        server.id
+        for _, state in dataset.history.followed
+        for server in state.servers.values()
+        if any(stay.endpoint_id in wanted for stay in server.stays)
+    }
+
+
+def _exported(dataset: Dataset, sql: str, parameters: dict[str, Any] | None = None) -> Rows:
+    return dataset.narrowed(scans).rows(sql, parameters) if (scans := dataset.history.exported) else []
+
+
 def _addresses(dataset: Dataset) -> Rows:
-    return dataset.narrowed(dataset.history.exported).rows(_EXPORTED_ADDRESSES) + [
+    return _exported(dataset, _EXPORTED_ADDRESSES) + [
         {"endpoint_id": id_, "url": address.url, "host": address.host, "name": name}
         for _, state in dataset.history.followed
         for id_, address in state.addresses.items()
-        for name in (*address.names, None)
+        for name in (*address.names,) or (None,)
     ]
 
 

@@ -76,7 +76,7 @@ class Nights:
                     server |= {"model": rng.choice(ready), "readiness": "ready"}
             for number in drawn["edited"]:
                 servers[number]["edits"] += 1
-            out = set(drawn["outage"])
+            out = {number for number in drawn["outage"] if servers[number]["access"] != "not_probed"}
             yield [server | down if number in out else server for number, server in enumerate(servers)]
 
     def tables_of(self, servers: pl.DataFrame) -> dict[str, pl.DataFrame]:

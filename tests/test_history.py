@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from analysis.dataset import Dataset
+from analysis.figure import FIGURES
 from analysis.history import reading
 from scanner.formats.scans import find_scans
 from scanner.grading.regrade import regrade
@@ -227,6 +228,9 @@ def test_the_ready_count_reconciles_between_any_two_scans(tmp_path, seed):
         assert Counter(row["term"] for row in found) == expected
         ready = [pl.read_parquet(scans[n].folder / "endpoints.parquet").filter(readiness="ready") for n in (old, new)]
         assert len(ready[0]) + sum(row["sign"] for row in found) == len(ready[1])
+    counted = Counter((row["base_id"], row["scan_id"], row["term"]) for row in rows)
+    figure = dataset.rows(FIGURES["reconciliation"].sql)
+    assert [row["n"] for row in figure] == [counted[row["base_id"], row["scan_id"], row["term"]] for row in figure]
     lineage = "FROM lineage WHERE scan_id < $day ORDER BY ALL", {"day": day(3)}
     assert Dataset(scans[:3]).rows(*lineage) == dataset.rows(*lineage)
     assert dataset.rows("SELECT count(*) = count(DISTINCT name) AS once FROM servers") == [{"once": True}]

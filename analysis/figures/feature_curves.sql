@@ -3,12 +3,9 @@
 -- Needs what an export withholds.
 -- Each share is of the endpoints on which the feature could be observed. It is no measure of use.
 -- A quick scan reads the lists of some servers only, so it counts for what the opening answer shows.
-WITH counted AS (
-    SELECT scan_id, feature, count(*) FILTER (present) AS n, count(*) AS total FROM features GROUP BY scan_id, feature
-)
-SELECT feature, catalogue.status, scan_id, started, is_sample, n, total, ratio(n, total) AS share,
+SELECT feature, counted.status, scan_id, started, is_sample, n, total, ratio(n, total) AS share,
     CASE WHEN is_sample THEN wilson(n, total, -1) END AS wilson_low,
     CASE WHEN is_sample THEN wilson(n, total, 1) END AS wilson_high
-FROM counted JOIN feature_catalogue AS catalogue USING (scan_id, feature) JOIN scan_steps USING (scan_id)
+FROM feature_counts AS counted JOIN scan_steps USING (scan_id)
 WHERE depth <> 'quick' OR split_part(feature, '.', 1) IN ('capability', 'extension', 'transport', 'instructions')
 ORDER BY started_at, scan_id, feature

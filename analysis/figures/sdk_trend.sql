@@ -1,9 +1,9 @@
 -- How has readiness moved among the servers that began on each SDK?
 -- Spans scans.
 -- Of the open servers. Each stays with the first SDK that it showed, or else an upgrade would take it out of its line.
-SELECT family, scan_id, started, count(*) FILTER (readiness = 'ready') AS ready, count(*) AS total,
+SELECT family, later.scan_id, started, count(*) FILTER (readiness = 'ready') AS ready, count(*) AS total,
     ratio(ready, total) AS share
-FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN first_sdks USING (server_id) JOIN scan_steps USING (scan_id)
+FROM spells JOIN first_sdks USING (server_id) JOIN scan_steps AS later ON step BETWEEN first_step AND last_step
 WHERE access = 'open'
-GROUP BY family, scan_id, started
-ORDER BY family, started, scan_id
+GROUP BY family, later.scan_id, started
+ORDER BY family, started, later.scan_id

@@ -3,8 +3,8 @@
 -- `total` counts the lists of tools that were read after an earlier one of the same server, and `n` those with the change.
 -- Of those `n`, `version_known` have a version to compare, and `same_version` kept it. `changes` counts each tool and class.
 WITH lists AS (
-    SELECT count(*) - count(DISTINCT server_id) AS total
-    FROM lineage JOIN endpoints USING (scan_id, endpoint_id) WHERE access = 'open' AND tool_count IS NOT NULL
+    SELECT coalesce(sum(last_step - first_step + 1), 0)::BIGINT - count(DISTINCT server_id) AS total
+    FROM spells WHERE access = 'open' AND has_tools
 ),
 changed_lists AS (
     SELECT coalesce(change, 'any') AS change, any_value(version_changed) AS version_changed, count(*) AS changes

@@ -1,19 +1,6 @@
 -- How have readiness and the share behind walls moved from scan to scan?
 -- Spans scans.
 -- Shares are of open endpoints; those with walls are of the open and the walled. One scan makes no trend.
-WITH per_host AS (
-    SELECT scan_id, count(*) FILTER (readiness = 'ready') AS ready, count(*) FILTER (access = 'open') AS open,
-        count(*) FILTER (access = 'open' AND readiness = 'unknown') AS undecided,
-        count(*) FILTER (era IN ('modern', 'dual')) AS modern, count(*) FILTER (transport = 'http_sse' AND access = 'open') AS sse,
-        count(*) FILTER (access = 'auth_required') AS walled, count(*) FILTER (readiness = 'ahead') AS ahead
-    FROM endpoints GROUP BY scan_id, host
-),
-per_scan AS (
-    SELECT scan_id, sum(ready)::BIGINT AS ready, sum(undecided)::BIGINT AS undecided, sum(open)::BIGINT AS total,
-        count(*) FILTER (open > 0) AS hosts, avg(per_host.ready / nullif(open, 0)) AS host_share,
-        sum(modern) AS modern, sum(sse) AS sse, sum(walled)::BIGINT AS walled, sum(ahead)::BIGINT AS ahead
-    FROM per_host GROUP BY scan_id
-)
 SELECT scan_id, started, status, is_sample,
     coalesce(ready, 0) AS ready, coalesce(undecided, 0) AS "unknown", coalesce(total, 0) AS total,
     ratio(ready, total) AS share, coalesce(hosts, 0) AS hosts, round(host_share, 6) AS host_share,
@@ -23,6 +10,6 @@ SELECT scan_id, started, status, is_sample,
     CASE WHEN is_sample THEN wilson(ready, total, -1) END AS wilson_low,
     CASE WHEN is_sample THEN wilson(ready, total, 1) END AS wilson_high,
     ratio(ready, walled + total) AS low_with_walls, ratio(ready + undecided + walled, walled + total) AS high_with_walls
-FROM scan_steps LEFT JOIN per_scan USING (scan_id)
+FROM scan_steps LEFT JOIN (SELECT *, open AS total FROM scan_counts) USING (scan_id)
 QUALIFY count(*) OVER () > 1
 ORDER BY started_at, scan_id

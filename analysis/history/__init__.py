@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from analysis.history.cache import Cache
+from analysis.cache import Cache
 from analysis.history.follow import follow
 from analysis.history.reading import Reader
 from analysis.history.state import Event, Server, State, ToolChange
@@ -22,7 +22,7 @@ Row = dict[str, Any]
 class History:
     def __init__(self, scans: Sequence[Scan], files: Files) -> None:
         """The scans of a series are followed in the order given."""
-        self._files = files
+        self.scans, self._files = scans, files
         self._series: dict[str, list[Scan]] = {}
         for scan in scans:
             self._series.setdefault(scan.series, []).append(scan)
@@ -38,8 +38,8 @@ class History:
         return [(scans, self._state(scans)) for name, scans in self._series.items() if name not in exported]
 
     def _state(self, scans: list[Scan]) -> State:
-        cache = Cache(scans)
-        state = cache.load()
+        cache = Cache("history", State, scans)
+        state = cache.load() or State()
         if state.scans < len(scans):
             follow(state, scans, Reader(self._files))
             cache.save(state)

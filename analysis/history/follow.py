@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from analysis.history.identity import identify
-from analysis.history.reading import Claim, Reader, Seen
-from analysis.history.state import Event, Server, State, Stay
-from analysis.history.tool_lists import compare_tools
+from analysis.history.reading import Claim, Reader, Row, Seen
+from analysis.history.resting import Resting
+from analysis.history.state import Event, Server, State, Stay, ToolChange
+from analysis.history.tool_lists import Changed, note_tools, tool_changes
 from scanner.formats.scans import Scan
 
 log = logging.getLogger(__name__)
 
 _SCANS_WORTH_A_NOTICE = 20
+_SCANS_AT_ONCE = 8  # whose tools are compared together, so that most files are read once
 _ANSWERS, _DEAD = ("open", "auth_required"), ("unreachable", "not_mcp")
 _LISTING, _MOVE = "listing", "moved"
 
@@ -20,9 +23,20 @@ def follow(state: State, scans: Sequence[Scan], reader: Reader) -> None:
     """Through the scans that the state does not know yet."""
     if (unknown := len(scans) - state.scans) >= _SCANS_WORTH_A_NOTICE:
         log.info("Working out the history of %d scans.", unknown)
-    while state.scans < len(scans):
-        _Step(state, scans).take(reader)
-        state.scans += 1
+    resting, changed = Resting(), list[Changed]()
+    # DuckDB frees the interpreter while it reads, so the tools are compared beside the next scans' steps.
+    with ThreadPoolExecutor(1) as beside:
+        compared: list[Future[list[ToolChange]]] = []
+        tools_reader = Reader(reader.files)
+        while state.scans < len(scans):
+            changed += _Step(state, scans).take(reader, resting)
+            state.scans += 1
+            if changed and (state.scans == len(scans) or state.scans % _SCANS_AT_ONCE == 0):
+                compared.append(beside.submit(tool_changes, changed, scans, tools_reader))
+                changed = []
+                wait(compared[:-2])
+    resting.wake(list(resting.servers), state.scans - 1)
+    state.tool_changes += (change for part in compared for change in part.result())
 
 
 class _Step:
@@ -32,18 +46,24 @@ class _Step:
         self.is_sample, self.is_quick = self.scan.is_sample, self.scan.depth == "quick"
         self.is_doubted = self.scan.status not in ("complete", "partial")
 
-    def take(self, reader: Reader) -> None:
-        seen, claims = reader.endpoints(self.scan), reader.claims(self.scan)
+    def take(self, reader: Reader, resting: Resting) -> list[Changed]:
+        rows, listings = reader.endpoints(self.scan), reader.claims(self.scan)
+        resting.meet(self.place, (self.scan.method, self.is_doubted), rows, listings)
+        seen = {endpoint: Seen(*rows[endpoint]) for endpoint in sorted(rows.keys() - resting.servers.keys())}
+        claims = [Claim(*row) for row in listings if row[0] not in resting.servers]
         listed = identify(self.state, self.scan, claims, seen)
         for endpoint, row in seen.items():
             server = listed[endpoint][0]
             self._list(server, endpoint)
             self._place(server, endpoint)
             self._observe(server, row)
-        compare_tools(self.state, self.scans, reader, [(row, *listed[endpoint]) for endpoint, row in seen.items()])
+            resting.offer(server, row)
+        changed = note_tools(self.state, self.scans, reader, [(row, *listed[id_]) for id_, row in seen.items()])
         if self.scan.status == "complete" and not self.is_sample:
-            self._depart({server.id for server, _ in listed.values()}, claims, reader)
+            present = {server.id for server in (*resting.servers.values(), *(server for server, _ in listed.values()))}
+            self._depart(present, listings, reader)
             self.state.has_census = True
+        return changed
 
     def _tell(self, server: Server, topic: str, event: Event) -> None:
         server.unconfirmed[topic] = len(self.state.events)
@@ -105,13 +125,15 @@ class _Step:
             elif column == "readiness" and value == "ready" and server.first_ready is None:
                 server.first_ready = self.place
 
-    def _depart(self, listed: set[str], claims: Sequence[Claim], reader: Reader) -> None:
+    def _depart(self, listed: set[str], listings: Sequence[Row], reader: Reader) -> None:
         gone = [server for server in self.state.servers.values() if server.id not in listed]
         for server in gone:
             self._confirm(server, _LISTING, not server.is_listed)
         if not (gone := [server for server in gone if server.left is None]):
             return
-        statuses = dict(reader.rows(self.scan, "entries", "name, status")) | {c.name: "active" for c in claims}
+        names = {server.name for server in gone if server.name is not None}
+        statuses: dict[str | None, str] = dict(reader.rows(self.scan, "entries", "name, status", name=names))
+        statuses |= {row[1]: "active" for row in listings if row[1] in names}
         for server in gone:
             server.left, server.left_because = self.place, _reason(server, statuses, reader.has(self.scan, "entries"))
             server.ended = self.place if server.ended is None else server.ended

@@ -1,7 +1,7 @@
 """What history reads from each scan."""
 
+import json
 from collections.abc import Collection
-from itertools import starmap
 from typing import Any
 
 import duckdb
@@ -10,6 +10,8 @@ from msgspec import Struct
 from analysis.stored import Files, connect, damaged
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
+
+Row = tuple[Any, ...]
 
 
 class Seen(Struct, gc=False):
@@ -38,23 +40,24 @@ class Claim(Struct, gc=False):
 
 class Reader:
     def __init__(self, files: Files) -> None:
-        self.files, self._db = files, connect()
+        self.files, self._db = files, connect().execute("SET threads = 1")  # one scan is too small to share out
 
     def has(self, scan: Scan, table: str) -> bool:
         return TABLES[table].file in scan.checksums
 
-    def rows(self, scan: Scan, table: str, columns: str, **among: Collection[str]) -> list[tuple[Any, ...]]:
-        conditions = " AND ".join(["true", *(f"{column} IN (SELECT unnest(string_split(?, ' ')))" for column in among)])
+    def rows(self, scan: Scan, table: str, columns: str, **among: Collection[str]) -> list[Row]:
+        tests = (f"{column} IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))" for column in among)
+        conditions = " AND ".join(["true", *tests])
         sql = f"SELECT {columns} FROM ({self.files.select(TABLES[table], [scan])}) WHERE {conditions}"
         try:
-            return self._db.execute(sql, [" ".join(ids) for ids in among.values()]).fetchall()
+            return self._db.execute(sql, [json.dumps(list(values)) for values in among.values()]).fetchall()
         except duckdb.Error as error:
             raise damaged(error) from error
 
-    def endpoints(self, scan: Scan) -> dict[str, Seen]:
-        return {row[0]: Seen(*row) for row in sorted(self.rows(scan, "endpoints", ", ".join(Seen.__struct_fields__)))}
+    def endpoints(self, scan: Scan) -> dict[str, Row]:
+        """As the fields of `Seen`."""
+        return {row[0]: row for row in self.rows(scan, "endpoints", ", ".join(Seen.__struct_fields__))}
 
-    def claims(self, scan: Scan) -> list[Claim]:
-        return list(
-            starmap(Claim, self.rows(scan, "listings", ", ".join(Claim.__struct_fields__) + "::TIMESTAMP::VARCHAR"))
-        )
+    def claims(self, scan: Scan) -> list[Row]:
+        """As the fields of `Claim`."""
+        return self.rows(scan, "listings", ", ".join(Claim.__struct_fields__) + "::TIMESTAMP::VARCHAR")

@@ -54,7 +54,9 @@ class Server(Struct, array_like=True, gc=False):
     ended: int | None = None
     last_answered: int | None = None
     first_ready: int | None = None
-    observed: dict[str, tuple[str, int]] = field(default_factory=dict)  # by column: the last value, and its scan
+    observed: dict[str, tuple[str, int]] = field(
+        default_factory=dict
+    )  # by column: the last value, and a scan of the same method
     unconfirmed: dict[str, int] = field(default_factory=dict)  # places in `events`
     tool_lists: list[ToolList] = field(default_factory=list)  # the last whole one, and any later part of one
 

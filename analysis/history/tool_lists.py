@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -27,11 +27,12 @@ class _Tool(NamedTuple):
 
 _Tools = dict[str, list[_Tool]]  # by name, which a server may repeat
 _Pair = tuple[_Tool | None, _Tool | None]
+Changed = tuple[Server, list[ToolList], ToolList]  # its earlier lists, and the one that may differ
 
 
-def compare_tools(
-    state: State, scans: Sequence[Scan], reader: Reader, rows: Sequence[tuple[Seen, Server, Claim | None]]
-) -> None:
+def note_tools(
+    state: State, scans: Sequence[Scan], reader: Reader, rows: Iterable[tuple[Seen, Server, Claim | None]]
+) -> list[Changed]:
     place, changed = state.scans, []
     for row, server, claim in rows:
         if row.access == "open" and row.tool_count is not None:
@@ -47,13 +48,15 @@ def compare_tools(
         for endpoint, tool, change, is_new, position in reader.rows(scan, "tool_changes", columns):
             exported = ToolChange(place, state.holders[endpoint], endpoint, tool, change, is_new, position, None)
             state.tool_changes.append(exported)
-    elif changed:
-        state.tool_changes += _changes(changed, scans, reader)
+        return []
+    return changed
 
 
-def _changes(
-    changed: Sequence[tuple[Server, list[ToolList], ToolList]], scans: Sequence[Scan], reader: Reader
-) -> Iterator[ToolChange]:
+def tool_changes(changed: Sequence[Changed], scans: Sequence[Scan], reader: Reader) -> list[ToolChange]:
+    return list(_changes(changed, scans, reader))
+
+
+def _changes(changed: Sequence[Changed], scans: Sequence[Scan], reader: Reader) -> Iterator[ToolChange]:
     lists = _read_lists([each for _, before, now in changed for each in (*before, now)], scans, reader)
     pairs = {}
     for server, before, now in changed:
@@ -61,7 +64,7 @@ def _changes(
         for each in before:
             old |= lists[each.scan, each.endpoint_id]
         has_all_names = not any(scans[each.scan].is_exported for each in (*before, now))
-        pairs[server.id] = [
+        pairs[server.id, now.scan] = [
             (name, pair)
             for name, pair in _paired(old, lists[now.scan, now.endpoint_id], before[0].is_whole, now.is_whole)
             if has_all_names or re.fullmatch(PLAIN_TOOL_NAME, name)
@@ -71,7 +74,7 @@ def _changes(
     for server, before, now in changed:
         versions = [a != b for a, b in zip(before[-1].versions, now.versions, strict=True) if a and b]
         found = []
-        for name, pair in pairs[server.id]:
+        for name, pair in pairs[server.id, now.scan]:
             if pair not in known:  # one edit often reaches all the endpoints of a host
                 known[pair] = _classes(*pair, texts)
             found += [(name, *each) for each in known[pair].items()]

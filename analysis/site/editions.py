@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,18 +30,19 @@ def address_of(scan: Scan) -> str:
     return f"{EDITIONS}/{re.sub(r'[^A-Za-z0-9_-]', '_', scan.id)}/"
 
 
-def _grading(scans: Sequence[Scan]) -> str:
-    """It changes when their tables may have."""
-    tables = [
-        (scan.id, scan.status, sorted(item for item in scan.checksums.items() if item[0].endswith(".parquet")))
-        for scan in scans
-    ]
-    return hashlib.sha256(json.dumps(tables).encode()).hexdigest()
+def _tables_of(scan: Scan) -> str:
+    tables = sorted(item for item in scan.checksums.items() if item[0].endswith(".parquet"))
+    return json.dumps([scan.id, scan.status, tables])
+
+
+def _grading(tables: Iterable[str]) -> str:
+    """It changes when the tables of these scans may have."""
+    return hashlib.sha256(f"[{', '.join(tables)}]".encode()).hexdigest()
 
 
 def record(site: Site, scans: Sequence[Scan], *, guarded: bool) -> tuple[str, str]:
     facts = {"scans": [scan.id for scan in scans], "started_at": scans[-1].manifest["started_at"], "guarded": guarded}
-    return RECORD, json.dumps(facts | {"grading": _grading(scans), "finding": site.finding}, indent=2)
+    return RECORD, json.dumps(facts | {"grading": _grading(map(_tables_of, scans)), "finding": site.finding}, indent=2)
 
 
 def _read(path: Path) -> Any:
@@ -58,12 +59,13 @@ def review(out: Path, scans: Sequence[Scan]) -> tuple[list[Page], tuple[str, str
         known = _read(out / _ERRATA)
     found = {path.parent.name: _read(path) for path in (out / EDITIONS).glob(f"[!.]*/{RECORD}")}
     editions = dict(sorted(found.items(), key=lambda item: (item[1]["started_at"], item[0]), reverse=True))
-    errata = {}
-    for name, edition in editions.items():
+    errata: dict[str, Row] = {name: {} for name in editions}
+    tables = {scan.id: _tables_of(scan) for scan in scans}
+    for name, edition in reversed(editions.items()):  # oldest first: each builds on what the last left in the cache
         ids = set(edition["scans"])
         its = [scan for scan in scans if scan.id in ids]
         is_withdrawn = not its or its[-1].id != edition["scans"][-1]
-        erratum: Row = {"grading": _grading(its), "withdrawn": is_withdrawn, "figures": {}}
+        erratum: Row = {"grading": _grading(tables[scan.id] for scan in its), "withdrawn": is_withdrawn, "figures": {}}
         if known.get(name, {}).get("grading") == erratum["grading"]:
             erratum = known[name]
         elif erratum["grading"] != edition["grading"] and not is_withdrawn:

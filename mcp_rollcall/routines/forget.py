@@ -57,6 +57,8 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
             result.by_scan[scan.folder] = (erase if for_real else survey)(scan.folder, eraser)
         except RollcallError as error:
             result.problems.append(str(error))
+    if for_real:  # again, for what a command beside this one has kept meanwhile
+        shutil.rmtree(folder / HISTORY_CACHE, ignore_errors=True)
     ids = {id_ for erased in result.by_scan.values() for id_ in erased.endpoints}
     ids |= {endpoint_id(line.removeprefix(FORGET)) for line in lines if "://" in line}
     result.published = list(_publications(folder, Eraser(lines), ids))
