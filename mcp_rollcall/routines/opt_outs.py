@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Iterable, Sequence
 
 from analysis.dataset import Dataset
-from analysis.export import LeftOut
+from analysis.exported_rows import LeftOut
 from checks.errors import RollcallError
 from scanner.formats.listings import endpoint_id
 from scanner.formats.opt_outs import standing_opt_outs
