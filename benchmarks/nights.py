@@ -11,11 +11,11 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
-from bench import host_sizes
 from measure import timed
+from worlds import july
 
 from checks.digests import text_hash
-from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
+from mcp_rollcall.demo.ecosystem import REGISTRY_HOST
 from mcp_rollcall.demo.site import Site
 from scanner.formats.files import checksum
 from scanner.formats.folder import ScanFolder
@@ -30,7 +30,7 @@ _OWN = ("endpoint_id", "url", "host", "domain", "publisher")
 
 
 def scan_the_models(folder: Path, scale: float) -> None:
-    ecosystem = Ecosystem(host_sizes(scale))
+    ecosystem = july(scale, "http", round_trip=0).ecosystem
     with Site(ecosystem) as site:
         ecosystem.stage(site.port, migration=0.3)
         conduct = ("--allow-network", "127.0.0.1/32", "--host-rate", 0, "--timeout", 60)
