@@ -18,7 +18,7 @@ from checks.errors import RollcallError
 from scanner.formats.scans import Scan
 from scanner.formats.table import TEXT, Table
 
-SCANS_AT_ONCE = 8  # which bounds the memory
+SCANS_AT_ONCE = 4  # which bounds the memory
 # Later scans revise the others, which are small.
 _BY_SCAN = [table for table in PUBLIC_TABLES if table.is_stored or table.name == "lineage"]
 # A server that is left out at one of its URLs is left out at all of them, and so are the entries that list it.
@@ -74,14 +74,15 @@ def write_tables(
             shutil.copyfile(file, out / file.name)
         return bases
     in_order = sorted(scans, key=lambda scan: scan.id)
-    same = [scan.id for scan in takewhile(lambda scan: known.get(scan.id) == bases[scan.id], in_order)]
+    pairs = zip(sorted(known.items()), sorted(bases.items()), strict=False)
+    same = [id_ for (id_, _), _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
     lists = {name: dataset.rows(f"FROM {name}") for name in ("left_out", "unnamed")}
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         starts = range(len(same), len(scans), SCANS_AT_ONCE)
         for start in starts:
             part = dataset.narrowed(in_order[start : start + SCANS_AT_ONCE])
             _write_part(part, lists, Path(scratch) / str(start), key)
-        db = connect()
+        db = connect().execute("SET threads = 1")  # more would read far ahead of the writing, into memory
         for table in _BY_SCAN:
             parts = [Path(scratch) / str(start) / table.file for start in starts]
             _join(db, [earlier[0].folder / table.file, *parts] if same else parts, same, out / table.file)
@@ -116,12 +117,12 @@ def _write(dataset: Dataset, files: Mapping[Table, Path], key: bytes | None, bef
 
 
 def _join(db: duckdb.DuckDBPyConnection, parts: Sequence[Path], same: Sequence[str], file: Path) -> None:
-    """If there are `same` scans, the first part is an earlier table, of which only those are wanted."""
+    """If there are `same` scans, the first part is an earlier table, which begins with them."""
     if len(parts) == 1 and not same:
         parts[0].rename(file)
         return
     selects = [f"FROM read_parquet({path_literal(part)}, hive_partitioning = false)" for part in parts]
-    selects[0] += f" WHERE scan_id IN ({', '.join(map(literal, same))})" * bool(same)
+    selects[0] += f" WHERE scan_id <= {literal(same[-1])}" if same else ""  # a long IN is a join, and loses the order
     _copy(db, " UNION ALL ".join(selects), file)
 
 
