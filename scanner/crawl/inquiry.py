@@ -126,7 +126,7 @@ class Inquiry:
         self._newest_voice = max(self._newest_voice, dialled)
         for symptom in self._symptoms.values():
             if symptom.signs:
-                vouched = [sign for sign in symptom.signs if sign.dialled <= dialled and sign.scheme == scheme]
+                vouched = [s for s in symptom.signs if not s.is_vouched and s.dialled <= dialled and s.scheme == scheme]
                 for sign in vouched:
                     sign.is_vouched = True
                 if not symptom.has_gathered:
