@@ -10,6 +10,7 @@ from analysis import cache, exported_rows, summaries
 from analysis.dataset import Dataset
 from analysis.export import export
 from analysis.exported_rows import LeftOut
+from analysis.history.resting import Resting
 from analysis.publication import Publication
 from analysis.query import run_query
 from analysis.shared import SHARED
@@ -119,6 +120,26 @@ def test_what_is_kept_of_the_whole_is_not_taken_for_a_part(scans, narrowing):
     assert (len(whole.rows(sql)), whole.narrowed(**narrowing).rows(sql)) == (3, [])
 
 
+def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, monkeypatch):
+    kinds = {3: {"options": {"timeout": 5}}, 4: {"options": {"timeout": 5}}}
+    for n in range(5):
+        cut = ("cut cut ready", {"tools": [tool("t", str(n))], "lists_truncated": True})
+        edited = ("edited edited ready", {"tools": [tool("t", str(n > 1))]})
+        changing = [f"once once {'ready' if n > 2 else 'dead'}", f"late late {'ready' if n > 3 else 'not_ready'}"]
+        twins = ["twin one ready", f"twin {'two' if n < 2 else 'three'} ready", "still still walled"]
+        rivals = [f"owner {'shared' if n < 2 else 'own'} ready", "other shared ready"]
+        write(tmp_path, n, cut, edited, *changing, *twins, *rivals, **kinds.get(n, {}))
+
+    def history():
+        shutil.rmtree(tmp_path / HISTORY_CACHE, ignore_errors=True)
+        told = Dataset(find_scans([tmp_path])).history
+        return [list(told.rows(table)) for table in ("servers", "lineage", "events", "tool_changes")]
+
+    rested = history()
+    monkeypatch.setattr(Resting, "offer", lambda *_: None)
+    assert rested == history()
+
+
 def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
     def erase(folder, eraser):
         (scans / HISTORY_CACHE).mkdir(exist_ok=True)
@@ -143,7 +164,7 @@ def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
         (f"SELECT (SELECT count(*) FROM sizes) FROM endpoints WHERE {NEWEST}", [0, 1, 3]),
         (f"FROM endpoints JOIN (SELECT host FROM query_table('endpoints')) USING (host) WHERE {NEWEST}", [0, 1, 3]),
         (f"WITH scans AS (SELECT '{day(0)}' AS scan_id, 1 AS started_at) FROM endpoints WHERE {NEWEST}", [0, 1, 3]),
-        ("FROM endpoints WHERE scan_id > repeat('9', (random() > 2)::INT)", [0, 1, 3]),
+        (f"FROM endpoints WHERE scan_id = '{day(3)}' OR random() > 2", [0, 1, 3]),
         ("SHOW TABLES", []),
     ],
 )

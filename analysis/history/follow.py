@@ -4,8 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
+from msgspec.json import decode
+
 from analysis.history.identity import identify
-from analysis.history.reading import Claim, Reader, Row, Seen
+from analysis.history.reading import Claim, Listing, Reader, Seen
 from analysis.history.resting import Resting
 from analysis.history.state import Event, Server, State, Stay, ToolChange
 from analysis.history.tool_lists import Changed, note_tools, tool_changes
@@ -47,10 +49,10 @@ class _Step:
         self.is_doubted = self.scan.status not in ("complete", "partial")
 
     def take(self, reader: Reader, resting: Resting) -> list[Changed]:
-        rows, listings = reader.endpoints(self.scan), reader.claims(self.scan)
+        rows, listings = reader.endpoints(self.scan), reader.listings(self.scan)
         resting.meet(self.place, (self.scan.method, self.is_doubted), rows, listings)
-        seen = {endpoint: Seen(*rows[endpoint]) for endpoint in sorted(rows.keys() - resting.servers.keys())}
-        claims = [Claim(*row) for row in listings if row[0] not in resting.servers]
+        seen = {endpoint: Seen(*decode(rows[endpoint])) for endpoint in sorted(rows.keys() - resting.servers.keys())}
+        claims = [Claim(*decode(claim)) for endpoint, _, claim in listings if endpoint not in resting.servers]
         listed = identify(self.state, self.scan, claims, seen)
         for endpoint, row in seen.items():
             server = listed[endpoint][0]
@@ -125,7 +127,7 @@ class _Step:
             elif column == "readiness" and value == "ready" and server.first_ready is None:
                 server.first_ready = self.place
 
-    def _depart(self, listed: set[str], listings: Sequence[Row], reader: Reader) -> None:
+    def _depart(self, listed: set[str], listings: Sequence[Listing], reader: Reader) -> None:
         gone = [server for server in self.state.servers.values() if server.id not in listed]
         for server in gone:
             self._confirm(server, _LISTING, not server.is_listed)
@@ -133,7 +135,7 @@ class _Step:
             return
         names = {server.name for server in gone if server.name is not None}
         statuses: dict[str | None, str] = dict(reader.rows(self.scan, "entries", "name, status", name=names))
-        statuses |= {row[1]: "active" for row in listings if row[1] in names}
+        statuses |= {name: "active" for _, name, _ in listings if name in names}
         for server in gone:
             server.left, server.left_because = self.place, _reason(server, statuses, reader.has(self.scan, "entries"))
             server.ended = self.place if server.ended is None else server.ended

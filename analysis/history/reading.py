@@ -1,7 +1,7 @@
 """What history reads from each scan."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import duckdb
@@ -11,7 +11,7 @@ from analysis.stored import Files, connect, damaged
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
 
-Row = tuple[Any, ...]
+Listing = tuple[str | None, str | None, str]  # its endpoint, its entry, and its `Claim` as JSON
 
 
 class Seen(Struct, gc=False):
@@ -45,7 +45,7 @@ class Reader:
     def has(self, scan: Scan, table: str) -> bool:
         return TABLES[table].file in scan.checksums
 
-    def rows(self, scan: Scan, table: str, columns: str, **among: Collection[str]) -> list[Row]:
+    def rows(self, scan: Scan, table: str, columns: str, **among: Collection[str]) -> list[tuple[Any, ...]]:
         tests = (f"{column} IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))" for column in among)
         conditions = " AND ".join(["true", *tests])
         sql = f"SELECT {columns} FROM ({self.files.select(TABLES[table], [scan])}) WHERE {conditions}"
@@ -54,10 +54,14 @@ class Reader:
         except duckdb.Error as error:
             raise damaged(error) from error
 
-    def endpoints(self, scan: Scan) -> dict[str, Row]:
-        """As the fields of `Seen`."""
-        return {row[0]: row for row in self.rows(scan, "endpoints", ", ".join(Seen.__struct_fields__))}
+    def endpoints(self, scan: Scan) -> dict[str, str]:
+        """Each `Seen` as JSON. Most are only compared with the last scan's, and one text is quick to compare."""
+        return dict(self.rows(scan, "endpoints", f"endpoint_id, {_packed(Seen.__struct_fields__)}"))
 
-    def claims(self, scan: Scan) -> list[Row]:
-        """As the fields of `Claim`."""
-        return self.rows(scan, "listings", ", ".join(Claim.__struct_fields__) + "::TIMESTAMP::VARCHAR")
+    def listings(self, scan: Scan) -> list[Listing]:
+        fields = [*Claim.__struct_fields__[:-1], "published_at::TIMESTAMP::VARCHAR"]
+        return self.rows(scan, "listings", f"endpoint_id, name, {_packed(fields)}")
+
+
+def _packed(columns: Sequence[str]) -> str:
+    return f"json_array({', '.join(columns)})::VARCHAR"

@@ -2,23 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 
 from msgspec.structs import replace
 
-from analysis.history.reading import Row, Seen
+from analysis.history.reading import Listing, Seen
 from analysis.history.state import Server
 
 
 class Resting:
     def __init__(self) -> None:
         self.servers: dict[str, Server] = {}  # by endpoint
-        self._rows: dict[str, tuple[Row | None, Row]] = {}
+        self._rows: dict[str, str] = {}
         self._way: object = None
 
-    def meet(self, place: int, way: object, endpoints: Mapping[str, Row], claims: Sequence[Row]) -> None:
+    def meet(self, place: int, way: object, endpoints: Mapping[str, str], listings: Sequence[Listing]) -> None:
         """Wake those of whom this scan has news. One whose URL or entry is shared never rests: others can move it."""
-        ids, names = Counter(claim[0] for claim in claims), Counter(claim[1] for claim in claims if claim[1])
-        rows = {each[0]: (endpoints.get(each[0]), each) for each in claims if ids[each[0]] == 1 >= names[each[1]]}
+        ids, names = (_repeated(map(itemgetter(field), listings)) for field in (0, 1))
+        rows = {
+            id_: endpoints[id_] + claim
+            for id_, name, claim in listings
+            if id_ and id_ in endpoints and id_ not in ids and name not in names
+        }
         before, is_alike = self._rows, way == self._way
         self.wake([id_ for id_ in self.servers if not is_alike or rows.get(id_) != before[id_]], place - 1)
         self._rows, self._way = rows, way
@@ -37,3 +42,7 @@ class Resting:
                 server.last_answered = last
             if server.tool_lists and server.tool_lists[-1].scan == since:
                 server.tool_lists = [replace(server.tool_lists[-1], scan=last)]
+
+
+def _repeated(values: Iterable[str | None]) -> set[str]:
+    return {value for value, times in Counter(values).items() if times > 1 and value}
