@@ -57,7 +57,7 @@ class Home:
         for label, arguments in commands.items():
             shutil.rmtree(cache, ignore_errors=True)
             shutil.copytree(kept, cache)
-            for case in ("one more scan", "nothing new"):
+            for case in ["one more scan"] if checkout else ["one more scan", "nothing new"]:
                 show(f"{label}, {case}", *arguments, checkout=checkout)
         shutil.rmtree(kept)
 
