@@ -83,7 +83,8 @@ class Schema:
         if len(self.text) > MAX_EXPLAINED_SCHEMA_BYTES:
             return "it is too large to say where"
         try:
-            error = next(_explainer(self.dialect).iter_errors(self._finite), None)
+            errors = _explainer(self.dialect).iter_errors(self._finite)  # in an order that differs between processes
+            error = min(errors, key=lambda each: (each.json_path, each.message), default=None)
         except RecursionError:
             return "it is too deep to say where"
         return f"{shorten(error.message, 160)} at {shorten(error.json_path, 120)}" if error else ""

@@ -9,6 +9,7 @@ from checks import tools
 from checks.memo import Memo
 from checks.rule import MUST, Problem, rule
 from checks.signatures import recognise
+from checks.tools import Schema
 from checks.transcript import Depth, Exchange, Transcript
 from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
@@ -132,3 +133,8 @@ def test_a_memo_holds_no_more_than_its_bytes():
         memo.offer(key, "again")
     assert memo.get(keys[-1]) == "again" and memo.get(bytes(20_000)) is None
     assert sum(len(key) for key in keys if memo.get(key)) <= 10_000
+
+
+def test_of_many_faults_in_a_schema_every_process_names_the_same():
+    schema = Schema("inputSchema", {"properties": {f"p{n:02}": {"type": "text"} for n in range(40, 0, -1)}}, None)
+    assert schema.explain().endswith("at $.properties.p01.type")
