@@ -36,7 +36,7 @@ def short_pauses(monkeypatch):
 
 
 def command(*arguments):
-    return CliRunner().invoke(main.app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(main.app_for(), list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def troubled(world, troubles, entries=ENTRIES):
@@ -226,9 +226,8 @@ def test_a_pilot_visits_a_few_of_each_host_in_a_series_of_its_own(world, months,
 
 
 def test_a_crash_has_an_exit_status_of_its_own(monkeypatch, capsys):
-    monkeypatch.setattr(main, "app", lambda **_: 1 / 0)
     monkeypatch.setattr(main.signal, "signal", lambda *_: None)
     monkeypatch.setattr(main.logging.getLogger("scanner"), "handlers", [])
     with pytest.raises(SystemExit) as end:
-        main.run()
+        main.run(lambda **_: 1 / 0)
     assert (end.value.code, "ZeroDivisionError" in capsys.readouterr().err) == (3, True)
