@@ -44,7 +44,10 @@ def july(scale: float, scheme: str, round_trip: float) -> World:
 
 def hard(scale: float) -> World:
     ecosystem = Ecosystem(_sizes(scale, SEPTEMBER_LARGEST, SEPTEMBER_WITH_TWO, SEPTEMBER_WITH_ONE), "https", "bench")
-    rng = random.Random(9)
+    rng, names = random.Random(9), _names(ecosystem)
+    for endpoint in ecosystem.endpoints:
+        if endpoint.host in names[1 : len(GIANTS)]:  # both were found open
+            endpoint.kind = "legacy"
 
     def distance() -> float:
         return NEAREST * (FARTHEST / NEAREST) ** rng.random()
@@ -57,7 +60,7 @@ def hard(scale: float) -> World:
         [trouble] = rng.choices([*TROUBLES, None], [*TROUBLES.values(), 1 - sum(TROUBLES.values())])
         return Host(distance(), False, address, distance(), trouble)
 
-    return World("hard", "https", ecosystem, {name: host(rank) for rank, name in enumerate(_names(ecosystem))}, True)
+    return World("hard", "https", ecosystem, {name: host(rank) for rank, name in enumerate(names)}, True)
 
 
 def _sizes(scale: float, largest: tuple[int, ...], with_two: int, with_one: int) -> list[int]:
