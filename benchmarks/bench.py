@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--scheme", choices=["http", "https"], help="July's easy world, in place of the hard one")
     parser.add_argument("--latency", type=float, help="seconds a round trip in the easy world (default: 0.02)")
     parser.add_argument("--depth", choices=["quick", "census"], default="census")
-    parser.add_argument("--baseline", type=Path, help="a checkout of another commit, to scan the same world first")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another commit, to scan the same world too")
     parser.add_argument("--keep", type=Path, help="a folder to leave the scans in")
     options = parser.parse_args()
     if options.latency is not None and not (options.scheme and options.latency > 0):
@@ -56,7 +56,7 @@ def main() -> None:
     else:
         isolate()
         world = worlds.hard(options.scale)
-    for checkout in [options.baseline, None] if options.baseline else [None]:
+    for checkout in [None, options.baseline] if options.baseline else [None]:
         with tempfile.TemporaryDirectory() as temporary:
             scratch = tempfile.mkdtemp(dir=options.keep) if options.keep else temporary
             print(measure(world, options, checkout, Path(scratch)), flush=True)
