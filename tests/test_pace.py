@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks import worlds
 from scanner.crawl.governor import FIRST_HOSTS, FULL_LOAD, MAX_WAITING_HANDSHAKES, QUIET_LOAD, Governor, Progress
+from scanner.crawl.jobs import Job
 
 HALF_WAY = Progress(hosts=FIRST_HOSTS, handshakes=0, visits_done=500, visits_left=500, longest_wait=100, last_wait=0)
 
@@ -28,6 +29,14 @@ def test_a_queue_of_handshakes_means_fewer_hosts_although_the_loop_is_idle(monke
     governor = Governor(256)
     governor.adjust(replace(HALF_WAY, handshakes=handshakes))
     assert governor.hosts == hosts
+
+
+def test_a_silent_host_sets_no_pace_since_it_will_be_given_up():
+    job = Job("a.example", "a.example", deque([None] * 20))
+    job.note_visit(50, ended_badly=True)
+    assert job.seconds_left == 0
+    job.note_visit(0.5, ended_badly=False)
+    assert job.seconds_left == 10
 
 
 def test_the_hard_world_has_septembers_shape():

@@ -3,12 +3,14 @@
 import socket
 import ssl
 import threading
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 import trio
+import trio.testing
 import trustme
 
+from scanner.net.right_of_way import RightOfWay
 from scanner.net.wire import SecureWire, Wire
 
 LONG = bytes(range(256)) * 20_000
@@ -120,6 +122,31 @@ def test_closing_ends_a_wait_and_every_later_use(talk):
                     await use()
 
     talk(ours, lambda connection: connection.makefile("rb").read())
+
+
+def test_a_long_hosts_reply_goes_first_but_one_that_is_never_read_holds_nobody_up():
+    async def order_of(long_is_read):
+        way, order = RightOfWay(), []
+        way.hosts = {"long"}
+
+        async def wait(host, descriptor):
+            while host not in order:
+                await way.wait_readable(host, descriptor)
+                order.extend([host] * (long_is_read or host != "long" or len(order) == 20))
+
+        with ExitStack() as stack, trio.fail_after(30):
+            pairs = {
+                host: [*map(stack.enter_context, socket.socketpair())] for host in [*range(10), "long", *range(10, 20)]
+            }
+            async with trio.open_nursery() as nursery:
+                for host, (ours, _) in pairs.items():
+                    nursery.start_soon(wait, host, ours.fileno())
+                await trio.testing.wait_all_tasks_blocked()
+                for _, theirs in pairs.values():
+                    theirs.send(b"reply")
+        return order
+
+    assert [trio.run(order_of, long_is_read).index("long") for long_is_read in (True, False)] == [0, 20]
 
 
 @pytest.mark.parametrize("talk", ["tls"], indirect=True)

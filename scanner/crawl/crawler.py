@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.1
 STOP_SECONDS = 3.0  # for replies in flight, which may bring a session that has to be deleted
 LATER_TRY_TIMEOUTS = 3
+NEARLY = 0.9  # a host with this share of the longest wait may yet become the one that bounds the scan
 BAD_ENDPOINTS_IN_A_ROW = 5
 MAX_BAD_VISITS = 200  # on one host; after that, its good endpoints no longer speak for it
 _DECISIVE = ("discover", "initialize", "tools", "prompts", "resources", "method-mismatch")
@@ -162,7 +163,9 @@ class Crawler:
                     self._is_inquiring = True
                     self._nursery.start_soon(self._inquire, work)
             self._journal.flush()
-            longest = max((job.seconds_left for job in self._jobs.running), default=0.0)
+            waits = {job.host: wait for job in self._jobs.running if (wait := job.seconds_left)}
+            longest = max(waits.values(), default=0.0)
+            self._network.right_of_way.hosts = {host for host, wait in waits.items() if wait > NEARLY * longest}
             hosts, handshakes = len(self._jobs.running), self._network.waiting_handshakes
             self._governor.adjust(
                 Progress(hosts, handshakes, self._visits_done, len(self._due), longest, self._last_wait)
@@ -195,6 +198,7 @@ class Crawler:
             self._nursery.start_soon(self._run_job, job)
 
     async def _run_job(self, job: Job, *, is_scout: bool = False) -> None:
+        await self._network.right_of_way.give()
         host = self._network.hosts.acquire(job.host)  # keeps its connection open between visits
         if job is self._jobs.largest:
             self._network.addresses.favour(job.host)
@@ -218,14 +222,11 @@ class Crawler:
             case, is_scout = await self._visit(job.due.popleft()), False
             if self._stopping:
                 return
-            job.visits, job.seconds = job.visits + 1, job.seconds + trio.current_time() - case.started
             self._visits_done += 1
-            if _ended_badly(case.seen):
-                job.bad_in_a_row, job.bad_in_all = job.bad_in_a_row + 1, job.bad_in_all + 1
-                job.look_elsewhere()
-            else:
-                job.bad_in_a_row = 0
-                job.last_good = case.target if case.had_own_voice else job.last_good
+            ended_badly = _ended_badly(case.seen)
+            job.note_visit(trio.current_time() - case.started, ended_badly=ended_badly)
+            if case.had_own_voice and not ended_badly:
+                job.last_good = case.target
             self._inquiry.submit(case)
             if job.due and job.bad_in_a_row >= BAD_ENDPOINTS_IN_A_ROW:
                 job.bad_in_a_row = 0

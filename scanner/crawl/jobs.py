@@ -37,20 +37,29 @@ class Job:
     bad_in_a_row: int = 0
     bad_in_all: int = 0
     last_good: Target | None = None
-    visits: int = 0
-    seconds: float = 0.0
+    good_visits: int = 0
+    good_seconds: float = 0.0
 
     @property
     def is_given_up(self) -> bool:
         return self.times_set_aside > 1
 
-    def look_elsewhere(self) -> None:
-        """Neighbours in a listing tend to fail together. A golden-ratio step reaches every part of it soonest."""
-        self.due.rotate(-int(len(self.due) * 0.382))
+    def note_visit(self, seconds: float, *, ended_badly: bool) -> None:
+        if ended_badly:
+            self.bad_in_a_row, self.bad_in_all = self.bad_in_a_row + 1, self.bad_in_all + 1
+            # Neighbours in a listing tend to fail together. A golden-ratio step reaches every part of it soonest.
+            self.due.rotate(-int(len(self.due) * 0.382))
+        else:
+            self.bad_in_a_row, self.good_visits, self.good_seconds = (
+                0,
+                self.good_visits + 1,
+                self.good_seconds + seconds,
+            )
 
     @property
     def seconds_left(self) -> float:
-        return len(self.due) * self.seconds / self.visits if self.visits else 0.0
+        """A silent host will be given up, so the crawl must not take its pace from time-outs."""
+        return len(self.due) * self.good_seconds / self.good_visits if self.good_visits else 0.0
 
 
 class JobQueue:

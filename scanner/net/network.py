@@ -4,7 +4,7 @@ import os
 import ssl
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import httpx
 import trio
@@ -20,6 +20,7 @@ from scanner.net.failure import Failure, LocalTrouble, Outage
 from scanner.net.guard import Address, Guard
 from scanner.net.hosts import Hosts
 from scanner.net.resolver import Resolver
+from scanner.net.right_of_way import RightOfWay
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Network:
         self.hosts = Hosts(conduct.host_rate)
         self.addresses = Addresses(conduct.address_concurrency)
         self.resolver = Resolver(conduct.timeout, self._may_be_relative)
+        self.right_of_way = RightOfWay()
         self.documents = SharedDocuments()
         self._handshakes = trio.CapacityLimiter(max(1, (os.cpu_count() or 1) - 1))  # one core is the event loop's
         self._troubled_since: float | None = None
@@ -73,6 +75,7 @@ class Network:
         """`reached` hears of the address before TLS can fail."""
         resolved = self.resolved(url) or Peer()
         plain, address = await dial.connect(addresses, url.port, self.conduct.proxy)
+        plain.wait_readable = partial(self.right_of_way.wait_readable, url.host)
         self._troubled_since = None
         reached(peer := replace(resolved, address=str(address)))
         if url.scheme == "http":

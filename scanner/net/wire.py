@@ -15,11 +15,14 @@ import trio
 
 READ_BYTES = 64 * 2**10
 
+Wait = Callable[[int], Awaitable[None]]  # on a descriptor
+
 
 class Wire:
     """Whatever breaks it raises OSError."""
 
     def __init__(self, tcp: socket.socket) -> None:
+        self.wait_readable: Wait = trio.lowlevel.wait_readable
         self._socket = tcp
         tcp.setblocking(False)
         with suppress(OSError):  # some systems refuse it once the peer has hung up
@@ -52,7 +55,7 @@ class Wire:
     async def receive(self) -> bytes:
         """Empty at the end. It always waits first, so a server that never pauses cannot hold the loop."""
         while True:
-            await self._wait(trio.lowlevel.wait_readable)
+            await self._wait(self.wait_readable)
             with suppress(BlockingIOError):
                 return self._socket.recv(READ_BYTES)
 
@@ -61,7 +64,7 @@ class Wire:
             trio.lowlevel.notify_closing(self._socket)
             self._socket.close()
 
-    async def _wait(self, until_ready: Callable[[int], Awaitable[None]]) -> None:
+    async def _wait(self, until_ready: Wait) -> None:
         try:
             if (descriptor := self._socket.fileno()) < 0:
                 raise trio.ClosedResourceError
