@@ -8,12 +8,14 @@ from pathlib import Path
 import polars as pl
 import worlds
 from lookups import isolate
-from measure import timed
+from measure import Cost, timed
 from servers import serving
 
 from mcp_rollcall.demo.site import HANDSHAKE_ROUND_TRIPS
+from scanner.formats.records import read_records
 
 TIMEOUT, LEAST_TIMEOUT = 10, 2
+ON_A_NEW_CONNECTION = "relist"  # the one probe of a census that needs it
 
 
 def measure(world: worlds.World, options: argparse.Namespace, checkout: Path | None, scratch: Path) -> str:
@@ -25,13 +27,24 @@ def measure(world: worlds.World, options: argparse.Namespace, checkout: Path | N
         flags += ["--contact", "https://contact.bench", "--timeout", timeout]
     with serving(world, ca_file) as registry:
         cost = timed("scan", "--registry", registry, *flags, checkout=checkout)
+    return f"{world.name}, {checkout or 'this checkout'}: {describe(world, scan, cost)}"
+
+
+def describe(world: worlds.World, scan: Path, cost: Cost) -> str:
     rows = pl.read_parquet(scan / "endpoints.parquet")
     by_host = rows.group_by("host").agg(pl.sum("request_count") + 1)  # with robots.txt
-    bound = max((count + HANDSHAKE_ROUND_TRIPS) * world.hosts[host].round_trip for host, count in by_host.rows())
+    visits = read_records(scan / "raw/visits")
+    anew = Counter(
+        visit["host"] for visit in visits for each in visit["exchanges"] if each["probe"] == ON_A_NEW_CONNECTION
+    )
+    bound = max(
+        (requests + (1 + anew[host]) * HANDSHAKE_ROUND_TRIPS) * world.hosts[host].round_trip
+        for host, requests in by_host.rows()
+    )
     crawl = max(path.stat().st_mtime for path in (scan / "raw/visits").iterdir()) - rows["probed_at"].min().timestamp()
     rate, access = len(rows) / crawl, sorted(Counter(rows["access"]).items())
     return (
-        f"{world.name}, {checkout or 'this checkout'}: {len(rows)} synthetic endpoints on {len(by_host)} hosts\n"
+        f"{len(rows)} synthetic endpoints on {len(by_host)} hosts\n"
         f"  bound {bound:.1f} s; crawl {crawl:.1f} s ({crawl / bound:.3f}x, {rate:.0f} endpoints a second); "
         f"whole scan {cost.seconds:.1f} s ({cost.seconds / bound:.3f}x)\n"
         f"  {by_host['request_count'].sum() / len(rows):.2f} requests and {1000 * cost.cpu / len(rows):.1f} ms of CPU "
