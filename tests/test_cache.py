@@ -120,6 +120,7 @@ def test_what_is_kept_of_the_whole_is_not_taken_for_a_part(scans, narrowing):
     assert (len(whole.rows(sql)), whole.narrowed(**narrowing).rows(sql)) == (3, [])
 
 
+@pytest.mark.ci
 def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, monkeypatch):
     kinds = {3: {"options": {"timeout": 5}}, 4: {"options": {"timeout": 5}}}
     for n in range(5):
@@ -168,6 +169,7 @@ def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
         ("SHOW TABLES", []),
     ],
 )
+@pytest.mark.ci
 def test_a_query_reads_only_what_it_needs(nights, read, sql, days):
     scans = find_scans([nights])
     rows = list(run_query(Dataset(scans), sql)[1])

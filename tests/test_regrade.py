@@ -85,6 +85,7 @@ def held_midway(rules, *arguments, **options):
     """The command, and a process that is in the middle of a scan for it."""
     (rules.parent / "hold").touch()
     command = [*COMMAND, "regrade", *arguments, "--rules", rules]
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             wait_for(lambda: graders(rules))
@@ -146,6 +147,7 @@ def test_rule_files_count_by_their_content(world, tmp_path):
     assert why_stale(folder, [rules])
 
 
+@pytest.mark.ci
 def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, regraded):
     old, _, lost = history(tmp_path, 1, 2, 2)
     shutil.rmtree(tmp_path / "2")
@@ -162,6 +164,7 @@ def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, re
     assert cli("regrade", tmp_path, "--force").stdout.count("0 endpoints changed, 0 findings changed") == 2
 
 
+@pytest.mark.ci
 def test_workers_go_from_one_scan_to_the_next(tmp_path, monkeypatch):
     rules = own_rules(tmp_path)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)

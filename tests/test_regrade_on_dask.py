@@ -107,8 +107,9 @@ def test_one_worker_with_other_code_stops_all_before_anything_is_touched(client,
         with (code / "checks/version.py").open("a") as file:
             file.write("RULESET_VERSION = 0\n")
     else:
-        (code / "scanner").mkdir(parents=True)
-        (code / "scanner/__init__.py").touch()
+        for package in ("scanner", "scanner/grading"):  # an editable install would supply a package's missing child
+            (code / package).mkdir(parents=True)
+            (code / package / "__init__.py").touch()
     client.wait_for_workers(2)
     odd = max(client.nthreads())
     client.run(lambda: sys.path.insert(0, str(code)), workers=[odd])
