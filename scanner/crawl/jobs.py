@@ -46,15 +46,14 @@ class Job:
 
     def note_visit(self, seconds: float, *, ended_badly: bool) -> None:
         if ended_badly:
-            self.bad_in_a_row, self.bad_in_all = self.bad_in_a_row + 1, self.bad_in_all + 1
+            self.bad_in_a_row += 1
+            self.bad_in_all += 1
             # Neighbours in a listing tend to fail together. A golden-ratio step reaches every part of it soonest.
             self.due.rotate(-int(len(self.due) * 0.382))
         else:
-            self.bad_in_a_row, self.good_visits, self.good_seconds = (
-                0,
-                self.good_visits + 1,
-                self.good_seconds + seconds,
-            )
+            self.bad_in_a_row = 0
+            self.good_visits += 1
+            self.good_seconds += seconds
 
     @property
     def seconds_left(self) -> float:
