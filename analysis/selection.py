@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from checks.errors import RollcallError
-from scanner.formats.scans import Scan, find_scans
+from scanner.formats.scans import Scan, find_scans, refuse_future_scans
 from scanner.formats.series import OFFICIAL_SERIES
 
 
@@ -47,6 +47,7 @@ def usable_scans(paths: Sequence[Path], *, allow_partial: bool) -> tuple[list[Sc
 
 
 def _usable(found: Sequence[Scan], allow_partial: bool) -> tuple[list[Scan], list[str]]:
+    refuse_future_scans(found)
     kept, notes = [], []
     finished = [scan for scan in found if scan.status != "running" and not scan.is_void]
     for scan in found:

@@ -139,7 +139,7 @@ class Nights:
 
 def generate(out: Path, count: int, scale: float) -> list[Path]:
     """The folders of the first `count` nights. What `out` has already is kept."""
-    days = [date(2026, 8, 1) + timedelta(number) for number in range(count)]
+    days = [date(2025, 8, 1) + timedelta(number) for number in range(count)]
     folders = [out / "nights" / str(day) for day in days]
     if not (out / "models/endpoints.parquet").exists():
         shutil.rmtree(out / "models", ignore_errors=True)

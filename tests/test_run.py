@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -21,7 +22,7 @@ from scanner.formats.folder import sole_use
 from scanner.formats.records import read_records
 from scanner.formats.scans import damage_in, find_scans, readable_scans
 from scanner.settings import Settings
-from tests.support import ROOT, cli, files_naming, wait_for
+from tests.support import LOOPBACK, ROOT, cli, files_naming, wait_for
 from tests.test_formats import flip
 from tests.test_resume import started
 
@@ -187,3 +188,28 @@ def test_a_second_run_at_once_is_refused_and_so_is_a_folder_of_scans(home):
 def test_a_pilot_is_not_for_publishing(home):
     with pytest.raises(RollcallError, match="pilot"):
         run(home, Settings(series="mine", per_host=1), Publication(), nullcontext, scan=False)
+
+
+@pytest.mark.parametrize("note", [b"", b".", b"..", b"../kept", b"other", b"\xff\x00", None])
+def test_the_note_of_a_run_under_way_deletes_nothing(home, world, note):
+    for folder in (home / "kept", home / "scans/other"):
+        folder.mkdir()
+        (folder / "notes.txt").write_text("Mine.")
+    before = {path for path in home.rglob("*") if path.is_file()}
+    (home / ".under-way").write_bytes(bytes(home / "kept") if note is None else note)
+    settings = Settings(registry=world.add("registry", lambda _: as_page(401), "/v0.1/servers"), series="mine")
+    with pytest.raises(RollcallError, match="HTTP 401"):
+        run(home, replace(settings, allow_network=(LOOPBACK,)), Publication(), nullcontext)
+    assert all(path.exists() for path in before)
+
+
+def test_a_scan_from_the_future_is_refused_by_name_until_it_is_void(home):
+    shutil.copytree(home / "scans/2", home / "scans/3")
+    manifest = json.loads((home / "scans/3/scan.json").read_text())
+    ahead = {"scan_id": "ahead", "started_at": (datetime.now(UTC) + timedelta(days=3650)).isoformat()}
+    (home / "scans/3/scan.json").write_text(json.dumps(manifest | ahead))
+    for read in (lambda: republish(home), lambda: mcp_rollcall.open_scan(home / "scans")):
+        with pytest.raises(RollcallError, match=r"scans/3 is dated 20\d\d-.* in the future"):
+            read()
+    cli("mark", home / "scans/3", "--void", "--why", "The clock was wrong")
+    assert len(mcp_rollcall.open_scan(home / "scans").manifests) == 2

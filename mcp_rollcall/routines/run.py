@@ -3,7 +3,7 @@
 import logging
 import shutil
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from mcp_rollcall.routines.publish import publish
 from scanner.formats.files import write_whole
 from scanner.formats.folder import ScanFolder, sole_use
 from scanner.formats.manifest import SCAN_MANIFEST, timestamp
-from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, scans_in
+from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, refuse_future_scans, scans_in
 from scanner.formats.tables import STORED_TABLES
 from scanner.grading.local import regrade_here
 from scanner.grading.own_rules import usable_rule_files
@@ -54,24 +54,24 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
 
 def _scans_of(home: Path, series: str) -> tuple[list[Scan], list[str]]:
     scans, problems = readable_scans(home / "scans")
-    return [scan for scan in scans if scan.series == series and scan.folder.parent.name != SET_ASIDE], problems
+    scans = [scan for scan in scans if scan.series == series and scan.folder.parent.name != SET_ASIDE]
+    refuse_future_scans(scans)
+    return scans, problems
 
 
 def _is_recent(scan: Scan) -> bool:
-    return datetime.now(UTC) - datetime.fromisoformat(scan.manifest["started_at"]) < LONGEST_CENSUS
+    return scan.age < LONGEST_CENSUS
 
 
 def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
     """The scan of this run: one that a killed run had finished, one that can be continued, or a new one."""
     scans, note = _scans_of(home, series)[0], home / _UNDER_WAY
-    begun = home / "scans" / note.read_text() if note.exists() else None
-    if begun and not (begun / SCAN_MANIFEST).exists() and not (begun / "raw").exists():
-        shutil.rmtree(begun, ignore_errors=True)
+    begun = note.read_bytes() if note.exists() else None  # only ever compared: it may hold anything
     last = scans[-1] if scans and _is_recent(scans[-1]) else None
     for scan in scans:
         if scan.status == "running" and scan is not last:
             _set_aside(scan)
-    if last and last.folder == begun and not last.can_continue:
+    if last and last.folder.name.encode() == begun and not last.can_continue:
         return last
     names = (timestamp() + f"-{number}" * (number > 1) for number in count(1))
     new = next(folder for name in names if not (folder := home / "scans" / name).exists())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from scanner.formats.manifest import EXPORT_CHECKSUMS, EXPORT_MANIFEST, SCAN_MAN
 from scanner.formats.visits import Visit, from_record
 
 SET_ASIDE = "set-aside"  # in a folder of scans: unfinished ones that will not be continued
+CLOCK_TOLERANCE = timedelta(days=1)  # between the machine that scanned and the one that reads
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Scan:
     def can_continue(self) -> bool:
         """It is unfinished, or stopped for our own outage, the brake or its deadline; and nobody has marked it."""
         return self.mark is None and (self.status == "running" or bool(self.manifest.get("stopped")))
+
+    @property
+    def age(self) -> timedelta:
+        """The time since it started, by this machine's clock."""
+        return datetime.now(UTC) - datetime.fromisoformat(self.manifest["started_at"]).astimezone(UTC)
 
     @property
     def series(self) -> str:
@@ -112,6 +119,19 @@ class Scan:
         if not path.is_file() or self.checksums[name] not in (None, checksum(path)):
             raise RollcallError(f"{path} is {'damaged' if path.exists() else 'missing'}; copy or export it again")
         return path
+
+
+def refuse_future_scans(scans: Iterable[Scan]) -> None:
+    """Refuse a scan that is dated after today. It would stay the newest, and later changes would read backwards."""
+    for scan in scans:
+        if scan.age < -CLOCK_TOLERANCE and not scan.is_void:
+            mend = (
+                "move it away" if scan.status == "running" or scan.is_exported else "void it with `mcp-rollcall mark`"
+            )
+            raise RollcallError(
+                f"{scan.folder} is dated {scan.manifest['started_at'][:10]}, which is in the future; "
+                f"if the clock was wrong then, {mend}, and if it is wrong now, set it"
+            )
 
 
 def recorded_visit(scan: Scan, endpoint_id: str, raw_file: str | None = None) -> Visit:
@@ -179,10 +199,10 @@ def readable_scans(parent: Path) -> tuple[list[Scan], list[str]]:
             scans += scans_in(file.parent, named=False)
         except (RollcallError, OSError) as error:
             problems.append(str(error))
-    return sorted(scans, key=_age), problems
+    return sorted(scans, key=_in_time), problems
 
 
-def _age(scan: Scan) -> tuple[str, str]:
+def _in_time(scan: Scan) -> tuple[str, str]:
     return scan.manifest["started_at"], scan.id
 
 
@@ -193,4 +213,4 @@ def find_scans(paths: Sequence[Path]) -> list[Scan]:
         for scan in scans_in(folder, named=folder in paths):
             if not (scan.is_exported and scan.id in scans):
                 scans[scan.id] = scan
-    return sorted(scans.values(), key=_age)
+    return sorted(scans.values(), key=_in_time)
