@@ -27,6 +27,9 @@ _NAMES = (
     *("namespace", "registry_name", "entry"),
 )
 _COLUMNS = (*_NAMES, *(name + "s" for name in _NAMES), "address", "addresses", "entries")
+_SEPARATOR = re.compile(r"[,;\t]")
+# A URL may hold a comma or a semicolon itself. Those separate only before a space, a URL, a host or a network.
+_AFTER_A_URL = re.compile(r"[,;|]*(?<!forget:)\s+|[,;|](?=https?://|forget:|[\w*-]+\.[\w.-]+(?:[,;|/]|$))", re.I)
 
 
 def standing_exclusions(scans: Path) -> list[str]:
@@ -60,8 +63,9 @@ def _items(value: Any) -> Iterator[Any]:
         for key, item in value.items():
             if isinstance(item, list) or (column_name(key) in _COLUMNS and item not in (None, "")):
                 yield from _items(item)
-    elif isinstance(value, str) and "://" not in value:
-        yield from filter(None, (part.strip(' "') for part in re.split(r"[,;\t]", value)))
+    elif isinstance(value, str):
+        separator = _AFTER_A_URL if "://" in value else _SEPARATOR
+        yield from filter(None, (part.strip(' "') for part in separator.split(value)))
     else:
         yield value
 
