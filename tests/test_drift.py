@@ -85,10 +85,13 @@ def test_another_spelling_is_no_change(one, other):
     [
         (of(), of(a=STRING | {"description": "New."}), "additive"),
         (of(), of(a=STRING) | {"required": ["a"]}, "breaking"),
-        (of(a=STRING), of(), "additive"),  # a call that has it is still valid
+        (of(a=STRING), of(), "breaking"),  # the call is still valid, but no model can make it
+        (of(a=STRING), of(b=STRING), "additive breaking"),
+        (of(a=STRING) | {"required": ["a"]}, of(a=STRING), "additive"),
+        (of(a=STRING), of(a=STRING | {"deprecated": True}), "unclassified"),
         (of(a=STRING), of(a=INTEGER), "breaking"),
         (of(a=STRING), of(a=INTEGER, b=STRING), "additive breaking"),
-        (of(a=STRING | {"default": "x"}), of(a=STRING | {"default": "y"}), "additive"),
+        (of(a=STRING | {"default": "x"}), of(a=STRING | {"default": "y"}), "unclassified"),
         (of(a=STRING | {"description": "One."}), of(a=STRING | {"description": "Two."}), "wording"),
         (of(a={"description": "Up to 9."}), of(a={"description": "Up to 1,000."}), "digits_only"),
         (of(description=STRING), of(description=INTEGER), "breaking"),

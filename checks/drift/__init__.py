@@ -33,8 +33,12 @@ class Definition:
 
 Changes = dict[Change, str]  # each with the first place that shows it
 
-# A caller breaks when less is accepted. A reader breaks when a field, or its type, can no longer be counted on.
-_BREAKS = {"input": (Effect.NARROWED, Effect.TYPE_LOST), "output": (Effect.LOST, Effect.TYPE_GAINED)}
+_BREAKS = {
+    # Less is accepted, or a model is no longer told of a parameter.
+    "input": (Effect.NARROWED, Effect.TYPE_LOST, Effect.LOST),
+    # A field, or its type, can no longer be counted on.
+    "output": (Effect.LOST, Effect.MADE_OPTIONAL, Effect.TYPE_GAINED),
+}
 
 
 def changes(old: Definition, new: Definition) -> Changes:
@@ -61,7 +65,8 @@ def changes(old: Definition, new: Definition) -> Changes:
             elif each.effect in _BREAKS[role]:
                 found.setdefault(Change.BREAKING, f"{each.path}: {each.what}")
             elif each.path not in broken:
-                found.setdefault(Change.ADDITIVE, f"{each.path}: {each.what}")
+                change = Change.UNCLASSIFIED if each.effect is Effect.OTHER else Change.ADDITIVE
+                found.setdefault(change, f"{each.path}: {each.what}")
     return found | annotation_changes(old.annotations or {}, new.annotations or {}) | _wording(texts)
 
 

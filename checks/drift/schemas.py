@@ -29,9 +29,10 @@ class Effect(Enum):
     WIDENED = auto()
     TYPE_LOST = auto()
     TYPE_GAINED = auto()
-    LOST = auto()  # a property, or the promise that it is there
+    LOST = auto()  # a property
+    MADE_OPTIONAL = auto()
     REWORDED = auto()
-    OTHER = auto()
+    OTHER = auto()  # such as another default: what it does to a caller is not known
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ class _Comparison:
                 if _harm(self.nodes(old.properties[name], others[1], at, depth + 1)):
                     yield Difference(Effect.NARROWED, at, "is no longer accepted")
             if name in old.required - new.required:
-                yield Difference(Effect.LOST, at, "is no longer required")
+                yield Difference(Effect.MADE_OPTIONAL, at, "is no longer required")
         if others[0] is not False and others[1] is False:
             yield Difference(Effect.NARROWED, path, "is closed to other properties")
         elif others[0] is False and others[1] is not False:
