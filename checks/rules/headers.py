@@ -239,14 +239,20 @@ def unknown_method_is_404(seen: Observation) -> Notes:
     transports=STREAMABLE,
     probes=["removed-method"],
     spec="http#protocol-version-header",
-    fix="In a modern request, treat ping, logging/setLevel and resources/subscribe as unknown: HTTP 404 and -32601.",
+    fix="Answer a modern ping, logging/setLevel or resources/subscribe that you do not serve with HTTP 404 and -32601.",
     public=True,
 )
 def removed_methods_are_404(seen: Observation) -> Notes:
-    """The methods that 2026-07-28 removed draw 404 and -32601."""
+    """The methods that 2026-07-28 removed draw 404 and -32601, unless the server still implements them."""
     seen.need("removed-method")
     for exchange in last_tries(seen, "removed-method"):
-        for note in refusal(seen, exchange, spec.METHOD_NOT_FOUND, 404):
+        if exchange.code == spec.METHOD_NOT_FOUND or exchange.status == 404:
+            notes = refusal(seen, exchange, spec.METHOD_NOT_FOUND, 404)
+        elif exchange.result is not None or exchange.code in (spec.INVALID_PARAMS, spec.RESOURCE_NOT_FOUND):
+            continue  # it ran the method, or read its parameters
+        else:
+            notes = [doubt_about(exchange) or Doubt(exchange, f"{drew(exchange)}, so it may be implemented or not")]
+        for note in notes:
             yield replace(note, message=note.message.replace(exchange.probe, str(exchange.method)))
 
 

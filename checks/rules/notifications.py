@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from checks import shapes
+from checks.listing import MAIN_LISTS
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_object
 from checks.plan.modern import changing_lists
@@ -15,7 +16,10 @@ from checks.transcript import Exchange, Transport
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _CANCELLED, _LOG, _PROGRESS = "notifications/cancelled", "notifications/message", "notifications/progress"
-_ON_REQUEST_ONLY = ("/message", "/progress", "/list_changed", "/updated", "/cancelled", "/acknowledged")
+_ON_REQUEST_ONLY = frozenset(
+    {_LOG, _PROGRESS, _CANCELLED, _ACKNOWLEDGED, "notifications/resources/updated"}
+    | {f"notifications/{kind.capability}/list_changed" for kind in MAIN_LISTS}
+)
 
 
 def _has_streams(seen: Observation) -> bool:
@@ -73,7 +77,7 @@ def streams_carry_no_requests(seen: Observation) -> Notes:
 def streams_carry_nothing_unasked(seen: Observation) -> Notes:
     """No log, progress, change or cancellation comes that was not asked for."""
     for exchange, message in seen.unprompted:
-        restricted = "id" not in message and str(message["method"]).endswith(_ON_REQUEST_ONLY)
+        restricted = "id" not in message and str(message["method"]) in _ON_REQUEST_ONLY
         if restricted and exchange.probe != "listen" and not _was_asked_for(seen, exchange, message):
             yield Problem(exchange, f"the server sent {quote(message['method'])} unasked")
 

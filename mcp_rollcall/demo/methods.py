@@ -155,8 +155,10 @@ class Methods:
                 )
                 agreed = {"protocolVersion": asked if agrees else self.version}
                 return agreed | {"capabilities": self._capabilities(modern), "serverInfo": content.IDENTITY}
-            case "ping" if not modern or "http.removed-methods-404" in self.flaws:
+            case "ping" if not modern:
                 return {}
+            case "ping" if "http.removed-methods-404" in self.flaws:
+                raise Refusal(METHOD_NOT_FOUND, "Method not found.")
             case "logging/setLevel" if not modern:
                 if params.get("level") not in LOG_LEVELS and "logging.invalid-level" not in self.flaws:
                     raise Refusal(INVALID_PARAMS, "Unknown log level.")
