@@ -18,8 +18,8 @@ scan: $(VENV)/.product
 test: $(VENV)/.test
 	$(PYTEST) $(ARGS)
 
-# Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20 and Chromium.
-test-all: $(VENV)/.all .venv-mcp1/.installed tests/sdk/node_modules
+# Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20, Chromium and nginx.
+test-all: $(VENV)/.all .venv-mcp1/.installed .venv-mcp19/.installed tests/sdk/node_modules
 	$(MAKE) test ARGS="-m '' $(ARGS)"
 
 # The installed package, with no constraints. SMOKE_PYTHON and RESOLUTION (uv's) choose what it runs on.
@@ -73,6 +73,12 @@ $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/pip
 .venv-mcp1/.installed:
 	$(PYTHON) -m venv $(if $(UV),--without-pip) .venv-mcp1
 	$(call install,.venv-mcp1) mcp==1.30.0
+	touch $@
+
+# A release that an unknown method crashes, with the anyio under which DELETE does too.
+.venv-mcp19/.installed:
+	$(PYTHON) -m venv $(if $(UV),--without-pip) .venv-mcp19
+	$(call install,.venv-mcp19) mcp==1.9.3 anyio==4.16.0 'pydantic<2.12'
 	touch $@
 
 tests/sdk/node_modules: tests/sdk/package.json

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from checks import hello, signals
+from checks import hello, signals, spec
 from checks.signatures import Signature, Speaker
 from checks.transcript import Exchange, Fault, Transport
 
@@ -24,7 +24,10 @@ REASONS: dict[str, tuple[Access, str]] = {
     "http_401": (Access.AUTH_REQUIRED, "answered 401"),
     "http_403": (Access.AUTH_REQUIRED, "answered 403 with a challenge, a JSON-RPC error or a word on credentials"),
     "payment": (Access.AUTH_REQUIRED, "answered 402"),
-    "inferred": (Access.AUTH_REQUIRED, "asked for credentials in the wording of an error alone"),
+    "inferred": (
+        Access.AUTH_REQUIRED,
+        "asked for credentials in the wording of an error, or in a challenge on a 429",
+    ),
     "sign_in": (Access.AUTH_REQUIRED, "redirected to a sign-in page"),
     "client_certificate": (Access.AUTH_REQUIRED, "demanded a TLS client certificate"),
     "bot_filter": (Access.BLOCKED, "sent a firewall page, a 451, or a 403 with no sign of authorization"),
@@ -36,7 +39,7 @@ REASONS: dict[str, tuple[Access, str]] = {
         "refused a correct Accept, Content-Type or Host, or announced a dead message URL",
     ),
     "no_endpoint_event": (Access.NOT_MCP, "opened an event stream that announced no usable URL"),
-    "other_reply": (Access.NOT_MCP, "answered, but not as MCP"),
+    "other_reply": (Access.NOT_MCP, "served something else, or does not take the requests of MCP"),
     "not_http": (Access.NOT_MCP, "did not speak HTTP"),
     "redirect_loop": (Access.NOT_MCP, "redirected too often"),
     "bad_redirect": (Access.NOT_MCP, "redirected to an unusable URL, or to plain HTTP on another host"),
@@ -47,7 +50,11 @@ REASONS: dict[str, tuple[Access, str]] = {
     "timeout": (Access.UNREACHABLE, "did not answer in time"),
     "reset": (Access.UNREACHABLE, "closed the connection without a whole reply"),
     "http_5xx": (Access.UNREACHABLE, "answered with a server error"),
-    "app_gone": (Access.UNREACHABLE, "is deleted, stopped, suspended or asleep, as its platform says"),
+    "app_gone": (Access.UNREACHABLE, "is deleted, stopped or suspended, as its platform says"),
+    "app_paused": (Access.UNREACHABLE, "is asleep or over a quota, as its platform says"),
+    "silent_stream": (Access.UNREACHABLE, "refused POST, and answered GET with no event in time"),
+    "rpc_error": (Access.UNREACHABLE, "answered the opening requests with a JSON-RPC error"),
+    "unexplained": (Access.UNREACHABLE, "refused the opening requests, or left them empty, and did not show why"),
     "session_taken": (Access.UNREACHABLE, "speaks MCP, but has one session for all clients and it is taken"),
     "version_refused": (Access.UNREACHABLE, "speaks MCP, but refused each version that it was offered"),
     "exited": (Access.UNREACHABLE, "is a stdio process that ended without answering"),
@@ -65,7 +72,20 @@ REASONS: dict[str, tuple[Access, str]] = {
     "scanner_error": (Access.NOT_PROBED, "met a bug in the scanner"),
 }
 
+# Something is there that may be an MCP server in trouble, so these do not end a server's life.
+PASSING_REASONS = frozenset(
+    {"app_paused", "silent_stream", "rpc_error", "unexplained", "session_taken", "version_refused"}
+)
+
+# What the owner of a server can do about a reason.
+ADVICE = {
+    "silent_stream": "a proxy may be buffering or compressing the events of HTTP+SSE: "
+    "send X-Accel-Buffering: no, or in nginx set proxy_buffering off",
+}
+
 _FRONT_DOOR = re.compile(r"\b(?:invalid|unknown|forbidden) (?:host|origin)|(?:host|origin)\b.* not allowed", re.I)
+
+_FIRM_REFUSALS = (404, 405, 406, 410, 415, 421)  # whatever the body says
 
 # How OpenSSL words each way in which TLS fails.
 _TLS_FAILURES = {
@@ -94,7 +114,7 @@ class Answerer:
 
     @property
     def speaker(self) -> Speaker:
-        if self.reason in ("answered", "session_taken", "version_refused"):
+        if self.reason in ("answered", "session_taken", "version_refused", "rpc_error"):
             return Speaker.SERVER
         if self.signature:
             return self.signature.speaker
@@ -111,7 +131,7 @@ class Answerer:
 
 
 def wall_reason(exchange: Exchange) -> str | None:
-    """Why this reply turns a visitor away, if it does. The body outranks the status."""
+    """Why this reply turns a visitor away, if it does. `signals` has the order in which signs rank."""
     if exchange.fault in (Fault.OPTED_OUT, Fault.ADDRESS_REFUSED, Fault.CLIENT_CERTIFICATE):
         return exchange.fault.value
     if exchange.signature and exchange.signature.reason != "http_5xx":
@@ -123,7 +143,7 @@ def wall_reason(exchange: Exchange) -> str | None:
     if exchange.status == 451:
         return "bot_filter"
     if signals.is_throttled(exchange):
-        return "rate_limited"
+        return "inferred" if signals.challenges(exchange) and exchange.status == 429 else "rate_limited"
     if exchange.status == 403:
         if signals.wants_credentials(exchange):
             return "http_403"
@@ -146,32 +166,54 @@ def failure_reason(exchange: Exchange) -> str:
         status in (404, 405) or (status == 200 and signals.is_web_page(exchange))
     ):
         return "misconfigured"
+    if exchange.error is not None and exchange.code != spec.METHOD_NOT_FOUND and status not in _FIRM_REFUSALS:
+        return "rpc_error"
     if status in (404, 410):
         return "http_404"
     if status in (406, 415, 421):
         return "misconfigured"
     if exchange.response is None and (trouble := exchange.fault or exchange.reply.unreadable):
         return str(trouble)
-    return "web_page" if exchange.accepted and signals.is_web_page(exchange) else "other_reply"
+    if exchange.accepted and signals.is_web_page(exchange):
+        return "web_page"
+    serves_something_else = exchange.accepted and bool(exchange.body.strip()) and not signals.complaint(exchange)
+    takes_no_mcp = exchange.code == spec.METHOD_NOT_FOUND or status in (405, 501) or 300 <= status < 400
+    return "other_reply" if serves_something_else or takes_no_mcp else "unexplained"
 
 
-def closed_by(discover: Exchange | None, initialize: Exchange | None, get: Exchange | None) -> Answerer:
+def closed_by(modern: Exchange | None, initialize: Exchange | None, get: Exchange | None) -> Answerer:
     """Who answered for an endpoint that never completed an opening request."""
-    posts = [exchange for exchange in (initialize, discover) if exchange]
+    posts = [exchange for exchange in (initialize, modern) if exchange]
     if not posts:
         return Answerer("scanner_error")
     walls = [Answerer(reason, exchange) for exchange in posts if (reason := wall_reason(exchange))]
     if walls:
         return next((wall for wall in walls if REASONS[wall.reason][0] is Access.AUTH_REQUIRED), walls[0])
     by_post = Answerer(failure_reason(posts[0]), posts[0])
-    if not (get and initialize and initialize.via is get.via and REASONS[by_post.reason][0] is Access.NOT_MCP):
-        return by_post
-    # The POSTs were refused, so this may be an HTTP+SSE server, and the GET decides.
+    was_refused = REASONS[by_post.reason][0] is Access.NOT_MCP or by_post.reason == "unexplained"
+    if get and initialize and initialize.via is get.via and was_refused:
+        return _closed_by_get(get, by_post)
+    return by_post
+
+
+def _closed_by_get(get: Exchange, by_post: Answerer) -> Answerer:
+    """The POSTs were refused, so this may be an HTTP+SSE server, and the GET decides."""
     if get.reply.announced is not None or (get.reply.is_stream and get.reply.messages):
         return Answerer("no_endpoint_event", get)
     if (wall := wall_reason(get)) and (wall != "bot_filter" or signals.is_firewall(get)):
         return Answerer(wall, get)
-    if by_post.reason == "other_reply" and get.status is not None:
-        by_get = failure_reason(get)
-        return Answerer(by_get, get) if by_get in ("web_page", "http_404", "http_5xx") else by_post
+    if by_post.reason != "misconfigured" and _brought_no_event(get):
+        return Answerer("silent_stream", get)
+    by_get = failure_reason(get)
+    if by_get in ("http_5xx", "timeout", "reset") and by_post.reason in ("http_404", "other_reply", "unexplained"):
+        return Answerer(by_get, get)
+    if by_get in ("web_page", "http_404") and by_post.reason in ("other_reply", "unexplained"):
+        return Answerer(by_get, get)
     return by_post
+
+
+def _brought_no_event(get: Exchange) -> bool:
+    """A buffering proxy holds back the events of a stream, and often its head too."""
+    if get.status is None:
+        return get.fault is Fault.TIMEOUT and get.requests > 0
+    return get.accepted and get.media_type == "text/event-stream" and not get.reply.strays

@@ -82,10 +82,16 @@ def judge(seen: Observation, rules: Iterable[Rule], watch: Watch = iter) -> list
             if rule.when is None or rule.when(seen):
                 findings.append(_finding(seen, rule, level, list(rule.test(seen) or ())))
         except NotProbed as missing:
-            findings.append(Finding(rule.id, level, Outcome.NOT_PROBED, 0, f"the probe {missing} was not sent"))
+            findings.append(Finding(rule.id, level, Outcome.NOT_PROBED, 0, _why_not_sent(seen, str(missing))))
         except Exception as bug:  # costs this row alone, and is counted
             findings.append(Finding(rule.id, level, Outcome.ERROR, 0, shorten(repr(bug), MAX_MESSAGE_LENGTH)))
     return findings
+
+
+def _why_not_sent(seen: Observation, probe: str) -> str:
+    if why := seen.transcript.withheld.get(probe):
+        return f"the probe {probe} was withheld, because {why}"
+    return f"the probe {probe} was not sent"
 
 
 def _scope(rules: Iterable[Rule], revision: str | None, transport: Transport | None, depth: Depth) -> Scope:

@@ -1,4 +1,4 @@
-"""What counts as an MCP answer to the two opening requests."""
+"""What counts as an MCP answer to the opening requests."""
 
 import json
 import re
@@ -7,6 +7,8 @@ from checks import signals, spec
 from checks.parse.jsontext import as_list
 from checks.revisions import FIRST_MODERN, LEGACY_REVISIONS
 from checks.transcript import Exchange
+
+OPENING_PROBES = ("initialize", "discover", "modern-list")
 
 _ABOUT_THE_VERSION = re.compile(
     r"protocol[ _-]?version|(?:unsupported|invalid|incompatible) (?:mcp |protocol )?version|unsupported protocol"
@@ -33,6 +35,12 @@ def shows_modern(exchange: Exchange) -> bool:
         return max(offered) >= FIRST_MODERN
     # Older servers were free to use these codes, and did so under 200.
     return exchange.result is None and exchange.status in (400, None)
+
+
+def looks_modern(exchange: Exchange) -> bool:
+    """Whether the reply has a form that came with the modern era. It is weaker than `shows_modern`."""
+    is_typed = exchange.sent_version is not None and "resultType" in (exchange.result or {})
+    return is_typed or shows_modern(exchange) or (exchange.status, exchange.code) == (404, spec.METHOD_NOT_FOUND)
 
 
 def shows_handshake(exchange: Exchange) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from checks import hello, signals, spec
 from checks.access import REASONS, Access, Answerer, closed_by, wall_reason
 from checks.cached import cached_property
+from checks.harm import Harm, find_harm
 from checks.listing import LISTS, MAIN_LISTS, Listing, ListKind
 from checks.oauth import Discovery
 from checks.parse.jsontext import Json, as_object
@@ -17,6 +18,7 @@ from checks.transcript import Exchange, Transcript, Transport
 _NOT_MODERN = frozenset({"initialize", "no-version-header", "old-version-header", "no-meta"})
 _NOT_LEGACY = frozenset({"discover", "bad-version-header", "no-session", "after-delete"})
 _NOT_MCP = frozenset({"bad-json", "text-plain", "no-token", "bad-token"})
+_NOT_JUDGED = frozenset({"modern-list", "recheck"})  # they only steer the visit
 _HTTP_LAYER = frozenset({401, 402, 403, 405, 406, 413, 415, 421})
 _UNDERSTOOD = (spec.HEADER_MISMATCH, spec.MISSING_CAPABILITY)  # refusals in a version that the server speaks
 
@@ -31,7 +33,7 @@ def _without_false_start(exchanges: tuple[Exchange, ...]) -> tuple[Exchange, ...
     if not any(hello.shows_handshake(e) for e in exchanges if e.via is sse):
         return exchanges
     start = next(place for place, e in enumerate(exchanges) if e.via is sse) - 1  # its GET
-    return tuple(e for place, e in enumerate(exchanges) if place >= start or e.probe in ("discover", "initialize"))
+    return tuple(e for place, e in enumerate(exchanges) if place >= start or e.probe in hello.OPENING_PROBES)
 
 
 class Observation:
@@ -89,12 +91,34 @@ class Observation:
     @cached_property
     def modern_evidence(self) -> Exchange | None:
         own = [*self.all("discover")[::-1], *self.all("initialize")]
-        opening = [exchange for exchange in self.transcript.exchanges[:1] if exchange.probe == "discover"]
-        return next(filter(hello.shows_modern, own + opening), None)
+        first = next((exchange for exchange in self.transcript.exchanges if exchange.probe == "discover"), None)
+        in_any_revision = [first] if first else []
+        return next(filter(hello.shows_modern, own + in_any_revision), None)
+
+    @cached_property
+    def modern_opening(self) -> Exchange | None:
+        """The last request that asked for the modern era: discover, or the list that stood in for it."""
+        return self.last("discover") or self.last("modern-list")
+
+    @cached_property
+    def era_is_in_doubt(self) -> bool:
+        """Whether a server that passed the handshake had no fair chance to show that it is modern too."""
+        opening = self.modern_opening
+        if opening and signals.is_throttled(opening):
+            return True
+        if self.transport is not Transport.STREAMABLE_HTTP:
+            return False
+        if opening is None:
+            return True
+        if not signals.is_broken(opening):
+            return False
+        # Its failure counts if it failed twice, and the server was up in between.
+        first, last = self.places[id(self.all(opening.probe)[0])], self.places[id(opening)]
+        return all(map(signals.is_unmeasured, self.transcript.exchanges[first:last]))
 
     @cached_property
     def pre_release(self) -> bool:
-        if any(map(hello.shows_pre_release, self.all("discover", "initialize", "bad-version"))):
+        if any(map(hello.shows_pre_release, self.all(*hello.OPENING_PROBES, "bad-version"))):
             return True
         drafted = self.discover is not None and "serverInfo" in as_object(self.discover.result)
         return drafted and any(exchange.code == -32001 for exchange in self.all("method-mismatch"))
@@ -106,8 +130,8 @@ class Observation:
             return Answerer(self.transcript.skipped)
         greeted = self.discover or self.handshake or self.modern_evidence
         if greeted or self.pre_release:
-            return Answerer("answered", greeted or self.last("discover"))
-        return closed_by(self.last("discover"), self.last("initialize"), self.last("get"))
+            return Answerer("answered", greeted or self.modern_opening or self.last("initialize"))
+        return closed_by(self.modern_opening, self.last("initialize"), self.last("get"))
 
     @cached_property
     def reason(self) -> str:
@@ -132,7 +156,7 @@ class Observation:
             return Era.DUAL if self.handshake else Era.MODERN
         if not self.is_open or not (self.handshake or self.discover):
             return None
-        return None if any(map(signals.is_throttled, self.all("discover")[-1:])) else Era.LEGACY
+        return None if self.era_is_in_doubt else Era.LEGACY
 
     @cached_property
     def transport(self) -> Transport | None:
@@ -182,6 +206,11 @@ class Observation:
     def is_ahead(self) -> bool:
         """It has moved past `aim`, and no longer lists it."""
         return self.aim not in self.offered and max(self.offered, default="") > self.aim
+
+    @cached_property
+    def harm(self) -> Harm | None:
+        """Set if the server answered, and then gave only errors."""
+        return find_harm(self.transcript.exchanges) if self.is_open else None
 
     # What it says of itself
 
@@ -249,7 +278,7 @@ class Observation:
     @cached_property
     def own_exchanges(self) -> list[Exchange]:
         """Messages of the server's own era that got past the HTTP layer."""
-        foreign = _NOT_MCP | (_NOT_MODERN if self.is_modern else _NOT_LEGACY)
+        foreign = _NOT_MCP | _NOT_JUDGED | (_NOT_MODERN if self.is_modern else _NOT_LEGACY)
         return [
             exchange
             for exchange in self.exchanges
@@ -302,7 +331,7 @@ class Observation:
             return next(iter(anonymous + gated), None)
         if self.access is not Access.AUTH_REQUIRED or self.reason == "client_certificate":
             return None
-        tried = [*self.all("initialize")[::-1], *self.all("discover", "get")]
+        tried = [*self.all("initialize")[::-1], *self.all("discover", "modern-list", "get")]
         walls = [exchange for exchange in tried if wall_reason(exchange) == self.reason]
         return next(filter(signals.challenges, walls), walls[0])
 

@@ -24,13 +24,15 @@ UNKNOWN_VERSION = "2099-01-01"
 ANY = "any"  # in a rule's probes: it reads whatever replies there are
 
 _QUICK = {
-    "discover": "`server/discover`, as a 2026-07-28 request",
     "initialize": "`initialize`, offering 2025-11-25",
+    "discover": "`server/discover`, as a 2026-07-28 request",
+    "modern-list": "`tools/list` as a 2026-07-28 request, where `server/discover` is not known to be safe",
     "get": "GET for an event stream",
     "tools": "`tools/list`",
     "prompts": "`prompts/list`",
     "resources": "`resources/list`",
     "method-mismatch": "a list request whose `Mcp-Method` names another list",
+    "recheck": "the opening request again, only after errors, to see whether the server is still up",
     "delete": "DELETE of each session that we were given",
 }
 _CENSUS = {
@@ -108,6 +110,8 @@ PROBES: dict[str, tuple[Depth, str]] = {
     for name, what in probes.items()
 }
 
+# Valid requests that a visit cannot do without. A scan never stops sending these.
+ORDINARY = frozenset({"initialize", "initialized", "modern-list", "get", "tools", "ping", "pulse", "recheck"})
 OPT_IN = frozenset({"bad-args", "param-header", "trigger-sampling", "trigger-elicitation"})
 # Of the probes that a rule can rest on, a scan sends an HTTP+SSE server these alone.
 HTTP_SSE_CENSUS = frozenset({ANY, *_QUICK, "initialized", "prm", "as"})

@@ -1,25 +1,17 @@
-"""What a reply says apart from MCP: slow down, go away, or show credentials."""
+"""What a reply says apart from MCP: slow down, go away, or show credentials.
+
+Signs rank in one order: a 401 or a challenge, a platform's exact signature, the status, and loose wording last.
+"""
 
 import json
-import re
-from functools import lru_cache
 
+from checks import wording
 from checks.parse.challenge import Challenge, parse_challenges
 from checks.parse.jsontext import Json, as_object
 from checks.signatures import Speaker
 from checks.transcript import Exchange
 
 _WORDING_BYTES = 2_000
-_THROTTLE = re.compile(r"rate[ _-]?limit|too many requests|throttl|slow down|quota exceeded", re.I)
-_CREDENTIALS = re.compile(
-    r"unauthori[sz]ed|unauthenticated|authenticat|authori[sz]ation|bearer|api[ _-]?key|credential|oauth"
-    r"|\b(?:access|auth|api|invalid|missing|expired|unknown|revoked|bad|wrong|valid|no)[ _-]?(?:token|jwt)"
-    r"|token[ _](?:is |was |has )?(?:required|missing|invalid|expired|revoked|not[ _](?:found|provided|valid|recogni))"
-    r"|(?:access|secret|license|subscription)[ _-]?key|auth(?:[ _-]required|[ _-]failed)|insufficient[ _](?:scope|perm)"
-    r"|(?:log|sign)[ _-]?in[ _](?:is )?required|not (?:logged|signed) in|(?:please|must) (?:log|sign)[ -]?in"
-    r"|未授权|未登录|认证失败|鉴权|身份验证",
-    re.I,
-)
 _CODE_KEYS = ("code", "status", "statusCode", "status_code", "errcode", "error_code")
 _FAILED = ("error", "fail", "failed", "failure")
 
@@ -60,36 +52,37 @@ def _codes(envelope: Json) -> list[str]:
 
 
 def is_throttled(exchange: Exchange) -> bool:
-    if exchange.status == 429 or (exchange.status in (403, 503) and _signed(exchange) == "rate_limited"):
+    if exchange.status == 401 or (exchange.status == 403 and challenges(exchange)):
+        return False
+    if exchange.status in (403, 429, 503) and exchange.signature:
+        return exchange.signature.reason == "rate_limited"
+    if exchange.status == 429:
         return True
     said = exchange.relayed[-1] if exchange.relayed else exchange.body
-    return may_throttle(said) and _THROTTLE.search(complaint(exchange)) is not None
+    return _leaves_it_to_wording(exchange) and may_throttle(said) and wording.names_throttling(complaint(exchange))
+
+
+def _leaves_it_to_wording(exchange: Exchange) -> bool:
+    """False where the status explains a refusal. A server error may quote its database's "authentication failed"."""
+    return exchange.status is None or (exchange.status < 500 and exchange.status not in (402, 429))
 
 
 def asks_for_a_pause(exchange: Exchange) -> bool:
-    return exchange.status == 503 and "retry-after" in exchange.headers
+    return exchange.status in (429, 503) and "retry-after" in exchange.headers
 
 
 def may_throttle(body: bytes) -> bool:
     """Rules out nearly every reply without parsing it. A refusal to serve is short."""
-    return len(body) <= _WORDING_BYTES and _mentions_throttling(body)
-
-
-@lru_cache(maxsize=512)
-def _mentions_throttling(body: bytes) -> bool:
-    return _THROTTLE.search(body.decode(errors="replace")) is not None
+    return len(body) <= _WORDING_BYTES and wording.names_throttling(body.decode(errors="replace"))
 
 
 def mentions_credentials(exchange: Exchange) -> bool:
     said = complaint(exchange)
     if not said:
         return False
-    return _names_credentials(said) or "401" in _codes(exchange.error or as_object(exchange.reply.document))
-
-
-@lru_cache(maxsize=256)
-def _names_credentials(said: str) -> bool:
-    return _CREDENTIALS.search(said) is not None
+    if "401" in _codes(exchange.error or as_object(exchange.reply.document)):
+        return True
+    return _leaves_it_to_wording(exchange) and wording.names_credentials(said)
 
 
 def _signed(exchange: Exchange) -> str | None:
@@ -101,8 +94,8 @@ def is_firewall(exchange: Exchange) -> bool:
 
 
 def is_gone(exchange: Exchange) -> bool:
-    """The platform speaks for an app that is not there."""
-    return _signed(exchange) == "app_gone"
+    """The platform speaks for an app that is not there, for good or for now."""
+    return _signed(exchange) in ("app_gone", "app_paused")
 
 
 def challenges(exchange: Exchange) -> list[Challenge]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
 
+from checks import wording
 from checks.limits import MAX_PAGE_BYTES
 from checks.parse.url import Url
 
@@ -43,6 +44,7 @@ class Signature:
     place: str
     pattern: str
     source: str
+    is_loose: bool = False  # an application's own refusal may fit too, so it yields to a word on credentials
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -50,6 +52,7 @@ class Signature:
 
 
 _GONE = Speaker.PLATFORM, "app_gone"
+_PAUSED = Speaker.PLATFORM, "app_paused"
 _DOWN = Speaker.PLATFORM, "http_5xx"
 _BAN = Speaker.EDGE, "bot_filter"
 _SIGN_IN = Speaker.WALL, "sign_in"
@@ -60,6 +63,7 @@ _FIREWALLS = _HUB + "EnableSecurity/wafw00f/tree/acf61041a632df15b9c65c3133c6c76
 _SUPABASE = _HUB + "supabase/supabase/blob/1fdecb95a017ef139e09c5bb7cc7c30c1639c85e/apps/docs/content/troubleshooting/http-status-codes.mdx"  # fmt: skip
 _QUOTED = "quoted in public repositories on GitHub"
 _COMMON = "a common form, and no one vendor's"
+_THE_APP_IS = r"\b(?:site|service|app|application|deployment|project) (?:is|has been|was) (?:currently |temporarily )?"
 
 # The first that fits decides.
 SIGNATURES = (
@@ -67,7 +71,8 @@ SIGNATURES = (
 
     Signature("cloudflare", *_BAN, ANY, CODE, r"100[5-9]|101[0-2]|1020", _HUB + "diegosouzapw/OmniRoute/issues/8775"),
     Signature("cloudflare", Speaker.EDGE, "rate_limited", ANY, CODE, r"1015", "https://developers.cloudflare.com/workers/observability/errors/"),
-    Signature("cloudflare", *_GONE, ANY, CODE, r"100[0-4]|101[468]|102[37]|103[34]|1042", _HUB + "hotheadhacker/no-as-a-service/issues/114"),
+    Signature("cloudflare", *_GONE, ANY, CODE, r"100[0-4]|101[468]|1023|103[34]|1042", _HUB + "hotheadhacker/no-as-a-service/issues/114"),
+    Signature("cloudflare", *_PAUSED, ANY, CODE, r"1027", "https://developers.cloudflare.com/workers/observability/errors/"),
     Signature("cloudflare", *_DOWN, range(500, 600), CODE, r".", "https://developers.cloudflare.com/workers/observability/errors/"),
     Signature("vercel", *_GONE, ERROR, "x-vercel-error", r"^deployment_(?:disabled|paused|not_found|deleted|blocked)", _HUB + "WiiLink24/web/issues/14"),
     Signature("deno", *_GONE, ERROR, BODY, r"the requested deployment (?:does not exist|is currently suspended)", _HUB + "laem/politix/issues/22"),
@@ -78,18 +83,21 @@ SIGNATURES = (
     Signature("heroku", *_GONE, ERROR, START, r"no[ -]such[ -]app\b", _TAKEOVERS),
     Signature("heroku", *_DOWN, {503}, START, r"herokucdn\.com/error-pages/", _HUB + "indentlabs/notebook/issues/296"),
     Signature("render", *_GONE, ERROR, "x-render-routing", r"^(?:no-server|suspend)", _QUOTED),
+    Signature("render", *_PAUSED, ERROR, "x-render-routing", r"^hibernate", _QUOTED),
     Signature("render", *_GONE, ERROR, BODY, r"this service has been suspended", _HUB + "abskmj/iptv-youtube-live/issues/22"),
     Signature("railway", *_GONE, {404}, "x-railway-fallback", r"true", _QUOTED),
     Signature("railway", *_GONE, {404}, BODY, r'the train has not arrived at the station|"code": ?404, ?"message": ?"application not found"', _HUB + "AnswerDotAI/fasthtml-example/issues/63"),
     Signature("railway", *_DOWN, {502, 503}, BODY, r"application failed to respond", _HUB + "n4ze3m/dialoqbase/issues/287"),
-    Signature("netlify", *_GONE, ERROR, BODY, r"this site was paused as it reached its usage limits", _HUB + "OpenIntroStat/ims/issues/514"),
+    Signature("netlify", *_PAUSED, ERROR, BODY, r"this site was paused as it reached its usage limits", _HUB + "OpenIntroStat/ims/issues/514"),
     Signature("netlify", *_GONE, {404}, SHORT, r"^not found - request id:", _TAKEOVERS),
-    Signature("netlify", *_GONE, {503}, SHORT, r'"error": ?"usage_exceeded"', _QUOTED),
+    Signature("netlify", *_PAUSED, {503}, SHORT, r'"error": ?"usage_exceeded"', _QUOTED),
     Signature("cloud_run", *_DOWN, {500, 503}, START, r"the service you requested is not available yet", _QUOTED),
     Signature("supabase", *_GONE, {404}, SHORT, r"requested function was not found", _QUOTED),
     Signature("supabase", *_GONE, {540}, BODY, r"", _SUPABASE),
-    Signature("supabase", *_GONE, {402}, SHORT, r"exceed_\w{1,40}_quota|overdue_payment", _SUPABASE),
-    Signature("hugging_face", *_GONE, ERROR, BODY, r"space (?:is|has been) (?:paused|sleeping|in error)", _HUB + "gradio-app/gradio/issues/12459"),
+    Signature("supabase", *_GONE, {402}, SHORT, r"overdue_payment", _SUPABASE),
+    Signature("supabase", *_PAUSED, {402}, SHORT, r"exceed_\w{1,40}_quota", _SUPABASE),
+    Signature("hugging_face", *_GONE, ERROR, BODY, r"space (?:is|has been) (?:paused|in error)", _HUB + "gradio-app/gradio/issues/12459"),
+    Signature("hugging_face", *_PAUSED, ERROR, BODY, r"space (?:is|has been) sleeping", _HUB + "gradio-app/gradio/issues/12459"),
     Signature("replit", *_GONE, ERROR, BODY, r"this app isn.{1,6}t live yet|run this app to see the results here", _QUOTED),
     Signature("modal", *_GONE, ERROR, SHORT, r"^modal-http: invalid function call", _QUOTED),
     Signature("ngrok", *_GONE, ERROR, "ngrok-error-code", r"err_ngrok_(?:3200|8012)\b", "https://ngrok.com/docs/errors"),
@@ -99,7 +107,6 @@ SIGNATURES = (
     Signature("fastly", *_GONE, ERROR, START, r"fastly error: unknown domain", _TAKEOVERS),
     Signature("storage_bucket", *_GONE, {404}, SHORT, r"the specified bucket does not exist", _TAKEOVERS),
     Signature("cpanel", *_GONE, ANY, TARGET, r"/cgi-sys/suspendedpage\.cgi", _QUOTED),
-    Signature("suspension_notice", *_GONE, ERROR, SHORT, r"\b(?:site|service|app|application|deployment|project) (?:is|has been|was) (?:currently |temporarily )?(?:suspended|paused|stopped|disabled|deleted|sleeping|asleep)", _COMMON),
 
     Signature("cloudflare", *_BAN, NOT_200, "cf-mitigated", r"", _QUOTED),
     Signature("vercel", *_BAN, NOT_200, "x-vercel-mitigated", r"", _QUOTED),
@@ -109,7 +116,6 @@ SIGNATURES = (
     Signature("akamai", *_BAN, {403}, "server", r"akamaighost", _HUB + "Ekultek/WhatWaf/issues/1162"),
     Signature("imperva", *_BAN, ANY, START, r"incapsula incident", _FIREWALLS),
     Signature("imperva", *_BAN, ANY, SHORT, r"/_incapsula_resource", _FIREWALLS),
-    Signature("datadome", *_BAN, {403}, "x-datadome", r"", _QUOTED),
     Signature("sucuri", *_BAN, NOT_200, "x-sucuri-block", r"", _FIREWALLS),
     Signature("siteground", *_BAN, ANY, "sg-captcha", r"", _QUOTED),
     Signature("siteground", *_BAN, ANY, SHORT, r"/\.well-known/sgcaptcha/", _QUOTED),
@@ -120,7 +126,6 @@ SIGNATURES = (
     Signature("wordfence", *_BAN, ERROR, BODY, r"generated by wordfence", _FIREWALLS),
     Signature("f5", *_BAN, ANY, SHORT, r"the requested url was rejected\. please consult", _FIREWALLS),
     Signature("challenge_page", *_BAN, ANY, START, r"just a moment\.\.\.|attention required|checking your browser|security checkpoint|verify (?:that )?you are (?:a )?human|you have been blocked", _COMMON),
-    Signature("challenge_page", *_BAN, {202, 403, 405, 429, 503}, SHORT, r"captcha", _COMMON),
 
     Signature("cloudflare_access", *_SIGN_IN, ANY, TARGET, r"/cdn-cgi/access/login", _QUOTED),
     Signature("single_sign_on", *_SIGN_IN, ANY, TARGET, r"[?&]samlrequest=|^(?=.*[?&]response_type=).*[?&]client_id=", _COMMON),
@@ -129,6 +134,12 @@ SIGNATURES = (
     Signature("sign_in_page", *_SIGN_IN, {200}, LANDING, r"""<input[^>]{0,200}type=["']?password""", _COMMON),
     Signature("cloud_run", Speaker.WALL, "http_403", {403}, START, r"your client does not have permission to get url", "https://openillumi.com/en/en-fix-terraform-cloudrun-forbidden"),
     Signature("nginx", Speaker.WALL, "client_certificate", ERROR, SHORT, r"no required ssl certificate was sent", _HUB + "nginx/nginx/issues/915"),
+
+    # Loose ones come last, and only under a status that explains nothing by itself.
+    Signature("datadome", *_BAN, {403}, "x-datadome", r"", _QUOTED, is_loose=True),  # it marks what it lets through too
+    Signature("challenge_page", *_BAN, {202, 403, 405}, SHORT, r"captcha", _COMMON, is_loose=True),
+    Signature("suspension_notice", *_PAUSED, {400, 403, 423}, SHORT, _THE_APP_IS + r"(?:sleeping|asleep)", _COMMON, is_loose=True),
+    Signature("suspension_notice", *_GONE, {400, 403, 423}, SHORT, _THE_APP_IS + r"(?:suspended|paused|stopped|disabled|deleted)", _COMMON, is_loose=True),
 )  # fmt: skip
 
 _PLACES = {signature.place for signature in SIGNATURES}
@@ -141,6 +152,8 @@ def recognise(
     status: int, headers: Mapping[str, str], body: bytes, targets: Iterable[Url | None] = ()
 ) -> Signature | None:
     """The signature of a reply that holds no JSON-RPC response. `targets` are the URLs that redirects named."""
+    if status == 403 and any(name.endswith("www-authenticate") for name in headers):
+        return None  # a challenge asks for credentials, as a 401 does
     telling = frozenset((name, headers[name]) for name in headers.keys() & _PLACES)
     urls = tuple(filter(None, targets))
     is_small = not urls and len(body) + sum(len(value) for _, value in telling) <= _REMEMBERED_BYTES
@@ -164,7 +177,8 @@ def _search(status: int, telling: frozenset[tuple[str, str]], body: bytes, urls:
             else:
                 found = [headers[signature.place].lower()] if signature.place in headers else []
             if found and any(map(signature.regex.search, found)):
-                return signature
+                yields = signature.is_loose and not text.lstrip().startswith("<") and wording.names_credentials(text)
+                return None if yields else signature
     return None
 
 

@@ -238,3 +238,4 @@ class Transcript:
     depth: Depth
     exchanges: tuple[Exchange, ...] = ()
     skipped: str | None = None  # an access reason that no exchange shows, such as host_gave_up
+    withheld: Mapping[str, str] = field(default_factory=dict)  # probes that the server was spared, each with why

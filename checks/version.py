@@ -2,5 +2,5 @@
 
 NAME = "mcp-rollcall"
 VERSION = "0.2.0"
-PLAN_VERSION = 2  # raise when the probes that a scan sends change
-RULESET_VERSION = 2  # raise when the same record could get another verdict
+PLAN_VERSION = 3  # raise when the probes that a scan sends change
+RULESET_VERSION = 3  # raise when the same record could get another verdict

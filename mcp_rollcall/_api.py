@@ -1,6 +1,7 @@
 """Check one server, or open a scan."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ def check(
     rules: Sequence[Rule] = (),
     strict: bool = False,
     require_ready: bool = False,
+    allow_risky_probes: bool = False,
 ) -> CheckResult:
     """Judge the server at a URL, or the stdio server that a list of arguments starts. No real tool is called."""
     if depth not in tuple(Depth):
@@ -34,7 +36,7 @@ def check(
     policy = Policy(strict, require_ready)
     request = Check(target, Depth(depth), timeout, token=token, headers=headers or {}, house_rules=rules, policy=policy)
     try:
-        return run_check(request)
+        return run_check(replace(request, allow_risky_probes=allow_risky_probes))
     except Interrupted as stop:
         raise KeyboardInterrupt from stop
 

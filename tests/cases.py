@@ -290,7 +290,7 @@ CASES = {
     "initialized-400": Case(on("notifications/initialized", Response(400)), LEGACY),
     "error-null": Case(edited(lambda message: {"error": None} | message), LEGACY, ENVELOPE),
     "array-wrapped": Case(edited(lambda message: [message]), LEGACY, ENVELOPE),
-    "always-202": Case(always(Response(202)), closed("not_mcp", "other_reply")),
+    "always-202": Case(always(Response(202)), closed("unreachable", "unexplained")),
     "list-202": Case(on("tools/list", Response(202)), LEGACY | {"tool_count": None}, ENVELOPE),
     # The body outranks the status
     "auth-under-200": Case(
@@ -299,7 +299,7 @@ CASES = {
     ),
     "auth-under-400": Case(always(Response(400, b"A bearer token is required")), closed("auth_required", "inferred")),
     "unexpected-token": Case(
-        on("POST", lambda r: error(r, -32700, "Unexpected token in JSON", 400)), closed("not_mcp", "other_reply")
+        on("POST", lambda r: error(r, -32700, "Unexpected token in JSON", 400)), closed("unreachable", "rpc_error")
     ),
     "page-about-api-keys": Case(always(as_page(200, "Get your API key")), closed("not_mcp", "web_page")),
     "throttled-under-200": Case(on("initialize", lambda r: error(r, -32000, "Rate limit exceeded"), times=1), LEGACY),

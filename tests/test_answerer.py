@@ -2,12 +2,14 @@
 
 import pytest
 
+from checks import signals
 from checks.access import REASONS
 from checks.observe import Observation
 from checks.signatures import SIGNATURES
 from checks.transcript import Depth, Exchange, Fault, Transcript
 
 CLOUDFLARE_PAGE = "<script>a={errorCode:%d}</script><span>Cloudflare Ray ID: 8d89</span>"
+RPC_ERROR = '{"jsonrpc":"2.0","id":1,"error":{"code":%d,"message":"%s"}}'
 REPLIES = [  # who, the reason, then the status, body and headers
     ("cloudflare", "bot_filter", 403, "error code: 1020"),
     ("cloudflare", "bot_filter", 403, CLOUDFLARE_PAGE % 1005),
@@ -29,11 +31,17 @@ REPLIES = [  # who, the reason, then the status, body and headers
     ("railway", "app_gone", 404, "", {"x-railway-fallback": "true"}),
     ("railway", "app_gone", 404, '{"status":"error","code":404,"message":"Application not found"}'),
     ("railway", "http_5xx", 502, "Application failed to respond", {"x-railway-fallback": "true"}),
-    ("netlify", "app_gone", 503, "<p>This site was paused as it reached its usage limits.</p>"),
-    ("netlify", "app_gone", 503, '{"error":"usage_exceeded","message":"Usage exceeded"}'),
+    ("netlify", "app_paused", 503, "<p>This site was paused as it reached its usage limits.</p>"),
+    ("netlify", "app_paused", 503, '{"error":"usage_exceeded","message":"Usage exceeded"}'),
     ("netlify", "app_gone", 404, "Not Found - Request ID: 01H"),
     ("supabase", "app_gone", 540, ""),
-    ("supabase", "app_gone", 402, '{"message":"restricted: exceed_egress_quota"}'),
+    ("supabase", "app_paused", 402, '{"message":"restricted: exceed_egress_quota"}'),
+    ("supabase", "app_gone", 402, '{"message":"restricted: overdue_payment"}'),
+    ("cloudflare", "app_paused", 429, "error code: 1027"),
+    ("render", "app_paused", 429, "Too Many Requests", {"x-render-routing": "hibernate-rate-limited"}),
+    ("render", "app_paused", 503, "", {"x-render-routing": "hibernate-wake-error"}),
+    ("hugging_face", "app_paused", 503, "This Space is sleeping due to inactivity."),
+    ("suspension_notice", "app_paused", 403, "This app is asleep."),
     ("supabase", "app_gone", 404, '{"code":"NOT_FOUND","message":"Requested function was not found"}'),
     ("cloud_run", "http_5xx", 503, "<h2>The service you requested is not available yet.</h2>"),
     ("hugging_face", "app_gone", 503, "This Space has been paused."),
@@ -86,6 +94,26 @@ REPLIES = [  # who, the reason, then the status, body and headers
     (None, "web_page", 200, "<p>What to do if this web app is stopped</p>"),
     (None, "other_reply", 200, '{"note": "Just a moment..."}'),
     (None, "other_reply", 303, "", {"location": "/blog/login-tips?to=/login"}),
+    # Firm signs outrank loose wording
+    (None, "http_403", 403, '{"error":"Service is disabled for anonymous users; send an API key"}'),
+    (None, "http_403", 403, '{"error":"invalid api key"}', {"x-datadome": "protected"}),
+    (None, "http_403", 403, '{"error":"Send an API key, or solve a CAPTCHA"}'),
+    (None, "http_403", 403, "Access Denied", {"server": "AkamaiGHost", "www-authenticate": "Bearer"}),
+    (None, "http_403", 403, '{"error":"rate limit exceeded"}', {"www-authenticate": "Bearer"}),
+    (None, "inferred", 429, "", {"www-authenticate": "Bearer"}),
+    (None, "rate_limited", 429, "Your app is temporarily suspended for too many requests"),
+    (None, "payment", 402, '{"error":"This service is disabled until you pay"}'),
+    (None, "http_404", 404, '{"error":"This project was deleted"}'),
+    (None, "http_5xx", 500, RPC_ERROR % (-32603, "password authentication failed for user app")),
+    (None, "http_5xx", 502, RPC_ERROR % (-32000, "upstream rate limit")),
+    # What is left over is not called "no MCP" unless the reply shows that
+    (None, "rpc_error", 200, RPC_ERROR % (-32603, "Internal error")),
+    (None, "rpc_error", 400, RPC_ERROR % (-32000, "Down for maintenance")),
+    (None, "other_reply", 200, RPC_ERROR % (-32601, "Method not found")),
+    (None, "unexplained", 200, '{"error":"maintenance"}'),
+    (None, "unexplained", 204, ""),
+    (None, "unexplained", 409, "Try later"),
+    (None, "other_reply", 405, ""),
 ]  # fmt: skip
 
 
@@ -106,6 +134,21 @@ def test_each_signature_decides_some_reply_and_has_a_source():
     landed = answerer(200, "<input type=password>", redirects=("https://a.example/portal",))
     assert {answerer(*reply[2:]).signature for reply in REPLIES} | {landed.signature} == {*SIGNATURES, None}
     assert all(signature.source and signature.reason in REASONS for signature in SIGNATURES)
+
+
+@pytest.mark.parametrize(
+    "reply, throttles",
+    [
+        ((429, "error code: 1015"), True),
+        ((403, '{"message":"API rate limit exceeded"}'), True),
+        ((200, RPC_ERROR % (-32000, "Too many requests")), True),
+        ((429, "error code: 1027"), False),
+        ((401, RPC_ERROR % (-32000, "Rate limit for guests reached: sign in")), False),
+        ((402, RPC_ERROR % (-32000, "Quota exceeded")), False),
+    ],
+)
+def test_throttling_follows_the_same_order_as_access(reply, throttles):
+    assert signals.is_throttled(answerer(*reply).exchange) is throttles
 
 
 def test_speakers():

@@ -88,8 +88,8 @@ def town(tmp_path_factory):
         add("broken-midway", on("tools/list", Response(raw=b"nonsense\r\n\r\n"), stateful[2]))
         add("tattler", tattles(stateful[3]), path=f"/mcp?api_key={KEY}")
         add("cookie-jar", server(), "tattler", "/other")
-        add("throttles", on("initialize", Response(429, headers={"retry-after": "1"}), times=1))
-        add("busy", on("server/discover", Response(503, headers={"retry-after": "1"}), times=1))
+        add("throttles", on("server/discover", Response(429, headers={"retry-after": "1"}), times=1))
+        add("busy", on("initialize", Response(503, headers={"retry-after": "1"}), times=1))
         add("forgetful", one_request_a_connection())
         add("see-other", moved(303, "/mcp/"), whole_host=True)
         add("signs-in", moved(302, "/login"), whole_host=True)
@@ -151,7 +151,7 @@ def test_rate_is_kept_and_crawl_delay_obeyed(town):
 
 def test_429_pauses_the_host_halves_its_rate_and_repeats_the_probe(town):
     requests = town.world.probes_to("throttles")
-    assert [request.method for request in requests[1:3]] == ["initialize", "initialize"]
+    assert [request.method for request in requests[1:3]] == ["server/discover", "server/discover"]
     assert gaps(requests)[1] >= 1
     assert sum(gaps(requests[2:])) / len(gaps(requests[2:])) >= 0.09
     town.scanned.assert_row(town.urls["throttles"], access="open", attempts=1)

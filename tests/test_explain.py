@@ -86,7 +86,7 @@ def test_without_a_rule_it_explains_access_and_readiness(town):
     text = "\n".join(explain(town.urls["stateful"], town.scans))
     assert "Access: open (answered)" in text and "Readiness for 2026-07-28: not ready." in text
     assert re.search(r"discover.implemented \(readiness\): fail\n.*\n.*Seen: discover drew HTTP 400.*\n.*Clause", text)
-    assert "See exchange 0 above." in text and text.endswith("explains: tools.shape.")
+    assert "See exchange 1 above." in text and text.endswith("explains: tools.shape.")
     assert "Gone for good" in "\n".join(explain("gone.localhost", town.scans))
     shy = "\n".join(explain("SHY.localhost", town.scans))
     assert "robots.txt: Disallow: /" in shy and "curl" not in shy

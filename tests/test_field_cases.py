@@ -47,8 +47,8 @@ def test_a_refused_connection_gets_one_later_try_and_both_are_kept(field):
 def test_the_record_keeps_what_was_odd_about_a_reply(field):
     scanned, urls = field
     visits = {line["url"]: from_record(line).transcript for line in records.read_records(scanned.folder / "raw/visits")}
-    assert visits[urls["length-twice"]].exchanges[1].http_deviations == ("Duplicate Content-Length",)
-    assert "Duplicate Content-Length" in visits[urls["lengths-disagree"]].exchanges[1].detail
+    assert visits[urls["length-twice"]].exchanges[0].http_deviations == ("Duplicate Content-Length",)
+    assert "Duplicate Content-Length" in visits[urls["lengths-disagree"]].exchanges[0].detail
     resumed = visits[urls["resumes-after-half-an-event"]].exchanges
     assert [(e.probe, e.resumptions, e.requests) for e in resumed if e.resumptions] == [("tools", 3, 4)]
     assert visits[urls["refused"]].exchanges[0].peer == Peer(("127.0.0.1",))

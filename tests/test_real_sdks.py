@@ -1,22 +1,12 @@
 """Servers built on the official SDKs, with their verdicts pinned."""
 
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import pytest
 
 from checks.plan.dialogue import Trigger
 from scanner.check.run import Check, run_check
-from tests.support import ROOT, outcomes, scan
+from tests.real_servers import running, still_serves
+from tests.support import outcomes, scan
 
-PYTHON, TYPESCRIPT = str(ROOT / "tests/sdk/python_server.py"), str(ROOT / "tests/sdk/typescript_server.mjs")
-COMMANDS = {
-    "python-2": [sys.executable, PYTHON],
-    "python-1": [str(ROOT / ".venv-mcp1/bin/python"), PYTHON],
-    "typescript-1": ["node", TYPESCRIPT, "1"],
-    "typescript-2": ["node", TYPESCRIPT, "2"],
-}
 SITE = "https://modelcontextprotocol.io/specification"
 SPEC = f"{SITE}/2026-07-28/basic/transports/streamable-http"
 # The only must failures, each with the clause that makes it a true one.
@@ -45,19 +35,6 @@ SERVERS = {
 }
 
 
-@contextmanager
-def running(family, wiring, tool_log):
-    command = [*COMMANDS[family], wiring, str(tool_log)]
-    if wiring == "stdio":
-        yield command
-        return
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield f"http://127.0.0.1:{int(process.stdout.readline())}/{'sse' if wiring == 'sse' else 'mcp'}"
-        finally:
-            process.kill()
-
-
 @pytest.mark.parametrize(
     "family, wiring", [pytest.param(*key, marks=[pytest.mark.ci] * (key != ("python-2", "default"))) for key in SERVERS]
 )
@@ -79,6 +56,7 @@ def test_verdict(family, wiring, tmp_path):
         unsure = {"rpc.standard-codes"} if family == "typescript-1" else set()  # a nameless call draws -32603
         assert outcomes(checked, "error") | outcomes(checked, "inconclusive") <= unsure
         assert not tool_log.exists()
+        assert wiring == "stdio" or still_serves(target)
 
         if scenarios is not None:  # a stateless legacy server cannot match an answer to its question
             triggers = [Trigger("sampling", "summarise"), Trigger("elicitation", "confirm")]

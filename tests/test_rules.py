@@ -23,7 +23,7 @@ CONSEQUENCES = {
     "origin.validated": {"origin.sensible"},
     "auth.challenge": {"auth.scope-hint"},
     "modern.served": {"list.declared-works", "resources.not-found", "prompts.unknown", "rpc.standard-codes"}
-    | {"client.sampling", "client.elicitation", "http.removed-methods-404"},
+    | {"client.sampling", "client.elicitation"},
     "http.unknown-method-404": {"http.removed-methods-404"},
     "rpc.bad-request-errors": {"rpc.standard-codes"},
     "rpc.reserved-codes": {"resources.not-found"},
@@ -114,8 +114,8 @@ def test_every_probe_is_sent_and_feeds_a_rule():
     tools_only.methods.offers = ("tools",)
     sent = {exchange["probe"] for result in [*results, check(tools_only)] for exchange in result.exchanges}
     read = {probe for rule in CATALOGUE for probe in rule.probes}
-    assert sent == PROBES.keys()
-    assert read - {ANY} == PROBES.keys() - {"delete"}  # which is sent out of courtesy
+    assert sent == PROBES.keys() - {"modern-list", "recheck"}  # which only a server in trouble gets
+    assert read - {ANY} == PROBES.keys() - {"delete", "recheck"}  # which are sent out of courtesy
 
 
 def test_levels_follow_the_revision():

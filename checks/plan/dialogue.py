@@ -1,16 +1,17 @@
 """How a request is put in each era, and the steps that both eras share."""
 
 import base64
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from checks import hello, signals, spec
+from checks.fragile import FRAGILE
 from checks.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES
 from checks.listing import Listing, ListKind
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_object
-from checks.probes import INVENTED, Probe
+from checks.probes import INVENTED, ORDINARY, Probe
 from checks.revisions import LEGACY_REVISIONS, OPENING, R2025_06
 from checks.transcript import Depth, Exchange, Request, Transcript, Transport, Until
 from checks.version import NAME, VERSION
@@ -34,11 +35,13 @@ class Trigger:
 
 @dataclass(frozen=True)
 class Scope:
-    """What a visit may do. Everything after `earlier_reason` takes effect at full depth only."""
+    """What a visit may do. Everything after `allow_risky_probes` takes effect at full depth only."""
 
     depth: Depth = Depth.CENSUS
     via: Transport = Transport.STREAMABLE_HTTP
     earlier_reason: str | None = None  # of a first attempt; a later one leaves early if nothing has changed
+    halted: Mapping[str, str] = field(default_factory=dict)  # probes that servers have failed after, each with why
+    allow_risky_probes: bool = False  # the server's owner wants even those that can crash it
     has_credentials: bool = False
     own_origin: str | None = None
     call_tools: str = "none"  # none, safe or all
@@ -46,6 +49,19 @@ class Scope:
     triggers: tuple[Trigger, ...] = ()
     house_probes: tuple[Probe, ...] = ()
     omitted: frozenset[str] = frozenset()  # probes that no selected rule reads
+
+    def withheld(self, exchanges: Sequence[Exchange]) -> dict[str, str]:
+        """The probes that must not be sent to the server that gave these replies, each with why."""
+        if self.allow_risky_probes:
+            return {}
+        reasons = dict(self.halted)
+        if "discover" in reasons and any(map(hello.looks_modern, exchanges)):
+            del reasons["discover"]  # to a modern server, it is an ordinary request
+        for stack in FRAGILE:
+            if stack.sign(exchanges):
+                untried = [probe.name for probe in self.house_probes]
+                reasons |= dict.fromkeys(sorted([*stack.rules_out, *untried]), f"it can crash {stack.name}")
+        return reasons
 
 
 def encode_header(value: str, *, always: bool = False) -> str:
@@ -82,14 +98,20 @@ class Dialogue:
     def is_http(self) -> bool:
         return self.via is not Transport.STDIO
 
+    def last(self, probe: str) -> Exchange | None:
+        return next((exchange for exchange in reversed(self.exchanges) if exchange.probe == probe), None)
+
     def has_sent(self, probe: str) -> bool:
-        return any(exchange.probe == probe for exchange in self.exchanges)
+        return self.last(probe) is not None
+
+    def withholds(self, probe: str) -> bool:
+        return probe not in ORDINARY and probe in self.scope.withheld(self.exchanges)
 
     def observe(self) -> Observation:
         return Observation(Transcript(self.url, self.scope.depth, tuple(self.exchanges)))
 
     def send(self, request: Request) -> Steps[Exchange]:
-        if request.probe in self.scope.omitted:
+        if request.probe in self.scope.omitted or self.withholds(request.probe) or self._comes_too_early(request):
             return Exchange(request.probe, requests=0)
         if request.message is not None and "id" in request.message:
             self._last_id += 1
@@ -98,6 +120,16 @@ class Dialogue:
         exchange = yield request
         self.exchanges.append(exchange)
         return exchange
+
+    def _comes_too_early(self, request: Request) -> bool:
+        """Whether it would reach a fragile server's session before `initialized` has, which can crash that too."""
+        session = request.headers.get(spec.SESSION_HEADER)
+        if session is None or request.probe == "initialized":
+            return False
+        sent = (exchange for exchange in self.exchanges if exchange.probe == "initialized" and exchange.accepted)
+        if any(exchange.sent_headers.get(spec.SESSION_HEADER) == session for exchange in sent):
+            return False
+        return not self.scope.allow_risky_probes and any(stack.sign(self.exchanges) for stack in FRAGILE)
 
     def modern(self, probe: str, method: str, params: Json | None = None, **meta: Any) -> Request:
         """A modern request. Keywords set `_meta` fields, or remove them with None."""
@@ -138,15 +170,17 @@ class Dialogue:
 
     def initialize(self, *, fresh: bool = False) -> Steps[Exchange]:
         exchange = yield from self.send(replace(self.initialize_request("initialize"), fresh=fresh))
+        return (yield from self.negotiate(exchange))
+
+    def negotiate(self, exchange: Exchange) -> Steps[Exchange]:
+        """Go on from a reply to `initialize`: offer older versions while ours is refused, and take up the session."""
         for _ in LEGACY_REVISIONS:
             if (older := self._older_offer(exchange)) is None:
                 break
             self._offer = older
             exchange = yield from self.send(self.initialize_request("initialize"))
-        if hello.shows_handshake(exchange):
-            exchange = yield from self._ask_for_more(exchange)
-            if self.is_http:
-                self.legacy_headers = session_headers(exchange)
+        if hello.shows_handshake(exchange) and self.is_http:
+            self.legacy_headers = session_headers(exchange)
         return exchange
 
     def _older_offer(self, refusal: Exchange) -> str | None:
@@ -163,16 +197,16 @@ class Dialogue:
             return None
         return max(named or (revision for revision in LEGACY_REVISIONS if revision < self._offer), default=None)
 
-    def _ask_for_more(self, handshake: Exchange) -> Steps[Exchange]:
-        """Some servers meet an unknown offer with their oldest version, yet name a newer one in refusing discover."""
-        agreed = as_object(handshake.result).get("protocolVersion")
-        named = hello.named_revisions(self.exchanges[0])
-        newer = [revision for revision in named if spec.is_version(agreed) and agreed < revision < self._offer]
-        if not newer or self.via is not Transport.STREAMABLE_HTTP:  # elsewhere a second handshake needs a new channel
-            return handshake
-        self._offer = newer[-1]
-        again = yield from self.send(self.initialize_request("initialize"))
-        return again if hello.shows_handshake(again) else handshake
+    def ask_for_more(self, handshake: Exchange) -> Steps[None]:
+        """Offer a version that the server named in refusing discover, if it is newer than the one agreed on."""
+        agreed, refusal = as_object(handshake.result).get("protocolVersion"), self.last("discover")
+        if refusal is None or not spec.is_version(agreed):
+            return
+        if newer := [revision for revision in hello.named_revisions(refusal) if agreed < revision < self._offer]:
+            self._offer = newer[-1]
+            again = yield from self.send(self.initialize_request("initialize"))
+            if hello.shows_handshake(again):
+                self.legacy_headers = session_headers(again)
 
     def read_list(self, kind: ListKind, *, first_page_only: bool = False) -> Steps[Listing]:
         listing = Listing(kind)

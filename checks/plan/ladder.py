@@ -1,13 +1,18 @@
 """The opening requests, which decide the path that the rest of a visit takes."""
 
-from checks import hello, signals
+from dataclasses import replace
+
+from checks import harm, hello, signals, spec
 from checks.access import REASONS, Access, failure_reason, wall_reason
+from checks.answers import may_pass, was_dispatched
+from checks.listing import TOOLS
 from checks.plan.authorization import examine_wall
 from checks.plan.dialogue import Dialogue, Scope, Steps, with_headers
 from checks.plan.legacy import examine_legacy
 from checks.plan.modern import examine_modern
-from checks.spec import SESSION_HEADER
-from checks.transcript import Depth, Exchange, Fault, Transport, Until
+from checks.transcript import Depth, Exchange, Fault, Request, Transport, Until
+
+RECHECKS = 2
 
 # Another request would end the same way.
 _FINAL_FAULTS = frozenset(
@@ -18,7 +23,10 @@ _FINAL_FAULTS = frozenset(
 
 def plan(url: str, scope: Scope) -> Steps[None]:
     talk = Dialogue(url, scope)
-    yield from _open(talk)
+    if talk.is_http:
+        yield from _open_endpoint(talk)
+    else:
+        yield from _open_process(talk)
     seen = talk.observe()
     if seen.is_modern:
         yield from examine_modern(talk, seen)
@@ -29,38 +37,97 @@ def plan(url: str, scope: Scope) -> Steps[None]:
             yield from _start_again_over_http_sse(talk)
     if scope.depth is not Depth.QUICK:
         yield from examine_wall(talk)
+    if seen.is_open:
+        yield from _recheck(talk)
 
 
-def _open(talk: Dialogue) -> Steps[None]:
+def _open_process(talk: Dialogue) -> Steps[None]:
+    """A process keeps to the era that it is first addressed in, and serves nobody else. So discover comes first."""
     ask_discover = talk.modern("discover", "server/discover")
     discover = yield from talk.send(ask_discover)
-    never_connected = discover.fault is Fault.TIMEOUT and not discover.requests
-    if hello.shows_modern(discover) or discover.fault in _FINAL_FAULTS or never_connected or signals.is_gone(discover):
+    if hello.shows_modern(discover):
         return
-    if talk.scope.earlier_reason == "http_404" and _is_plain_404(discover):
+    initialize = yield from talk.initialize(fresh=discover.fault is not None)
+    if signals.is_broken(discover) and hello.shows_modern(initialize):
+        yield from talk.send(ask_discover)
+
+
+def _open_endpoint(talk: Dialogue) -> Steps[None]:
+    """`initialize` comes first, because only its answer tells which servers `server/discover` would crash."""
+    ask_initialize = talk.initialize_request("initialize")
+    initialize = yield from talk.send(ask_initialize)
+    if _is_final(initialize) or (talk.scope.earlier_reason == "http_404" and _is_plain_404(initialize)):
         return
-    if discover.reply.announced is not None:
+    if initialize.reply.announced is not None:
         yield from _try_http_sse(talk)
         return
-    initialize = yield from talk.initialize(fresh=not talk.is_http and discover.fault is not None)
-    answered = hello.shows_handshake(initialize) or hello.shows_modern(initialize)
-    if talk.scope.earlier_reason and signals.is_broken(discover) and signals.is_broken(initialize):
-        return
-    if signals.asks_for_a_pause(discover) and signals.asks_for_a_pause(initialize):
-        return
-    # A modern server's hiccup must not read as legacy. On stdio, silence is how many legacy servers refuse.
-    hiccup = signals.is_broken(discover) or (answered and _is_plain_404(discover))
-    if hiccup and (talk.is_http or hello.shows_modern(initialize)):
-        discover = yield from talk.send(ask_discover)
-    if answered or hello.shows_modern(discover) or not talk.is_http:
-        return
-    if failure_reason(initialize) in ("session_taken", "version_refused"):
-        return
+    if not _may_send_discover(talk, initialize):
+        listed = yield from talk.send(_modern_list(talk))
+        if talk.scope.earlier_reason and signals.is_broken(initialize) and signals.is_broken(listed):
+            return
+        if signals.asks_for_a_pause(initialize) and signals.asks_for_a_pause(listed):
+            return
+        if may_pass(initialize) or (listed.response is not None and not hello.refuses_version(initialize)):
+            initialize = yield from talk.send(ask_initialize)  # it may have been starting up
+    if _may_send_discover(talk, initialize):
+        yield from _discover(talk)  # first, since a modern server needs no older offer
+        initialize = yield from talk.negotiate(initialize)
+    else:
+        initialize = yield from talk.negotiate(initialize)
+        if _may_send_discover(talk, initialize):
+            yield from _discover(talk)
+    yield from talk.ask_for_more(initialize)
+    if _may_be_http_sse(initialize) and not talk.observe().is_open:
+        yield from _try_http_sse(talk)
+
+
+def _may_send_discover(talk: Dialogue, initialize: Exchange) -> bool:
+    """Whether the replies so far show who would get it. An error page may hide a fragile server that is starting."""
+    if any(map(hello.looks_modern, talk.exchanges)):
+        return True
+    if was_dispatched(initialize) or signals.wants_credentials(initialize):
+        return True
+    # It keeps refusing `initialize` and takes a modern list, as no legacy server does.
+    listed = talk.last("modern-list")
+    if listed is None or may_pass(initialize) or hello.refuses_version(initialize):
+        return False
+    return was_dispatched(listed) or signals.wants_credentials(listed)
+
+
+def _modern_list(talk: Dialogue) -> Request:
+    return talk.modern("modern-list", TOOLS.method)
+
+
+def _discover(talk: Dialogue) -> Steps[None]:
+    """Ask for the modern era with `server/discover`. Where that is withheld, a list can show the era."""
+    listed = talk.last("modern-list")
+    if talk.withholds("discover") and (listed is None or signals.is_unmeasured(listed)):
+        yield from _send_past_a_hiccup(talk, _modern_list(talk))
+    yield from _send_past_a_hiccup(talk, talk.modern("discover", "server/discover"))
+
+
+def _send_past_a_hiccup(talk: Dialogue, request: Request) -> Steps[None]:
+    """A modern server's failure must not read as legacy. So we see whether it is still up, and ask again."""
+    exchange = yield from talk.send(request)
+    has_handshake = any(map(hello.shows_handshake, talk.exchanges))
+    if signals.is_broken(exchange) or (has_handshake and _is_plain_404(exchange)):
+        if has_handshake and harm.is_error((yield from talk.send(talk.initialize_request("recheck")))):
+            return
+        yield from talk.send(request)
+
+
+def _is_final(first: Exchange) -> bool:
+    never_connected = first.fault is Fault.TIMEOUT and not first.requests
+    return first.fault in _FINAL_FAULTS or never_connected or signals.is_gone(first)
+
+
+def _may_be_http_sse(initialize: Exchange) -> bool:
+    if hello.shows_handshake(initialize) or failure_reason(initialize) in ("session_taken", "version_refused"):
+        return False
     wall = wall_reason(initialize)
     # Proxies before an HTTP+SSE server may forbid POST; a real firewall is not tried again.
     unexplained = wall == "bot_filter" and not signals.is_firewall(initialize)
-    if wall is None or unexplained or REASONS[wall][0] is Access.NOT_MCP:
-        yield from _try_http_sse(talk)
+    return wall is None or unexplained or REASONS[wall][0] is Access.NOT_MCP
 
 
 def _try_http_sse(talk: Dialogue) -> Steps[None]:
@@ -72,7 +139,7 @@ def _try_http_sse(talk: Dialogue) -> Steps[None]:
 
 def _served_nothing(talk: Dialogue) -> bool:
     """A POST passed `initialize` and gave no session, and every request after it was plainly refused."""
-    if talk.via is not Transport.STREAMABLE_HTTP or SESSION_HEADER in talk.legacy_headers:
+    if talk.via is not Transport.STREAMABLE_HTTP or spec.SESSION_HEADER in talk.legacy_headers:
         return False
     asked = [e for e in talk.exchanges if e.probe in ("tools", "prompts", "resources", "ping", "origin")]
     return bool(asked) and not any(
@@ -87,6 +154,21 @@ def _start_again_over_http_sse(talk: Dialogue) -> Steps[None]:
         yield from examine_legacy(talk, seen)
     else:
         talk.via = Transport.STREAMABLE_HTTP
+
+
+def _recheck(talk: Dialogue) -> Steps[None]:
+    """If the visit ended in errors, repeat its opening, to learn whether the server would serve a newcomer."""
+    for _ in range(RECHECKS):
+        if not any(map(harm.is_error, harm.since_last_answer(talk.exchanges))):
+            return
+        if talk.via is Transport.HTTP_SSE:
+            request = talk.stream_request("recheck", Until.ENDPOINT)
+        elif talk.observe().discover:
+            request = talk.modern("recheck", "server/discover")
+        else:
+            request = talk.initialize_request("recheck")
+        if not harm.is_error((yield from talk.send(replace(request, fresh=True)))):
+            return
 
 
 def _is_plain_404(exchange: Exchange) -> bool:

@@ -12,7 +12,9 @@ from checks.transcript import Exchange, Request, Transport, Until
 
 def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
     streamable = talk.via is Transport.STREAMABLE_HTTP
-    yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
+    initialized = yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
+    if signals.is_broken(initialized) and spec.SESSION_HEADER in talk.legacy_headers:  # the session is not open yet
+        yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
     for kind in LISTS if talk.is_full else MAIN_LISTS:
         if kind is TOOLS or seen.declares(kind.capability):
             yield from talk.read_list(kind)
@@ -20,9 +22,7 @@ def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
         return
     served = talk.observe().control_list if talk.is_full else None
     keeper = Keeper(talk, served.kind.method if served else None)
-    # Discover was an unknown method already. If it broke the server, a census does not do that again.
-    discover = seen.need("discover")
-    if talk.is_full or not (discover.code == spec.METHOD_NOT_FOUND or signals.is_broken(discover)):
+    if talk.is_full or not stands_for_unknown_method(seen.last("discover")):
         yield from keeper.send(talk.legacy("unknown-method", probes.UNKNOWN_METHOD))
     if talk.is_full:
         yield from _examine_fully(keeper, talk.observe())
@@ -39,6 +39,11 @@ def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
     yield from end_input(talk)
 
 
+def stands_for_unknown_method(discover: Exchange | None) -> bool:
+    """To a legacy server, discover was an unknown method already. If it broke the server, once is enough."""
+    return discover is not None and (discover.code == spec.METHOD_NOT_FOUND or signals.is_broken(discover))
+
+
 def leaves_version_header_open(discover: Exchange) -> bool:
     """Discover carries a version that a legacy server lacks, but it may have been refused for its method."""
     names_the_version = discover.status == 400 and b"version" in discover.body.lower()
@@ -47,7 +52,8 @@ def leaves_version_header_open(discover: Exchange) -> bool:
 
 def _needs_version_probe(talk: Dialogue, seen: Observation) -> bool:
     applies = (seen.revision or "") >= R2025_06 and spec.SESSION_HEADER not in talk.legacy_headers
-    return applies and leaves_version_header_open(seen.need("discover"))
+    discover = seen.last("discover")
+    return applies and (discover is None or leaves_version_header_open(discover))
 
 
 def _examine_fully(keeper: Keeper, seen: Observation) -> Steps[None]:

@@ -9,11 +9,18 @@ from checks.revisions import FIRST_MODERN, R2026_07, Era
 from checks.rule import MUST, PRACTICE, READINESS, SHOULD, Doubt, Notes, Problem, rule
 from checks.rules.expect import drew, misshapen, refusal, unmeasured
 from checks.text import quote
-from checks.transcript import Exchange
+from checks.transcript import Exchange, Transport
 
 
 def _may_lag(seen: Observation) -> bool:
     return seen.is_open and not seen.is_ahead
+
+
+def _modern_attempt(seen: Observation) -> Exchange:
+    """The POST that a modern server would have answered. An HTTP+SSE endpoint may answer the first with its stream."""
+    if seen.modern_opening is None and seen.transport is Transport.HTTP_SSE:
+        return seen.exchanges[0]
+    return seen.modern_opening or seen.need("discover")
 
 
 @rule(
@@ -30,11 +37,12 @@ def _may_lag(seen: Observation) -> bool:
 )
 def discover_is_implemented(seen: Observation) -> Notes:
     """`server/discover` returns a result that lists the revision."""
-    exchange = seen.discover or seen.need("discover")
+    takes_no_post = seen.transport is Transport.HTTP_SSE  # whatever the method
+    exchange = seen.discover or (_modern_attempt(seen) if takes_no_post else seen.need("discover"))
     if seen.discover:
         if seen.aim not in (versions := hello.offered_versions(exchange)):
             yield Problem(exchange, f"server/discover lists only {quote(versions)}")
-    elif signals.is_throttled(exchange) or (seen.is_modern and proves_nothing(exchange)):
+    elif (seen.is_modern and proves_nothing(exchange)) or (not seen.is_modern and seen.era_is_in_doubt):
         yield unmeasured(exchange)
     else:
         yield Problem(exchange, drew(exchange) + (" without supportedVersions" if exchange.result is not None else ""))
@@ -47,7 +55,7 @@ def discover_is_implemented(seen: Observation) -> Notes:
     earlier=READINESS,
     unclaimed=READINESS,
     when=_may_lag,
-    probes=["discover", "tools", "prompts", "resources"],
+    probes=["discover", "modern-list", "tools", "prompts", "resources"],
     spec="base#statelessness",
     fix="Serve each request from its own _meta, with no initialize and no session before it.",
     public=True,
@@ -55,11 +63,11 @@ def discover_is_implemented(seen: Observation) -> Notes:
 def modern_request_is_served(seen: Observation) -> Notes:
     """A valid modern request is served with no handshake or session."""
     if seen.aim not in seen.offered:
-        discover = seen.need("discover")
-        if signals.is_throttled(discover):
-            yield unmeasured(discover)
+        attempt = _modern_attempt(seen)
+        if signals.is_throttled(attempt) or (not seen.is_modern and seen.era_is_in_doubt):
+            yield unmeasured(attempt)
         else:
-            yield Problem(discover, f"the server does not speak {seen.aim}")
+            yield Problem(attempt, f"the server does not speak {seen.aim}")
         return
     if seen.revision != seen.aim:
         raise NotProbed("tools")

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from checks import shapes, signals, spec
+from checks import shapes, spec
 from checks.answers import is_internal_error, was_dispatched
 from checks.observe import Observation
 from checks.parse.jsontext import as_object, is_integer
+from checks.plan.legacy import stands_for_unknown_method
 from checks.revisions import R2024_11, R2025_03, R2026_07
 from checks.rule import MUST, PRACTICE, SHOULD, Doubt, Notes, Problem, rule
 from checks.rules.expect import doubt_about, drew, has_control, last_tries, misshapen, served
@@ -98,9 +99,9 @@ def string_ids_work(seen: Observation) -> Notes:
 
 def _unknown_method(seen: Observation) -> Exchange:
     """To a legacy server, discover is an unknown method too."""
-    discover = seen.need("discover")
-    stands_in = not seen.is_modern and (discover.code == spec.METHOD_NOT_FOUND or signals.is_broken(discover))
-    if stands_in and seen.last("unknown-method") is None and discover.via is seen.transport:
+    discover = seen.last("discover")
+    stands_in = not seen.is_modern and stands_for_unknown_method(discover)
+    if discover and stands_in and seen.last("unknown-method") is None and discover.via is seen.transport:
         return discover
     return seen.need("unknown-method")
 
@@ -203,7 +204,9 @@ def reserved_codes_are_respected(seen: Observation) -> Notes:
         code = exchange.code or 0
         undefined = code == spec.RESOURCE_NOT_FOUND or (-32099 <= code <= -32020 and code not in spec.MODERN_CODES)
         valid_request = exchange.probe in ("discover", "tools", "prompts", "resources", "templates")
-        if undefined:
+        if code in spec.PROPOSED_CODES:
+            yield Doubt(exchange, f"{drew(exchange)}, a reserved code that a proposal may since have defined")
+        elif undefined:
             yield Problem(exchange, f"{drew(exchange)}, a code that is retired or reserved")
         elif valid_request and code in (spec.HEADER_MISMATCH, spec.UNSUPPORTED_VERSION):
             yield Problem(exchange, f"{drew(exchange)}, though its headers and version were right")

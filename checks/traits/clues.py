@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 
-from checks import spec
+from checks import hello, spec
 from checks.cached import cached_property
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_object, as_text
 from checks.parse.url import parse_url
 from checks.transcript import Exchange, Transport
 
-_OPENING = frozenset({"discover", "initialize", "get"})
+_OPENING = frozenset({*hello.OPENING_PROBES, "get"})
 _WORDING_LENGTH = 300
 _TOOLS_READ = 20  # a stack marks every tool that it generates, so more would only cost time
 
@@ -60,7 +60,7 @@ class Clues:
     @cached_property
     def refusals(self) -> list[tuple[Exchange, str]]:
         """Each error's message, or the start of a refusal that is no JSON-RPC."""
-        probes = ["discover", "initialize"]
+        probes = ["discover", "modern-list", "initialize"]
         if self.seen.is_modern:
             probes += ["method-mismatch", "unknown-method"]
         elif not self.stream and not any(e.code == spec.METHOD_NOT_FOUND for e in self.seen.all("discover")):

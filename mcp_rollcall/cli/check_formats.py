@@ -63,6 +63,14 @@ def _totals(result: CheckResult) -> str:
     return ", ".join(f"{counts[outcome]} {word}" for outcome, word in words.items() if counts[outcome])
 
 
+def _caution(result: CheckResult) -> str:
+    why = "; ".join(dict.fromkeys(result.withheld.values()))
+    return (
+        f"Each of these probes was withheld, because {why}: {', '.join(result.withheld)}. "
+        "If the server is yours and you can restart it, --allow-risky-probes sends them."
+    )
+
+
 def text_lines(result: CheckResult) -> Iterator[Text]:
     """Our own part is ASCII, so it reads the same on any terminal."""
     verdict, colour = _VERDICTS[result.readiness]
@@ -85,8 +93,11 @@ def text_lines(result: CheckResult) -> Iterator[Text]:
         yield Text(f"Rules: {_totals(result)}.")
     if unprobed := [finding.rule for finding in result.findings if finding.outcome == "not_probed"]:
         hint = "--call-tools and --trigger send more" if result.depth == "full" else "--depth full sends more"
+        hint = "see below" if result.withheld else hint
         hint = "the check broke off" if result.error and result.access == "open" else hint
         yield Text(f"Not probed ({hint}): {', '.join(unprobed)}", "dim")
+    if result.withheld:
+        yield Text(_caution(result), "yellow")
 
 
 def as_text(result: CheckResult) -> str:
@@ -110,6 +121,8 @@ def as_markdown(result: CheckResult) -> str:
         fix = f"\n  - Fix: {_code(finding.fix)}" * (finding.outcome == "fail")
         blocks.append(f"- **{_MARKS[finding.outcome]}** {name} ({finding.level})\n  - {_code(_evidence(finding))}{fix}")
     blocks += [f"**To become ready:** {result.upgrade}"] if result.upgrade else []
+    if result.withheld:
+        blocks.append(_caution(result))
     return "\n\n".join(blocks + ([f"Rules: {_totals(result)}."] if result.findings else []))
 
 

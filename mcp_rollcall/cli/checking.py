@@ -101,6 +101,9 @@ def check(
     trigger_answer: Annotated[
         Texts, typer.Option(metavar="KIND=ANSWER", help="Text to sample, or a form as JSON.")
     ] = None,
+    allow_risky_probes: Annotated[
+        bool, typer.Option("--allow-risky-probes", help="For your own server: send even what may crash its SDK.")
+    ] = False,
     as_json: flags.AsJson = False,
     output_format: Annotated[
         Format | None, typer.Option("--format", help="Default: text, or by the suffix of -o.")
@@ -133,7 +136,7 @@ def check(
             allow_network=allow_network or (), cwd=cwd, call_tools=call_tools.value, max_tools=max_tools,
             triggers=_triggers(trigger, trigger_args, trigger_answer), only=only or (), skip=skip or (),
             house_rules=[rule for path in rules or () for rule in load_house_rules(path)],
-            policy=Policy(strict, require_ready),
+            policy=Policy(strict, require_ready), allow_risky_probes=allow_risky_probes,
         )  # fmt: skip
         result = run_check(request)
     except RollcallError as error:

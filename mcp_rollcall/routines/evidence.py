@@ -36,6 +36,12 @@ class Evidence:
         if exchange := self.seen.answerer.exchange:
             yield from self.of_exchange(self.place(exchange))
 
+    def of_harm(self) -> Iterator[str]:
+        """The request after which a server gave only errors, and the last of those."""
+        if harm := self.seen.harm:
+            for exchange in (*harm.suspects, harm.last_error):
+                yield from self.of_exchange(self.place(exchange))
+
     def of_exchange(self, place: int) -> Iterator[str]:
         exchange, clean = self.visit.transcript.exchanges[place], self.scrubber.clean
         if place in self._shown:

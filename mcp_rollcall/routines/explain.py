@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.dataset import Dataset
 from analysis.who import endpoint_ids
-from checks.access import REASONS
+from checks.access import ADVICE, REASONS
 from checks.catalogue import CATALOGUE
 from checks.errors import RollcallError
 from checks.revisions import HEADLINE, REVISIONS
@@ -73,12 +73,20 @@ def _access_and_readiness(row: Row, rules: dict[str, Row], evidence: Evidence) -
     reason = row["access_reason"]
     yield from ("", f"Access: {row['access']} ({reason}). The endpoint {REASONS[reason][1]}.")
     yield from _indented(evidence.of_access())
+    if reason in ADVICE:
+        yield f"  What to try: {ADVICE[reason]}."
+    if evidence.seen.harm:
+        yield from ("", "The server answered, and then gave only errors.")
+        yield from _indented(evidence.of_harm())
     if row["access"] != "open":
         yield from ("", f"Readiness for {HEADLINE}: unknown, since the endpoint is not open.")
     else:
         yield from ("", f"Readiness for {HEADLINE}: {_READINESS[row['readiness']]}.")
         for test in row["blockers"] or REVISIONS[HEADLINE].readiness_tests:
             yield from _finding(rules[test], evidence) if rules[test]["outcome"] else ()
+    if withheld := evidence.visit.transcript.withheld:
+        yield from ("", "Probes that were withheld:")
+        yield from _indented(f"{probe}, because {why}" for probe, why in withheld.items())
     if row["readiness"] == "not_ready" and (advice := upgrade_advice(evidence.seen, traits_of(evidence.seen))):
         yield from ("", f"To become ready: {advice}")
     if others := [id_ for id_, each in rules.items() if each["outcome"] == "fail" and id_ not in row["blockers"]]:

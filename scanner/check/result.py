@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from checks.access import REASONS
+from checks.access import ADVICE, REASONS
 from checks.facts import describe
 from checks.grade import Finding, Outcome, Readiness, Verdict
 from checks.observe import Observation
@@ -74,6 +74,7 @@ class CheckResult:
     framework: str | None = None
     platform: str | None = None
     edge: str | None = None
+    withheld: dict[str, str] = field(default_factory=dict)  # probes that were not risked, each with why
 
     def to_json(self) -> str:
         versions = {"schema_version": SCHEMA_VERSION, "tool_version": VERSION, "ruleset_version": RULESET_VERSION}
@@ -117,6 +118,7 @@ def result_of(
         must_passed=musts.count(Outcome.PASS),
         must_failures=musts.count(Outcome.FAIL),
         findings=findings,
+        withheld=dict(seen.transcript.withheld),
         exchanges=[shown_exchange(exchange, scrubber) for exchange in seen.transcript.exchanges],
         **{name: facts[name] for name in (*_SERVER_FACTS, *_MORE_FACTS) if name in facts},
     )
@@ -130,6 +132,7 @@ def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], fail
         detail = detail or (seen.answerer.signature.name if seen.answerer.signature else "")
         mends = {"http_401": "give it --token or --header", "tls": "see --ca-file and --insecure"}
         mends |= {"address_refused": "see --allow-network", "timeout": "try a longer --timeout"}
+        mends |= ADVICE
         mend = f"; {mends[seen.reason]}" if seen.reason in mends else ""
         return f"the server {REASONS[seen.reason][1]}" + (f" ({detail})" if detail else "") + mend
     if not seen.is_ahead and not any(finding.outcome in (Outcome.PASS, Outcome.FAIL) for finding in findings):

@@ -52,6 +52,7 @@ class Check:
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     policy: Policy = field(default_factory=Policy)
+    allow_risky_probes: bool = False
 
     @property
     def name(self) -> str:
@@ -88,7 +89,8 @@ def run_check(check: Check) -> CheckResult:
         exchanges = run_interruptibly(visit)
     except Outage as outage:
         raise RollcallError(str(outage)) from outage
-    seen = Observation(Transcript(str(url or check.name), check.depth, tuple(exchanges)))
+    withheld = scope.withheld(exchanges)
+    seen = Observation(Transcript(str(url or check.name), check.depth, tuple(exchanges), withheld=withheld))
     return result_of(seen, grade(seen, rules), selected, check.policy, check.scrubber(), scope.has_credentials)
 
 
@@ -107,6 +109,7 @@ def _scope(check: Check, wanted: list[Rule]) -> Scope:
     return Scope(
         check.depth,
         Transport.STREAMABLE_HTTP if is_url else Transport.STDIO,
+        allow_risky_probes=check.allow_risky_probes,
         has_credentials=is_url and bool(check.token or check.headers),
         own_origin=check.origin,
         call_tools=check.call_tools,

@@ -34,7 +34,7 @@ def _was_cut_short(seen: Observation, health: Outcome | None) -> bool:
     depth = seen.transcript.depth
     if depth is not Depth.FULL:
         return depth is Depth.CENSUS and seen.transport is not Transport.HTTP_SSE and health is Outcome.NOT_PROBED
-    last = next(exchange for exchange in reversed(seen.exchanges) if exchange.probe != "delete")
+    last = next(exchange for exchange in reversed(seen.exchanges) if exchange.probe not in ("delete", "recheck"))
     return health is Outcome.NOT_PROBED or signals.is_unmeasured(last)
 
 

@@ -27,7 +27,9 @@ WAIT_TIMEOUTS = 3  # for a host's gate too, which a Retry-After may have closed
 
 
 def can_be_repeated(exchange: Exchange) -> bool:
-    return exchange.probe == "discover" and exchange.session is None
+    """Whether it is a visit's first request, and left nothing on the server that we could not remove."""
+    leaves_a_session = exchange.session is not None and "delete" in Scope().withheld([exchange])
+    return exchange.probe == "initialize" and not leaves_a_session
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +37,7 @@ class _Witness:
     target: Target
     url: Url
     kind: str
+    opens_session: bool
     asked_at: float = -math.inf
 
 
@@ -55,7 +58,7 @@ class Witnesses:
         url = parse_url(target.request_url or "")
         if url is None or not can_be_repeated(opening) or signals.is_unmeasured(opening):
             return
-        self._known[target.host] = _Witness(target, url, kind_of(opening))
+        self._known[target.host] = _Witness(target, url, kind_of(opening), opening.session is not None)
         self._in_domain[target.domain] += 1
         if len(self._known) > MAX_WITNESSES:
             # The first half stays: the hosts at the end of a scan may all be one provider's.
@@ -107,7 +110,8 @@ class Witnesses:
         def rank(witness: _Witness) -> tuple[object, ...]:
             is_related = any(other.target.domain == witness.target.domain for other in chosen)
             host = witness.target.host
-            return is_related, host in accused or self._network.hosts.is_in_use(host), witness.asked_at
+            is_busy = host in accused or self._network.hosts.is_in_use(host)
+            return is_related, is_busy, witness.asked_at, witness.opens_session
 
         while left and len(chosen) < most:
             chosen.append(min(left, key=rank))

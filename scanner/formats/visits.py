@@ -77,7 +77,7 @@ def to_record(visit: Visit) -> Json:
         }
         for each in visit.transcript.exchanges
     ]
-    return {
+    record: Json = {
         "format": FORMAT_VERSION,
         "endpoint_id": visit.target.endpoint_id,
         "url": visit.target.url,
@@ -96,6 +96,9 @@ def to_record(visit: Visit) -> Json:
         "peers": list(map(_peer_record, peers)),
         "bodies": bodies,
     }
+    if visit.transcript.withheld:
+        record["withheld"] = dict(visit.transcript.withheld)
+    return record
 
 
 def from_record(line: Json) -> Visit:
@@ -133,7 +136,7 @@ def from_record(line: Json) -> Visit:
     )
     return Visit(
         Target(line["endpoint_id"], line["url"], line["host"], line["domain"], line["publisher"]),
-        Transcript(line["url"], Depth(line["depth"]), exchanges, line["skipped"]),
+        Transcript(line["url"], Depth(line["depth"]), exchanges, line["skipped"], line.get("withheld", {})),
         started_at=line["started_at"],
         attempt=line["attempt"],
         requests=line["requests"],

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import trio
 
-from checks import signals
+from checks import hello, signals
 from checks.parse.jsontext import Json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser, whole_events
@@ -32,7 +32,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class HttpChannel:
-    """Use with `async with`: leaving it deletes every session that it was given."""
+    """Use with `async with`: leaving it deletes every session that it was given, unless DELETE is withheld."""
 
     def __init__(
         self,
@@ -87,10 +87,13 @@ class HttpChannel:
     async def send_once(self, request: Request) -> Exchange:
         """On a new connection, and whatever the reply."""
         demand_permit(request, self._scope)
-        return await self._ask(replace(request, fresh=True))
+        self.exchanges.append(await self._ask(replace(request, fresh=True)))
+        return self.exchanges[-1]
 
     async def _end_sessions(self) -> None:
         sessions = self._identity.open_sessions
+        if sessions and "delete" in self._scope.withheld(self.exchanges):
+            sessions.clear()  # keeping the server alive comes first
         unanswered = 0
         while sessions and unanswered < MAX_UNANSWERED_DELETES:
             alias, session = next(iter(sessions.items()))
@@ -141,7 +144,7 @@ class HttpChannel:
             self._identity.open_sessions[exchange.session].headers = session_headers(exchange)
         if request.verb == "DELETE" and not signals.is_throttled(exchange):
             self._identity.open_sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
-        opening = request.probe in ("discover", "initialize") and not is_relayed
+        opening = request.probe in hello.OPENING_PROBES and not is_relayed
         if opening and (exchange.response is not None or exchange.status == 401):
             self._url = incoming.url  # later probes need not be redirected again
         return exchange
@@ -149,10 +152,13 @@ class HttpChannel:
     def _outgoing(self, request: Request) -> Outgoing:
         is_relayed = request.via is Transport.HTTP_SSE
         body = b"" if request.message is None else _encode(request.message).encode()
+        headers = POST_HEADERS | dict(request.headers) if body else dict(request.headers)
+        if request.verb == "GET":
+            headers["Accept-Encoding"] = "identity"  # a proxy that compresses a stream holds its events back
         return Outgoing(
             url=self._message_url if is_relayed and self._message_url else self._url,
             verb=request.verb,
-            headers=POST_HEADERS | dict(request.headers) if body else request.headers,
+            headers=headers,
             body=body[:-1] if request.malformed else body,
             until=Until.HELD if request.answers and not is_relayed else request.until,
             expects_answer="id" in (request.message or {}),

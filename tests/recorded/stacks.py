@@ -21,7 +21,7 @@ PACKAGES = {
     "csharp2": "pip msmcp-azure==3.0.0",
     "rmcp": "pip dcc-mcp-server==0.20.49",
     "toolbox": "pip toolbox-server==1.15.0",
-    "mcp19": "pip mcp==1.9.4 pydantic<2.12 anyio==4.12.1",  # with anyio 4.16 any DELETE ends the server
+    "mcp19": "pip mcp==1.9.4 pydantic<2.12 anyio==4.16.0",  # with which any DELETE would end the server
     "mcp2": "pip mcp==2.4.1",
     "ts-old": "npm @modelcontextprotocol/sdk@1.12.3 zod@3",
     "ts2": "npm @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/node@2.1.2 zod",

@@ -180,6 +180,7 @@ _PLAIN_IDS = _well_formed("extensions", "[A-Za-z0-9.-]{1,100}(/[A-Za-z0-9_.-]{1,
     ),
     Column("opt_out", TEXT, "`robots` or `exclusion`, if a host's opt-out barred a probe"),
     Column("opt_out_host", TEXT, "That host. After a redirect it is not the listed one"),
+    Column("failed_after", TEXT, "The probe after which an open server [gave only errors](verdicts.md#harm)"),
     Column("raw_file", TEXT, "The file in raw/visits with its final record"),
     public=True,
 )
@@ -216,6 +217,7 @@ def endpoints(graded: GradedVisit) -> Rows:
         "tls_failure": answerer.tls_failure,
         "opt_out": opt_out,
         "opt_out_host": opt_out_host,
+        "failed_after": seen.harm and seen.harm.after.probe,
         "raw_file": graded.segment,
     }
 
