@@ -100,7 +100,6 @@ def test_when_in_doubt_it_is_an_opt_out(group):
         "User-agent: bot*, not-mcp-rollcall",
         "User-agent: other # not mcp-rollcall",
         "User-agent: mcp-rollcall\nDisallow:\nUser-agent: other",
-        "User-agent: mcp-rollcall\nCrawl-delay: 1\nUser-agent: other",
     ],
 )
 def test_a_group_for_others_is_none(group):
@@ -204,7 +203,7 @@ def test_what_is_an_address_without_a_lookup():
         ("User-agent: a,*\nDisallow: /mcp", (False, 0), (True, 0)),
         ("User-agent: *\nDisallow: /other", (False, 0), (False, 0)),
         ("User-agent: other\nDisallow: /\nCrawl-delay: 3", (False, 0), (False, 0)),
-        ("User-agent: mcp-rollcall\nCrawl-delay: 0.5\nUser-agent: *\nDisallow: /\nCrawl-delay: 3", *[(False, 0.5)] * 2),
+        ("User-agent: *\nDisallow: /\nCrawl-delay: 3\nUser-agent: mcp-rollcall\nCrawl-delay: 0.5", *[(False, 0.5)] * 2),
         ("User-agent: mcp-rollcall\nDisallow: /\nAllow: /mcp\nCrawl-delay: 999", *[(False, 10)] * 2),
         ("User-agent: mcp-rollcall\nDissallow: /mcp # a # b\nCrawl-delay: -1\nUser-agent: other", *[(True, 0)] * 2),
     ],

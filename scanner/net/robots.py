@@ -1,54 +1,152 @@
-"""What a robots.txt asks of us, and of web crawlers."""
+"""What a robots.txt asks of us, and of web crawlers.
+
+It is read as RFC 9309 says. What may be meant as a refusal counts as one too, but only a well-formed line lets us in.
+"""
 
 import re
-from collections.abc import Iterator
-
-from protego import Protego
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from string import ascii_letters, digits
+from urllib.parse import quote, unquote
 
 from checks.parse.url import Url
 from checks.version import NAME
 
 MAX_ROBOTS_BYTES = 500 * 2**10  # what RFC 9309 asks a reader to parse
 MAX_CRAWL_DELAY_SECONDS = 10.0
-_AGENT_LINE = re.compile(r"user[ _-]?agents?\b[\s:=]*(.*)")
-_RULE_LINE = re.compile(r"allow|di[sa]+l+[oa]w|crawl[ -]delay", re.I)  # with the misspellings that Protego reads
+_AGENT_LINE = re.compile(r"user[ _-]?agents?\b[\s:=]*(.*)", re.I)
+_ALLOW_LINE = re.compile(r"allow[ \t]*:[ \t]*(.*)", re.I)
+_DISALLOW_LINE = re.compile(r"di[sa]+l+[oa]w(?:[\s:]+|$)(.*)", re.I)  # with its common misspellings
+_DELAY_LINE = re.compile(r"crawl[ -]delay[\s:]+(\d*\.?\d+)", re.I | re.ASCII)
 _OUR_NAME = re.compile(r"(?<![\w-])" + NAME.replace("-", "[ _-]?") + r"(?![\w-])")
 _WILDCARD = re.compile(r"([\w-]{3,64})\*")
+_ESCAPE = re.compile(r"%[0-9a-f]{2}", re.I)
+_UNRESERVED = frozenset(ascii_letters + digits + "-._~")
+_KEPT_AS_IS = "%/:?@!&'()+,;=[]"  # not * and $, which a pattern can only name by their escapes
 
 
-def _groups_of(agents: str) -> set[str]:
-    """Whom a User-agent line addresses. When in doubt, us."""
-    is_us = _OUR_NAME.search(agents) or any(NAME.startswith(start) for start in _WILDCARD.findall(agents))
-    groups = {"named"} if is_us else set()
-    return groups | ({"crawlers"} if "*" in agents.replace(",", " ").split() else set()) or {"others"}
+class Agent(Enum):
+    US = auto()
+    MAYBE_US = auto()
+    CRAWLERS = auto()
+    MAYBE_CRAWLERS = auto()
+
+
+def _agents_in(value: str) -> set[Agent]:
+    """Whom a User-agent line addresses."""
+    if value == NAME:
+        return {Agent.US}
+    if value == "*":
+        return {Agent.CRAWLERS}
+    agents = set()
+    if _OUR_NAME.search(value) or any(NAME.startswith(start) for start in _WILDCARD.findall(value)):
+        agents.add(Agent.MAYBE_US)
+    if "*" in value.replace(",", " ").split():
+        agents.add(Agent.MAYBE_CRAWLERS)
+    return agents
+
+
+def _normal(text: str) -> str:
+    """The one spelling of a path in which patterns and URLs are compared."""
+
+    def respell(escape: re.Match[str]) -> str:
+        char = unquote(escape[0])
+        return char if char in _UNRESERVED else escape[0].upper()
+
+    return _ESCAPE.sub(respell, quote(text, _KEPT_AS_IS, errors="surrogateescape"))
+
+
+def _matches(parts: list[str], is_anchored: bool, target: str) -> bool:
+    """Whether the target starts with the first part and has the others in order. A regex could backtrack for ages."""
+    first, *others = parts
+    if not target.startswith(first):
+        return False
+    position = len(first)
+    for part in others:
+        found = target.find(part, position)
+        if found < 0:
+            return False
+        position = found + len(part)
+    if not is_anchored:
+        return True
+    return target.endswith(others[-1]) if others else target == first
+
+
+class Rule:
+    def __init__(self, pattern: str, *, allows: bool) -> None:
+        self.allows = allows
+        self._is_anchored = pattern.endswith("$")
+        self._parts = [_normal(part) for part in pattern.removesuffix("$").split("*")]
+        self.length = len("*".join(self._parts)) + self._is_anchored
+
+    def matches(self, target: str, unescaped: str) -> bool:
+        """A Disallow also holds where only the escape of a reserved character differs, as in `?to=a%2Fb`."""
+        if _matches(self._parts, self._is_anchored, target):
+            return True
+        return not self.allows and _matches([unquote(part) for part in self._parts], self._is_anchored, unescaped)
+
+
+@dataclass
+class Group:
+    """All that a robots.txt says to one agent."""
+
+    rules: list[Rule] = field(default_factory=list)
+    delay: float = 0.0
+
+    def disallows(self, url: Url) -> bool:
+        """The longest pattern that matches decides, and Allow wins a tie."""
+        target, unescaped = _normal(url.target), unquote(url.target)
+        matching = [(rule.length, rule.allows) for rule in self.rules if rule.matches(target, unescaped)]
+        _, allows = max(matching, default=(0, True))
+        return not allows and target != "/robots.txt"
+
+
+def _read_groups(body: bytes) -> dict[Agent, Group]:
+    """A group ends at the first User-agent line after a rule. No other line ends it, not even a Crawl-delay."""
+    groups: dict[Agent, Group] = defaultdict(Group)
+    current: dict[Agent, Group] = {}
+    has_rules = False
+    for raw in re.split(r"[\r\n]", body.decode("utf-8-sig", errors="surrogateescape")):
+        line = raw.partition("#")[0].strip()
+        if agents := _AGENT_LINE.match(line):
+            if has_rules:
+                current, has_rules = {}, False
+            current |= {agent: groups[agent] for agent in _agents_in(agents[1].lower())}
+        elif found := _ALLOW_LINE.match(line) or _DISALLOW_LINE.match(line):
+            has_rules = True
+            if found[1]:
+                for group in current.values():
+                    group.rules.append(Rule(found[1], allows=found.re is _ALLOW_LINE))
+        elif delay := _DELAY_LINE.match(line):
+            for group in current.values():
+                group.delay = max(group.delay, float(delay[1]))
+    return dict(groups)
 
 
 class Robots:
     def __init__(self, body: bytes) -> None:
         self.body = body[:MAX_ROBOTS_BYTES]
-        self._groups: set[str] = set()
-        self._rules = Protego.parse("\n".join(self._plain_lines()))
-
-    def _plain_lines(self) -> Iterator[str]:
-        """Protego matches parts of names, falls back to `*` and ends a group at a line that it does not know."""
-        for raw in self.body.decode("utf-8-sig", errors="replace").splitlines():
-            line = raw.partition("#")[0].strip()
-            if agents := _AGENT_LINE.match(line.lower()):
-                groups = _groups_of(agents[1])
-                self._groups |= groups
-                yield from (f"User-agent: {group}" for group in groups)
-            elif _RULE_LINE.match(line):
-                yield line
+        whole_lines = self.body
+        if len(body) >= MAX_ROBOTS_BYTES:  # half of an Allow line would allow more than all of it
+            whole_lines = self.body[: max(self.body.rfind(b"\n"), self.body.rfind(b"\r")) + 1]
+        self._groups = _read_groups(whole_lines)
 
     def disallows_crawlers(self, url: Url) -> bool:
-        return not self._rules.can_fetch(str(url), "crawlers")
+        return any(group.disallows(url) for group in self._groups_of(Agent.CRAWLERS, Agent.MAYBE_CRAWLERS))
 
     def disallows_us(self, url: Url, *, obey_all: bool) -> bool:
-        if "named" in self._groups:
-            return not self._rules.can_fetch(str(url), "named")
-        return obey_all and self.disallows_crawlers(url)
+        return any(group.disallows(url) for group in self._obeyed(obey_all))
 
     def delay(self, *, obey_all: bool) -> float:
-        group = "crawlers" if obey_all and "named" not in self._groups else "named"
-        asked = self._rules.crawl_delay(group) or 0.0
-        return min(asked, MAX_CRAWL_DELAY_SECONDS) if asked > 0 else 0.0
+        asked = max((group.delay for group in self._obeyed(obey_all)), default=0.0)
+        return min(asked, MAX_CRAWL_DELAY_SECONDS)
+
+    def _obeyed(self, obey_all: bool) -> list[Group]:
+        """Only a group with our exact name takes the place of the one for crawlers."""
+        if obey_all and Agent.US not in self._groups:
+            return self._groups_of(Agent.MAYBE_US, Agent.CRAWLERS, Agent.MAYBE_CRAWLERS)
+        return self._groups_of(Agent.US, Agent.MAYBE_US)
+
+    def _groups_of(self, *agents: Agent) -> list[Group]:
+        return [self._groups[agent] for agent in agents if agent in self._groups]
