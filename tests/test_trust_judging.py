@@ -31,8 +31,8 @@ SECOND = "after:1.0.0+200"
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("scanner.sources.registry.FIRST_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr("scanner.sources.registry.LONGEST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("scanner.sources.backoff.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("scanner.sources.backoff.LONGEST_PAUSE_SECONDS", 0.01)
 
 
 def command(*arguments):

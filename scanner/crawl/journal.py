@@ -5,9 +5,10 @@ import io
 import os
 import queue
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from checks.parse.jsontext import Json
 from scanner.formats import records
@@ -17,6 +18,10 @@ SEGMENT_BYTES = 8 * 2**20  # before compression; a segment is graded as one piec
 BATCH_VISITS = 64
 BACKLOG_BYTES = 64 * 2**20
 DESCRIPTOR_WAIT_SECONDS = 60
+
+
+def _is_out_of_descriptors(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
 class Journal:
@@ -83,13 +88,12 @@ class Journal:
             batch = self._batches.get()
         return False
 
+    @retry(
+        retry=retry_if_exception(_is_out_of_descriptors),
+        wait=wait_fixed(0.01),
+        stop=stop_after_delay(DESCRIPTOR_WAIT_SECONDS),
+        reraise=True,
+    )
     def _open(self) -> tuple[Path, io.BufferedWriter]:
-        give_up = time.monotonic() + DESCRIPTOR_WAIT_SECONDS
-        while True:
-            try:
-                path = records.next_segment(self._folder)
-                return path, path.open("xb")
-            except OSError as error:
-                if error.errno not in (errno.EMFILE, errno.ENFILE) or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.01)
+        path = records.next_segment(self._folder)
+        return path, path.open("xb")

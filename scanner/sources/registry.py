@@ -1,6 +1,5 @@
 """Walk a registry's list API to its end."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,23 +7,22 @@ from typing import Any
 
 import httpx
 import trio
+from tenacity import retry_if_exception_type, retry_if_result
 
 from checks.errors import RollcallError
 from checks.parse.jsontext import as_object, is_integer
 from scanner.formats.listings import Entry
 from scanner.net.network import Conduct
 from scanner.secrets import without_query
+from scanner.sources.backoff import retrying_for
 from scanner.sources.entries import UnknownShape, points_onward, read_entries, read_page
 from scanner.sources.registry_pages import PAGE_SIZE, Pages, Trouble
 
-log = logging.getLogger(__name__)
-
 OFFICIAL_REGISTRY = "https://registry.modelcontextprotocol.io"
 WALK_SECONDS = 4 * 3600.0
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 30.0
-# Parts of --patience. A mistyped URL should fail soon, and a page that only looks wrong may be right.
-UNKNOWN_URL_SECONDS, WRONG_PAGE_SECONDS, LAST_PAGE_SECONDS = 8.0, 20.0, 1.5
-QUIET_SECONDS = 10.0  # of waiting, before it is worth a line
+# Parts of --patience.
+UNKNOWN_URL_SECONDS = 8.0  # a mistyped URL should fail soon
+DOUBT_SECONDS = 35.0  # the official registry's gateway may serve one copy of a page for 30 s
 MAX_BARREN_PAGES = 20
 FEW_MALFORMED, MALFORMED_SHARE = 5, 0.02
 
@@ -33,7 +31,8 @@ FEW_MALFORMED, MALFORMED_SHARE = 5, 0.02
 class Walk:
     """The pages so far. Saved ones can be taken again, to continue a walk that was cut short."""
 
-    entries: list[Entry] = field(default_factory=list)  # without the deleted, which the funnel does not count
+    entries: list[Entry] = field(default_factory=list)  # without the deleted
+    deleted: list[Entry] = field(default_factory=list)
     pages: int = 0
     malformed: int = 0
     cursor: str | None = None
@@ -53,22 +52,18 @@ class Walk:
         are_many = self.malformed > max(FEW_MALFORMED, MALFORMED_SHARE * len(self.entries))
         return self._dead_end or self._gap or (f"{self.malformed} entries could not be read" if are_many else None)
 
-    def doubt(self, page: Any) -> float:
-        """For how many seconds this page is worth asking for again; 0 if it looks right."""
+    def doubts(self, page: Any) -> bool:
+        """Whether the next page looks empty, unreadable, cut short or repeated. It may be right all the same."""
         raws, cursor = read_page(page)
         entries, malformed = read_entries(raws)
         if malformed and not entries and not self.pages:
             raise malformed[0]
         stated = as_object(as_object(page).get("metadata")).get("count")
+        is_unreadable = len(malformed) > 1 and not entries
+        lacks_cursor = cursor is None and len(raws) == PAGE_SIZE
+        is_short = is_integer(stated) and len(raws) < stated <= PAGE_SIZE
         is_stale = bool(entries) and self._seen.issuperset(map(hash, entries)) and cursor is not None
-        if (cursor is not None and not raws) or (len(malformed) > 1 and not entries):
-            return WRONG_PAGE_SECONDS
-        may_be_cut = (
-            not raws
-            or (cursor is None and len(raws) == PAGE_SIZE)
-            or (is_integer(stated) and len(raws) < stated <= PAGE_SIZE)
-        )
-        return LAST_PAGE_SECONDS if may_be_cut or is_stale or cursor in self._cursors else 0.0
+        return not raws or is_unreadable or lacks_cursor or is_short or is_stale or cursor in self._cursors
 
     def take(self, page: Any) -> None:
         raws, self.cursor = read_page(page)
@@ -76,6 +71,7 @@ class Walk:
         news = [entry for entry in entries if hash(entry) not in self._seen]
         self._seen.update(map(hash, news))
         self.entries += (entry for entry in news if entry.status != "deleted")
+        self.deleted += (entry for entry in news if entry.status == "deleted")
         self.pages, self.malformed = self.pages + 1, self.malformed + len(malformed)
         self._barren = 0 if news else self._barren + 1
         if self.cursor is not None:
@@ -124,31 +120,24 @@ async def walk_registry(
 
 
 async def _next_page(pages: Pages, walk: Walk, patience: float, *, is_known: bool) -> Any:
-    """Once a registry has served a page, whatever else it does is waited out."""
-    began, pause, has_warned = trio.current_time(), FIRST_PAUSE_SECONDS, False
-    doubted_since: float | None = None
-    while True:
-        try:
-            page = await pages.fetch(walk.cursor)
-            doubted_since = doubted_since or trio.current_time()
-            wait, left = pause, doubted_since + min(walk.doubt(page), patience) - trio.current_time()
-            if left <= 0:
-                return page
-            cause = "a page looks wrong"
-        except (Trouble, RollcallError, UnknownShape) as error:
-            trouble = error if isinstance(error, Trouble) else None
-            if not (trouble or walk.pages):
-                raise
-            is_known |= bool(walk.pages or (trouble and trouble.is_busy))
-            left = began + (patience if is_known else min(patience, UNKNOWN_URL_SECONDS)) - trio.current_time()
-            asked, cause = trouble.pause if trouble else 0.0, str(error)
-            if asked > max(left, 0):
-                raise Trouble(f"{cause}, and it asks for a pause of {asked:.0f} s, which is past --patience") from error
-            if left <= 0:
-                raise
-            wait = max(pause, asked)
-        if not has_warned and trio.current_time() + min(wait, left) - began > QUIET_SECONDS:
-            has_warned = True
-            log.warning("Waiting up to %.0f s more for the registry: %s.", left, cause)
-        await trio.sleep(min(wait, left))
-        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+    """Fetch a page. One that looks wrong is asked for again until no cache can still hold it, and then believed."""
+    retrying = retrying_for(lambda _: min(DOUBT_SECONDS, patience), retry_if_result(walk.doubts))
+    return await retrying(_fetch, pages, walk, patience, is_known=is_known)
+
+
+async def _fetch(pages: Pages, walk: Walk, patience: float, *, is_known: bool) -> Any:
+    """Fetch a page that can be read. Once a registry has served one, whatever else it does is waited out."""
+    is_known = is_known or walk.pages > 0
+
+    def seconds(error: BaseException | None) -> float:
+        nonlocal is_known
+        is_known = is_known or (isinstance(error, Trouble) and error.is_busy)
+        return patience if is_known else min(patience, UNKNOWN_URL_SECONDS)
+
+    async def fetch_readable() -> Any:
+        page = await pages.fetch(walk.cursor)
+        read_page(page)
+        return page
+
+    passing = (Trouble, RollcallError, UnknownShape) if walk.pages else (Trouble,)
+    return await retrying_for(seconds, retry_if_exception_type(passing))(fetch_readable)
