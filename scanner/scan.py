@@ -111,8 +111,8 @@ def _check_what_was_saved(folder: ScanFolder, manifest: Manifest) -> None:
 
 
 def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, deadline: float) -> None:
-    entries, incomplete, malformed = read_source(settings, conduct_of(settings), folder, deadline)
-    listings, funnel = sift(entries, settings.guard, malformed)
+    entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
+    listings, funnel = sift(entries, settings.guard, left_out)
     demand_contact(settings, (listing.url for listing in listings if not listing.excluded))
     warn_of_idle_lines(
         settings.exclude, (entry.name for entry in entries), (each.host for each in targets_of(listings))

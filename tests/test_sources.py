@@ -116,7 +116,9 @@ def walk(url, patience=0, **headers):
 ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(200)]
 
 
-def test_walk_pages_retries_and_keeps_a_base_path(world):
+def test_walk_pages_retries_and_keeps_a_base_path(world, monkeypatch):
+    monkeypatch.setattr("scanner.sources.backoff.FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("scanner.sources.registry.DOUBT_SECONDS", 0.05)
     registry = Registry(ENTRIES, "/mcp-registry/v0/servers")
     troubles = iter([None, None, as_page(504), Response(429, headers={"retry-after": "0"})])
     url = world.add("reg", lambda r: next(troubles, None) or registry(r), "/mcp-registry/", whole_host=True)
@@ -167,7 +169,7 @@ def test_a_directory_that_names_the_endpoint_is_read_and_its_missing_page_is_not
     about = {"name": "x", "slug": "x", "url": "https://directory.acme.net/s/x"}
     page = {"servers": [about | {"remotes": [{"url_direct": A}]}, about | {"mcpUrl": B}]} | paging
     (tmp_path / "page.json").write_text(json.dumps([page]))
-    entries, incomplete = read_targets(tmp_path / "page.json")
+    entries, incomplete, _ = read_targets(tmp_path / "page.json")
     assert [remote.url for each in entries for remote in each.remotes] == [A, B]
     assert "points to a further one" in incomplete
     del page["servers"][1]
@@ -203,7 +205,8 @@ def test_a_repeated_cursor_makes_a_partial_scan_and_credentials_stay_with_the_re
         f"/?tenant={secret}",
         whole_host=True,
     )
-    done = cli("scan", "--registry", url, "--registry-header", f"X-API-Key: {secret}", "--out", out, *FAST, expect=1)
+    flags = ("--registry-header", f"X-API-Key: {secret}", "--patience", "1", *FAST)
+    done = cli("scan", "--registry", url, "--out", out, *flags, expect=1)
     scanned = Scanned(out)
     assert (scanned.manifest["status"], scanned.manifest["funnel"]["entries"]) == ("partial", 1)
     assert secret not in done.stdout + done.stderr + json.dumps(scanned.manifest) + str(world.to("one"))
@@ -245,7 +248,7 @@ SAVINGS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_target_files_as_people_save_them(tmp_path, layout, saving):
     (tmp_path / "list").write_bytes(SAVINGS[saving](LAYOUTS[layout]))
-    entries, incomplete = read_targets(tmp_path / "list")
+    entries, incomplete, _ = read_targets(tmp_path / "list")
     assert ([remote.url for each in entries for remote in each.remotes], incomplete) == ([A, B], None)
 
 
@@ -254,13 +257,11 @@ def test_target_files_as_people_save_them(tmp_path, layout, saving):
     [
         (f"{A}\nsee the wiki\n", "line 2: .* is not one URL"),
         (f"{A},my server\n", "line 1: .* is not one URL"),
-        (f"name,url\na,{A}\nb,\n", "line 3: the url is empty"),
         (f"name,url\nb,{B}\n", "line 2: 3 cells under 2 columns"),
         (f'name,url\n"a,{A}\nb,{A}\n', "a quotation mark"),
-        (f'"{A}"\n'.join(['{"url": 1}\n', ""]), "line 1: the url is empty or is not text"),
+        (f'"{A}"\n'.join(['{"url": 1}\n', ""]), "line 1: the url is not text"),
         (f'{{"url": "{A}"}}\n{{"url": ', "line 2: this is not valid JSON"),
         ('{"results": []}', 'line 1: .* keys \\["results"\\]'),
-        ("name,url,endpoint\na,https://acme.net/about,\n", "line 2: the endpoint is empty, and the url beside it"),
         ("PK\x03\x04", "save it as CSV"),
     ],
 )

@@ -33,8 +33,8 @@ def targets(
 ) -> None:
     """Print the funnel from entries to endpoints. No endpoint is probed or resolved."""
     guard = settings.guard
-    entries, incomplete, malformed = read_source(settings, conduct_of(settings))
-    listings, funnel = sift(entries, guard, malformed)
+    entries, incomplete, left_out = read_source(settings, conduct_of(settings))
+    listings, funnel = sift(entries, guard, left_out)
     everyone = targets_of(listings)
     chosen = choose(everyone, settings.per_host, settings.sample, settings.seed)
     by_entry = {listing.url for listing in listings if guard.exclusions.covers_entry(listing.name)}

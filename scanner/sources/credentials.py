@@ -1,13 +1,20 @@
-"""A credential in a listed URL is somebody else's, published by mistake. It is never sent."""
+"""Credentials in a list. None is sent, and those in a user's own file are not stored either."""
 
 import re
 from dataclasses import replace
 from urllib.parse import unquote
 
+from checks.limits import MAX_URL_LENGTH
 from checks.parse.url import parse_url
+from scanner.formats.listings import Entry
 
 MASK = "0masked0secret0"  # in place of a secret variable's value; it survives in any part of a URL
 
+_PLACEHOLDER = re.compile(r"[{}<>]|%7[bd]|\[(?![0-9a-f:.]*\])[^\]]*\](?!=|\[)|(?-i:\bYOUR[_-][A-Z]|=\$[A-Z])", re.I)
+_USER_INFO = re.compile(r"^(\s*[\w+.-]+://|)[^/?#]*@")
+_UNESCAPED_PASSWORD = re.compile(r"(?<=://)[^/:]*:.*@")  # with a /, ? or # in it, which leaves no usable URL
+_URL_PARTS = re.compile(r"((?:[^/?#]*//)?[^/?#]*)([^?#]*)\??([^#]*)")  # up to the host, path and query
+_HOLDS_SECRETS = re.compile(r"headers?$|^env(?:ironment)?$|^cookies?$|^oauth$")
 _NAME = re.compile(
     r"(?:^|[^a-z])(?:api|access|auth|secret|private|app|client|user|license|subscription|session|bearer|id|mcp)?"
     r"(?:key|token|secret|pass(?:word|wd|phrase|code)?|pwd|auth(?:orization|entication)?|bearer|jwt|pat|sig(?:nature)?"
@@ -26,14 +33,71 @@ def without_credentials(masked_url: str) -> str | None:
     url = parse_url(masked_url)
     if url is None or MASK in url.host:
         return None
-    query = "&".join(pair for pair in url.query.split("&") if not _is_secret_pair(pair))
-    segments, path = url.path.split("/")[1:], ""
+    return str(replace(url, path=_public_path(url.path) or "/", query=_public_query(url.query)))
+
+
+def entry_to_keep(entry: Entry) -> Entry:
+    """An entry of a target file, without the credentials in its URLs.
+
+    One with a version was saved from a registry. Only its user info goes, so its endpoints keep the ids that a scan of
+    that registry gives them.
+    """
+    clean = _without_user_info if entry.version else _without_any_secret
+    remotes = tuple(
+        replace(remote, url=clean(remote.url), masked_url=remote.masked_url and clean(remote.masked_url))
+        for remote in entry.remotes
+    )
+    return replace(entry, remotes=remotes, repository=entry.repository and clean(entry.repository))
+
+
+def is_secret_field(column: str) -> bool:
+    return _names_a_secret(column) or _HOLDS_SECRETS.search(column) is not None
+
+
+def has_placeholder(url: str) -> bool:
+    return _PLACEHOLDER.search(url[:MAX_URL_LENGTH].partition("#")[0]) is not None
+
+
+def _without_user_info(url: str) -> str:
+    if "@" not in url:
+        return url
+    cleaned = _USER_INFO.sub(r"\1", url)
+    if parse_url(cleaned) is None:
+        cleaned = _UNESCAPED_PASSWORD.sub("...", cleaned)
+    return _still_a_template(url, cleaned)
+
+
+def _without_any_secret(url: str) -> str:
+    """Works on the text, since a URL that the funnel will exclude is stored too."""
+    url = _without_user_info(url)
+    parts = _URL_PARTS.match(url)
+    assert parts, "every part may be empty"
+    origin, path, query = parts.groups()
+    public_path, public_query, fragment = _public_path(path), _public_query(query), url.partition("#")[2]
+    if (public_path, public_query, _public_query(fragment)) == (path, query, fragment):
+        return url
+    return _still_a_template(url, origin + public_path + (f"?{public_query}" if public_query else ""))
+
+
+def _still_a_template(url: str, cleaned: str) -> str:
+    """A URL that is excluded for a placeholder stays so when the placeholder stood for its credential."""
+    if has_placeholder(url) and not has_placeholder(cleaned):
+        return cleaned.partition("#")[0] + "{credential}"
+    return cleaned
+
+
+def _public_query(query: str) -> str:
+    return "&".join(pair for pair in query.split("&") if not _is_secret_pair(pair))
+
+
+def _public_path(path: str) -> str:
+    segments, public = path.split("/")[1:], ""
     for before, segment in zip(("", *segments), segments, strict=False):
         name, *pairs = segment.split(";")
         is_labelled = _names_a_secret(before) and _RANDOM.fullmatch(name)
         if not (name == MASK or is_labelled or _WELL_KNOWN.fullmatch(name) or ("=" in name and _is_secret_pair(name))):
-            path += "/" + ";".join([name.replace(MASK, ""), *(pair for pair in pairs if not _is_secret_pair(pair))])
-    return str(replace(url, path=path or "/", query=query))
+            public += "/" + ";".join([name.replace(MASK, ""), *(pair for pair in pairs if not _is_secret_pair(pair))])
+    return public
 
 
 def _names_a_secret(name: str) -> bool:

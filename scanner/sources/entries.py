@@ -1,6 +1,7 @@
 """Registry pages and entries, in every shape that registries have served."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -20,8 +21,10 @@ _DIRECTORY_PAGE = re.compile(
     r"https?://(?:www\.)?(glama\.ai|pulsemcp\.com|smithery\.ai|mcp\.so|mcpservers\.org)/(?:mcp/)?(?:server|connector)s?/",
     re.I,
 )
-_TRANSPORTS = {"streamable-http": "streamable_http", "streamable": "streamable_http", "http": "streamable_http"}
-_TRANSPORTS |= {"streamable_http": "streamable_http", "streamablehttp": "streamable_http", "sse": "http_sse"}
+_TRANSPORTS = {
+    **dict.fromkeys(("streamablehttp", "streamable", "http"), "streamable_http"),
+    **dict.fromkeys(("sse", "httpsse"), "http_sse"),
+}
 
 
 class UnknownShape(Exception):
@@ -29,7 +32,10 @@ class UnknownShape(Exception):
 
 
 def declared_transport(value: object) -> str | None:
-    return _TRANSPORTS.get(value.strip().lower(), "other") if isinstance(value, str) and value.strip() else None
+    """Our name for a transport, whatever its case and punctuation."""
+    if not isinstance(value, str) or not value.strip():
+        return None
+    return _TRANSPORTS.get(re.sub(r"[^a-z]", "", unicodedata.normalize("NFKC", value).lower()), "other")
 
 
 def read_page(page: Any) -> tuple[list[Any], str | None]:
@@ -97,14 +103,17 @@ def read_entries(raws: Iterable[Any]) -> tuple[list[Entry], list[UnknownShape]]:
     return entries, malformed
 
 
-def refuse_directory_record(record: Json) -> None:
-    """Other directories describe a server by a web page about it, which a scan must never take for the server."""
+def refuse_directory_record(record: Json, *, declares_remote: bool = False) -> None:
+    """Other directories describe a server by a web page about it, which a scan must never take for the server.
+
+    Beside a remote transport, a URL is the server's unless it is a known directory's.
+    """
     if record.keys() & {"remotes", "server", "packages"}:
         return
     keys = {re.sub(r"[^a-z]", "", key.lower()): key for key in record}
     page = _DIRECTORY_PAGE.match(str(record.get(keys.get("url", ""), "")))
     signs = [keys[sign] for sign in _SIGNS_OF_A_DIRECTORY if sign in keys and keys.keys() & {"url", "homepage"}]
-    if page or signs:
+    if page or (signs and not declares_remote):
         whose = page[1] if page else f"another directory (it has the key {quote(signs[0])})"
         raise UnknownShape(
             f"this is a record of {whose}, whose url is a page about a server and not the server; "

@@ -1,15 +1,21 @@
 """Target files."""
 
 import ipaddress
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from checks.errors import RollcallError
+from checks.parse.jsontext import Json, as_object
 from checks.text import quote
 from scanner.formats.listings import Entry, Remote
 from scanner.secrets import without_query
+from scanner.sources.client_config import configured_servers
+from scanner.sources.credentials import is_secret_field
 from scanner.sources.entries import (
     UnknownShape,
     declared_transport,
@@ -23,60 +29,113 @@ from scanner.sources.saved import column_name, complaint, read_rows
 
 # Beside one of the first kind, a plain `url` is likely a web page.
 _ENDPOINT_NAMES = ("remote_url", "endpoint_url", "server_url", "mcp_url", "deployment_url", "mcp_endpoint", "endpoint")
-URL_COLUMNS = ("url", *_ENDPOINT_NAMES, "uri", "target", "remote", "urls", "endpoints", "targets")
+_OTHER_NAMES = ("uri", "target", "remote", "urls", "endpoints", "targets", "http_url", "sse_url", "base_url")
+URL_COLUMNS = ("url", *_ENDPOINT_NAMES, *_OTHER_NAMES)
+_LOCAL_TRANSPORTS = ("stdio", "local")
+_KEPT_FIELDS = frozenset(Entry.__dataclass_fields__)
 
 
-def read_targets(path: Path, saved: bytes | None = None) -> tuple[list[Entry], str | None]:
-    """The entries of a dump or a list, and why it is incomplete, if it shows that it is."""
+class TargetFile(NamedTuple):
+    entries: list[Entry]
+    incomplete: str | None  # why, if the file shows that it is
+    secret_fields: set[str]  # the filled columns and keys that are named like credentials
+
+
+def read_targets(path: Path) -> TargetFile:
+    """Read a registry dump, a list, a client's configuration or what `dump_entries` wrote."""
     entries: list[Entry] = []
+    filled: set[str] = set()
     goes_on = False
-    for row in read_rows(path, URL_COLUMNS, saved):
+    for row in read_rows(path, URL_COLUMNS):
         try:
-            entries += entries_in(row.value)
+            for record in _records_in(row.value):
+                entries += _entries_of(record)
+                filled.update(key for key, cell in as_object(record).items() if cell)
             for value in row.value if isinstance(row.value, list) else [row.value]:
                 goes_on = points_onward(value) if is_page(value) else goes_on
         except UnknownShape as error:
             raise complaint(path, row.line, without_query(str(error))) from None
-    return entries, f"the last page in {path.name} points to a further one" if goes_on else None
+    incomplete = f"the last page in {path.name} points to a further one" if goes_on else None
+    return TargetFile(entries, incomplete, set(filter(is_secret_field, map(column_name, filled))))
+
+
+def dump_entries(entries: list[Entry]) -> bytes:
+    return json.dumps(msgspec.to_builtins(entries)).encode()
 
 
 def is_page(value: object) -> bool:
-    return isinstance(value, dict) and "servers" in value
+    return isinstance(value, dict) and "servers" in value and not isinstance(value["servers"], dict)
 
 
 def entries_in(value: Any) -> Iterator[Entry]:
+    for record in _records_in(value):
+        yield from _entries_of(record)
+
+
+def _records_in(value: Any) -> Iterator[Any]:
+    """Take lists, pages and configurations apart into what stands for one server."""
     if isinstance(value, list):
         for item in value:
-            yield from entries_in(item)
-    elif isinstance(value, str):
-        yield Entry(None, remotes=(Remote(_lone_url(value.strip())),))
+            yield from _records_in(item)
     elif is_page(value):
-        yield from entries_in(read_page(value)[0])
-    elif isinstance(value, dict) and not (is_entry(value) and "remotes" in value) and (row := _as_row(value)):
-        yield from row
+        yield from _records_in(read_page(value)[0])
+    elif (servers := configured_servers(value)) is not None:
+        yield from servers
     else:
-        yield read_entry(value)
+        yield value
 
 
-def _as_row(value: dict[str, Any]) -> list[Entry]:
+def _entries_of(record: Any) -> list[Entry]:
+    if isinstance(record, str):
+        return [Entry(None, remotes=(Remote(_lone_url(record.strip())),))]
+    if isinstance(record, dict) and record.keys() == _KEPT_FIELDS:
+        try:
+            return [msgspec.convert(record, Entry)]
+        except msgspec.ValidationError as error:
+            raise UnknownShape(f"this entry of a scan's source is damaged: {error}") from error
+    is_row = isinstance(record, dict) and not (is_entry(record) and "remotes" in record)
+    return (_as_row(record) if is_row else None) or [read_entry(record)]
+
+
+def _as_row(value: Json) -> list[Entry]:
+    """The entries of a row of a table or a server of a configuration; none if it is neither."""
     cells = {column_name(key): cell for key, cell in value.items()}
-    column = next((name for name in _ENDPOINT_NAMES if "://" in str(cells.get(name))), None)
-    if column is None:
-        refuse_directory_record(value)
-        column = next((name for name in URL_COLUMNS if name in cells), None)
-    if column is None:
-        return []
-    if column == "url" and (
-        empty := next((name for name in _ENDPOINT_NAMES if cells.get(name, 1) in (None, "")), None)
-    ):
-        raise UnknownShape(f"the {empty} is empty, and the url beside it may be a web page; drop the row or a column")
-    if isinstance(url := cells[column], list):
-        return list(entries_in(url))
-    if not isinstance(url, str) or not url.strip():
-        raise UnknownShape(f"the {column} is empty or is not text")
     name = cells.get("name")
-    transport = declared_transport(cells.get("transport") or cells.get("type"))
-    return [Entry(name if isinstance(name, str) and name else None, remotes=(Remote(url.strip(), transport),))]
+    if not isinstance(name, str) or not name:
+        name = None
+    kind = cells.get("transport") or cells.get("transport_type") or cells.get("type")
+    is_stdio = str(kind).strip().lower() in _LOCAL_TRANSPORTS
+    runs_locally = is_stdio or bool(cells.get("command"))
+    column = _url_column(cells)
+    if column is None and not runs_locally:
+        return []
+    url = cells[column] if column else None
+    if isinstance(url, list) and url:
+        return list(entries_in(url))
+    if url and not isinstance(url, str):
+        refuse_directory_record(value)
+        raise UnknownShape(f"the {column} is not text")
+    if is_stdio or not url or not _may_be_url(url):
+        return [Entry(name, package_registries=("other",) if runs_locally else ())]
+    transport = declared_transport(kind)
+    if column not in _ENDPOINT_NAMES:
+        refuse_directory_record(value, declares_remote=transport in ("streamable_http", "http_sse"))
+    return [Entry(name, remotes=(Remote(url.strip(), transport),))]
+
+
+def _url_column(cells: Json) -> str | None:
+    """Where the row's URL is, or would be. An empty endpoint column is never made up for by a `url`."""
+    present = [name for name in _ENDPOINT_NAMES if name in cells]
+    filled = [name for name in present if "://" in str(cells[name])]
+    empty = [name for name in present if not _may_be_url(str(cells[name] or ""))]
+    others = sorted((name for name in URL_COLUMNS if name in cells), key=lambda name: "://" not in str(cells[name]))
+    return next(iter(filled + empty + others), None)
+
+
+def _may_be_url(cell: str) -> bool:
+    """False for what people write where there is none: nothing, `n/a`, a dash or a command."""
+    first, *more = cell.split() or [""]
+    return "://" in first or (not more and re.search(r"[.:{]", first) is not None)
 
 
 def _lone_url(text: str) -> str:

@@ -3,25 +3,23 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from checks.limits import MAX_URL_LENGTH
 from checks.parse.url import Url, parse_url
 from scanner.formats.listings import Entry, Listing, Target, claim_rank, endpoint_id, publisher_of
 from scanner.net.guard import Guard, as_address, domain_of
-from scanner.sources.credentials import without_credentials
+from scanner.sources.credentials import has_placeholder, without_credentials
 
 EXCLUSIONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")
 
-_PLACEHOLDER = re.compile(r"[{}<>]|%7[bd]|\[(?![0-9a-f:.]*\])[^\]]*\](?!=|\[)|(?-i:\bYOUR[_-][A-Z]|=\$[A-Z])", re.I)
 _DOCUMENTATION = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|invalid|test)$")
 _PRIVATE_NAME = re.compile(r"^[^.:]+$|\.(?:local|internal|lan|home\.arpa)$")
 
 
 def screen(text: str, guard: Guard) -> Url | str:
     """The URL in normal form, or why it is excluded. Nothing is resolved."""
-    if _PLACEHOLDER.search(text[:MAX_URL_LENGTH].partition("#")[0]):
+    if has_placeholder(text):
         return "placeholder"
     if not text.strip().lower().startswith(("http://", "https://")):
         return "not_http"
@@ -53,8 +51,17 @@ def latest_entries(entries: Iterable[Entry]) -> list[Entry]:
     return list(latest.values())
 
 
-def sift(entries: Iterable[Entry], guard: Guard, malformed: int = 0) -> tuple[list[Listing], dict[str, Any]]:
-    """The listings, and the funnel that leads to them."""
+def latest_of_registry(entries: list[Entry]) -> list[Entry]:
+    """Like `latest_entries`, but a deleted version never hides a latest one that the registry still lists."""
+    listed = latest_entries(entry for entry in entries if entry.status != "deleted")
+    names = {entry.name for entry in listed}
+    return listed + latest_entries(entry for entry in entries if entry.name not in names)
+
+
+def sift(
+    entries: Iterable[Entry], guard: Guard, left_out: Mapping[str, int] | None = None
+) -> tuple[list[Listing], dict[str, Any]]:
+    """The listings, and the funnel that leads to them. `left_out` holds the lines that the source counted."""
     entries = list(entries)
     active = [entry for entry in latest_entries(entries) if entry.status == "active"]
     listings, hosts = [], set()
@@ -70,7 +77,7 @@ def sift(entries: Iterable[Entry], guard: Guard, malformed: int = 0) -> tuple[li
             )
     reasons = Counter(listing.excluded for listing in listings if listing.excluded)
     return listings, {
-        **({"malformed_entries": malformed} if malformed else {}),
+        **{step: count for step, count in (left_out or {}).items() if count},
         "entries": count_entries(entries),
         "active_latest": len(active),
         "with_remotes": sum(bool(entry.remotes) for entry in active),

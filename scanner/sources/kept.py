@@ -8,7 +8,7 @@ from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import Entry
 from scanner.sources.entries import UnknownShape, read_entries, read_page
 from scanner.sources.files import read_targets
-from scanner.sources.funnel import count_entries, latest_entries
+from scanner.sources.funnel import count_entries, latest_entries, latest_of_registry
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def kept_entries(folder: ScanFolder) -> list[Entry] | None:
     """Every version that was listed. None if only an earlier, less careful reader took that source."""
     try:
         if folder.source_copy:
-            return read_targets(folder.source_copy)[0]
+            return read_targets(folder.source_copy).entries
         pages = records.read_records(folder.registry_pages)
         return list(dict.fromkeys(entry for page in pages for entry in read_entries(read_page(page)[0])[0]))
     except (RollcallError, UnknownShape) as error:
@@ -26,15 +26,11 @@ def kept_entries(folder: ScanFolder) -> list[Entry] | None:
 
 
 def latest_kept_entries(folder: ScanFolder) -> list[Entry]:
-    """As in the funnel, a registry's deleted version never hides one that it still lists."""
+    """The latest version of each entry, as the funnel chose it."""
     if (entries := kept_entries(folder)) is None:
         return []
     _demand_every_entry(folder, entries)
-    if folder.source_copy:
-        return latest_entries(entries)
-    listed = latest_entries(entry for entry in entries if entry.status != "deleted")
-    names = {entry.name for entry in listed}
-    return listed + latest_entries(entry for entry in entries if entry.name not in names)
+    return latest_entries(entries) if folder.source_copy else latest_of_registry(entries)
 
 
 def _demand_every_entry(folder: ScanFolder, entries: list[Entry]) -> None:

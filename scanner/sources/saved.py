@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import re
+import tomllib
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -23,7 +24,14 @@ _BOMS = (
 )
 _COMMENT = ("#", "//")
 _TRAILING_COMMENT = re.compile(r"\s#.*")
-_BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
+_JSON_COMMENT = r"(?:#|//).*|/\*[\s\S]*?\*/"
+_JSON_GAP = rf"(?:\s+|{_JSON_COMMENT})*+"
+_JSON_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_JSON_START = re.compile(rf'{_JSON_GAP}(?:\{{{_JSON_GAP}["}}]|\[{_JSON_GAP}["{{\[\]])')
+# A run of plain JSON, which is group 1, or a comment, or a comma before a closing bracket.
+_JSON_PIECE = re.compile(rf'((?:[^"#/,]++|{_JSON_STRING}|,(?!{_JSON_GAP}[\]}}]))++)|{_JSON_COMMENT}|,')
+_BETWEEN_VALUES = re.compile(r"\s*")
+_MARKDOWN_FENCE = re.compile(r"^```\w*[ \t]*$", re.M)
 _DATA = re.compile(r"\S+://\S+|[\w*.:/-]+[.:][\w/-]+\.?")  # a URL, a host or a network
 _INVISIBLE = " \t\u00a0\u200b\ufeff\x1a"
 
@@ -44,10 +52,10 @@ def column_name(cell: str) -> str:
 
 def read_rows(path: Path, columns: Collection[str], saved: bytes | None = None) -> Iterator[Row]:
     """Yield each JSON value, or each row. A header is a row that names one of `columns`."""
-    text = as_text(path, read_bytes(path) if saved is None else saved)
-    start = _BETWEEN_VALUES.match(text)
-    is_json = re.match(r'\{\s*["}]|\[\s*["{\[\]]', text[start.end() if start else 0 :][:200])
-    return _json_values(path, text) if is_json else _table(path, text, columns)
+    text = _MARKDOWN_FENCE.sub("", as_text(path, read_bytes(path) if saved is None else saved))
+    if _JSON_START.match(text):
+        return _json_values(path, _plain_json(text))
+    return _toml_values(path, text) if path.suffix.lower() == ".toml" else _table(path, text, columns)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -77,6 +85,19 @@ def as_text(path: Path, raw: bytes) -> str:
     if "\0" in text:
         raise complaint(path, text.count("\n", 0, text.index("\0")) + 1, "this is binary data, not text")
     return text.rstrip("\x1a")
+
+
+def _toml_values(path: Path, text: str) -> Iterator[Row]:
+    try:
+        if document := tomllib.loads(text):
+            yield Row(1, document)
+    except tomllib.TOMLDecodeError as error:
+        raise RollcallError(f"{path} is not valid TOML: {error}") from error
+
+
+def _plain_json(text: str) -> str:
+    """Drop the comments and trailing commas that editors allow in their settings. Line numbers stay."""
+    return _JSON_PIECE.sub(lambda piece: piece[1] or "\n" * piece[0].count("\n"), text)
 
 
 def _json_values(path: Path, text: str) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import math
 import time
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from checks.parse.url import parse_url
@@ -15,12 +16,13 @@ from scanner.interrupts import run_interruptibly
 from scanner.net.network import Conduct
 from scanner.secrets import without_query
 from scanner.settings import Settings
+from scanner.sources.credentials import entry_to_keep
 from scanner.sources.entries import read_page
 from scanner.sources.eraser import STAND_IN, Eraser
-from scanner.sources.files import read_targets
+from scanner.sources.files import dump_entries, read_targets
+from scanner.sources.funnel import latest_entries, latest_of_registry
 from scanner.sources.kept import kept_entries
 from scanner.sources.registry import OFFICIAL_REGISTRY, Walk, walk_registry
-from scanner.sources.saved import read_bytes
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ def describe_source(settings: Settings) -> dict[str, str]:
 class Source(NamedTuple):
     entries: list[Entry]
     incomplete: str | None  # why, if they are
-    malformed: int
+    left_out: dict[str, int]  # lines of the funnel that `entries` alone would not give
 
 
 def read_source(
@@ -51,20 +53,40 @@ def read_source(
     """What was read is kept in `folder`. `deadline` is on the monotonic clock."""
     eraser, malformed = Eraser(settings.exclude), 0
     if settings.targets:
-        saved = read_bytes(settings.targets)  # once: it may be a pipe
-        entries, incomplete = read_targets(settings.targets, saved)
-        if folder:
-            folder.keep_source(settings.targets.name, eraser.source_file(settings.targets, saved) if eraser else saved)
+        entries, incomplete = _read_file(settings.targets, folder, eraser)
     else:
         walk = _walk(settings, conduct, folder, eraser, deadline)
-        entries, incomplete, malformed = walk.entries, walk.incomplete, walk.malformed
+        entries, incomplete, malformed = walk.entries + walk.deleted, walk.incomplete, walk.malformed
     if folder and eraser:
-        entries = [entry for entry in kept_entries(folder) or () if settings.targets or entry.status != "deleted"]
+        entries = kept_entries(folder) or []
+    if settings.targets:
+        latest = latest_entries(entries)
+    else:
+        latest = latest_of_registry(entries)
+        entries = [entry for entry in entries if entry.status != "deleted"]
     if not entries:
         log.warning("%s lists no entry.", describe_source(settings)["location"])
     if malformed:
         log.warning("%d registry entries cannot be read, and are left out.", malformed)
-    return Source(entries, incomplete, malformed)
+    deleted = sum(entry.status == "deleted" for entry in latest)
+    return Source(entries, incomplete, {"malformed_entries": malformed, "latest_deleted": deleted})
+
+
+def _read_file(path: Path, folder: ScanFolder | None, eraser: Eraser) -> tuple[list[Entry], str | None]:
+    """The folder keeps the entries and not the file, in which any column or comment could hold a credential."""
+    listed, incomplete, secret_fields = read_targets(path)
+    entries = [entry_to_keep(entry) for entry in listed]
+    if skipped := sum(not entry.remotes for entry in entries):
+        log.warning("%s: skipped %d of %d entries with no URL, such as stdio servers.", path, skipped, len(entries))
+    places = sorted(secret_fields)
+    if changed := sum(kept != entry for kept, entry in zip(entries, listed, strict=True)):
+        places.append(f"the URLs of {changed} of {len(entries)} entries")
+    if places:
+        log.warning("%s may hold credentials (%s). They are never sent or stored.", path, ", ".join(places))
+    if folder:
+        saved = dump_entries(entries)
+        folder.keep_source(f"{path.stem}.json", eraser.source_file(path, saved) if eraser else saved)
+    return entries, incomplete
 
 
 def _walk(settings: Settings, conduct: Conduct, folder: ScanFolder | None, eraser: Eraser, deadline: float) -> Walk:

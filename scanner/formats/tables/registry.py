@@ -98,7 +98,7 @@ def listings(listed: Listed) -> Rows:
     public=True,
 )
 def entries(listed: Listed) -> Rows:
-    for entry in {entry.name: entry for entry in listed.entries if entry.name}.values():
+    for entry in {_spelt_out(entry.name): entry for entry in listed.entries if entry.name}.values():
         yield _identity(entry) | {
             "status": entry.status,
             "distribution": _DISTRIBUTIONS[bool(entry.remotes), bool(entry.package_registries)],
@@ -107,7 +107,13 @@ def entries(listed: Listed) -> Rows:
         }
 
 
+def _spelt_out(name: str) -> str:
+    """A name with an escape for each NUL and lone surrogate. `storable` would make one key of two such names."""
+    return name.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
 def _identity(entry: Entry | Listing) -> dict[str, object]:
-    texts = {"name": entry.name, "version": entry.version, "publisher": publisher_of(entry.name)}
+    name = entry.name and _spelt_out(entry.name)
+    texts = {"name": name, "version": entry.version, "publisher": publisher_of(entry.name)}
     published = entry.published_at and datetime.fromisoformat(entry.published_at)
     return {column: text and storable(text) for column, text in texts.items()} | {"published_at": published}
