@@ -86,7 +86,7 @@ def town(tmp_path_factory):
         add("stateful", stateful[0])
         add("refusal", session_on_refusal(stateful[1]))
         add("broken-midway", on("tools/list", Response(raw=b"nonsense\r\n\r\n"), stateful[2]))
-        add("tattler", tattles(stateful[3]), path=f"/mcp?api_key={KEY}")
+        add("tattler", tattles(stateful[3]), path=f"/mcp?tenant={KEY}")
         add("cookie-jar", server(), "tattler", "/other")
         add("throttles", on("initialize", Response(429, headers={"retry-after": "1"}), times=1))
         add("busy", on("server/discover", Response(503, headers={"retry-after": "1"}), times=1))

@@ -135,7 +135,7 @@ def _url_column(cells: Json) -> str | None:
 def _may_be_url(cell: str) -> bool:
     """False for what people write where there is none: nothing, `n/a`, a dash or a command."""
     first, *more = cell.split() or [""]
-    return "://" in first or (not more and re.search(r"[.:{]", first) is not None)
+    return "://" in first or (not more and re.search(r"[.:{]|^/", first) is not None)
 
 
 def _lone_url(text: str) -> str:
