@@ -12,13 +12,13 @@ from checks.transcript import Exchange, Transport
 @dataclass(frozen=True)
 class FragileStack:
     name: str
-    sign: Callable[[Sequence[Exchange]], bool]  # whether a visit's exchanges so far may come from this stack
+    sign: Callable[[Sequence[Exchange]], bool]  # of a visit's exchanges so far; its docstring goes into the manual
     rules_out: frozenset[str]  # probes
     source: str
 
 
 def _may_be_old_python(exchanges: Sequence[Exchange]) -> bool:
-    """It agrees on an old version and declares an empty `experimental`."""
+    """Over Streamable HTTP it agrees on 2024-11-05 or 2025-03-26, and declares an empty `experimental`."""
     openings = [e for e in exchanges if e.via is Transport.STREAMABLE_HTTP and e.probe in hello.OPENING_PROBES]
     if any(map(hello.looks_modern, openings)):
         return False

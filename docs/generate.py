@@ -11,6 +11,7 @@ from analysis.shared import SHARED
 from checks.access import REASONS
 from checks.catalogue import CATALOGUE
 from checks.features import FEATURES
+from checks.fragile import FRAGILE
 from checks.probes import PROBES
 from checks.transcript import Depth
 from mcp_rollcall.cli.catalogue import depth_text, levels_text
@@ -63,7 +64,16 @@ def probes(*depths):
     return table(("Probe", "What is sent"), [(f"`{name}`", what) for name, (d, what) in PROBES.items() if d in depths])
 
 
+def fragile_stacks():
+    def row(stack):
+        withheld = ", ".join(f"`{probe}`" for probe in PROBES if probe in stack.rules_out)
+        return f"[{stack.name}]({stack.source})", stack.sign.__doc__, withheld
+
+    return table(("Stack", "Sign", "Probes that are withheld"), map(row, FRAGILE))
+
+
 PARTS = {
+    "fragile stacks": fragile_stacks(),
     "rules": rules(),
     "requirements": requirements.page(table),
     "columns": columns(),

@@ -66,6 +66,11 @@ def with_schema(**keywords):
     return with_tool(inputSchema={"type": "object"} | keywords)
 
 
+def compressing(inner):
+    """A proxy that holds a stream back to compress it, unless it is asked for no compression."""
+    return lambda r: SILENCE if r.verb == "GET" and "gzip" in r.headers["accept-encoding"] else inner(r)
+
+
 def lenient():
     return server("legacy", "legacy.version-header", version="2025-03-26")
 
@@ -291,6 +296,16 @@ CASES = {
     "error-null": Case(edited(lambda message: {"error": None} | message), LEGACY, ENVELOPE),
     "array-wrapped": Case(edited(lambda message: [message]), LEGACY, ENVELOPE),
     "always-202": Case(always(Response(202)), closed("unreachable", "unexplained")),
+    "events-held-back": Case(on("GET", SILENCE, server("sse")), closed("unreachable", "silent_stream", attempts=2)),
+    "head-without-events": Case(
+        on("GET", lambda _: Response(headers=EVENTS, stream=pieces(then_hang=True)), always(as_page(404))),
+        closed("unreachable", "silent_stream"),
+    ),
+    "first-get-unanswered": Case(on("GET", SILENCE, server("sse"), times=1), LEGACY | {"attempts": 2}),
+    "compressing-proxy": Case(compressing(server("sse")), LEGACY | {"attempts": 1}),
+    "outage-in-json-rpc": Case(
+        on("POST", lambda r: error(r, -32000, "Down for maintenance"), times=3), LEGACY | {"attempts": 2}
+    ),
     "list-202": Case(on("tools/list", Response(202)), LEGACY | {"tool_count": None}, ENVELOPE),
     # The body outranks the status
     "auth-under-200": Case(
@@ -327,7 +342,7 @@ CASES = {
     "boots-with-503": Case(on("*", as_page(503), times=4), LEGACY | {"attempts": 2}),
     "boots-with-404": Case(on("*", as_page(404), times=3), LEGACY | {"attempts": 2}),
     "stays-404": Case(always(as_page(404)), closed("not_mcp", "http_404", request_count=4)),
-    "stays-502": Case(always(as_page(502)), closed("unreachable", "http_5xx", request_count=6)),
+    "stays-502": Case(always(as_page(502)), closed("unreachable", "http_5xx", request_count=5)),
     "open-then-throttled": Case(
         on("POST", server(), always(Response(429, headers={"retry-after": "0"})), times=4), LEGACY | {"attempts": 2}
     ),

@@ -27,7 +27,7 @@ BUDGET = {  # the server, and its requests at quick and census depth
     "oauth": (lambda: flawed_server("wall"), 2, 4),
     "api key": (lambda: flawed_server("wall", ["auth.uses-oauth"]), 2, 5),
     "web page": (lambda: lambda _: as_page(200), 3, 3),
-    "down": (lambda: lambda _: as_page(502), 4, 4),
+    "down": (lambda: lambda _: as_page(502), 3, 3),
 }
 
 

@@ -331,6 +331,39 @@ def test_standard_output_is_a_stream_too(flaw):
     assert outcomes(run_check(Check(stdio_command("modern", flaw), Depth.CENSUS, timeout=30))) == {flaw}
 
 
+@pytest.mark.parametrize(
+    "method, outcome",
+    [("notifications/com.example/quota/updated", "pass"), ("notifications/resources/updated", "fail")],
+)
+def test_only_the_standard_notifications_need_asking_for(method, outcome):
+    def with_notification(body):
+        events = event({"jsonrpc": "2.0", "method": method, "params": {"uri": "a://b"}}) + event(json.loads(body))
+        return Response(body=events, headers={"content-type": "text/event-stream"})
+
+    checked = check(reframed(with_notification, server("modern")), depth=Depth.QUICK)
+    assert "stream.no-unasked" in outcomes(checked, outcome)
+
+
+@pytest.mark.parametrize(
+    "answer, outcome",
+    [
+        (lambda request: result(request, {"resultType": "complete"}), "pass"),
+        (lambda request: error(request, -32602, status=400), "pass"),
+        (lambda request: error(request, -32600, status=400), "inconclusive"),
+        (lambda request: error(request, -32601), "fail"),
+    ],
+)
+def test_a_removed_method_owes_a_404_only_where_it_is_not_implemented(answer, outcome):
+    checked = check(on("ping", answer, server("modern")), only=["http.removed-methods-404"])
+    assert outcomes(checked, outcome) == {"http.removed-methods-404"}
+
+
+@pytest.mark.parametrize("code, outcome", [(-32023, "inconclusive"), (-32027, "inconclusive"), (-32028, "fail")])
+def test_a_reserved_code_that_a_proposal_uses_is_no_proven_breach(code, outcome):
+    checked = check(on("resources/read", lambda request: error(request, code), server("modern")), depth=Depth.CENSUS)
+    assert "rpc.reserved-codes" in outcomes(checked, outcome)
+
+
 def test_a_cancellation_may_end_a_subscription():
     assert outcomes(check(server("modern", "listen.graceful-end")), level="must") == set()
 

@@ -67,8 +67,8 @@ def _open_endpoint(talk: Dialogue) -> Steps[None]:
             return
         if signals.asks_for_a_pause(initialize) and signals.asks_for_a_pause(listed):
             return
-        if may_pass(initialize) or (listed.response is not None and not hello.refuses_version(initialize)):
-            initialize = yield from talk.send(ask_initialize)  # it may have been starting up
+        if _may_have_been_starting(initialize, listed):
+            initialize = yield from talk.send(ask_initialize)
     if _may_send_discover(talk, initialize):
         yield from _discover(talk)  # first, since a modern server needs no older offer
         initialize = yield from talk.negotiate(initialize)
@@ -79,6 +79,13 @@ def _open_endpoint(talk: Dialogue) -> Steps[None]:
     yield from talk.ask_for_more(initialize)
     if _may_be_http_sse(initialize) and not talk.observe().is_open:
         yield from _try_http_sse(talk)
+
+
+def _may_have_been_starting(initialize: Exchange, listed: Exchange) -> bool:
+    """Whether `initialize` is worth repeating, given the reply to the list after it."""
+    if listed.response is not None:
+        return not hello.refuses_version(initialize)
+    return may_pass(initialize) and (listed.status or 0) < 500
 
 
 def _may_send_discover(talk: Dialogue, initialize: Exchange) -> bool:

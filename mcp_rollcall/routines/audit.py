@@ -1,4 +1,4 @@
-"""What to read before trusting a scan: random verdicts of each kind with their evidence, and the unknown replies."""
+"""What to read before trusting a scan: servers that failed under it, random verdicts, and the unknown replies."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ from scanner.formats.scans import Scan, recorded_visits
 
 COMMONEST_REPLIES, GIST_LENGTH = 10, 100
 _ROWS = """
-SELECT endpoint_id, url, host, access, access_reason, readiness, blockers, answered_by, raw_file,
+SELECT endpoint_id, url, host, access, access_reason, readiness, blockers, answered_by, failed_after, raw_file,
     (SELECT first(exchange ORDER BY rule) FROM findings
      WHERE findings.endpoint_id = endpoints.endpoint_id AND list_contains(blockers, rule)) AS blocked_at
 FROM endpoints
@@ -44,7 +44,8 @@ def audit(scan: Scan, each: int, seed: int) -> Iterator[str]:
         groups[row["access_reason"], row["readiness"] if row["access"] == "open" else ""].append(row)
     drawn = {key: _of_many_hosts(group, each) for key, group in groups.items()}
     unknown = [row for row in rows if row["answered_by"] == "unknown"]
-    wanted = {row["endpoint_id"] for group in drawn.values() for row in group}
+    failed = sorted((row for row in rows if row["failed_after"]), key=lambda row: (row["failed_after"], row["url"]))
+    wanted = {row["endpoint_id"] for group in (failed, *drawn.values()) for row in group}
     files = {
         row["endpoint_id"]: row["raw_file"]
         for row in rows
@@ -60,6 +61,7 @@ def audit(scan: Scan, each: int, seed: int) -> Iterator[str]:
             replies[f"{kind_of(exchange)}, read as {found.seen.reason}: {_gist(exchange, found)}"].append(
                 (target.host, target.endpoint_id)
             )
+    yield from _failed_under_us(failed, evidence)
     for (reason, readiness), group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
         verdict = f"{REASONS[reason][0]} ({reason})" + f", {readiness}" * bool(readiness)
         yield from ("", f"== {verdict}: {len(group)} endpoints on {len({row['host'] for row in group})} hosts")
@@ -78,6 +80,17 @@ def _heading(scan: Scan, endpoints: int, seed: int) -> Iterator[str]:
     yield from (f"  Because {reason}." for reason in scan.manifest["status_reasons"])
     yield from (f"  Marked {mark['mark']} at {mark['at']}: {mark['why']}" for mark in scan.manifest.get("marks", ()))
     yield f"Verdicts are drawn with seed {seed}. This names servers, so keep it private."
+
+
+def _failed_under_us(rows: list[Row], evidence: dict[str, Evidence]) -> Iterator[str]:
+    yield from ("", f"== Answered, and then gave only errors: {len(rows)} endpoints")
+    if rows:
+        yield "Our request may have been the cause. Several after one probe point to a fragile stack."
+    for row in rows:
+        found = evidence[row["endpoint_id"]]
+        yield from ("", f"{found.scrubber.clean(row['url'])} (endpoint {row['endpoint_id']})")
+        yield f"  After the probe {row['failed_after']}."
+        yield from (f"  {line}" for line in found.of_harm())
 
 
 def _of_many_hosts(shuffled: list[Row], count: int) -> list[Row]:

@@ -6,6 +6,7 @@ from shlex import quote
 
 from checks.limits import MAX_REDIRECTS
 from checks.parse.url import parse_url
+from checks.plan.dialogue import Scope
 from checks.spec import SESSION_HEADER
 from checks.transcript import Exchange, Transcript, Transport
 from scanner.net.http_channel import POST_HEADERS as POST_HEADERS
@@ -47,6 +48,8 @@ def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> st
     greetings = [each for each in earlier if each.probe == "initialized"][-1:]
     steps += [_curl(each, user_agent, "-o /dev/null" + jar, in_session=True) for each in greetings]
     steps.append(_curl(exchange, user_agent, "-i" + jar, in_session=True))
+    if "delete" in Scope().withheld(transcript.exchanges):
+        return "; ".join(steps)
     goodbye = Exchange("delete", "DELETE", exchange.url, sent_headers={SESSION_HEADER: ""})
     return "; ".join([*steps, _curl(goodbye, user_agent, "-o /dev/null" + jar, in_session=True)])
 
@@ -76,7 +79,9 @@ def _curl(
     exchange: Exchange, user_agent: str, options: str, url: str = "", *, in_session: bool = False, seconds: int = 10
 ) -> str:
     usual = POST_HEADERS if exchange.sent else {"Accept": "application/json"} if exchange.verb == "GET" else {}
-    words = ["curl -sSNg --compressed --proto '=http,https' -m", str(seconds), options, "-A", quote(user_agent)]
+    is_stream = exchange.sent_headers.get("Accept") == "text/event-stream"
+    curl = "curl -sSNg" if is_stream else "curl -sSNg --compressed"
+    words = [curl, "--proto '=http,https' -m", str(seconds), options, "-A", quote(user_agent)]
     for name, value in {**usual, **exchange.sent_headers}.items():
         words += ["-H", f'"{name}: $session"' if in_session and name == SESSION_HEADER else quote(f"{name}: {value}")]
     if exchange.sent:

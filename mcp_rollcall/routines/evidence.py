@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from checks.observe import Observation
+from checks.plan.dialogue import Scope
 from checks.transcript import Exchange, Fault
 from checks.version import NAME
 from mcp_rollcall.routines.curl import curl_line
@@ -59,7 +60,9 @@ class Evidence:
             yield clean(f"  ! {exchange.fault}: {exchange.detail}".removesuffix(": "))
         for line in exchange.robots.decode(errors="replace").splitlines()[:MAX_ROBOTS_LINES]:
             yield clean(f"  robots.txt: {line}")
-        if exchange.fault not in (Fault.OPTED_OUT, Fault.ADDRESS_REFUSED):
+        if why := Scope().withheld(self.visit.transcript.exchanges).get(exchange.probe):
+            yield f"Do not repeat it: {why}."
+        elif exchange.fault not in (Fault.OPTED_OUT, Fault.ADDRESS_REFUSED):
             line = curl_line(exchange, self.visit.transcript, self._user_agent)
             yield "To repeat it" + ", with each $SECRET set to what your URL has there" * ('"$SECRET' in line) + ":"
             yield f"  {line}"
