@@ -67,9 +67,11 @@ def probes(*depths):
 def fragile_stacks():
     def row(stack):
         withheld = ", ".join(f"`{probe}`" for probe in PROBES if probe in stack.rules_out)
-        return f"[{stack.name}]({stack.source})", stack.sign.__doc__, withheld
+        if stack.linger_seconds:
+            withheld += f"Closing its stream, for {stack.linger_seconds} s"
+        return stack.name, stack.sign.__doc__, withheld, stack.source
 
-    return table(("Stack", "Sign", "Probes that are withheld"), map(row, FRAGILE))
+    return table(("Stack", "Sign", "Withheld", "Source"), map(row, FRAGILE))
 
 
 PARTS = {

@@ -1,6 +1,9 @@
 """Servers that an ordinary probe would crash outlive our visit."""
 
 import json
+import time
+import uuid
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -9,9 +12,10 @@ from checks.fragile import FRAGILE
 from checks.probes import ORDINARY, PROBES, Probe
 from checks.rule import PRACTICE, rule
 from checks.transcript import Depth
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.site import Response, Site, as_page
 from scanner.check.run import Check, run_check
-from tests.real_servers import running, still_serves
+from tests.real_servers import HELLO, running, still_serves
+from tests.recorded.replay import Replay, load
 from tests.support import check, cli, error, on, outcomes, reframed, scan, server
 
 WIRINGS = ("stateful", "stateless")
@@ -57,7 +61,7 @@ def test_a_real_old_server_outlives_each_depth_and_dies_only_if_its_owner_allows
             scanned = scan(tmp_path / depth, [url], depth=depth, timeout=20.0)
             scanned.assert_row(url, **LEGACY, blockers=["modern.served"], failed_after=None)
             finding = scanned.findings(url)["discover.implemented"]
-            assert finding["outcome"] == "not_probed" and "it can crash Python `mcp` 1.8.0" in finding["message"]
+            assert finding["outcome"] == "not_probed" and "it can crash Python `mcp` before 1.10" in finding["message"]
             assert still_serves(url)
         scanned.assert_row(url, sdk_family="python-1", tool_count=1)
 
@@ -95,7 +99,7 @@ def test_a_real_old_server_outlives_a_proxy_that_fails_now_and_then(wiring):
 def test_each_record_rules_out_probes_that_exist_and_has_a_source():
     for stack in FRAGILE:
         assert stack.rules_out <= PROBES.keys() - ORDINARY
-        assert stack.source.startswith("https://")
+        assert stack.source and stack.sign.__doc__
 
 
 def test_a_server_with_the_sign_gets_none_of_the_probes_that_it_rules_out():
@@ -103,6 +107,56 @@ def test_a_server_with_the_sign_gets_none_of_the_probes_that_it_rules_out():
     sent = [each["probe"] for each in checked.exchanges]
     assert sent[:2] == ["initialize", "modern-list"] and FRAGILE[0].rules_out.isdisjoint(sent)
     assert facts(checked) == LEGACY and checked.withheld.keys() == FRAGILE[0].rules_out
+
+
+def greeting_with(**fields):
+    """A legacy server whose answer to `initialize` has these fields, and comes after the lines in `before`."""
+    before = fields.pop("before", "")
+
+    def greet(request):
+        said = {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": HELLO["clientInfo"]}
+        message = json.dumps({"result": said | fields, "jsonrpc": "2.0", "id": request.message["id"]})
+        return Response(body=f"{before}data: {message}\n\n".encode(), headers={"content-type": "text/event-stream"})
+
+    return on("initialize", greet)
+
+
+@pytest.mark.parametrize(
+    "fields, is_spared",
+    [
+        ({"before": f"event: message\nid: {uuid.uuid4()}_1798514168000_k3j9x2ab\n"}, True),
+        ({"serverInfo": {"name": "mcp-typescript server on vercel", "version": "0.1.0"}}, True),
+        ({"before": "id: 1\n"}, False),
+    ],
+)
+def test_a_stack_that_malformed_json_ends_is_sent_none(fields, is_spared):
+    checked = check(greeting_with(**fields), only=["rpc"])
+    assert ("bad-json" not in [each["probe"] for each in checked.exchanges]) == is_spared
+
+
+def test_the_sign_counts_over_http_sse_too_since_a_gateway_may_relay_it():
+    with Site(Replay(load("mcp19.sse"))) as site:
+        checked = run_check(Check(f"http://127.0.0.1:{site.port}/sse", only=["rpc"]))
+    assert "unknown-method" in checked.withheld and checked.blockers[0] == "discover.implemented"
+
+
+def test_a_stream_that_must_not_close_at_once_is_kept_for_a_moment():
+    lifetimes, inner = [], server("sse", "deprecated.logging", version="2024-11-05")
+
+    async def timed(stream):
+        opened = time.monotonic()
+        try:
+            async for event in stream:
+                yield event
+        finally:
+            lifetimes.append(time.monotonic() - opened)
+
+    def handle(request):
+        response = inner(request)
+        return replace(response, stream=timed(response.stream)) if response.stream else response
+
+    check(handle, depth=Depth.QUICK)
+    assert min(lifetimes) >= 0.25
 
 
 def test_a_house_probe_is_withheld_too():

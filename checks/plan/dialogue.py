@@ -41,6 +41,7 @@ class Scope:
     via: Transport = Transport.STREAMABLE_HTTP
     earlier_reason: str | None = None  # of a first attempt; a later one leaves early if nothing has changed
     halted: Mapping[str, str] = field(default_factory=dict)  # probes that servers have failed after, each with why
+    watches_delete: bool = False  # one more request shows whether the server outlived DELETE
     allow_risky_probes: bool = False  # the server's owner wants even those that can crash it
     has_credentials: bool = False
     own_origin: str | None = None

@@ -7,7 +7,7 @@ from checks.access import REASONS, Access, failure_reason, wall_reason
 from checks.answers import may_pass, was_dispatched
 from checks.listing import TOOLS
 from checks.plan.authorization import examine_wall
-from checks.plan.dialogue import Dialogue, Scope, Steps, with_headers
+from checks.plan.dialogue import Dialogue, Scope, Steps, session_headers, with_headers
 from checks.plan.legacy import examine_legacy
 from checks.plan.modern import examine_modern
 from checks.transcript import Depth, Exchange, Fault, Request, Transport, Until
@@ -116,11 +116,17 @@ def _discover(talk: Dialogue) -> Steps[None]:
 def _send_past_a_hiccup(talk: Dialogue, request: Request) -> Steps[None]:
     """A modern server's failure must not read as legacy. So we see whether it is still up, and ask again."""
     exchange = yield from talk.send(request)
-    has_handshake = any(map(hello.shows_handshake, talk.exchanges))
-    if signals.is_broken(exchange) or (has_handshake and _is_plain_404(exchange)):
-        if has_handshake and harm.is_error((yield from talk.send(talk.initialize_request("recheck")))):
+    handshake = next(filter(hello.shows_handshake, reversed(talk.exchanges)), None)
+    if not (signals.is_broken(exchange) or (handshake and _is_plain_404(exchange))):
+        return
+    if handshake:
+        if handshake.session:  # some servers crash when a second session is opened beside the first
+            recheck = with_headers(talk.legacy("recheck", "ping"), session_headers(handshake))
+        else:
+            recheck = talk.initialize_request("recheck")
+        if harm.is_error((yield from talk.send(recheck))):
             return
-        yield from talk.send(request)
+    yield from talk.send(request)
 
 
 def _is_final(first: Exchange) -> bool:
@@ -165,8 +171,13 @@ def _start_again_over_http_sse(talk: Dialogue) -> Steps[None]:
 
 def _recheck(talk: Dialogue) -> Steps[None]:
     """If the visit ended in errors, repeat its opening, to learn whether the server would serve a newcomer."""
+    is_in_session = spec.SESSION_HEADER in talk.legacy_headers and not talk.has_sent("delete")
+    if is_in_session and (talk.scope.watches_delete or _ends_in_errors(talk)):
+        deleted = yield from talk.send(Request("delete", verb="DELETE", headers=talk.legacy_headers))
+        if deleted.requests and not _ends_in_errors(talk):
+            yield from talk.send(talk.legacy("recheck", "ping"))  # which opens no further session
     for _ in range(RECHECKS):
-        if not any(map(harm.is_error, harm.since_last_answer(talk.exchanges))):
+        if not _ends_in_errors(talk):
             return
         if talk.via is Transport.HTTP_SSE:
             request = talk.stream_request("recheck", Until.ENDPOINT)
@@ -176,6 +187,10 @@ def _recheck(talk: Dialogue) -> Steps[None]:
             request = talk.initialize_request("recheck")
         if not harm.is_error((yield from talk.send(replace(request, fresh=True)))):
             return
+
+
+def _ends_in_errors(talk: Dialogue) -> bool:
+    return any(map(harm.is_error, harm.since_last_answer(talk.exchanges)))
 
 
 def _is_plain_404(exchange: Exchange) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import trio
 
 from checks import hello, signals
+from checks.fragile import FRAGILE
 from checks.parse.jsontext import Json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser, whole_events
@@ -60,10 +61,11 @@ class HttpChannel:
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            self._hold(None)
             if kind is None:
+                await self._linger()
                 await self._end_sessions()
         finally:
+            self._hold(None)
             try:
                 with trio.move_on_after(FAREWELL_SECONDS, shield=True):
                     await self._end_sessions()
@@ -89,6 +91,12 @@ class HttpChannel:
         demand_permit(request, self._scope)
         self.exchanges.append(await self._ask(replace(request, fresh=True)))
         return self.exchanges[-1]
+
+    async def _linger(self) -> None:
+        """Close a held stream, but no sooner than its server can bear."""
+        if self._stream:
+            await trio.sleep(max((stack.linger_seconds for stack in FRAGILE if stack.sign(self.exchanges)), default=0))
+        self._hold(None)
 
     async def _end_sessions(self) -> None:
         sessions = self._identity.open_sessions
