@@ -13,7 +13,7 @@ from scanner.net import dial
 from scanner.net.body import LINGER_SECONDS, Body
 from scanner.net.connection import Connection
 from scanner.net.failure import Failure, LocalTrouble
-from scanner.net.gate import retry_after
+from scanner.net.gate import Gate, retry_after
 from scanner.net.hosts import Host
 from scanner.net.identity import Identity
 from scanner.net.network import Network
@@ -56,6 +56,7 @@ class Incoming:
     requests: int = 0
     seconds: float = 0.0  # spent on the server, without our own queues
     throttled: bool = False
+    is_worth_repeating: bool = False  # a 503 that may be a rate limiter's; the host's gate holds the pause
     held: Body | None = None  # a stream that the caller now has to close
     stream: Body | None = None  # of a legacy request, if it is events: it may have ended before its answer
     peer: Peer | None = None
@@ -109,8 +110,7 @@ class Client:
                 raise Failure(Fault.OPTED_OUT, "the host is on the exclusion list")
             if ask_robots and self._network.conduct.robots:
                 await self._obey_robots(incoming)
-            async with self._host(url).gate:
-                await self._hop(out, incoming)
+            await self._hop_until_served(out, incoming)
             location = incoming.headers.get("location")
             if incoming.status not in _REDIRECTS or location is None:
                 return
@@ -164,6 +164,17 @@ class Client:
         robots = host.robots[url.origin] = Robots(reply.body) if is_read else None
         if robots:
             host.gate.slow_to(robots.delay(obey_all=obey_all))
+
+    async def _hop_until_served(self, out: Outgoing, incoming: Incoming) -> None:
+        """One hop, repeated for as long as the host's gate takes a 503 for a request to slow down."""
+        while True:
+            async with self._host(incoming.url).gate:
+                await self._hop(out, incoming)
+            if not incoming.is_worth_repeating:
+                return
+            incoming.status, incoming.headers, incoming.body = None, {}, b""
+            incoming.is_worth_repeating = False
+            out.renew()
 
     async def _hop(self, out: Outgoing, incoming: Incoming) -> None:
         """One request and its reply, with the host's gate held."""
@@ -250,12 +261,21 @@ class Client:
         if incoming.left_open and out.until is Until.ANSWER:
             incoming.seconds -= self._linger
             self._linger = 0.0  # once is proof enough
-        # The pause must be in place before the gate opens for anyone else.
-        suspect = incoming.status in (403, 429, 503) or signals.may_throttle(incoming.body)
-        if suspect:
+        self._set_pace(incoming, host.gate)
+
+    @staticmethod
+    def _set_pace(incoming: Incoming, gate: Gate) -> None:
+        """Slow down if the reply asks for it. The pause must be in place before the gate opens for anyone else."""
+        if incoming.status in (403, 429, 503) or signals.may_throttle(incoming.body):
             reply = Exchange("", status=incoming.status, headers=incoming.headers, body=incoming.body)
+            pause = retry_after(incoming.headers.get("retry-after"))
             incoming.throttled = signals.is_throttled(reply)
             if incoming.throttled:
-                host.gate.throttle(retry_after(incoming.headers.get("retry-after")))
-            elif signals.asks_for_a_pause(reply):
-                host.gate.pause(retry_after(incoming.headers["retry-after"]))
+                gate.throttle(pause)
+                return
+            if signals.asks_for_a_pause(reply):
+                gate.pause(pause)
+            if reply.status == 503 and reply.response is None and reply.signature is None:
+                incoming.is_worth_repeating = gate.pause_for_503(pause)
+        if incoming.status and incoming.status < 500:
+            gate.note_served()

@@ -12,6 +12,9 @@ DEFAULT_PAUSE_SECONDS = 1.0
 MAX_INTERVAL_SECONDS = 2.0  # halving stops here, or one large host could hold a scan for days
 MIN_THROTTLED_INTERVAL_SECONDS = 0.05
 CALM_REQUESTS = 100  # without a 429, before the pace rises again
+MIN_INTERVAL_AFTER_503_SECONDS = 0.3  # a limiter that names no pause has to be found in few tries
+STEADY_REQUESTS = 20  # served in a row: one 503 after so many is no complaint about the pace
+FUTILE_WAITS = 2  # for a 503 that stayed, before a host's 503s are taken as they are
 
 
 def retry_after(header: str | None, cap: float = MAX_PAUSE_SECONDS) -> float:
@@ -29,12 +32,23 @@ def retry_after(header: str | None, cap: float = MAX_PAUSE_SECONDS) -> float:
 class Gate:
     """Hold it, with `async with`, from before a request is sent until its reply has been read."""
 
-    __slots__ = ("_calm", "_domain", "_floor", "_interval", "_lock", "_not_before")
+    __slots__ = (
+        "_calm",
+        "_domain",
+        "_floor",
+        "_futile_waits",
+        "_interval",
+        "_lock",
+        "_not_before",
+        "_pause_for_503",
+        "_served_in_a_row",
+    )
 
     def __init__(self, rate: float, domain: trio.Semaphore | None = None) -> None:
         self._floor = self._interval = 1 / rate if rate else 0.0
         self._not_before = 0.0
-        self._calm = 0
+        self._calm = self._served_in_a_row = self._futile_waits = 0
+        self._pause_for_503 = 0.0  # the last one, while it is not known whether it helped
         self._lock = trio.Lock()
         self._domain = domain or trio.Semaphore(1)
 
@@ -57,13 +71,41 @@ class Gate:
         self._calm += 1
         if self._calm % CALM_REQUESTS == 0:
             self._interval = max(self._floor, self._interval * 0.75)
+            self._futile_waits = 0
         self._not_before = trio.current_time() + self._interval
 
     def throttle(self, pause: float) -> None:
-        self._calm = 0
-        doubled = max(2 * self._interval, MIN_THROTTLED_INTERVAL_SECONDS)
-        self._interval = max(min(doubled, MAX_INTERVAL_SECONDS), self._interval)
+        self._halve_rate(MIN_THROTTLED_INTERVAL_SECONDS)
         self.pause(pause)
+
+    def pause_for_503(self, asked: float) -> bool:
+        """Pause if this 503 may be a rate limiter's, such as nginx's. Return whether to repeat the request.
+
+        It may be if the host was serving us, and has not yet been given the slowest pace that we would keep.
+        """
+        if not self._served_in_a_row or self._futile_waits >= FUTILE_WAITS:
+            return False
+        if self._pause_for_503 >= MAX_INTERVAL_SECONDS:
+            self._futile_waits += 1
+            self._served_in_a_row, self._pause_for_503 = 0, 0.0
+            return False
+        self._pause_for_503 = max(asked, MAX_INTERVAL_SECONDS if self._pause_for_503 else DEFAULT_PAUSE_SECONDS)
+        self.pause(self._pause_for_503)
+        return True
+
+    def note_served(self) -> None:
+        """Call it for a reply that is no server error. If a pause has just ended a 503, the pace was too fast."""
+        if self._pause_for_503:
+            if self._served_in_a_row < STEADY_REQUESTS:
+                self._halve_rate(MIN_INTERVAL_AFTER_503_SECONDS)
+                self.pause(0.0)
+            self._served_in_a_row, self._futile_waits, self._pause_for_503 = 0, 0, 0.0
+        self._served_in_a_row += 1
+
+    def _halve_rate(self, least_interval: float) -> None:
+        self._calm = 0
+        doubled = max(2 * self._interval, least_interval)
+        self._interval = max(min(doubled, MAX_INTERVAL_SECONDS), self._interval)
 
     def pause(self, seconds: float) -> None:
         self._not_before = trio.current_time() + max(seconds, self._interval)
