@@ -12,6 +12,7 @@ from pathlib import Path
 
 from checks.errors import RollcallError
 from checks.parse.jsontext import Json
+from scanner.baseline import baseline_of
 from scanner.conduct import conduct_of, demand_contact
 from scanner.crawl.crawler import Course, Crawler
 from scanner.crawl.governor import affordable
@@ -29,7 +30,7 @@ from scanner.grading.grader import Grader
 from scanner.grading.own_rules import usable_rule_files
 from scanner.interrupts import run_interruptibly
 from scanner.net.network import Network
-from scanner.plausibility import HostCounts, baseline_of, doubts
+from scanner.plausibility import Survey, doubts
 from scanner.settings import Settings
 from scanner.sources.eraser import Eraser
 from scanner.sources.exclusions import standing_exclusions, warn_of_idle_lines
@@ -144,11 +145,13 @@ def _crawl_and_grade(
     course = Course(settings.depth, affordable(settings.concurrency), deadline, settings.brake)
     log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
     with Grader(folder, manifest["scan_id"], rule_files) as grader:
+        baseline = _survey_of(baseline_of(manifest, beside), grader)
+        last_scan = baseline.outcomes if baseline else ()
         saved = [path for path in records.segments(folder.visits) if path.name not in manifest.get("superseded", ())]
         for segment in saved:
             grader.start(segment)
         with Journal(folder.visits, grader.start, record_of) as journal:
-            crawler = Crawler(Network(conduct_of(settings, earlier)), targets, course, journal, tally)
+            crawler = Crawler(Network(conduct_of(settings, earlier)), targets, course, journal, tally, last_scan)
             crawler.recall(from_record(line) for path in saved for line in records.unpack(path.read_bytes()))
             crawler.leave_alone({endpoint_id(e.url) for e in folder.listings() if exclusions.covers_entry(e.name)})
             with watch(tally), _short_collections():
@@ -156,9 +159,8 @@ def _crawl_and_grade(
         written_off = _write_off(folder, manifest, crawler, record_of)
         summary = grader.finish(records.segments(folder.visits), len(targets))
         ending = Ending(crawler.stopped.cause if crawler.stopped else "", written_off, crawler.left_on_dead_hosts)
-        baseline = baseline_of(manifest, beside)
-        hosts = grader.count_hosts(grader.tables / "endpoints.parquet")
-        conclude(manifest, summary, ending, doubts(manifest, hosts, baseline, _hosts_of(baseline, grader)))
+        survey = Survey(Scan(folder.path, manifest), grader.read_outcomes(grader.tables / "endpoints.parquet"))
+        conclude(manifest, summary, ending, doubts(survey, baseline))
         manifest |= {"opt_outs": grader.count_opt_outs(earlier), "rule_files": list(map(str, rule_files))}
         manifest["witness_requests"] = manifest.get("witness_requests", 0) + crawler.witness_requests
         folder.commit(manifest, grader.tables)
@@ -176,10 +178,12 @@ def _write_off(
     return [path.name]
 
 
-def _hosts_of(scan: Scan | None, grader: Grader) -> HostCounts | None:
-    try:
-        table = scan and scan.file("endpoints.parquet")
-        return grader.count_hosts(table) if table else None
-    except RollcallError as error:
-        log.warning("The share of hosts that answer is not compared with the last scan's: %s.", error)
+def _survey_of(scan: Scan | None, grader: Grader) -> Survey | None:
+    if scan is None:
         return None
+    try:
+        table = scan.file("endpoints.parquet")
+        return Survey(scan, grader.read_outcomes(table) if table else ())
+    except RollcallError as error:
+        log.warning("Who answers is not compared with the last scan: %s.", error)
+        return Survey(scan, ())

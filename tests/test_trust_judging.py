@@ -1,5 +1,6 @@
 """The registry's own trouble, plausibility, and the commands with which a person plans and judges a scan."""
 
+import itertools
 import json
 import shutil
 from dataclasses import replace
@@ -9,16 +10,16 @@ import pytest
 from typer.testing import CliRunner
 
 from analysis.selection import one_series, usable_scans
+from checks.access import REASONS
 from checks.errors import RollcallError
 from checks.transcript import Depth
 from mcp_rollcall.cli import main
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import Response, as_json, as_page
-from scanner.crawl.brake import Brake
-from scanner.formats.listings import Target
+from scanner.baseline import Outcome, baseline_of
 from scanner.formats.scans import Scan, scans_in
 from scanner.grading.regrade import regrade
-from scanner.plausibility import HostCounts, baseline_of, doubts
+from scanner.plausibility import Survey, doubts
 from scanner.scan import run_scan
 from scanner.settings import Settings
 from tests.support import LOOPBACK, Scanned, World, server, target_file
@@ -100,40 +101,37 @@ def manifest(id_="now", endpoints=100, hosts=100, **more):
     return facts | {"funnel": funnel} | more
 
 
-USUAL = HostCounts(100, 80, "http_404", 10)
+def survey(manifest, answering, failing, reason):
+    """One endpoint a host. The rest end in ways that differ."""
+    reasons = ["answered"] * answering + [reason] * failing
+    others = itertools.cycle(["web_page", "http_404", "reset"])
+    reasons += itertools.islice(others, manifest.get("tried", 100) - len(reasons))
+    outcomes = [Outcome(str(n), f"h{n}", REASONS[each][0], each) for n, each in enumerate(reasons)]
+    return Survey(Scan(Path(), manifest), outcomes)
 
 
 @pytest.mark.parametrize(
-    "now, hosts, doubt",
+    "now, doubt",
     [
-        (manifest(), USUAL, None),
-        (manifest(endpoints=76, hosts=76), replace(USUAL, answering=61), None),
-        (manifest(endpoints=75), USUAL, "cut short"),
-        (manifest(), HostCounts(100, 60, "bot_filter", 25), "banned"),
-        (manifest(), HostCounts(100, 80, "sign_in", 51), "captive portal"),
-        (manifest(), HostCounts(19, 0, "tls", 19), None),
-        (manifest(options={"sample": 25}), HostCounts(25, 14, "dns", 5), None),
+        (survey(manifest(), 80, 10, "http_404"), None),
+        (survey(manifest(endpoints=76, hosts=76), 61, 10, "http_404"), None),
+        (survey(manifest(endpoints=75), 80, 10, "http_404"), "cut short"),
+        (survey(manifest(), 60, 25, "bot_filter"), "banned"),
+        (survey(manifest(), 29, 51, "sign_in"), "captive portal"),
+        (survey(manifest(tried=19), 0, 19, "tls"), None),
+        (survey(manifest(tried=25, options={"sample": 25}), 14, 5, "dns"), None),
     ],
 )
-def test_plausibility(now, hosts, doubt):
-    found = list(doubts(now, hosts, Scan(Path(), manifest("then")), USUAL))
-    assert [doubt in each for each in found] == [True] * bool(doubt)
+def test_plausibility(now, doubt):
+    found = list(doubts(now, survey(manifest("then"), 80, 10, "http_404")))
+    assert len(found) == (1 if doubt else 0)
+    assert all(doubt in each for each in found)
 
 
 def test_the_baseline_is_the_last_good_census_of_the_series():
     unfit = [{"status": "suspect"}, {"series": "other"}, {"marks": [{"mark": "void"}]}, {"options": {"sample": 5}}]
     beside = [manifest("old"), manifest("good"), *(manifest("unfit", **each) for each in unfit)]
     assert baseline_of(manifest(), [Scan(Path(), each) for each in beside]).id == "good"
-
-
-def test_one_publishers_many_domains_do_not_pull_the_brake():
-    targets = [Target(str(n), "", f"h{n}", f"h{n}", "one" if n < 30 else f"p{n}") for n in range(100)]
-    brake = Brake(targets)
-    for target in targets[:40]:
-        brake.note(target, True)
-    assert brake.surge is None
-    brake.note(targets[40], True)
-    assert brake.surge
 
 
 @pytest.fixture(scope="module")

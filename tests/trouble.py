@@ -107,3 +107,20 @@ class Proxy:
         with suppress(OSError):
             sock.shutdown(socket.SHUT_RDWR)
         sock.close()
+
+
+class NarrowProxy(Proxy):
+    """All of its tunnels together carry `rate` bytes a second, in packets that take turns."""
+
+    def __init__(self, port, rate):
+        super().__init__(port, lambda _: None)
+        self._rate, self._free_at, self._lock = rate, 0.0, threading.Lock()
+
+    def _pump(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(4096):
+                with self._lock:
+                    self._free_at = arrival = max(self._free_at, time.monotonic()) + len(data) / self._rate
+                time.sleep(max(0.0, arrival - time.monotonic()))
+                sink.sendall(data)
+        self._close(sink)

@@ -16,7 +16,8 @@ from checks.observe import Observation
 from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
 from checks.transcript import Depth, Exchange, Fault, Transcript
-from scanner.crawl.cases import Case
+from scanner.baseline import Outcome
+from scanner.crawl.doubts import Pending
 from scanner.crawl.governor import Governor, Progress
 from scanner.crawl.inquiry import Inquiry
 from scanner.crawl.jobs import Due, Job, JobQueue
@@ -60,13 +61,19 @@ class Stop:
 
 class Crawler:
     def __init__(
-        self, network: Network, targets: Collection[Target], course: Course, journal: Journal, tally: Tally
+        self,
+        network: Network,
+        targets: Collection[Target],
+        course: Course,
+        journal: Journal,
+        tally: Tally,
+        last_scan: Collection[Outcome] = (),
     ) -> None:
         self.stopped: Stop | None = None
         self._network, self._course, self._journal, self._tally = network, course, journal, tally
         self._depth = course.depth
         self._governor, self._step_limit = Governor(course.concurrency), StepLimit()
-        self._inquiry = Inquiry(network, targets, self, may_brake=course.may_brake)
+        self._inquiry = Inquiry(network, targets, last_scan, self, may_brake=course.may_brake)
         self._due = {target.endpoint_id: Due(target) for target in targets}
         self._given_up: Counter[str] = Counter()
         self._hosts_up: set[str] = set()
@@ -121,35 +128,43 @@ class Crawler:
         """A row for each endpoint that the stop left."""
         return [self._unvisited(due, self.stopped.reason) for due in self._due.values() if self.stopped]
 
-    # What the inquiry decides
+    # What the inquiry asks for
 
-    def believe(self, case: Case) -> None:
-        visit, seen, due = case.visit, case.seen, case.due
+    def accept(self, pending: Pending) -> None:
+        visit, seen, due = pending.visit, pending.seen, pending.due
         if due.earlier_open and not seen.is_open:
             self._journal.append(replace(visit, final=False))
             visit = replace(due.earlier_open, attempt=due.attempt, requests=visit.requests, final=True)
             seen = Observation(visit.transcript)
         self._save(visit, seen)
         if not visit.final:
-            later = self._postponed(self._due[due.target.endpoint_id], case.ended)
+            later = self._postponed(self._due[due.target.endpoint_id], pending.ended)
             self._jobs.add(later)
-            both_tries = later.not_before - case.ended + LATER_TRY_TIMEOUTS * (case.ended - case.started)
+            both_tries = later.not_before - pending.ended + LATER_TRY_TIMEOUTS * (pending.ended - pending.started)
             self._last_wait = max(self._last_wait, both_tries)
 
-    def repeat(self, case: Case) -> None:
-        job = self._jobs.by_host[case.target.host]
+    def repeat(self, pending: Pending) -> None:
+        job = self._jobs.by_host[pending.target.host]
         job.times_set_aside = job.bad_in_a_row = 0
-        self._jobs.add(replace(case.due, earlier_requests=case.visit.requests, repeats=case.due.repeats + 1))
+        self._jobs.add(pending.next_try)
 
-    def send_scout(self) -> None:
+    @property
+    def is_visiting(self) -> bool:
+        return bool(self._step_limit.visiting)
+
+    def take_from_queue(self, target: Target) -> Due | None:
+        return self._jobs.take(target)
+
+    def try_next_host(self) -> None:
         if not self._stopping and (job := self._jobs.start_next(trio.current_time())):
-            self._nursery.start_soon(partial(self._run_job, job, is_scout=True))
+            self._nursery.start_soon(partial(self._run_job, job, despite_pause=True))
 
     # The crawl
 
     async def _steer(self) -> None:
         started, first_done = trio.current_time(), len(self._tally.finished)
         self._inquiry.clock.beat()
+        self._inquiry.congestion.adjust(0)
         while not (self._stopping or (self._jobs.is_done and self._inquiry.is_settled and not self._is_inquiring)):
             if time.monotonic() >= self._course.deadline:
                 self._stop_for(Stop("deadline", "the scan reached its --deadline"))
@@ -167,6 +182,7 @@ class Crawler:
             longest = max(waits.values(), default=0.0)
             self._network.right_of_way.hosts = {host for host, wait in waits.items() if wait > NEARLY * longest}
             hosts, handshakes = len(self._jobs.running), self._network.waiting_handshakes
+            self._inquiry.congestion.adjust(hosts)
             self._governor.adjust(
                 Progress(hosts, handshakes, self._visits_done, len(self._due), longest, self._last_wait)
             )
@@ -191,19 +207,20 @@ class Crawler:
             self.stop()
 
     def _start_jobs(self) -> None:
-        while len(self._jobs.running) < self._governor.hosts and not (self._stopping or self._must_wait()):
+        most_hosts = min(self._governor.hosts, self._inquiry.congestion.most_hosts)
+        while len(self._jobs.running) < most_hosts and not (self._stopping or self._must_wait()):
             job = self._jobs.start_next(trio.current_time())
             if job is None:
                 return
             self._nursery.start_soon(self._run_job, job)
 
-    async def _run_job(self, job: Job, *, is_scout: bool = False) -> None:
+    async def _run_job(self, job: Job, *, despite_pause: bool = False) -> None:
         await self._network.right_of_way.give()
         host = self._network.hosts.acquire(job.host)  # keeps its connection open between visits
         if job is self._jobs.largest:
             self._network.addresses.favour(job.host)
         try:
-            await self._visit_in_turn(job, is_scout)
+            await self._visit_in_turn(job, despite_pause)
         except Outage as outage:
             self._stop_for(Stop("scanner_outage", str(outage)))
         finally:
@@ -213,24 +230,26 @@ class Crawler:
         self._jobs.finish(job)
         self._start_jobs()
 
-    async def _visit_in_turn(self, job: Job, is_scout: bool) -> None:
+    async def _visit_in_turn(self, job: Job, despite_pause: bool) -> None:
         while job.due:
-            while job.due[0].not_before > trio.current_time() or (self._must_wait() and not is_scout):
+            while job.due[0].not_before > trio.current_time() or (self._must_wait() and not despite_pause):
                 if self._stopping:
                     return
                 await trio.sleep(TICK_SECONDS)
-            case, is_scout = await self._visit(job.due.popleft()), False
+            if len(self._jobs.running) > self._inquiry.congestion.most_hosts and not despite_pause:
+                return  # the rest of its visits queue again
+            pending, despite_pause = await self.visit(job.due.popleft()), False
             if self._stopping:
                 return
             self._visits_done += 1
-            ended_badly = _ended_badly(case.seen)
-            job.note_visit(trio.current_time() - case.started, ended_badly=ended_badly)
-            if case.had_own_voice and not ended_badly:
-                job.last_good = case.target
-            self._inquiry.submit(case)
+            ended_badly = _ended_badly(pending.seen)
+            job.note_visit(trio.current_time() - pending.started, ended_badly=ended_badly)
+            if pending.had_own_voice and not ended_badly:
+                job.last_good = pending.target
+            self._inquiry.submit(pending)
             if job.due and job.bad_in_a_row >= BAD_ENDPOINTS_IN_A_ROW:
                 job.bad_in_a_row = 0
-                if not (case.seen.reason == "timeout" and await self._still_answers(job)):
+                if not (pending.seen.reason == "timeout" and await self._still_answers(job)):
                     job.times_set_aside += 1
                     job.due[0] = self._postponed(job.due[0], trio.current_time())
                     return
@@ -248,12 +267,15 @@ class Crawler:
     def _must_wait(self) -> bool:
         return self._journal.is_behind or self._inquiry.is_paused
 
-    async def _visit(self, due: Due) -> Case:
-        target, started_at, error, case = due.target, now(), None, Case(due, trio.current_time())
+    async def visit(self, due: Due) -> Pending:
+        """Visit one endpoint now. The caller submits the result to the inquiry."""
+        target, started_at, error, pending = due.target, now(), None, Pending(due, trio.current_time())
         timeout = self._network.conduct.timeout * (LATER_TRY_TIMEOUTS if due.attempt > 1 else 1)
         scope, url = Scope(self._depth, earlier_reason=due.earlier_reason), parse_url(target.request_url or "")
         assert url, "the funnel passes only usable URLs"
-        channel = HttpChannel(self._network, url, scope, timeout, on_exchange=partial(self._inquiry.hear, case))
+        channel = HttpChannel(
+            self._network, url, scope, timeout, on_exchange=partial(self._inquiry.note_exchange, pending)
+        )
         self._step_limit.visiting.add(task := trio.lowlevel.current_task())
         try:
             async with channel:
@@ -274,8 +296,8 @@ class Crawler:
             await trio.lowlevel.checkpoint()  # many visits that send nothing must not hold the loop
         visit = Visit(target, seen.transcript, started_at, due.attempt, due.earlier_requests + requests, is_final)
         visit.crawlers_disallowed, visit.error = channel.crawlers_disallowed, error
-        case.visit, case.seen = visit, seen
-        return case
+        pending.visit, pending.seen = visit, seen
+        return pending
 
     def _unvisited(self, due: Due, reason: str) -> Visit:
         transcript = Transcript(due.target.url, self._depth, skipped=reason)

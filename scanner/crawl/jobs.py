@@ -100,6 +100,16 @@ class JobQueue:
         if not job.is_queued:
             self._queue(job)
 
+    def take(self, target: Target) -> Due | None:
+        """Remove an endpoint's first visit from the queue, to be made out of turn. None if its host is under way."""
+        job = self.by_host.get(target.host)
+        if job is None or job in self.running:
+            return None
+        due = next((due for due in job.due if due.target == target and due.attempt == 1), None)
+        if due:
+            job.due.remove(due)
+        return due
+
     def start_next(self, now: float) -> Job | None:
         while self._later and self._later[0][0] <= now:
             job = heapq.heappop(self._later)[2]

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from checks.errors import RollcallError
+from scanner.baseline import Outcome
 from scanner.formats.folder import ScanFolder
 from scanner.grading import bounds
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.workers import Crew, Pool
-from scanner.plausibility import HostCounts
 
 
 class WorkerDied(RollcallError):
@@ -91,8 +91,8 @@ class Grader:
     def count_changes(self) -> dict[str, int | None]:
         return dict(self._ask("count_changes", self._work))
 
-    def count_hosts(self, endpoints: Path) -> HostCounts:
-        return HostCounts(*self._ask("count_hosts", endpoints))
+    def read_outcomes(self, endpoints: Path) -> list[Outcome]:
+        return [Outcome(**row) for row in self._ask("read_columns", endpoints, Outcome._fields)]
 
     def count_opt_outs(self, earlier: frozenset[str] = frozenset()) -> dict[str, list[str]]:
         return dict(self._ask("count_opt_outs", self._work, earlier))

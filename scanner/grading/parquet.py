@@ -22,7 +22,6 @@ from scanner.sources.kept import latest_kept_entries
 
 ROWS_AT_ONCE = 1_000  # become columns while they are still in the processor's cache
 ROWS_A_GROUP, TEXTS_A_GROUP = 122_880, 8_192  # a group is held in memory while it is written
-_NOT_TRIED = ["opted_out", "host_gave_up", "deadline", "secret_host", "scanner_outage", "scanner_error"]
 TYPES: dict[str, pl.DataType] = {
     TEXT: pl.String(),
     FLAG: pl.Boolean(),
@@ -151,15 +150,10 @@ def count_opt_outs(work: Work, earlier: frozenset[str]) -> dict[str, list[str]]:
     return {"made": sorted(made), "withdrawn": sorted(earlier & probed - made)}
 
 
-def count_hosts(table: Path) -> tuple[int, int, str | None, int]:
-    """For HostCounts. A host that has an open endpoint, or a plain 401, counts towards no failure."""
-    rows = pl.read_parquet(table, columns=["host", "access", "access_reason"], glob=False)
-    reason = pl.col("access_reason")
-    rows = rows.filter(~reason.is_in(_NOT_TRIED))
-    answering = rows.filter(pl.col("access").is_in(["open", "auth_required"]))["host"].n_unique()
-    failing = rows.filter(~reason.is_in(["answered", "http_401"]).any().over("host")).unique(["host", "access_reason"])
-    commonest = Counter(failing["access_reason"].sort()).most_common(1) or [(None, 0)]
-    return rows["host"].n_unique(), answering, *commonest[0]
+def read_columns(table: Path, names: Sequence[str]) -> list[dict[str, Any]]:
+    """The rows of a table, with those of these columns that it has."""
+    rows = pl.scan_parquet(table, glob=False)
+    return rows.select(name for name in names if name in rows.collect_schema()).collect().to_dicts()
 
 
 def count_changes(work: Work) -> dict[str, int | None]:

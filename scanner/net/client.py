@@ -54,7 +54,7 @@ class Incoming:
     redirects: list[str] = field(default_factory=list)
     downgraded: bool = False
     requests: int = 0
-    seconds: float = 0.0  # spent on the server, without our own queues
+    seconds: float = 0.0  # spent on the server, without our own queues and link
     throttled: bool = False
     is_worth_repeating: bool = False  # a 503 that may be a rate limiter's; the host's gate holds the pause
     held: Body | None = None  # a stream that the caller now has to close
@@ -211,9 +211,10 @@ class Client:
             if connection:
                 connection.close()
             raise
-        started = trio.current_time()
+        deadline = trio.move_on_at(trio.current_time() + max(0.0, self._timeout - incoming.seconds))
+        transfer = self._network.link.begin(url.host, deadline)
         try:
-            with trio.move_on_after(max(0.0, self._timeout - incoming.seconds)) as deadline:
+            with deadline:
                 connection = connection or await self._network.connect(url, addresses, incoming.note_peer)
                 incoming.peer, connection.dialled = connection.peer, self.dialled
                 headers = self._identity.dress(url, out.headers, anonymous=out.anonymous)
@@ -241,7 +242,8 @@ class Client:
                 del body.data[_KEPT_BYTES_OF_OVERSIZE:]
             raise
         finally:
-            incoming.seconds += trio.current_time() - started
+            incoming.seconds += trio.current_time() - transfer.started - transfer.link_seconds
+            self._network.link.end(url.host)
             self._network.addresses.leave(url.host, places)
             if body:
                 self._take_body(out, incoming, host, body)

@@ -3,6 +3,7 @@
 import os
 import ssl
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -19,6 +20,7 @@ from scanner.net.documents import SharedDocuments
 from scanner.net.failure import Failure, LocalTrouble, Outage
 from scanner.net.guard import Address, Guard
 from scanner.net.hosts import Hosts
+from scanner.net.link import Link
 from scanner.net.resolver import Resolver
 from scanner.net.right_of_way import RightOfWay
 
@@ -48,6 +50,7 @@ class Network:
         self.addresses = Addresses(conduct.address_concurrency)
         self.resolver = Resolver(conduct.timeout, self._may_be_relative)
         self.right_of_way = RightOfWay()
+        self.link = Link()
         self.documents = SharedDocuments()
         self._handshakes = trio.CapacityLimiter(max(1, (os.cpu_count() or 1) - 1))  # one core is the event loop's
         self._troubled_since: float | None = None
@@ -76,12 +79,27 @@ class Network:
         resolved = self.resolved(url) or Peer()
         plain, address = await dial.connect(addresses, url.port, self.conduct.proxy)
         plain.wait_readable = partial(self.right_of_way.wait_readable, url.host)
+        plain.note_bytes = partial(self.link.note_bytes, url.host)
         self._troubled_since = None
         reached(peer := replace(resolved, address=str(address)))
         if url.scheme == "http":
             return Connection(plain, url.origin, peer)
         secured, peer = await tls.secure(plain, url.host, self.conduct.tls, peer, self._handshakes)
         return Connection(secured, url.origin, peer)
+
+    async def can_connect(self, text: str) -> bool:
+        """Whether packets reach the host of this URL, if only to be refused. Nothing is sent on the connection."""
+        url = parse_url(text)
+        if url is None:
+            return False
+        with trio.move_on_after(self.conduct.timeout), suppress(LocalTrouble):
+            try:
+                wire, _ = await dial.connect(await self.vet(url), url.port, self.conduct.proxy)
+            except Failure as failure:
+                return failure.fault in (Fault.REFUSED, Fault.RESET)
+            wire.close()
+            return True
+        return False
 
     def forget(self, urls: Iterable[str]) -> None:
         """What was learnt of these during trouble of ours. A portal's page is no robots.txt, and hides an opt-out."""

@@ -23,6 +23,7 @@ class Wire:
 
     def __init__(self, tcp: socket.socket) -> None:
         self.wait_readable: Wait = trio.lowlevel.wait_readable
+        self.note_bytes: Callable[[int], None] = lambda count: None  # hears of each read
         self._socket = tcp
         tcp.setblocking(False)
         with suppress(OSError):  # some systems refuse it once the peer has hung up
@@ -57,7 +58,9 @@ class Wire:
         while True:
             await self._wait(self.wait_readable)
             with suppress(BlockingIOError):
-                return self._socket.recv(READ_BYTES)
+                data = self._socket.recv(READ_BYTES)
+                self.note_bytes(len(data))
+                return data
 
     def close(self) -> None:
         if self._socket.fileno() >= 0:

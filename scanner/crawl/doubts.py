@@ -1,28 +1,32 @@
-"""A visit whose verdict is not yet believed, and the signs that cast doubt on it."""
+"""A visit that is not yet saved, and the exchanges that put it in doubt."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from checks import signals
 from checks.observe import Observation
 from checks.parse.url import parse_url
 from checks.transcript import Exchange, Fault
+from scanner.crawl.congestion import Delay
 from scanner.crawl.jobs import Due
 from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
 
 
 @dataclass(eq=False)
-class Case:
+class Pending:
+    """A visit, from its start until it is saved, repeated or dropped."""
+
     due: Due
     started: float  # on trio's clock, like every time here
     ended: float = 0.0
     visit: Visit = field(init=False)  # once it has ended
     seen: Observation = field(init=False)
-    open_signs: int = 0
-    had_signs: bool = False
+    open_doubts: int = 0
+    had_doubts: bool = False
     had_own_voice: bool = False
     is_spoilt: bool = False  # by trouble of ours, while it was under way
+    delay: Delay | None = None  # its first slow reply for which our link may be to blame
 
     @property
     def target(self) -> Target:
@@ -44,17 +48,31 @@ class Case:
 
     @cached_property
     def is_turned_away(self) -> bool:
-        if self.seen.reason in ("bot_filter", "rate_limited"):
-            return True
-        probes = [exchange for exchange in self.exchanges if exchange.probe not in ("delete", "prm", "as", "origin")]
-        return any(signals.is_throttled(last) or signals.is_firewall(last) for last in probes[-1:])
+        return was_turned_away(self.seen)
+
+    @property
+    def was_silent(self) -> bool:
+        return not any(exchange.status for exchange in self.exchanges)
+
+    @property
+    def next_try(self) -> Due:
+        """The same visit again, which uses up no attempt."""
+        return replace(self.due, earlier_requests=self.visit.requests, repeats=self.due.repeats + 1)
+
+
+def was_turned_away(seen: Observation) -> bool:
+    """Whether a visit was banned or throttled, from its start or in the end."""
+    if seen.reason in ("bot_filter", "rate_limited"):
+        return True
+    probes = [each for each in seen.transcript.exchanges if each.probe not in ("delete", "prm", "as", "origin")]
+    return any(signals.is_throttled(last) or signals.is_firewall(last) for last in probes[-1:])
 
 
 @dataclass(eq=False, slots=True)
-class Sign:
+class Doubt:
     """An exchange that may have failed, or been answered, on our own side."""
 
-    case: Case
+    pending: Pending
     exchange: Exchange
     dialled: float  # when its connection was begun
     is_vouched: bool = False  # some server has since spoken in its own voice, on a connection that is no older
@@ -70,22 +88,22 @@ FIRST_REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 
 
 @dataclass(eq=False)
-class Symptom:
-    """The open signs of one kind."""
+class DoubtGroup:
+    """The open doubts of one kind."""
 
     kind: str
-    signs: list[Sign] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     has_gathered: bool = False  # then only an inquiry closes them: a later success may be the end of our outage
     not_before: float = 0.0
     _hosts_needed: int = FIRST_HOSTS
     _rest: float = FIRST_REST_SECONDS
 
-    def add(self, sign: Sign) -> None:
-        self.signs.append(sign)
-        if not self.has_gathered and len(self.signs) >= self._hosts_needed:
-            cases = {sign.case for sign in self.signs}
-            hosts = {case.target.host for case in cases}
-            self.has_gathered = max(len(hosts), len(cases) // ENDPOINTS_A_HOST) >= self._hosts_needed
+    def add(self, doubt: Doubt) -> None:
+        self.doubts.append(doubt)
+        if not self.has_gathered and len(self.doubts) >= self._hosts_needed:
+            visits = {doubt.pending for doubt in self.doubts}
+            hosts = {pending.target.host for pending in visits}
+            self.has_gathered = max(len(hosts), len(visits) // ENDPOINTS_A_HOST) >= self._hosts_needed
 
     def note_theirs(self, now: float) -> None:
         self.not_before = now + self._rest
