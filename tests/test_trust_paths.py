@@ -16,7 +16,7 @@ from tests.trouble import NarrowProxy, quick, verdicts
 ci = pytest.mark.ci
 
 
-def catalogue(kilobytes, delay=0.0):
+def catalogue(kilobytes, delay=0.0, times=None):
     tools = [{"name": f"t{n}", "description": "x" * 930, "inputSchema": {"type": "object"}} for n in range(kilobytes)]
     inner = server("modern", offers=("tools",), tools=tools)
 
@@ -25,7 +25,7 @@ def catalogue(kilobytes, delay=0.0):
         response.delay = delay
         return response
 
-    return on("tools/list", list_tools, inner)
+    return on("tools/list", list_tools, inner, times)
 
 
 def unresponsive(scanned):
@@ -51,6 +51,13 @@ def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world
     with NarrowProxy(world.site.port, 220_000) as proxy:
         scanned = quick(tmp_path, urls, proxy=proxy.url, timeout=10.0)
     assert (verdicts(scanned), unresponsive(scanned)) == ({"ready": 3}, set())
+
+
+@ci
+def test_servers_that_are_slow_only_when_cold_are_not_taken_for_a_narrow_link(world, tmp_path, caplog):
+    urls = [world.add(f"h{n}", catalogue(60, delay=2.1, times=1)) for n in range(5)]
+    assert verdicts(quick(tmp_path, urls, timeout=10.0)) == {"ready": 5}
+    assert "fewer hosts" not in caplog.text
 
 
 @ci

@@ -12,9 +12,12 @@ from scanner.net.link import WINDOW_SECONDS, Link
 
 MIN_OTHER_BYTES = 32 * 2**10  # from other hosts, for them to have delayed a reply
 FASTER_ALONE = 1.5  # times, for the crowd to have been the cause
+LARGE_BYTES = 32 * 2**10  # of a reply that cannot cross a crowded link at once
+BEYOND_THE_LINK = 3  # times the rate of all hosts together
 FULL_SHARE = 0.5  # of the capacity, above which late bytes are put down to the link
 QUIET_RATE = 4 * 2**10  # bytes a second
 FIRST_HOSTS_ON_A_NARROW_LINK = 2
+DECREASE, INCREASE = 0.7, 1.25  # of the hosts at once, at each adjustment
 _LIST_PROBES = frozenset(kind.probe for kind in LISTS)
 
 
@@ -24,11 +27,16 @@ class Delay:
 
     exchange: Exchange
     link_rate: float  # of all hosts together, meanwhile
+    came_at_once: bool  # it was large, and the wait was all before its body
 
-    def is_gone_in(self, exchanges: tuple[Exchange, ...]) -> bool:
-        """Whether the same probe was answered much faster in another visit."""
-        again = [exchange for exchange in exchanges if exchange.probe == self.exchange.probe and exchange.status]
-        return bool(again) and min(map(_speed, again)) >= FASTER_ALONE * _speed(self.exchange)
+    def was_the_crowds(self, alone: tuple[Exchange, ...]) -> bool:
+        """Whether the same probe, in a visit with nothing beside it, shows that the other hosts caused this delay."""
+        speeds = [_speed(exchange) for exchange in alone if exchange.probe == self.exchange.probe and exchange.status]
+        if not speeds:
+            return False
+        # A server that was cold is faster the second time too, but then at a speed that no full link would allow.
+        has_warmed_up = self.came_at_once and min(speeds) > BEYOND_THE_LINK * self.link_rate
+        return min(speeds) >= FASTER_ALONE * _speed(self.exchange) and not has_warmed_up
 
 
 class Congestion:
@@ -56,7 +64,7 @@ class Congestion:
         traffic = self._link.traffic(seconds)
         has_trickled = self._link.trickled_at.get(host, -math.inf) > trio.current_time() - seconds
         if traffic.received - own_bytes >= MIN_OTHER_BYTES and (traffic.is_late or has_trickled):
-            return Delay(exchange, traffic.rate)
+            return Delay(exchange, traffic.rate, came_at_once=own_bytes >= LARGE_BYTES and not has_trickled)
         return None
 
     def note_narrow(self, capacity: float) -> None:
@@ -64,15 +72,14 @@ class Congestion:
 
     def adjust(self, hosts: int) -> None:
         """Call it several times a second. On a narrow link, it seeks the most hosts whose replies are not late."""
-        self._link.take_reading()
         if self._link.capacity is None or trio.current_time() < self._next_adjustment:
             return
         self._next_adjustment = trio.current_time() + WINDOW_SECONDS
         traffic = self._link.traffic(WINDOW_SECONDS)
         if traffic.is_late and traffic.rate > FULL_SHARE * self._link.capacity:
-            self.most_hosts = max(1, math.floor(0.7 * self.most_hosts))
+            self.most_hosts = max(1, math.floor(DECREASE * self.most_hosts))
         elif hosts >= self.most_hosts:
-            self.most_hosts = math.ceil(1.25 * self.most_hosts)
+            self.most_hosts = math.ceil(INCREASE * self.most_hosts)
 
 
 def is_slow(exchange: Exchange) -> bool:
@@ -81,5 +88,5 @@ def is_slow(exchange: Exchange) -> bool:
 
 
 def _speed(exchange: Exchange) -> float:
-    """Bytes a millisecond, with one for the head."""
-    return (1 + len(exchange.body) + sum(map(len, exchange.relayed))) / max(exchange.elapsed_ms, 1.0)
+    """Bytes a second, with one for the head."""
+    return 1000 * (1 + len(exchange.body) + sum(map(len, exchange.relayed))) / max(exchange.elapsed_ms, 1.0)

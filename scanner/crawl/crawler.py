@@ -164,7 +164,7 @@ class Crawler:
     async def _steer(self) -> None:
         started, first_done = trio.current_time(), len(self._tally.finished)
         self._inquiry.clock.beat()
-        self._inquiry.congestion.adjust(0)
+        self._network.link.take_reading()
         while not (self._stopping or (self._jobs.is_done and self._inquiry.is_settled and not self._is_inquiring)):
             if time.monotonic() >= self._course.deadline:
                 self._stop_for(Stop("deadline", "the scan reached its --deadline"))
@@ -182,6 +182,7 @@ class Crawler:
             longest = max(waits.values(), default=0.0)
             self._network.right_of_way.hosts = {host for host, wait in waits.items() if wait > NEARLY * longest}
             hosts, handshakes = len(self._jobs.running), self._network.waiting_handshakes
+            self._network.link.take_reading()
             self._inquiry.congestion.adjust(hosts)
             self._governor.adjust(
                 Progress(hosts, handshakes, self._visits_done, len(self._due), longest, self._last_wait)

@@ -6,6 +6,7 @@ from functools import cached_property
 from checks import signals
 from checks.observe import Observation
 from checks.parse.url import parse_url
+from checks.symptoms import is_alarming
 from checks.transcript import Exchange, Fault
 from scanner.crawl.congestion import Delay
 from scanner.crawl.jobs import Due
@@ -80,6 +81,11 @@ class Doubt:
     @property
     def scheme(self) -> str:
         return self.exchange.url.partition(":")[0]
+
+    @property
+    def is_sudden(self) -> bool:
+        """Whether a server that had been answering met a request with something alarming."""
+        return self.pending.had_own_voice and self.exchange.sent is not None and is_alarming(self.exchange)
 
 
 FIRST_HOSTS, MOST_HOSTS = 3, 24  # that make a gathering; it doubles each time that one proves to be theirs

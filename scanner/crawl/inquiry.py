@@ -19,7 +19,7 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from checks.access import Access
 from checks.observe import Observation
-from checks.symptoms import is_alarming, is_own_voice, is_silence, kind_of, symptom_of
+from checks.symptoms import is_own_voice, is_silence, kind_of, symptom_of
 from checks.transcript import Exchange
 from scanner.baseline import Outcome
 from scanner.crawl.brake import Brake
@@ -45,7 +45,7 @@ MIN_EARLY_CERTIFICATES = 2  # domains; authorities date certificates back, so ha
 UNPROVEN_SECONDS = 20.0  # of --patience, for trouble that no witness confirms
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 15.0
 LINK_TESTS = 3  # slow visits that are repeated alone; most of them must be faster so
-POLL_SECONDS = 0.1
+DRAIN_CHECK_SECONDS = 0.1
 MAX_HELD_BYTES = 64 * 2**20
 
 
@@ -187,7 +187,11 @@ class Inquiry:
         self._newest_voice = max(self._newest_voice, dialled)
         for group in self._groups.values():
             if group.doubts:
-                vouched = [s for s in group.doubts if not s.is_vouched and s.dialled <= dialled and s.scheme == scheme]
+                vouched = [
+                    doubt
+                    for doubt in group.doubts
+                    if not doubt.is_vouched and doubt.dialled <= dialled and doubt.scheme == scheme
+                ]
                 for doubt in vouched:
                     doubt.is_vouched = True
                 if not group.has_gathered:
@@ -195,7 +199,8 @@ class Inquiry:
 
     def _dismiss(self, group: DoubtGroup, doubts: Iterable[Doubt]) -> None:
         dismissed = set(doubts)
-        closed, left = ([s for s in group.doubts if (s in dismissed) is wanted] for wanted in (True, False))
+        closed = [doubt for doubt in group.doubts if doubt in dismissed]
+        left = [doubt for doubt in group.doubts if doubt not in dismissed]
         group.doubts, group.has_gathered = left, group.has_gathered and bool(left)
         for doubt in closed:
             doubt.pending.open_doubts -= 1
@@ -239,8 +244,8 @@ class Inquiry:
         """Whether a host that failed now answers otherwise. Each call asks the next one."""
         doubt = next((doubt for doubt in doubts if can_be_repeated(doubt.exchange)), None)
         if doubt is None:  # they came in the middle of visits, where no request can be repeated alone
-            midway = (s for s in doubts if s.pending.had_own_voice and s.exchange.sent and not s.pending.due.repeats)
-            return len({each.pending.target.domain for each in midway if is_alarming(each.exchange)}) >= FIRST_HOSTS
+            midway = [each.pending for each in doubts if each.is_sudden]
+            return len({pending.target.domain for pending in midway if not pending.due.repeats}) >= FIRST_HOSTS
         doubts.append(doubts.pop(doubts.index(doubt)))
         reply = await self.witnesses.repeat(doubt.pending.target)
         return reply is not None and reply.status is not None and kind_of(reply) != kind_of(doubt.exchange)
@@ -254,11 +259,10 @@ class Inquiry:
         hosts = {doubt.pending.target.host for doubt in (everywhere if is_silent else group.doubts)}
         if len(hosts) < (MIN_SILENT_HOSTS if is_silent else MIN_ALIKE_HOSTS) or len(hosts) <= len(self._hosts) / 2:
             return None
-        what = f"could not be reached ({group.kind})" if is_silent else f"all gave {group.kind}"
-        likely = (
-            "our network, resolver, proxy or clock may be at fault" if is_silent else "a captive portal or a filter"
-        )
-        return f"{len(hosts)} of {len(self._hosts)} hosts {what}: {likely}" + " may be answering" * (not is_silent)
+        share = f"{len(hosts)} of {len(self._hosts)} hosts"
+        if is_silent:
+            return f"{share} could not be reached ({group.kind}): our network, resolver, proxy or clock may be at fault"
+        return f"{share} all gave {group.kind}: a captive portal or a filter may be answering"
 
     def _was_stalled(self, pending: Pending) -> bool:
         """While we were suspended, a reply waited for us and not we for it."""
@@ -309,7 +313,7 @@ class Inquiry:
         doubts = [Doubt(each, each.exchanges[0], 0) for each in banned if can_be_repeated(each.exchanges[0])]
         if cause is None:
             if doubts and await self._has_passed(doubts):
-                self._repeat(refused)
+                self._repeat(pending for pending in refused if pending.due.repeats < UNPROVEN_REPEATS)
             self._brake.end_surge()
             self._is_waiting = False
         elif self._has_braked or not doubts:
@@ -332,7 +336,7 @@ class Inquiry:
         """Repeat slow visits one at a time, with nothing beside them. If they are faster so, our link is narrow."""
         self._is_waiting = True
         while self._crawl.is_visiting and not (self._delayed and self.congestion.is_quiet):
-            await trio.sleep(POLL_SECONDS)
+            await trio.sleep(DRAIN_CHECK_SECONDS)
         if self.congestion.is_proven:  # these were slow in a smaller crowd too
             self._repeat(pending for pending in self._delayed if pending.was_silent)
             for pending in self._delayed:
@@ -356,18 +360,21 @@ class Inquiry:
         delayed = self._delayed
         # A host that sent nothing at all is most likely dead, and would take long to say so again.
         heard = [pending for pending in delayed if not pending.was_silent]
-        tested = sorted(heard, key=lambda pending: len(delayed[pending].exchange.body), reverse=True)[:LINK_TESTS]
+        tested = sorted(
+            heard, key=lambda pending: (delayed[pending].came_at_once, -len(delayed[pending].exchange.body))
+        )[:LINK_TESTS]
         faster, capacity = 0, None
         alone: list[Pending] = []
         for pending in tested:
             alone.append(await self._visit_alone(pending))
-            if delayed[pending].is_gone_in(alone[-1].exchanges):
+            if delayed[pending].was_the_crowds(alone[-1].exchanges):
                 faster += 1
             if faster > len(tested) / 2:
                 capacity = max(delay.link_rate for delay in delayed.values())
                 break
         for pending in alone:
-            pending.is_spoilt |= capacity is not None and any(map(is_slow, pending.exchanges))  # by our link alone
+            if capacity and any(map(is_slow, pending.exchanges)):
+                pending.is_spoilt = True  # it was timed before the link's own share was known
             self.submit(pending)
         return capacity
 
@@ -469,11 +476,9 @@ class Inquiry:
 
 
 def _calls_for_a_witness(doubts: list[Doubt]) -> bool:
-    """A lone failure is believed, unless a server that had been answering ended in it."""
+    """A lone failure is accepted, unless a server that had been answering ended in it."""
     endpoints = {doubt.pending.target for doubt in doubts}
-    return len(endpoints) > 1 or any(
-        s.pending.had_own_voice and s.exchange.sent and is_alarming(s.exchange) for s in doubts
-    )
+    return len(endpoints) > 1 or any(doubt.is_sudden for doubt in doubts)
 
 
 async def _wait_until(is_over: Callable[[], Awaitable[bool]], seconds: float) -> bool:

@@ -10,7 +10,7 @@ import trio
 LATE_SECONDS = 1.0  # after the request; half of what `health.responsive` allows
 WINDOW_SECONDS = 2.0  # over which the present traffic is read
 FIRST_BYTES = 8 * 2**10  # a handshake and a head, which may come long before the body
-KEPT_READINGS = 6_000  # ten minutes of them
+KEPT_READINGS = 6_000  # ten minutes, at ten a second
 
 
 class Traffic(NamedTuple):
@@ -70,9 +70,9 @@ class Link:
             transfer.body_started = now
         elif transfer.body_started is not None and now - transfer.body_started > LATE_SECONDS:
             self.trickled_at[host] = now
-        if self.capacity:
-            # No more than has passed: a link lets a burst through faster than its rate.
-            seconds = min(count / self.capacity, now - transfer.started - transfer.link_seconds)
+        if self.capacity and transfer.body_started is not None:
+            # No more than the body has taken: the wait before it may be the server's, and a link lets bursts through.
+            seconds = min(count / self.capacity, now - transfer.body_started - transfer.link_seconds)
             transfer.link_seconds += seconds
             transfer.deadline.deadline += seconds
 
