@@ -12,8 +12,8 @@ from scanner.crawl.brake import Brake
 from scanner.formats.listings import Target
 from scanner.scan import run_scan
 from scanner.settings import Settings
-from tests.support import LOOPBACK, Scanned, server
-from tests.trouble import verdicts
+from tests.support import LOOPBACK, OFF_LIMITS, Scanned, server
+from tests.trouble import quick, verdicts
 
 ci = pytest.mark.ci
 BAN = Response(403, b"error code: 1020")
@@ -90,6 +90,19 @@ def test_hosts_that_answered_the_last_scan_and_refuse_this_one_stop_it_however_t
     assert "that answered the last scan" in banned.manifest["status_reasons"][0]
     hosts.refusing = ()
     assert ending(scan_of(tmp_path, "2", hosts.entries)) == ("complete", {"ready": 90})
+
+
+def test_a_failure_late_in_a_visit_is_not_compared_with_the_answer_to_its_first_request(world, tmp_path):
+    def announce_a_barred_address(request):
+        if request.verb == "POST":
+            return Response(405)
+        return Response(200, f"event: endpoint\ndata: {barred}\n\n".encode(), {"content-type": "text/event-stream"})
+
+    barred = f"http://{OFF_LIMITS}:{world.site.port}/messages"
+    urls = [world.add(f"h{n}", announce_a_barred_address) for n in range(3)]
+    scanned = quick(tmp_path, urls)
+    assert verdicts(scanned) == {"address_refused": 3}
+    assert [request.verb for request in world.requests if request.path == "/mcp"].count("GET") <= 2 * len(urls)
 
 
 def targets(publishers):

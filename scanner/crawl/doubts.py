@@ -23,6 +23,7 @@ class Pending:
     ended: float = 0.0
     visit: Visit = field(init=False)  # once it has ended
     seen: Observation = field(init=False)
+    opening: Exchange | None = None  # the reply to its first request, which is all that can be asked again alone
     open_doubts: int = 0
     had_doubts: bool = False
     had_own_voice: bool = False
@@ -81,6 +82,10 @@ class Doubt:
     @property
     def scheme(self) -> str:
         return self.exchange.url.partition(":")[0]
+
+    @property
+    def is_opening(self) -> bool:
+        return self.exchange is self.pending.opening
 
     @property
     def is_sudden(self) -> bool:

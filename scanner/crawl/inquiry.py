@@ -19,6 +19,7 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from checks.access import Access
 from checks.observe import Observation
+from checks.signals import is_throttled
 from checks.symptoms import is_own_voice, is_silence, kind_of, symptom_of
 from checks.transcript import Exchange
 from scanner.baseline import Outcome
@@ -118,6 +119,8 @@ class Inquiry:
             self._add_witness(target, exchanges[0])
 
     def note_exchange(self, pending: Pending, exchange: Exchange, dialled: float) -> None:
+        if pending.opening is None or is_throttled(pending.opening):
+            pending.opening = exchange
         if (delay := self.congestion.delay_of(pending.target.host, exchange)) and pending.delay is None:
             pending.delay = delay
             if not self.congestion.is_proven:
@@ -242,7 +245,7 @@ class Inquiry:
 
     async def _has_passed(self, doubts: list[Doubt]) -> bool:
         """Whether a host that failed now answers otherwise. Each call asks the next one."""
-        doubt = next((doubt for doubt in doubts if can_be_repeated(doubt.exchange)), None)
+        doubt = next((doubt for doubt in doubts if doubt.is_opening and can_be_repeated(doubt.exchange)), None)
         if doubt is None:  # they came in the middle of visits, where no request can be repeated alone
             midway = [each.pending for each in doubts if each.is_sudden]
             return len({pending.target.domain for pending in midway if not pending.due.repeats}) >= FIRST_HOSTS
@@ -310,7 +313,7 @@ class Inquiry:
         cause = self._brake.losses or await self._poll.take()
         refused = [pending for pending in (*self._held, *self._deferred) if pending.is_turned_away]
         banned = [pending for pending in refused if pending.seen.reason == "bot_filter"]
-        doubts = [Doubt(each, each.exchanges[0], 0) for each in banned if can_be_repeated(each.exchanges[0])]
+        doubts = [Doubt(each, each.opening, 0) for each in banned if each.opening and can_be_repeated(each.opening)]
         if cause is None:
             if doubts and await self._has_passed(doubts):
                 self._repeat(pending for pending in refused if pending.due.repeats < UNPROVEN_REPEATS)
