@@ -212,14 +212,16 @@ def test_a_suspended_scanner_does_not_time_its_own_sleep(world, tmp_path):
     assert Scanned(tmp_path / "out").findings(url)["health.responsive"]["outcome"] == "pass"
 
 
-def test_witnesses_are_few_open_no_session_and_are_not_asked_for_nothing(world, tmp_path):
-    urls = [world.add(f"h{n}", server("stateful")) for n in range(8)]
+def test_witnesses_are_few_leave_no_session_and_are_not_asked_for_nothing(world, tmp_path):
+    servers = [server("stateful") for _ in range(8)]
+    urls = [world.add(f"h{n}", each) for n, each in enumerate(servers)]
     urls += [world.add(f"gone{n}", lambda _: as_page(410, "Gone")) for n in range(8)]
     scanned = quick(tmp_path, urls, timeout=1.0)
     assert (status(scanned), verdicts(scanned)) == ("complete", {"not_ready": 8, "http_404": 8})
     healthy = Counter((r.host, r.method) for r in world.requests if r.host.startswith("h"))
-    assert {count for (_, method), count in healthy.items() if method == "initialize"} == {1}
-    assert max(count for (_, method), count in healthy.items() if method == "server/discover") <= 2
+    assert {count for (_, method), count in healthy.items() if method == "server/discover"} == {1}
+    assert max(count for (_, method), count in healthy.items() if method == "initialize") <= 2
+    assert not any(each.sessions for each in servers)
     assert 1 <= scanned.manifest["witness_requests"] <= 8
 
 
