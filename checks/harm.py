@@ -63,6 +63,8 @@ def _place(exchange: Exchange, exchanges: Sequence[Exchange]) -> int:
 def _suspects(last_answered: Exchange, errors: list[Exchange]) -> tuple[Exchange, ...]:
     """A request that crashes a server often fails in a way of its own. Otherwise the odd requests are suspect."""
     first, *later = errors
-    if first.probe not in ORDINARY and later and (first.status, first.fault) != (later[0].status, later[0].fault):
+    was_hung_up_on = first.requests > 1 + len(first.redirects)  # and so was sent again
+    differs = bool(later) and (first.status, first.fault) != (later[0].status, later[0].fault)
+    if first.probe not in ORDINARY and (was_hung_up_on or differs):
         return (first,)
     return tuple(e for e in (last_answered, first) if e.probe not in ORDINARY) or (last_answered,)

@@ -32,7 +32,7 @@ _QUICK = {
     "prompts": "`prompts/list`",
     "resources": "`resources/list`",
     "method-mismatch": "a list request whose `Mcp-Method` names another list",
-    "recheck": "`ping` or the opening request, to see whether the server is still up: after errors, and after some DELETEs",
+    "recheck": "`ping` or the opening request, to see that the server is up: after errors, and after some DELETEs",
     "delete": "DELETE of each session that we were given",
 }
 _CENSUS = {

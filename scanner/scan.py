@@ -160,7 +160,9 @@ def _crawl_and_grade(
         summary = grader.finish(records.segments(folder.visits), len(targets))
         ending = Ending(crawler.stopped.cause if crawler.stopped else "", written_off, crawler.left_on_dead_hosts)
         survey = Survey(Scan(folder.path, manifest), grader.read_outcomes(grader.tables / "endpoints.parquet"))
-        conclude(manifest, summary, ending, doubts(survey, baseline))
+        conclude(manifest, summary, ending, [*doubts(survey, baseline), *crawler.halts.doubts])
+        if crawler.halts.reasons:
+            manifest["halted_probes"] = crawler.halts.reasons
         manifest |= {"opt_outs": grader.count_opt_outs(earlier), "rule_files": list(map(str, rule_files))}
         manifest["witness_requests"] = manifest.get("witness_requests", 0) + crawler.witness_requests
         folder.commit(manifest, grader.tables)

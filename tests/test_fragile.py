@@ -71,7 +71,9 @@ def test_a_real_old_server_outlives_each_depth_and_dies_only_if_its_owner_allows
         assert "--allow-risky-probes sends them" in cli("check", url, "--timeout", 20, expect=1).stdout
         assert still_serves(url)
 
-        risky = json.loads(cli("check", url, "--depth", "census", "--allow-risky-probes", "--json", expect=2).stdout)
+        waived = cli("check", url, "--depth", "census", "--allow-risky-probes", "--only", "health", "--json")
+        risky = json.loads(waived.stdout)
+        assert [each["outcome"] for each in risky["findings"] if each["rule"] == "health.survives"] == ["fail"]
         assert risky["withheld"] == {} and "discover" in [each["probe"] for each in risky["exchanges"]]
         assert not still_serves(url)
 

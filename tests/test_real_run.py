@@ -79,7 +79,7 @@ def test_run_gives_the_right_verdicts_a_site_and_a_dataset_and_leaves_every_serv
             assert "inconclusive" not in {finding["outcome"] for finding in scanned.findings(urls[key]).values()}
     assert "proxy_buffering off" in cli("explain", urls["typescript-1", "sse", PROXIED], folder).stdout
 
-    assert "4 of 12" in (out / "site/index.html").read_text()
+    assert "4 of 12" in (out / "report/index.html").read_text()
     assert json.loads((out / "dataset/datapackage.json").read_text())["resources"]
     counts = duckdb.sql(f"SELECT readiness, count(*) FROM '{out}/dataset/endpoints.parquet' GROUP BY 1").fetchall()
     assert dict(counts) == {"ready": 4, "not_ready": 8, "unknown": 2}

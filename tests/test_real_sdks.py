@@ -21,11 +21,11 @@ SERVERS = {
     ("python-2", "default"): ("dual", 18, OLD_HEADER, SCENARIOS),
     ("python-2", "stateless"): ("dual", 17, OLD_HEADER, SCENARIOS),
     ("python-2", "stdio"): ("dual", None, {}, SCENARIOS),
-    ("python-1", "stateful"): ("legacy", 11, {}, SCENARIOS),  # its refusal of discover brings a second session
+    ("python-1", "stateful"): ("legacy", 12, {}, SCENARIOS),  # its refusal of discover brings a second session
     ("python-1", "stateless"): ("legacy", 9, {}, None),
     ("python-1", "sse"): ("legacy", 8, {}, SCENARIOS),
     ("python-1", "stdio"): ("legacy", None, {}, SCENARIOS),
-    ("typescript-1", "stateful"): ("legacy", 9, OLD_ORIGIN, SCENARIOS),
+    ("typescript-1", "stateful"): ("legacy", 10, OLD_ORIGIN, SCENARIOS),
     ("typescript-1", "stateless"): ("legacy", 8, OLD_ORIGIN, None),
     ("typescript-1", "sse"): ("legacy", 8, OLD_ORIGIN, SCENARIOS),
     ("typescript-1", "stdio"): ("legacy", None, {}, SCENARIOS),

@@ -11,7 +11,7 @@ from checks.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES
 from checks.listing import Listing, ListKind
 from checks.observe import Observation
 from checks.parse.jsontext import Json, as_object
-from checks.probes import INVENTED, ORDINARY, Probe
+from checks.probes import INVENTED, ORDINARY, PROBES, Probe
 from checks.revisions import LEGACY_REVISIONS, OPENING, R2025_06
 from checks.transcript import Depth, Exchange, Request, Transcript, Transport, Until
 from checks.version import NAME, VERSION
@@ -63,6 +63,17 @@ class Scope:
                 untried = [probe.name for probe in self.house_probes]
                 reasons |= dict.fromkeys(sorted([*stack.rules_out, *untried]), f"it can crash {stack.name}")
         return reasons
+
+    def transcript(self, url: str, exchanges: Sequence[Exchange]) -> Transcript:
+        """The record of a finished visit, with what it would have been due at this depth and was spared."""
+        depths, sent = list(Depth), {exchange.probe for exchange in exchanges}
+        deeper = depths[depths.index(self.depth) + 1 :]
+        withheld = {
+            probe: why
+            for probe, why in self.withheld(exchanges).items()
+            if probe not in sent and not (probe in PROBES and PROBES[probe][0] in deeper)
+        }
+        return Transcript(url, self.depth, tuple(exchanges), withheld=withheld)
 
 
 def encode_header(value: str, *, always: bool = False) -> str:

@@ -79,6 +79,8 @@ def _heading(scan: Scan, endpoints: int, seed: int) -> Iterator[str]:
     )
     yield from (f"  Because {reason}." for reason in scan.manifest["status_reasons"])
     yield from (f"  Marked {mark['mark']} at {mark['at']}: {mark['why']}" for mark in scan.manifest.get("marks", ()))
+    for probe, why in scan.manifest.get("halted_probes", {}).items():
+        yield f"  It stopped sending the probe {probe}, because {why}."
     yield f"Verdicts are drawn with seed {seed}. This names servers, so keep it private."
 
 

@@ -14,7 +14,7 @@ from checks.plan.dialogue import Scope, Trigger
 from checks.probes import PROBES
 from checks.revisions import REVISIONS
 from checks.rule import Rule
-from checks.transcript import Depth, Exchange, Transcript, Transport
+from checks.transcript import Depth, Exchange, Transport
 from scanner.check.result import CheckResult, Policy, result_of
 from scanner.check.selection import select, with_catalogue
 from scanner.interrupts import run_interruptibly
@@ -89,8 +89,7 @@ def run_check(check: Check) -> CheckResult:
         exchanges = run_interruptibly(visit)
     except Outage as outage:
         raise RollcallError(str(outage)) from outage
-    withheld = scope.withheld(exchanges)
-    seen = Observation(Transcript(str(url or check.name), check.depth, tuple(exchanges), withheld=withheld))
+    seen = Observation(scope.transcript(str(url or check.name), exchanges))
     return result_of(seen, grade(seen, rules), selected, check.policy, check.scrubber(), scope.has_credentials)
 
 

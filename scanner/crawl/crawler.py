@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +12,7 @@ import trio
 
 from checks import signals
 from checks.access import Access
+from checks.harm import is_error
 from checks.observe import Observation
 from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
@@ -19,6 +20,7 @@ from checks.transcript import Depth, Exchange, Fault, Transcript
 from scanner.baseline import Outcome
 from scanner.crawl.doubts import Pending
 from scanner.crawl.governor import Governor, Progress
+from scanner.crawl.halts import Halts, suspect_probes
 from scanner.crawl.inquiry import Inquiry
 from scanner.crawl.jobs import Due, Job, JobQueue
 from scanner.crawl.journal import Journal
@@ -40,6 +42,7 @@ LATER_TRY_TIMEOUTS = 3
 NEARLY = 0.9  # a host with this share of the longest wait may yet become the one that bounds the scan
 BAD_ENDPOINTS_IN_A_ROW = 5
 MAX_BAD_VISITS = 200  # on one host; after that, its good endpoints no longer speak for it
+_MAY_PASS = ("rate_limited", "http_404", "other_reply", "scanner_outage")
 _DECISIVE = ("discover", "initialize", "tools", "prompts", "resources", "method-mismatch")
 
 
@@ -70,6 +73,7 @@ class Crawler:
         last_scan: Collection[Outcome] = (),
     ) -> None:
         self.stopped: Stop | None = None
+        self.halts = Halts(len(targets))
         self._network, self._course, self._journal, self._tally = network, course, journal, tally
         self._depth = course.depth
         self._governor, self._step_limit = Governor(course.concurrency), StepLimit()
@@ -134,7 +138,8 @@ class Crawler:
         visit, seen, due = pending.visit, pending.seen, pending.due
         if due.earlier_open and not seen.is_open:
             self._journal.append(replace(visit, final=False))
-            visit = replace(due.earlier_open, attempt=due.attempt, requests=visit.requests, final=True)
+            kept = _with_later_errors(due.earlier_open.transcript, seen)
+            visit = replace(due.earlier_open, transcript=kept, attempt=due.attempt, requests=visit.requests, final=True)
             seen = Observation(visit.transcript)
         self._save(visit, seen)
         if not visit.final:
@@ -268,11 +273,21 @@ class Crawler:
     def _must_wait(self) -> bool:
         return self._journal.is_behind or self._inquiry.is_paused
 
+    def _scope_of(self, due: Due) -> Scope:
+        harm = Observation(due.earlier_open.transcript).harm if due.earlier_open else None
+        its_own = dict.fromkeys(suspect_probes(harm) if harm else (), "this server gave only errors after it")
+        return Scope(
+            self._depth,
+            earlier_reason=due.earlier_reason,
+            halted=ChainMap(its_own, self.halts.reasons),
+            watches_delete=self._depth is Depth.CENSUS and self.halts.watches_delete(due.target),
+        )
+
     async def visit(self, due: Due) -> Pending:
         """Visit one endpoint now. The caller submits the result to the inquiry."""
         target, started_at, error, pending = due.target, now(), None, Pending(due, trio.current_time())
         timeout = self._network.conduct.timeout * (LATER_TRY_TIMEOUTS if due.attempt > 1 else 1)
-        scope, url = Scope(self._depth, earlier_reason=due.earlier_reason), parse_url(target.request_url or "")
+        scope, url = self._scope_of(due), parse_url(target.request_url or "")
         assert url, "the funnel passes only usable URLs"
         channel = HttpChannel(
             self._network, url, scope, timeout, on_exchange=partial(self._inquiry.note_exchange, pending)
@@ -281,7 +296,7 @@ class Crawler:
         try:
             async with channel:
                 await follow_plan(channel, str(url), scope, timeout * ENDPOINT_TIMEOUTS, lambda: self._stopping)
-            seen = Observation(Transcript(target.url, self._depth, tuple(channel.exchanges)))
+            seen = Observation(scope.transcript(target.url, channel.exchanges))
             is_final = due.attempt > 1 or not _deserves_later_try(seen)
             _ = seen.access  # classified here, where a bug is caught
         except Outage:
@@ -315,6 +330,8 @@ class Crawler:
 
     def _take_stock(self, visit: Visit, seen: Observation) -> None:
         target = visit.target
+        if seen.harm:
+            self.halts.note(target, seen.harm)
         if seen.reason == "host_gave_up":
             self._given_up[target.host] += 1
         elif seen.access not in (Access.UNREACHABLE, Access.NOT_PROBED):
@@ -326,6 +343,12 @@ class Crawler:
             self._due[target.endpoint_id] = Due(target, 2, visit.requests, seen.reason, visit if seen.is_open else None)
 
 
+def _with_later_errors(first: Transcript, later: Observation) -> Transcript:
+    """A first visit, with the errors that its later try drew, which show that the server stayed down."""
+    errors = filter(is_error, later.transcript.exchanges) if later.access is Access.UNREACHABLE else ()
+    return replace(first, exchanges=(*first.exchanges, *(replace(each, probe="recheck") for each in errors)))
+
+
 def _ended_badly(seen: Observation) -> bool:
     probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in ("delete", "as")]
     return seen.reason == "timeout" or any(signals.is_throttled(e) or signals.asks_for_a_pause(e) for e in probes[-1:])
@@ -333,7 +356,9 @@ def _ended_badly(seen: Observation) -> bool:
 
 def _deserves_later_try(seen: Observation) -> bool:
     """It may have been booting (some platforms answer 404 meanwhile), or have failed just when it mattered."""
-    if seen.access is Access.UNREACHABLE or seen.reason in ("rate_limited", "http_404", "scanner_outage"):
+    if seen.access is Access.UNREACHABLE or seen.reason in _MAY_PASS:
+        return True
+    if seen.is_open and (seen.harm or (not seen.is_modern and seen.era_is_in_doubt)):
         return True
     last: list[Exchange] = [exchange for probe in _DECISIVE if (exchange := seen.last(probe))]
     hiccups = [e for e in last if signals.is_broken(e) and e.fault is not Fault.TOO_LARGE]
