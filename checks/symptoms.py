@@ -6,7 +6,7 @@ from checks.transcript import Exchange, Fault
 # Our own network, resolver, proxy or clock can cause each of these.
 _SILENCES = frozenset({Fault.DNS, Fault.REFUSED, Fault.NO_ROUTE, Fault.TLS, Fault.TIMEOUT, Fault.RESET})
 _SILENCES |= {Fault.PROXY_REFUSED, Fault.ADDRESS_REFUSED}
-_EXPECTED = frozenset({("origin", 403), ("prm", 404), ("as", 404)})
+_EXPECTED = frozenset({("origin", 403), ("prm", 404), ("as", 404), ("recheck", 400), ("recheck", 404)})
 _DETOURS = frozenset({Fault.NOT_HTTP, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT})
 
 

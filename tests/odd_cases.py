@@ -221,7 +221,7 @@ ODD_CASES = {
     "resumes-initialize": Case(breaks_off("initialize"), LEGACY),
     "resumes-after-half-an-event": Case(breaks_off("tools/list", 3, b'id: lost\ndata: {"json'), LEGACY),
     "resumes-for-ever": Case(breaks_off("tools/list", 99), UNLISTED | {"request_count": 10 + MAX_RESUMPTIONS}),
-    "resumes-tomorrow": Case(breaks_off("tools/list", retry=86_400_000), UNLISTED | {"request_count": 10}),
+    "resumes-tomorrow": Case(breaks_off("tools/list", retry=86_400_000), UNLISTED),
     "cannot-resume": Case(on("GET", Response(405), breaks_off("tools/list")), UNLISTED),
     "pings": Case(asks_first("tools/list", "ping"), LEGACY | {"request_count": 11}),
     "pings-in-initialize": Case(asks_first("initialize", "ping"), LEGACY),

@@ -1,8 +1,10 @@
 import socket
+from unittest import mock
 
 import pytest
 
 from checks.transcript import Peer
+from scanner.crawl.halts import Halts
 from scanner.formats import records
 from scanner.formats.visits import from_record
 from tests import cases
@@ -18,7 +20,9 @@ def field(tmp_path_factory):
         unheard.bind(("127.0.0.1", 0))
         urls = {name: world.add(name, case.handler, whole_host=True) for name, case in CASES.items()}
         urls["refused"] = f"http://refused.localhost:{unheard.getsockname()[1]}/mcp"
-        return scan(tmp_path_factory.mktemp("field"), urls.values(), timeout=3.0), urls
+        # Who is drawn for the request after DELETE depends on the port, and the cases count requests.
+        with mock.patch.object(Halts, "watches_delete", return_value=False):
+            return scan(tmp_path_factory.mktemp("field"), urls.values(), timeout=3.0), urls
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -51,6 +55,7 @@ def test_the_record_keeps_what_was_odd_about_a_reply(field):
     assert "Duplicate Content-Length" in visits[urls["lengths-disagree"]].exchanges[0].detail
     resumed = visits[urls["resumes-after-half-an-event"]].exchanges
     assert [(e.probe, e.resumptions, e.requests) for e in resumed if e.resumptions] == [("tools", 3, 4)]
+    assert not any(exchange.resumptions for exchange in visits[urls["resumes-tomorrow"]].exchanges)
     assert visits[urls["refused"]].exchanges[0].peer == Peer(("127.0.0.1",))
     assert visits[urls["redirect-off-limits"]].exchanges[0].peer == Peer((OFF_LIMITS,))
 

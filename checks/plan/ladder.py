@@ -172,7 +172,8 @@ def _start_again_over_http_sse(talk: Dialogue) -> Steps[None]:
 def _recheck(talk: Dialogue) -> Steps[None]:
     """If the visit ended in errors, repeat its opening, to learn whether the server would serve a newcomer."""
     is_in_session = spec.SESSION_HEADER in talk.legacy_headers and not talk.has_sent("delete")
-    if is_in_session and (talk.scope.watches_delete or _ends_in_errors(talk)):
+    is_watched = talk.scope.watches_delete and not talk.is_modern
+    if is_in_session and (is_watched or _ends_in_errors(talk)):
         deleted = yield from talk.send(Request("delete", verb="DELETE", headers=talk.legacy_headers))
         if deleted.requests and not _ends_in_errors(talk):
             yield from talk.send(talk.legacy("recheck", "ping"))  # which opens no further session
