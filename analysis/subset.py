@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import duckdb
 
-from analysis.dataset import Dataset
-from analysis.query import explained
-from analysis.stored import first_line
+from analysis.db.dataset import Dataset
+from analysis.db.files import first_line
+from analysis.db.query import explained
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
 from scanner.formats.listings import endpoint_id

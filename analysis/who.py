@@ -1,6 +1,6 @@
 """Find the endpoints that a person means by a URL, a host, a registry name or an endpoint id."""
 
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
 from checks.errors import RollcallError
 from checks.parse.url import parse_host, parse_url
 from scanner.formats.listings import endpoint_id

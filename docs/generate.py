@@ -7,7 +7,7 @@ from pathlib import Path
 
 import requirements
 
-from analysis.shared import SHARED
+from analysis.db.macros import SHARED
 from checks.access import REASONS
 from checks.catalogue import CATALOGUE
 from checks.features import FEATURES

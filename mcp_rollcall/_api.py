@@ -15,7 +15,7 @@ from scanner.interrupts import Interrupted
 if TYPE_CHECKING:
     import polars
 
-    from analysis.dataset import Dataset
+    from analysis.db.dataset import Dataset
 
 
 def check(
@@ -56,9 +56,9 @@ class Scans:
         """Run DuckDB SQL over the tables. docs/columns.md lists them."""
         import duckdb
         import polars
-
         from analysis.pins import dataset_for
-        from analysis.query import explained
+
+        from analysis.db.query import explained
 
         try:
             return polars.DataFrame(dataset_for(sql, self._dataset).ready_for(sql).sql(sql))
@@ -68,7 +68,7 @@ class Scans:
 
 def open_scan(*paths: str | Path, allow_partial: bool = False) -> Scans:
     """Open scan folders, exports, or folders of those."""
-    from analysis.dataset import Dataset
-    from analysis.selection import usable_scans
+    from analysis.db.dataset import Dataset
+    from analysis.db.selection import usable_scans
 
     return Scans(Dataset(usable_scans([*map(Path, paths or ["data/scans"])], allow_partial=allow_partial)[0]))

@@ -23,17 +23,17 @@ from scanner.formats.files import files_under, write_whole
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.manifest import Manifest
-from scanner.formats.opt_outs import standing_opt_outs
 from scanner.formats.scans import Scan, readable_scans
 from scanner.formats.visits import Visit, from_record
 from scanner.grading.grader import Grader
 from scanner.grading.own_rules import usable_rule_files
 from scanner.interrupts import run_interruptibly
 from scanner.net.network import Network
+from scanner.optout.exclusions import standing_exclusions, warn_of_idle_lines
+from scanner.optout.redaction import Redactor
+from scanner.optout.robots import standing_opt_outs
 from scanner.plausibility import Survey, doubts
 from scanner.settings import Settings
-from scanner.sources.eraser import Eraser
-from scanner.sources.exclusions import standing_exclusions, warn_of_idle_lines
 from scanner.sources.funnel import choose, sift, targets_of
 from scanner.sources.source import read_source, registry_of
 from scanner.status import Ending, conclude, new_manifest, resume
@@ -139,7 +139,7 @@ def _crawl_and_grade(
     folder: ScanFolder, manifest: Manifest, settings: Settings, rule_files: list[Path], watch: Watcher, deadline: float
 ) -> None:
     targets = choose(targets_of(folder.listings()), settings.per_host, settings.sample, settings.seed)
-    tally, exclusions, record_of = Tally(len(targets)), settings.guard.exclusions, Eraser(settings.exclude).record
+    tally, exclusions, record_of = Tally(len(targets)), settings.guard.exclusions, Redactor(settings.exclude).record
     beside = readable_scans(folder.path.absolute().parent)[0]
     earlier = standing_opt_outs(beside)
     course = Course(settings.depth, affordable(settings.concurrency), deadline, settings.brake)

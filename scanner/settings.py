@@ -11,9 +11,9 @@ from checks.errors import RollcallError
 from checks.transcript import Depth
 from scanner.net.addresses import REQUESTS_TO_AN_ADDRESS
 from scanner.net.guard import Guard
+from scanner.optout.exclusions import FORGET, as_exclusions, read_exclusions
 from scanner.secrets import parse_headers, without_query
 from scanner.settings_file import read_table, typed
-from scanner.sources.exclusions import FORGET, as_exclusions, read_exclusions
 from scanner.sources.files import parse_networks
 
 # These decide what the rows mean, so one scan cannot mix them. The others only set the pace.

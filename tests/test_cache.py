@@ -7,14 +7,14 @@ import polars as pl
 import pytest
 
 from analysis import cache, exported_rows, summaries
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
+from analysis.db.files import Files
+from analysis.db.macros import SHARED
+from analysis.db.query import run_query
 from analysis.export import export
-from analysis.exported_rows import LeftOut
+from analysis.export.tables import LeftOut
 from analysis.history.resting import Resting
 from analysis.publication import Publication
-from analysis.query import run_query
-from analysis.shared import SHARED
-from analysis.stored import Files
 from checks.errors import RollcallError
 from mcp_rollcall.routines import forget
 from scanner.formats.scans import find_scans
@@ -142,7 +142,7 @@ def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, mo
 
 
 def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
-    def erase(folder, eraser):
+    def erase(folder, redactor):
         (scans / HISTORY_CACHE).mkdir(exist_ok=True)
         return forget.Erased()
 

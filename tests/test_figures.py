@@ -6,10 +6,10 @@ import pytest
 from pytest import approx
 
 import mcp_rollcall
-from analysis.aggregates import aggregate
-from analysis.diff import diff
-from analysis.figure import FIGURES, Figure
-from analysis.selection import usable_scans
+from analysis.db.selection import usable_scans
+from analysis.figures import FIGURES, Figure
+from analysis.figures.aggregates import aggregate
+from analysis.history.diff import diff
 from analysis.site import write_report
 from analysis.site.results import Results
 from analysis.site.story import compose

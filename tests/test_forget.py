@@ -16,9 +16,9 @@ from mcp_rollcall.routines.forget import forget
 from scanner.formats.folder import ScanFolder
 from scanner.formats.scans import damage_in, readable_scans
 from scanner.grading.regrade import regrade
+from scanner.optout.redaction import Redactor
 from scanner.scan import run_scan
 from scanner.settings import Settings
-from scanner.sources.eraser import Eraser
 from tests.support import LOOPBACK, ROOT, Scanned, World, cli, everything_in, files_naming, server
 from tests.test_formats import VERDICTS
 
@@ -157,7 +157,7 @@ def test_a_scan_that_was_continued_after_a_stop_forgets_too(town, tmp_path):
 
 def test_a_malformed_entry_goes_only_if_it_names_them():
     theirs, other = ({"server": {"name": 7, "remotes": f"http://{host}/"}} for host in (THEIRS, "other.localhost"))
-    assert Eraser([f"forget:{THEIRS}"]).page({"servers": [theirs, other]}) == {"servers": [other]}
+    assert Redactor([f"forget:{THEIRS}"]).page({"servers": [theirs, other]}) == {"servers": [other]}
 
 
 @pytest.mark.parametrize(
@@ -170,5 +170,5 @@ def test_a_malformed_entry_goes_only_if_it_names_them():
     ],
 )
 def test_a_name_is_told_from_its_lookalikes(item, theirs, others):
-    eraser = Eraser([f"forget:{item}"])
-    assert all(map(eraser.mentions, theirs.split())) and not any(map(eraser.mentions, others.split()))
+    redactor = Redactor([f"forget:{item}"])
+    assert all(map(redactor.mentions, theirs.split())) and not any(map(redactor.mentions, others.split()))

@@ -9,8 +9,8 @@ from itertools import permutations
 import polars as pl
 import pytest
 
-from analysis.dataset import Dataset
-from analysis.figure import FIGURES
+from analysis.db.dataset import Dataset
+from analysis.figures import FIGURES
 from analysis.history import reading
 from scanner.formats.scans import find_scans
 from scanner.grading.regrade import regrade

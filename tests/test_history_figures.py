@@ -8,14 +8,14 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from analysis.aggregates import aggregate
-from analysis.dataset import Dataset
-from analysis.diff import diff
+from analysis.db.dataset import Dataset
+from analysis.db.macros import SHARED
+from analysis.db.selection import one_series
 from analysis.export import LeftOut, export
-from analysis.figure import FIGURES
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import aggregate
+from analysis.history.diff import diff
 from analysis.publication import Publication
-from analysis.selection import one_series
-from analysis.shared import SHARED
 from analysis.subset import servers_in, servers_where
 from checks.errors import RollcallError
 from mcp_rollcall.cli.cohorts import read_cohorts

@@ -7,18 +7,18 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
+from analysis.db.selection import usable_scans
 from analysis.export import export
 from analysis.publication import Publication
-from analysis.selection import usable_scans
 from checks.transcript import Depth
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import Response, as_page
 from mcp_rollcall.routines.opt_outs import left_out_of
-from scanner.formats.opt_outs import standing_opt_outs
 from scanner.formats.scans import find_scans
+from scanner.optout.exclusions import read_exclusions
+from scanner.optout.robots import standing_opt_outs
 from scanner.scan import run_scan
 from scanner.settings import Settings
-from scanner.sources.exclusions import read_exclusions
 from tests.support import LOOPBACK, Scanned, World, cli, server
 
 OPT_OUT = Response(body=b"User-agent: mcp-rollcall\nDisallow: /")

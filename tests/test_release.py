@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import mcp_rollcall
-from analysis.aggregates import aggregate
 from analysis.export import LeftOut, export
+from analysis.figures.aggregates import aggregate
 from analysis.publication import Publication
 from checks.errors import RollcallError
 from mcp_rollcall.routines.publish import anonymous_key

@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 import mcp_rollcall
-from analysis.aggregates import aggregate
-from analysis.dataset import Dataset
-from analysis.figure import FIGURES
-from analysis.query import csv_lines, plain, run_query
-from analysis.selection import as_one_series
+from analysis.db.dataset import Dataset
+from analysis.db.query import csv_lines, plain, run_query
+from analysis.db.selection import as_one_series
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import aggregate
 from analysis.site import charts, publish, sources
 from analysis.site.folder import write_files
 from analysis.site.lookup import lookup_files

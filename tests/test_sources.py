@@ -12,8 +12,8 @@ from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.formats.listings import Entry, Remote
 from scanner.net.guard import Guard
 from scanner.net.network import Conduct
+from scanner.optout.exclusions import read_exclusions
 from scanner.sources.entries import OFFICIAL, UnknownShape, read_entry
-from scanner.sources.exclusions import read_exclusions
 from scanner.sources.files import read_targets
 from scanner.sources.funnel import draw_sample, screen, sift, targets_of
 from scanner.sources.registry import walk_registry

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from analysis.selection import one_series, usable_scans
+from analysis.db.selection import one_series, usable_scans
 from checks.access import REASONS
 from checks.errors import RollcallError
 from checks.transcript import Depth

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from analysis.cache import Cache
+from analysis.db.files import Files
+from analysis.history.cache import Cache
 from analysis.history.follow import follow
 from analysis.history.reading import Reader
 from analysis.history.state import Event, Server, State, ToolChange
-from analysis.stored import Files
 from scanner.formats.listings import publisher_of
 from scanner.formats.manifest import EXPORT_MANIFEST, read_manifests
 from scanner.formats.scans import Scan

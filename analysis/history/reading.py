@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 from msgspec import Struct
 
-from analysis.stored import Files, connect, damaged
+from analysis.db.files import Files, connect, damaged
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
 

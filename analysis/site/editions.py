@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.aggregates import aggregate
-from analysis.dataset import Rows
-from analysis.figure import FIGURES
+from analysis.db.dataset import Rows
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import aggregate
 from analysis.site.chapters.overview import headline
 from analysis.site.folder import EDITIONS
 from analysis.site.parts import Exhibit, Page, Section, Site

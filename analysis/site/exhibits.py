@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from analysis.dataset import Rows
-from analysis.figure import FIGURES
+from analysis.db.dataset import Rows
+from analysis.figures import FIGURES
 from analysis.site import charts
 from analysis.site.charts import Bar, Point
 from analysis.site.labels import label

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
 from analysis.site.labels import BLOCKERS, LABELS
 from analysis.site.parts import Page
 from analysis.site.render import asset

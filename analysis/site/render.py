@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import jinja2
 from markupsafe import Markup
 
-from analysis.figure import FIGURES
+from analysis.figures import FIGURES
 from analysis.site import charts, sources
 from analysis.site.parts import Exhibit, Page, Site
 from analysis.site.prose import Prose, markdown, without_marks

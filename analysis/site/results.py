@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from analysis.dataset import Rows
-from analysis.figure import FIGURES
+from analysis.db.dataset import Rows
+from analysis.figures import FIGURES
 from checks.text import printable
 
 Row = dict[str, Any]

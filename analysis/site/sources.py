@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
-from analysis.dataset import Dataset, Rows
-from analysis.figure import FIGURES, Figure
+from analysis.db.dataset import Dataset, Rows
+from analysis.db.query import csv_lines, plain
+from analysis.figures import FIGURES, Figure
 from analysis.pins import Pin, pinned_sql
-from analysis.query import csv_lines, plain
 from analysis.site.parts import Site
 from analysis.site.results import Results, where
 from checks.text import printable

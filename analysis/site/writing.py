@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.aggregates import aggregate
+from analysis.figures.aggregates import aggregate
 from analysis.site import editions
 from analysis.site.folder import write_files
 from analysis.site.lookup import lookup_files, lookup_page

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from analysis.selection import one_series, usable_scans
+from analysis.db.selection import one_series, usable_scans
 from checks.errors import RollcallError
 from checks.text import printable
 from mcp_rollcall.cli import flags
@@ -108,7 +108,7 @@ def diff(
     allow_partial: flags.AllowPartial = False,
 ) -> None:
     """Show what changed on the servers in both scans, with arrivals and departures apart."""
-    from analysis.diff import diff as compare
+    from analysis.history.diff import diff as compare
 
     sides = [_scans([path], allow_partial) for path in (old, new)]
     for path, scans in zip((old, new), sides, strict=True):
@@ -155,8 +155,8 @@ def query(
     ] = QueryFormat.TABLE,
 ) -> None:
     """Run SQL over the tables of one or more scans."""
-    from analysis.dataset import Dataset
-    from analysis.query import cell_text, csv_lines, run_query
+    from analysis.db.dataset import Dataset
+    from analysis.db.query import cell_text, csv_lines, run_query
 
     found = _scans(scans or [Path("data/scans")], allow_partial=True)
     for scan in found:

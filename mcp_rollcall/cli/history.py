@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from analysis.selection import usable_scans
+from analysis.db.selection import usable_scans
 from checks.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_table, say
@@ -22,8 +22,8 @@ def history(
     allow_partial: flags.AllowPartial = False,
 ) -> None:
     """Show a server's timeline, across its URLs and with the changes to its tools."""
-    from analysis.dataset import Dataset
-    from analysis.timeline import timelines
+    from analysis.db.dataset import Dataset
+    from analysis.history.timeline import timelines
 
     found, notes = usable_scans(scans, allow_partial=allow_partial)
     for note in notes:

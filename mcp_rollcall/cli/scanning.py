@@ -16,9 +16,9 @@ from scanner.forecast import forecast
 from scanner.formats.manifest import Manifest, timestamp
 from scanner.formats.scans import damage_in, find_folders, scans_in
 from scanner.interrupts import Interrupted
+from scanner.optout.exclusions import warn_of_idle_lines
 from scanner.scan import run_scan
 from scanner.settings import Settings
-from scanner.sources.exclusions import warn_of_idle_lines
 from scanner.sources.funnel import choose, sift, targets_of
 from scanner.sources.source import read_source
 

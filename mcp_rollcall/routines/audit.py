@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
 from checks.access import REASONS
 from checks.errors import RollcallError
 from checks.symptoms import kind_of

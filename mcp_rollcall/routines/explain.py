@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
 from analysis.who import endpoint_ids
 from checks.access import ADVICE, REASONS
 from checks.catalogue import CATALOGUE

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from analysis.stored import connect, path_literal
+from analysis.db.files import connect, path_literal
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
-from scanner.erasure import Erased, erase, survey
 from scanner.formats import records
 from scanner.formats.files import files_under, write_whole
 from scanner.formats.folder import ScanFolder
@@ -19,8 +18,8 @@ from scanner.formats.manifest import EXPORT_MANIFEST, SCAN_MANIFEST
 from scanner.formats.scans import Scan, readable_scans
 from scanner.formats.series import HISTORY_CACHE
 from scanner.net.guard import as_address
-from scanner.sources.eraser import Eraser
-from scanner.sources.exclusions import (
+from scanner.optout.erasure import Erased, erase, survey
+from scanner.optout.exclusions import (
     FORGET,
     STANDING_FILE,
     as_exclusions,
@@ -28,6 +27,7 @@ from scanner.sources.exclusions import (
     read_exclusions,
     standing_exclusions,
 )
+from scanner.optout.redaction import Redactor
 
 _SITE_TEXTS = (".html", ".js", ".json", ".csv", ".md")
 
@@ -48,20 +48,20 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
         raise RollcallError(f"{folder} holds no scan; name the folder of scans, such as data/scans")
     standing = standing_exclusions(folder)
     lines = list(dict.fromkeys(line for who in whom for line in _lines_for(who.strip(), scans, standing)))
-    result, eraser = Forgetting(lines, problems=problems), Eraser([*standing, *lines])
+    result, redactor = Forgetting(lines, problems=problems), Redactor([*standing, *lines])
     if for_real:  # first, so that a run which is killed later leaves a record of whom it meant
         _append(folder / STANDING_FILE, [line for line in lines if line not in standing])
         shutil.rmtree(folder / HISTORY_CACHE, ignore_errors=True)
     for scan in scans:
         try:
-            result.by_scan[scan.folder] = (erase if for_real else survey)(scan.folder, eraser)
+            result.by_scan[scan.folder] = (erase if for_real else survey)(scan.folder, redactor)
         except RollcallError as error:
             result.problems.append(str(error))
     if for_real:  # again, for what a command beside this one has kept meanwhile
         shutil.rmtree(folder / HISTORY_CACHE, ignore_errors=True)
     ids = {id_ for erased in result.by_scan.values() for id_ in erased.endpoints}
     ids |= {endpoint_id(line.removeprefix(FORGET)) for line in lines if "://" in line}
-    result.published = list(_publications(folder, Eraser(lines), ids))
+    result.published = list(_publications(folder, Redactor(lines), ids))
     return result
 
 
@@ -116,15 +116,15 @@ def _append(file: Path, lines: list[str]) -> None:
     write_whole(file, after)
 
 
-def _publications(folder: Path, eraser: Eraser, ids: set[str]) -> Iterator[Path]:
+def _publications(folder: Path, redactor: Redactor, ids: set[str]) -> Iterator[Path]:
     """The exports and the site beside the scans that still name them. A release is never changed."""
     home = folder.resolve().parent
     for place in ("*", "*/*"):
         for export in sorted(path.parent for path in home.glob(f"{place}/{EXPORT_MANIFEST}")):
-            if any(text in ids or eraser.mentions(text) for text in _texts_of(export)):
+            if any(text in ids or redactor.mentions(text) for text in _texts_of(export)):
                 yield export
     pages = (path for path in files_under(home / "report") if path.suffix in _SITE_TEXTS)
-    if any(eraser.mentions(path.read_text(errors="replace")) for path in pages):
+    if any(redactor.mentions(path.read_text(errors="replace")) for path in pages):
         yield home / "report"
 
 

@@ -3,13 +3,13 @@
 import ipaddress
 from collections.abc import Iterable, Sequence
 
-from analysis.dataset import Dataset
-from analysis.exported_rows import LeftOut
+from analysis.db.dataset import Dataset
+from analysis.export.tables import LeftOut
 from checks.errors import RollcallError
 from scanner.formats.listings import endpoint_id
-from scanner.formats.opt_outs import standing_opt_outs
 from scanner.formats.scans import Scan, readable_scans
-from scanner.sources.exclusions import FORGET, as_exclusions, standing_exclusions, warn_of_idle_lines
+from scanner.optout.exclusions import FORGET, as_exclusions, standing_exclusions, warn_of_idle_lines
+from scanner.optout.robots import standing_opt_outs
 
 # An exclusion may have matched an address that we never connected to. It is over once the host is probed again.
 _STILL_EXCLUDED = """

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from analysis.export import export
+from analysis.export.descriptions import Release
 from analysis.publication import Publication
-from analysis.release import Release
 from analysis.site import publish as publish_site
 from checks.errors import RollcallError
 from mcp_rollcall.routines.opt_outs import left_out_of

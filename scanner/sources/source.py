@@ -14,11 +14,11 @@ from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import Entry
 from scanner.interrupts import run_interruptibly
 from scanner.net.network import Conduct
+from scanner.optout.redaction import STAND_IN, Redactor
 from scanner.secrets import without_query
 from scanner.settings import Settings
 from scanner.sources.credentials import entry_to_keep
 from scanner.sources.entries import read_page
-from scanner.sources.eraser import STAND_IN, Eraser
 from scanner.sources.files import dump_entries, read_targets
 from scanner.sources.funnel import latest_entries, latest_of_registry
 from scanner.sources.kept import kept_entries
@@ -51,13 +51,13 @@ def read_source(
     settings: Settings, conduct: Conduct, folder: ScanFolder | None = None, deadline: float = math.inf
 ) -> Source:
     """What was read is kept in `folder`. `deadline` is on the monotonic clock."""
-    eraser, malformed = Eraser(settings.exclude), 0
+    redactor, malformed = Redactor(settings.exclude), 0
     if settings.targets:
-        entries, incomplete = _read_file(settings.targets, folder, eraser)
+        entries, incomplete = _read_file(settings.targets, folder, redactor)
     else:
-        walk = _walk(settings, conduct, folder, eraser, deadline)
+        walk = _walk(settings, conduct, folder, redactor, deadline)
         entries, incomplete, malformed = walk.entries + walk.deleted, walk.incomplete, walk.malformed
-    if folder and eraser:
+    if folder and redactor:
         entries = kept_entries(folder) or []
     if settings.targets:
         latest = latest_entries(entries)
@@ -72,7 +72,7 @@ def read_source(
     return Source(entries, incomplete, {"malformed_entries": malformed, "latest_deleted": deleted})
 
 
-def _read_file(path: Path, folder: ScanFolder | None, eraser: Eraser) -> tuple[list[Entry], str | None]:
+def _read_file(path: Path, folder: ScanFolder | None, redactor: Redactor) -> tuple[list[Entry], str | None]:
     """The folder keeps the entries and not the file, in which any column or comment could hold a credential."""
     listed, incomplete, secret_fields = read_targets(path)
     entries = [entry_to_keep(entry) for entry in listed]
@@ -85,18 +85,18 @@ def _read_file(path: Path, folder: ScanFolder | None, eraser: Eraser) -> tuple[l
         log.warning("%s may hold credentials (%s). They are never sent or stored.", path, ", ".join(places))
     if folder:
         saved = dump_entries(entries)
-        folder.keep_source(f"{path.stem}.json", eraser.source_file(path, saved) if eraser else saved)
+        folder.keep_source(f"{path.stem}.json", redactor.source_file(path, saved) if redactor else saved)
     return entries, incomplete
 
 
-def _walk(settings: Settings, conduct: Conduct, folder: ScanFolder | None, eraser: Eraser, deadline: float) -> Walk:
+def _walk(settings: Settings, conduct: Conduct, folder: ScanFolder | None, redactor: Redactor, deadline: float) -> Walk:
     """A walk goes on after the pages that the folder holds."""
     new_segment = cache(records.next_segment)
 
     def keep(page: Any, walk: Walk) -> None:
         if folder:
             with new_segment(folder.registry_pages).open("ab") as file:
-                file.write(records.pack(eraser.page(page)))
+                file.write(records.pack(redactor.page(page)))
         if walk.pages % PAGES_A_LOG_LINE == 0:
             log.info("Read %d registry entries so far.", len(walk.entries))
 

@@ -1,6 +1,6 @@
 """What holds servers back, and which rules they fail."""
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site.chapters.rules import RULES
 from analysis.site.exhibits import Column, counted, exhibit, largest, shares
 from analysis.site.labels import BLOCKERS, LEVELS, label

@@ -1,6 +1,6 @@
 """Why the headline moves."""
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site import charts, exhibits
 from analysis.site.charts import Bar
 from analysis.site.exhibits import Column, Drawing, counted, exhibit, in_percent, shares

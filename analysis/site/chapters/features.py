@@ -3,7 +3,7 @@
 from collections import defaultdict
 from math import inf
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site import charts, exhibits
 from analysis.site.chapters.blockers import GUARDED
 from analysis.site.charts import Bar

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site import charts, exhibits
 from analysis.site.chapters.change import COHORTS, COHORTS_IN_PROSE
 from analysis.site.chapters.overview import COUNTED_WHOLE

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site import exhibits
 from analysis.site.chapters.change import COHORTS
 from analysis.site.exhibits import Column, counted, exhibit, ready_share

@@ -1,6 +1,6 @@
 """What tools cost, how they change, and how well they are defined."""
 
-from analysis.dataset import Rows
+from analysis.db.dataset import Rows
 from analysis.site.exhibits import Column, exhibit, shares
 from analysis.site.labels import label
 from analysis.site.parts import Exhibit, Page, Section

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
-from analysis.dataset import Dataset
-from analysis.figure import Figure
-from analysis.selection import as_one_series
-from analysis.shared import SHARED
-from analysis.stored import literal, public_value
+from analysis.db.dataset import Dataset
+from analysis.db.files import literal, public_value
+from analysis.db.macros import SHARED
+from analysis.db.selection import as_one_series
+from analysis.figures import Figure
 from checks.errors import RollcallError
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES

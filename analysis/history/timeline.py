@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from analysis.dataset import Dataset, Rows
+from analysis.db.dataset import Dataset, Rows
 from analysis.who import endpoint_ids
 from scanner.formats.table import TEXT
 

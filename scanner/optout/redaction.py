@@ -13,8 +13,8 @@ from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
 from scanner.formats.listings import Entry, Listing
 from scanner.formats.visits import Visit, from_record, to_record
+from scanner.optout.exclusions import FORGET, as_exclusions, as_network
 from scanner.sources.entries import UnknownShape, read_remote
-from scanner.sources.exclusions import FORGET, as_exclusions, as_network
 from scanner.sources.files import URL_COLUMNS, entries_in, is_page
 from scanner.sources.saved import read_rows
 
@@ -35,7 +35,7 @@ def _pattern(item: str) -> str | None:
     return _START + name + _END
 
 
-class Eraser:
+class Redactor:
     """False if nobody is to be forgotten."""
 
     def __init__(self, exclusions: Iterable[str]) -> None:

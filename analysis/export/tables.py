@@ -9,10 +9,10 @@ from pathlib import Path
 
 import duckdb
 
-from analysis.cache import chained_keys
-from analysis.dataset import Dataset, Rows
-from analysis.release import PUBLIC_TABLES
-from analysis.stored import connect, literal, path_literal, public_value
+from analysis.db.dataset import Dataset, Rows
+from analysis.db.files import connect, literal, path_literal, public_value
+from analysis.export.descriptions import PUBLIC_TABLES
+from analysis.history.cache import chained_keys
 from checks.digests import text_hash
 from checks.errors import RollcallError
 from scanner.formats.scans import Scan

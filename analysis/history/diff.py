@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from analysis.aggregates import public_facts
-from analysis.dataset import Dataset
-from analysis.selection import as_one_series
-from analysis.stored import literal
+from analysis.db.dataset import Dataset
+from analysis.db.files import literal
+from analysis.db.selection import as_one_series
+from analysis.figures.aggregates import public_facts
 from scanner.formats.scans import Scan
 from scanner.formats.table import TEXT
 

@@ -13,7 +13,7 @@ from scanner.formats.listings import Listing, Target, pack_listings, publisher_o
 from scanner.formats.manifest import Manifest, now
 from scanner.formats.visits import from_record
 from scanner.grading.regrade import regrade
-from scanner.sources.eraser import Eraser
+from scanner.optout.redaction import Redactor
 from scanner.sources.funnel import targets_of
 from scanner.sources.kept import kept_entries
 from scanner.sources.saved import as_text
@@ -37,29 +37,29 @@ class Erased:
         return bool(self.entries or self.listings or self.mentions)
 
 
-def survey(path: Path, eraser: Eraser) -> Erased:
+def survey(path: Path, redactor: Redactor) -> Erased:
     """What `erase` would take. Nothing is written."""
     folder, erased = ScanFolder(path), Erased()
     manifest = folder.manifest()
     folder.verify_raw(manifest)
-    for _ in _rewritten_raw(folder, eraser, erased):
+    for _ in _rewritten_raw(folder, redactor, erased):
         pass
-    erased.mentions += _rewritten_manifest(manifest, eraser) != manifest
+    erased.mentions += _rewritten_manifest(manifest, redactor) != manifest
     return erased
 
 
-def erase(path: Path, eraser: Eraser) -> Erased:
+def erase(path: Path, redactor: Redactor) -> Erased:
     """A whole new scan is made beside the old one, and takes its place at one commit."""
     folder = ScanFolder(path)
     with folder.locked():
-        if not (erased := survey(path, eraser)):
+        if not (erased := survey(path, redactor)):
             return erased
         new = ScanFolder(folder.new_scratch() / "scan")
         try:
-            for name, content in _rewritten_raw(folder, eraser, Erased()):
+            for name, content in _rewritten_raw(folder, redactor, Erased()):
                 (new.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (new.path / name).write_bytes(content)
-            manifest = _graded(new, _rewritten_manifest(folder.manifest(), eraser), erased)
+            manifest = _graded(new, _rewritten_manifest(folder.manifest(), redactor), erased)
             counts = {"entries": len(erased.entries), "listings": erased.listings, "endpoints": erased.visits}
             manifest["forgotten"] = [*manifest.get("forgotten", ()), {"at": now(), **counts}]
             shutil.rmtree(folder.previous, ignore_errors=True)
@@ -85,47 +85,47 @@ def _graded(new: ScanFolder, manifest: Manifest, erased: Erased) -> Manifest:
     return manifest
 
 
-def _rewritten_manifest(manifest: Manifest, eraser: Eraser) -> Manifest:
+def _rewritten_manifest(manifest: Manifest, redactor: Redactor) -> Manifest:
     kept = {"allow_network": manifest["options"].get("allow_network", [])}  # ours, though it may be their address too
-    rewritten: Manifest = eraser.text(manifest)
+    rewritten: Manifest = redactor.text(manifest)
     return rewritten | {"options": rewritten["options"] | kept, "checksums": manifest["checksums"]}
 
 
-def _rewritten_raw(folder: ScanFolder, eraser: Eraser, erased: Erased) -> Iterator[tuple[Path, bytes]]:
+def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> Iterator[tuple[Path, bytes]]:
     """Each file of raw/ without them, by its place in the folder. `erased` is filled on the way."""
     entries = kept_entries(folder) or ()
-    erased.entries.update(entry.name for entry in entries if entry.name and eraser.covers(entry))
+    erased.entries.update(entry.name for entry in entries if entry.name and redactor.covers(entry))
     targets = {}
     if folder.listings_file.exists():
         listings = list(folder.listings())
-        kept: list[Listing] = list(filter(None, map(eraser.listing, listings)))
+        kept: list[Listing] = list(filter(None, map(redactor.listing, listings)))
         targets = {target.endpoint_id: target for target in targets_of(kept)}
         erased.listings = len(listings) - len(kept)
         erased.endpoints.update({target.endpoint_id for target in targets_of(listings)} - targets.keys())
         yield folder.listings_file.relative_to(folder.path), pack_listings(kept)
     if source := folder.source_copy:
         saved = source.read_bytes()
-        erased.mentions += eraser.mentions(as_text(source, saved))
-        yield source.relative_to(folder.path), eraser.source_file(source, saved)
+        erased.mentions += redactor.mentions(as_text(source, saved))
+        yield source.relative_to(folder.path), redactor.source_file(source, saved)
     for segment in records.segments(folder.registry_pages):
         pages = list(records.unpack(segment.read_bytes()))
-        erased.mentions += sum(eraser.mentions(json.dumps(page)) for page in pages)
-        yield segment.relative_to(folder.path), b"".join(records.pack(eraser.page(page)) for page in pages)
+        erased.mentions += sum(redactor.mentions(json.dumps(page)) for page in pages)
+        yield segment.relative_to(folder.path), b"".join(records.pack(redactor.page(page)) for page in pages)
     superseded = folder.manifest().get("superseded", ())
     for segment in records.segments(folder.visits):
         counted = replace(erased) if segment.name in superseded else erased  # such a file gives no rows
-        lines = _rewritten_visits(segment.read_bytes(), targets, eraser, counted)
+        lines = _rewritten_visits(segment.read_bytes(), targets, redactor, counted)
         yield segment.relative_to(folder.path), records.seal(b"".join(lines))
 
 
-def _rewritten_visits(data: bytes, targets: dict[str, Target], eraser: Eraser, erased: Erased) -> Iterator[bytes]:
+def _rewritten_visits(data: bytes, targets: dict[str, Target], redactor: Redactor, erased: Erased) -> Iterator[bytes]:
     for text in records.lines_in(data):
         line = json.loads(text)
         if line["endpoint_id"] in erased.endpoints:
             erased.visits += line["final"]
-        elif eraser.mentions(text.decode()) or any("base64" in body for body in line["bodies"].values()):
+        elif redactor.mentions(text.decode()) or any("base64" in body for body in line["bodies"].values()):
             visit = from_record(line)
-            rewritten = eraser.record(replace(visit, target=targets.get(line["endpoint_id"], visit.target)))
+            rewritten = redactor.record(replace(visit, target=targets.get(line["endpoint_id"], visit.target)))
             erased.mentions += from_record(rewritten).transcript != visit.transcript
             yield records.line(rewritten)
         else:

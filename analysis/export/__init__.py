@@ -9,12 +9,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from analysis.aggregates import figures_of, public_facts
-from analysis.cache import key_of
-from analysis.exported_rows import LeftOut, write_tables
-from analysis.figure import FIGURES
+from analysis.export.descriptions import DESCRIPTIONS, PUBLIC_TABLES, Release, describe
+from analysis.export.tables import LeftOut, write_tables
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import figures_of, public_facts
+from analysis.history.cache import key_of
 from analysis.publication import Publication
-from analysis.release import DESCRIPTIONS, PUBLIC_TABLES, Release, describe
 from checks.digests import text_hash
 from checks.errors import RollcallError
 from scanner.formats.files import checksum, files_under, replacing

@@ -13,12 +13,12 @@ import duckdb
 import msgspec
 
 from analysis import withheld
-from analysis.cache import FEWEST_SCANS
+from analysis.db.files import Files, connect, damaged, literal, public_value
+from analysis.db.macros import SHARED, Shared
+from analysis.db.parsing import names_in, scans_read
 from analysis.history import History
-from analysis.needs import names_in, scans_read
-from analysis.shared import SHARED, Shared
-from analysis.stored import Files, connect, damaged, literal, public_value
-from analysis.summaries import summary_of
+from analysis.history.cache import FEWEST_SCANS
+from analysis.history.summaries import summary_of
 from scanner.formats.scans import Scan
 from scanner.formats.table import COUNT, TEXT, Table
 from scanner.formats.tables import TABLES

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from analysis.dataset import Dataset, Rows
-from analysis.figure import FIGURES, Figure
+from analysis.db.dataset import Dataset, Rows
+from analysis.figures import FIGURES, Figure
 from analysis.subset import EVERYTHING, Cohort, Subset, servers_in, servers_where
 from scanner.formats.scans import Scan
 

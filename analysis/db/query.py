@@ -10,9 +10,9 @@ from typing import Any
 
 import duckdb
 
-from analysis.dataset import Dataset
+from analysis.db.dataset import Dataset
+from analysis.db.files import first_line
 from analysis.pins import dataset_for
-from analysis.stored import first_line
 from checks.errors import RollcallError
 from checks.text import printable
 from scanner.formats.tables import TABLES

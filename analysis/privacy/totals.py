@@ -1,6 +1,6 @@
 """Totals of the withheld results that betray no host, although a dataset names the hosts month after month."""
 
-from analysis.stored import public_value
+from analysis.db.files import public_value
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from analysis.aggregates import public_facts
+from analysis.db.files import all_columns, no_rows
+from analysis.db.macros import SHARED
+from analysis.figures.aggregates import public_facts
 from analysis.publication import Publication
-from analysis.shared import SHARED
 from analysis.site.method import method
-from analysis.stored import all_columns, no_rows
 from scanner.formats.files import checksum
 from scanner.formats.scans import Scan
 from scanner.formats.table import COUNT, COUNTS, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Column, Narrowed, Table

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from analysis.shared import SHARED
+from analysis.db.macros import SHARED
 from scanner.formats.tables import TABLES
 
 Node = dict[str, Any]

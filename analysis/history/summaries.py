@@ -6,9 +6,9 @@ from typing import Any
 import duckdb
 from msgspec import Struct, field
 
-from analysis.cache import Cache
-from analysis.shared import Shared
-from analysis.stored import damaged
+from analysis.db.files import damaged
+from analysis.db.macros import Shared
+from analysis.history.cache import Cache
 from scanner.formats.scans import Scan
 
 SCANS_AT_ONCE = 32  # which bounds the memory

@@ -1,0 +1,1 @@
+"""What may be published: the policy, the totals of withheld results, and who is left out."""
