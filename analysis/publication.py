@@ -7,7 +7,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
-from checks.revisions import HEADLINE
+from checks.revisions import HEADLINE, REVISIONS
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Publication:
     version: str | None = None
     named: bool = False  # for `run`, whose dataset is anonymous otherwise
     lookup: bool = False
+    revision: str = HEADLINE  # that `run`'s site is about
 
     def __post_init__(self) -> None:
         demands = {
@@ -36,6 +37,7 @@ class Publication:
         }
         if broken := [demand for demand, is_met in demands.items() if not is_met]:
             raise RollcallError(broken[0])
+        demand_revision(self.revision)
         _ = self.licence_id
 
     @property
@@ -54,6 +56,17 @@ class Publication:
     @property
     def gaps(self) -> list[str]:
         """What a reader will miss."""
-        no_licence = "No licence is given, so readers may not assume any right to reuse this dataset."
-        no_creator = "No creator is named, so there is no CITATION.cff, which needs one."
-        return [no_licence] * (not self.licence) + [no_creator] * (not self.creator)
+        gaps = []
+        if not self.licence:
+            gaps.append("No licence is given, so readers may not assume any right to reuse this dataset.")
+        if not self.creator:
+            gaps.append("No creator is named, so there is no CITATION.cff, which needs one.")
+        return gaps
+
+
+def demand_revision(revision: str) -> None:
+    known = [id_ for id_, each in REVISIONS.items() if each.readiness_tests]
+    if revision not in known:
+        raise RollcallError(
+            f"this release knows no readiness tests of {revision!r}; it has those of {', '.join(known)}"
+        )

@@ -5,6 +5,9 @@ import sys
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        print("error: mcp-rollcall needs Linux or macOS; on Windows, run it in WSL", file=sys.stderr)
+        sys.exit(2)
     gc.disable()  # imports make many objects and no garbage
     from mcp_rollcall.cli.main import app_for, run
 

@@ -56,9 +56,8 @@ class Scans:
         """Run DuckDB SQL over the tables. docs/columns.md lists them."""
         import duckdb
         import polars
-        from analysis.pins import dataset_for
 
-        from analysis.db.query import explained
+        from analysis.db.query import dataset_for, explained
 
         try:
             return polars.DataFrame(dataset_for(sql, self._dataset).ready_for(sql).sql(sql))

@@ -1,6 +1,6 @@
 """How a scan's settings bind it towards strangers, who are owed a contact."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from checks.errors import RollcallError
@@ -8,11 +8,12 @@ from checks.parse.url import Url, parse_url
 from scanner.net import dial
 from scanner.net.guard import Guard, as_address, is_public
 from scanner.net.network import Conduct
+from scanner.optout.robots import Disallows
 from scanner.settings import Settings
 from scanner.sources.funnel import screen
 
 
-def conduct_of(settings: Settings, opted_out_before: frozenset[str] = frozenset()) -> Conduct:
+def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | None = None) -> Conduct:
     """With no real contact, no public address is reached, whoever points us to one."""
     return Conduct(
         guard=replace(settings.guard, public=_has_real_contact(settings)),
@@ -23,7 +24,7 @@ def conduct_of(settings: Settings, opted_out_before: frozenset[str] = frozenset(
         patience=settings.patience,
         tls=dial.tls_context(settings.ca_file),
         proxy=dial.parse_proxy(settings.proxy),
-        opted_out_before=opted_out_before,
+        opted_out_before=opted_out_before or {},
         address_concurrency=settings.address_concurrency,
     )
 

@@ -32,6 +32,7 @@ from scanner.net.network import Network
 from scanner.optout.exclusions import standing_exclusions, warn_of_idle_lines
 from scanner.optout.redaction import Redactor
 from scanner.optout.robots import standing_opt_outs
+from scanner.optout.selector import selectors_of_entries
 from scanner.plausibility import Survey, doubts
 from scanner.settings import Settings
 from scanner.sources.funnel import choose, sift, targets_of
@@ -115,9 +116,7 @@ def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, 
     entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
     listings, funnel = sift(entries, settings.guard, left_out)
     demand_contact(settings, (listing.url for listing in listings if not listing.excluded))
-    warn_of_idle_lines(
-        settings.exclude, (entry.name for entry in entries), (each.host for each in targets_of(listings))
-    )
+    warn_of_idle_lines(settings.exclude, selectors_of_entries(entries))
     folder.freeze(listings)
     folder.seal(manifest, files_under(folder.raw))
     manifest["funnel"] = funnel
@@ -163,7 +162,7 @@ def _crawl_and_grade(
         conclude(manifest, summary, ending, [*doubts(survey, baseline), *crawler.halts.doubts])
         if crawler.halts.reasons:
             manifest["halted_probes"] = crawler.halts.reasons
-        manifest |= {"opt_outs": grader.count_opt_outs(earlier), "rule_files": list(map(str, rule_files))}
+        manifest |= {"opt_outs": grader.count_opt_outs(frozenset(earlier)), "rule_files": list(map(str, rule_files))}
         manifest["witness_requests"] = manifest.get("witness_requests", 0) + crawler.witness_requests
         folder.commit(manifest, grader.tables)
 

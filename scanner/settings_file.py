@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Mapping
+from datetime import date
 from enum import EnumType
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,8 @@ def typed(value: Any, kind: Any, base: Path, place: str) -> Any:
     """A path is relative to where it was written down, and one item stands for a list of one."""
     if isinstance(value, str) and getattr(kind, "__origin__", None) is tuple:
         value = [value]
+    if isinstance(value, date) and kind is str:  # a revision or a version, typed without quotes
+        value = value.isoformat()
     if isinstance(value, str) and isinstance(kind, EnumType):
         value = value.lower()
     try:

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from checks.errors import RollcallError
+from checks.revisions import REVISIONS
 from checks.version import NAME, PLAN_VERSION, RULESET_VERSION, VERSION
 from scanner.formats.folder import ScanFolder
 from scanner.formats.manifest import Manifest, now, timestamp
@@ -45,6 +46,7 @@ def new_manifest(settings: Settings, synthetic: bool) -> Manifest:
         "tool": NAME,
         "tool_version": VERSION,
         "plan_version": PLAN_VERSION,
+        "revisions": [revision.id for revision in REVISIONS.values() if revision.readiness_tests],
         "ruleset_version": RULESET_VERSION,
         "environment": _environment(),
         "funnel": None,

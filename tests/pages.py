@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
+from analysis.db.view import View
 from analysis.export import export
 from analysis.publication import Publication
 from mcp_rollcall.routines.opt_outs import left_out_of
@@ -45,8 +46,8 @@ def broken_links(pages):
     return broken
 
 
-def exported(scans, out, **options):
-    export(scans, out, left_out_of(scans, ()), Publication(), **options)
+def exported(scans, out, *exclude, **options):
+    export(View(scans, left_out=left_out_of(scans, exclude)), out, Publication(), **options)
     return out
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from analysis.db.view import View
 from analysis.site import publish
 from scanner.formats.scans import find_scans
 from tests.pages import HOSTILE, broken_links, exported, odd_series, pages_of
@@ -46,9 +47,9 @@ def odd(tmp_path_factory):
     """A site with an edition, errata and a lookup, from scans with hostile names."""
     home = tmp_path_factory.mktemp("odd")
     scans = find_scans([odd_series(home / "scans", 4)])
-    publish(scans, home / "site", guarded=True, lookup=None, dataset_link=None)
+    publish(View(scans), home / "site", lookup=None, dataset_link="../dataset/README.md")
     exported(scans, home / "dataset")
-    publish(scans[1:], home / "site", guarded=True, lookup=home / "dataset", dataset_link="../dataset/README.md")
+    publish(View(scans[1:]), home / "site", lookup=home / "dataset", dataset_link="../dataset/README.md")
     return home / "site"
 
 

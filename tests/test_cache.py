@@ -6,23 +6,24 @@ import shutil
 import polars as pl
 import pytest
 
-from analysis import cache, exported_rows, summaries
 from analysis.db.dataset import Dataset
 from analysis.db.files import Files
 from analysis.db.macros import SHARED
 from analysis.db.query import run_query
-from analysis.export import export
-from analysis.export.tables import LeftOut
+from analysis.db.view import View
+from analysis.export import tables
+from analysis.history import cache, summaries
 from analysis.history.resting import Resting
-from analysis.publication import Publication
+from analysis.privacy.policy import Audience
 from checks.errors import RollcallError
 from mcp_rollcall.routines import forget
 from scanner.formats.scans import find_scans
 from scanner.formats.series import HISTORY_CACHE
 from tests.histories import at, day, tool, write
+from tests.pages import exported
 from tests.test_formats import flip
 
-SUMMARIES = [view for view in SHARED.values() if view.is_summary]
+SUMMARIES = [view for view in SHARED.values() if view.looks_back is not None]
 NEWEST = "scan_id = (SELECT arg_max(scan_id, started_at) FROM scans)"
 
 
@@ -58,15 +59,15 @@ def read(monkeypatch):
     return opened
 
 
-def summed_up(folder, **narrowing):
-    dataset = Dataset(find_scans([folder])).narrowed(**narrowing)
+def summed_up(folder):
+    dataset = Dataset(find_scans([folder]))
     return [dataset.rows(f"FROM {view.name} ORDER BY ALL") for view in SUMMARIES]
 
 
-def afresh(folder, **narrowing):
+def afresh(folder):
     """By the views' own SQL, on a copy with no cache."""
     copy = shutil.copytree(folder, folder.with_name("copy"), ignore=shutil.ignore_patterns(HISTORY_CACHE))
-    dataset = Dataset(find_scans([copy])).narrowed(**narrowing)
+    dataset = Dataset(find_scans([copy]))
     return [dataset.rows(f"FROM ({view.body}) ORDER BY ALL") for view in SUMMARIES]
 
 
@@ -108,16 +109,18 @@ def test_a_key_changes_from_the_first_scan_that_does(scans, change):
 def test_a_key_changes_with_the_code(nights, monkeypatch):
     (scan, *_), real = find_scans([nights]), cache.Path.read_bytes
     before = cache.key_of(scan)
-    monkeypatch.setattr(cache.Path, "read_bytes", lambda path: real(path) + b" " * (path.name == "withheld.py"))
+    monkeypatch.setattr(cache.Path, "read_bytes", lambda path: real(path) + b" " * (path.name == "policy.py"))
     monkeypatch.setattr(cache, "_code", cache._code.__wrapped__)
     assert cache.key_of(scan) != before
 
 
-@pytest.mark.parametrize("narrowing", [{"public_only": True}, {"guarded": True}, {"servers": []}])
+@pytest.mark.parametrize(
+    "narrowing", [{"audience": Audience.PUBLIC}, {"audience": Audience.GUARDED}, {"subset": frozenset()}]
+)
 def test_what_is_kept_of_the_whole_is_not_taken_for_a_part(scans, narrowing):
     whole = Dataset(find_scans([scans]))
     sql = "SELECT feature FROM feature_counts WHERE feature = 'auth.iss'"
-    assert (len(whole.rows(sql)), whole.narrowed(**narrowing).rows(sql)) == (3, [])
+    assert (len(whole.rows(sql)), whole.through(View(whole.scans, **narrowing)).rows(sql)) == (3, [])
 
 
 @pytest.mark.ci
@@ -143,7 +146,7 @@ def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, mo
 
 def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
     def erase(folder, redactor):
-        (scans / HISTORY_CACHE).mkdir(exist_ok=True)
+        Dataset(find_scans([scans])).rows("FROM events")
         return forget.Erased()
 
     monkeypatch.setattr(forget, "erase", erase)
@@ -183,19 +186,21 @@ def tables_in(folder):
 
 @pytest.mark.ci
 def test_an_export_builds_on_the_last_one_only_where_the_rows_are_the_same(scans, tmp_path, read, monkeypatch):
-    monkeypatch.setattr(exported_rows, "SCANS_AT_ONCE", 2)
-    monkeypatch.setattr("analysis.export.figures_of", lambda scan, *_, **__: read.add((scan.id, "totals")) or {"x": []})
+    monkeypatch.setattr(tables, "SCANS_AT_ONCE", 2)
+    monkeypatch.setattr(
+        "analysis.export.figures_of", lambda _, view, __: read.add((view.scans[0].id, "totals")) or {"x": []}
+    )
 
     def worked_out(hosts=(), key=b"one"):
         """The scans whose rows were made anew, and those whose totals were. The result is that of a first export."""
         shutil.rmtree(tmp_path / "first", ignore_errors=True)
         for name in ("first", "out"):
             read.clear()
-            export(find_scans([scans]), tmp_path / name, LeftOut(hosts), Publication(), key=key)
+            exported(find_scans([scans]), tmp_path / name, *hosts, key=key)
         assert tables_in(tmp_path / "out") == tables_in(tmp_path / "first")
         return [[n for n in range(5) if (day(n), what) in read] for what in ("findings", "totals")]
 
-    export(find_scans([scans]), tmp_path / "out", LeftOut(), Publication(), key=b"one")
+    exported(find_scans([scans]), tmp_path / "out", key=b"one")
     night(scans, 4)
     assert worked_out() == [[4], [4]]
     assert worked_out(["c.org"]) == [[3, 4], []]

@@ -7,7 +7,8 @@ from pytest import approx
 
 import mcp_rollcall
 from analysis.db.selection import usable_scans
-from analysis.figures import FIGURES, Figure
+from analysis.db.view import View
+from analysis.figures import FIGURES, parse_figure
 from analysis.figures.aggregates import aggregate
 from analysis.history.diff import diff
 from analysis.site import write_report
@@ -89,11 +90,11 @@ ANSWERS = {
 
 
 def headline(*folders):
-    return compose(Results(aggregate(find_scans(folders)))).finding
+    return compose(Results(aggregate(View(find_scans(folders))))).finding
 
 
 def figures_for(*folders):
-    return {name: figure["rows"] for name, figure in aggregate(find_scans(folders))["figures"].items()}
+    return {name: figure["rows"] for name, figure in aggregate(View(find_scans(folders)))["figures"].items()}
 
 
 def pick(rows, columns, **where):
@@ -117,11 +118,8 @@ def test_figure(figures, name):
     assert pick(figures[name], columns) == rows
 
 
-def test_every_figure_is_tested_and_headed_by_its_question():
-    assert {*ANSWERS, *HISTORY_ANSWERS, "access", "protocol", "movement", "context_cost"} == FIGURES.keys()
-    assert all(
-        figure.sql.startswith(f"-- {figure.question}") and "\n" not in figure.question for figure in FIGURES.values()
-    )
+def test_every_figure_is_tested():
+    assert {*ANSWERS, *HISTORY_ANSWERS, "access", "protocol", "movement", "context_cost", "revisions"} == FIGURES.keys()
 
 
 def test_context_cost_counts_whole_lists_by_size(tmp_path):
@@ -157,9 +155,9 @@ def test_a_new_figure_needs_only_its_file(months, tmp_path, monkeypatch):
     monkeypatch.setitem(
         FIGURES,
         "dead",
-        Figure("dead", sql),
+        parse_figure("dead", sql),
     )
-    exhibit = write_report(find_scans(months[1:]), tmp_path).figures["dead"]
+    exhibit = write_report(View(find_scans(months[1:])), tmp_path).figures["dead"]
     assert (exhibit.id, exhibit.question, exhibit.rows) == ("dead", "How many are dead?", [["1"]])
     assert "How many are dead?" in (tmp_path / "method.html").read_text()
     assert (tmp_path / "figures/dead.csv").read_text() == "n\n1\n"
@@ -232,7 +230,7 @@ def test_a_census_has_bounds_and_a_sample_has_wilson_intervals(figures, tmp_path
 )
 def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
     scans = [write_scan(tmp_path / day, day, endpoints=rows) for day in ("2026-08-01", "2026-09-01")]
-    assert finding in write_report(find_scans(scans), tmp_path / "report").finding
+    assert finding in write_report(View(find_scans(scans)), tmp_path / "report").finding
     written = json.loads((tmp_path / "report/aggregates.json").read_text())
     assert set(pick(written["figures"]["readiness"]["rows"], "total share")) == {(0, None)}
     assert "None%" not in (tmp_path / "report/index.html").read_text()
@@ -247,7 +245,7 @@ def test_the_headline_counts_walls_each_way(figures, months, tmp_path):
 
 def test_a_scan_of_real_servers_is_not_on_the_line_of_invented_ones(tmp_path):
     found = aggregate(
-        find_scans([august(tmp_path / "old", manifest={"synthetic": False}), september(tmp_path / "new")])
+        View(find_scans([august(tmp_path / "old", manifest={"synthetic": False}), september(tmp_path / "new")]))
     )
     assert found["figures"]["trend"]["rows"] == []
     assert found["not_compared"] == [{"scan_id": "2026-08-01", "reason": "only one of them is synthetic"}]

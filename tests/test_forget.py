@@ -94,7 +94,7 @@ def test_the_name_is_gone_for_good_and_the_rest_stays(town, scans):
         (f"API.{THEIRS}", 1, {"net.p1/server"}),
         ("net.p0", 1, {"net.p0/server", "net.p0/tenant"}),
         ("net.mixed/two", 0, {"net.mixed/two"}),  # others list its URLs too
-        ("127.0.0.0/8", 7, {*(f"net.p{n}/server" for n in range(7)), "net.mixed/two", "net.p0/tenant"}),
+        ("127.0.0.0/8", 7, {*(f"net.p{n}/server" for n in range(7)), "net.mixed/two"}),
         ("nobody.net", 0, set()),
     ],
 )
@@ -105,7 +105,7 @@ def test_without_yes_it_only_says_what_would_go(town, who, endpoints, entries):
     assert bytes_in(town.folder) == before
 
 
-@pytest.mark.parametrize("who", ["0123456789abcdef", "acme.net/a/mcp", "ops@acme.net", "net"])
+@pytest.mark.parametrize("who", ["0123456789abcdef", "ops@acme.net", "net"])
 def test_what_could_mean_too_much_or_nothing_is_refused(town, who):
     with pytest.raises(RollcallError, match=who):
         forget([who], town.folder, for_real=True)

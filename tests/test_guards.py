@@ -18,11 +18,12 @@ from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
 from scanner.net.failure import Failure
 from scanner.net.gate import CALM_REQUESTS, Gate, retry_after
-from scanner.net.guard import Exclusions, Guard, as_address, is_address
+from scanner.net.guard import Guard, as_address, is_address
 from scanner.net.http_channel import HttpChannel
 from scanner.net.network import Conduct, Network
 from scanner.net.permit import NotPermitted, demand_permit
 from scanner.net.robots import Robots
+from scanner.optout.exclusions import as_exclusions
 from scanner.settings import Settings
 from tests.support import LOOPBACK, OFF_LIMITS, server
 
@@ -54,7 +55,7 @@ def test_an_address_is_vetted_unless_its_very_origin_was_typed():
 
 @pytest.mark.parametrize("spelling", ["192.0.2.7", "::ffff:192.0.2.7", "64:ff9b::192.0.2.7"])
 def test_no_spelling_of_an_address_escapes_an_opt_out(spelling):
-    opted_out, others = (Exclusions(networks=[ip_network(each)]) for each in ("192.0.2.0/29", "192.0.2.8/29"))
+    opted_out, others = (as_exclusions([each]) for each in ("192.0.2.0/29", "192.0.2.8/29"))
     assert opted_out.covers_address(ip_address(spelling)) and opted_out.covers_host(spelling)
     assert not others.covers_address(ip_address(spelling)) and not others.covers_host(spelling)
 
@@ -185,7 +186,7 @@ def test_a_gate_admits_one_at_a_time_within_its_domain_and_survives_cancellation
 
 
 def test_an_excluded_name_covers_itself_and_its_subdomains_alone():
-    excluded = Exclusions(frozenset({"a.example"}))
+    excluded = as_exclusions(["a.example"])
     hosts = ("a.example", "x.y.a.example", "aa.example", "example", "a.example.net", "192.0.2.1")
     assert [host for host in hosts if excluded.covers_host(host)] == ["a.example", "x.y.a.example"]
 

@@ -10,18 +10,18 @@ from typer.testing import CliRunner
 
 from analysis.db.dataset import Dataset
 from analysis.db.macros import SHARED
+from analysis.db.query import servers_in
 from analysis.db.selection import one_series
-from analysis.export import LeftOut, export
+from analysis.db.view import View
 from analysis.figures import FIGURES
 from analysis.figures.aggregates import aggregate
 from analysis.history.diff import diff
-from analysis.publication import Publication
-from analysis.subset import servers_in, servers_where
 from checks.errors import RollcallError
 from mcp_rollcall.cli.cohorts import read_cohorts
 from mcp_rollcall.cli.main import app_for
 from scanner.formats.scans import find_scans
 from tests.histories import SAMPLE, at, day, tool, url, write
+from tests.pages import exported as export
 from tests.support import ROOT
 
 OLD, NEW = {"sdk_family": "python-1"}, {"sdk_family": "python-2"}
@@ -98,12 +98,12 @@ def scans(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def whole(scans):
-    return aggregate(find_scans([scans]))
+    return aggregate(View(find_scans([scans])))
 
 
 @pytest.fixture(scope="module")
 def exported(scans, tmp_path_factory):
-    export(find_scans([scans]), out := tmp_path_factory.mktemp("export"), LeftOut(), Publication())
+    export(find_scans([scans]), out := tmp_path_factory.mktemp("export"))
     return out
 
 
@@ -115,7 +115,7 @@ def test_figure(whole, name):
 
 @pytest.mark.ci
 def test_an_export_gives_the_same_history_and_report(whole, scans, exported):
-    assert aggregate(find_scans([exported])) == whole
+    assert aggregate(View(find_scans([exported]))) == whole
     ours, theirs = (json.loads(run("history", "x.y/m", path, "--json"))["servers"][0] for path in (scans, exported))
     assert (ours["server_id"], ours["events"]) == (theirs["server_id"], theirs["events"])
     assert pick(theirs["tool_changes"], "tool change detail") == [("t", "digits_only", None), (None, "added", None)]
@@ -128,8 +128,8 @@ def test_the_figures_run_in_plain_duckdb_on_an_export(whole, exported):
     for file in exported.glob("*.parquet"):
         db.execute(f"CREATE VIEW {file.stem} AS FROM '{file}'")
     db.execute("CREATE OR REPLACE VIEW rules AS SELECT NULL AS scan_id, NULL AS rule, false AS own")
-    db.execute(";".join(each.statement() for each in SHARED.values()))
-    for figure in (each for each in FIGURES.values() if each.spans_scans and not each.is_withheld):
+    db.execute(";".join(each.statement for each in SHARED.values()))
+    for figure in (each for each in FIGURES.values() if each.spans_scans and not each.is_carried):
         assert pl.DataFrame(db.sql(figure.sql)).to_dicts() == whole["figures"][figure.id]["rows"]
 
 
@@ -145,12 +145,12 @@ def test_a_server_that_opted_out_is_in_no_exported_row_at_any_url_and_the_report
     write(tmp_path / "s", 0, ("shy first ready", {"tools": A}), "b b ready")
     write(tmp_path / "s", 1, ("shy first ready", {"tools": B}), "b b ready")
     write(tmp_path / "s", 2, "shy second opted_out", "b b ready")
-    export(find_scans([tmp_path / "s"]), tmp_path / "out", LeftOut(), Publication())
+    export(find_scans([tmp_path / "s"]), tmp_path / "out")
     everything = str([pl.read_parquet(file).rows() for file in (tmp_path / "out").glob("*.parquet")])
     (shy,) = Dataset(find_scans([tmp_path / "s"])).rows("SELECT server_id FROM servers WHERE name = 'x.y/shy'")
     assert at("b") in everything
     assert not [word for word in ("shy", "first", at("first"), at("second"), shy["server_id"]) if word in everything]
-    ours, theirs = (aggregate(find_scans([tmp_path / name])) for name in ("s", "out"))
+    ours, theirs = (aggregate(View(find_scans([tmp_path / name]))) for name in ("s", "out"))
     differing = {id_ for id_ in FIGURES if ours["figures"][id_] != theirs["figures"][id_]}
     assert {"trend", "tool_drift"} <= differing <= set(theirs["differs_from_scans"]["figures"])
     assert "readiness" not in theirs["differs_from_scans"]["figures"]
@@ -240,7 +240,7 @@ def test_a_subset_and_a_cohort_say_what_they_are_and_hold_no_withheld_result(who
 )
 def test_a_bad_filter_is_one_line(scans, where, cause):
     with pytest.raises(RollcallError, match=rf"^--where[^\n]*{cause}[^\n]*$"):
-        servers_where(Dataset(find_scans([scans])), where)
+        servers_in(Dataset(find_scans([scans])), View(find_scans([scans]), subset=where))
 
 
 @pytest.mark.parametrize(
@@ -255,8 +255,8 @@ def test_a_bad_filter_is_one_line(scans, where, cause):
 )
 def test_a_cohort_file_as_people_save_it(scans, tmp_path, text):
     (tmp_path / "list").write_text(text)
-    (cohort,) = read_cohorts([f"ours={tmp_path / 'list'}"])
-    assert list(map(len, servers_in(Dataset(find_scans([scans])), cohort))) == [1, 1]
+    (cohort,) = read_cohorts([f"ours={tmp_path / 'list'}"], find_scans([scans]))
+    assert list(map(len, cohort.members)) == [1, 1]
 
 
 def test_the_documented_queries_of_history(scans):

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from analysis.db.selection import usable_scans
+from analysis.db.view import View
 from analysis.export import export
 from analysis.publication import Publication
 from checks.transcript import Depth
@@ -70,7 +71,7 @@ def named_in(out):
 
 def exported(paths, out):
     scans = usable_scans(paths, allow_partial=False)[0]
-    export(scans, out, left_out_of(scans), Publication())
+    export(View(scans, left_out=left_out_of(scans)), out, Publication())
     return named_in(out)
 
 
@@ -87,7 +88,7 @@ def test_nobody_who_opted_out_is_probed_until_a_robots_txt_that_can_be_read_says
 def test_an_export_names_them_in_no_month(months, tmp_path):
     back = {"plain", "alias", "withdrew", "paused"}
     assert exported([months.folder], tmp_path / "all") == back
-    assert exported([months.folder / "1"], tmp_path / "first") == back | {"redirect"}
+    assert exported([months.folder / "1"], tmp_path / "first") == back
 
 
 @pytest.mark.ci
@@ -106,19 +107,17 @@ def test_export_takes_exclusions_and_warns_of_a_line_that_matches_nothing(months
     (tmp_path / "more.csv").write_text("Opt-outs\n\nNamespace;Host\nnet.plain;\n;paused.localhost\n;plian.localhost\n")
     said = cli("export", months.folder, "--exclude", tmp_path / "more.csv", "--out", tmp_path / "out").stderr
     assert [line for line in said.splitlines() if "matches no" in line] == [
-        "The exclusion plian.localhost matches no listed host, entry or namespace."
+        "The exclusion plian.localhost matches no listed URL, host, entry or namespace."
     ]
     assert named_in(tmp_path / "out") == {"alias", "withdrew"}
 
 
 def test_a_network_excludes_the_hosts_that_were_reached_in_it(months):
-    assert len(left_out_of(find_scans([months.folder]), ["127.0.0.0/24"]).hosts) == len(NAMES)
+    assert len(left_out_of(find_scans([months.folder]), ["127.0.0.0/24"]).servers) == len(NAMES) + 1
 
 
 def test_registry_names_namespaces_and_marks_in_normal_form(tmp_path):
-    lines = (
-        "io.github.Me/Notes\nio.github.me/*\nacme/*\nForget: Acme.NET\nforget:https://a.net/mcp?key=1\nforget:10.0.0.1"
-    )
+    lines = "io.github.Me/Notes\nio.github.me/*\nacme/*\nForget: Acme.NET\nforget:https://a.net/mcp\nforget:10.0.0.1"
     (tmp_path / "exclude").write_text(lines)
     assert read_exclusions(tmp_path / "exclude") == [
         *("io.github.me/notes", "io.github.me/*", "acme/*"),

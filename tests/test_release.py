@@ -8,13 +8,19 @@ import polars as pl
 import pytest
 
 import mcp_rollcall
-from analysis.export import LeftOut, export
+from analysis.db.dataset import Dataset
+from analysis.db.view import View
+from analysis.export import export
 from analysis.figures.aggregates import aggregate
+from analysis.privacy.left_out import left_out
+from analysis.privacy.policy import Audience
+from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
 from checks.errors import RollcallError
 from mcp_rollcall.routines.publish import anonymous_key
 from scanner.formats.scans import find_scans
 from tests.handmade import endpoint, september, write_scan
+from tests.pages import exported
 from tests.support import ROOT, cli, everything_in
 from tests.test_docs import blocks
 
@@ -25,7 +31,7 @@ ABOUT = ["--licence", "cc-by-4.0", "--creator", "Census, Synthetic", "--creator"
 def exports(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     scans = find_scans([demo[0] / "scans"])
-    export(scans, folder / "named", LeftOut(), Publication())
+    exported(scans, folder / "named")
     cli("export", demo[0] / "scans", "--out", folder / "anonymous", "--anonymous", "--key", folder / "key", *ABOUT)
     return folder
 
@@ -64,19 +70,19 @@ def test_an_anonymous_export_names_nobody_and_shares_no_id_with_the_named_one(ex
 
 @pytest.mark.ci
 def test_an_anonymous_export_gives_the_same_figures_and_the_same_ids_next_time(demo, exports, tmp_path):
-    named, anonymous = (aggregate(find_scans([exports / kind]))["figures"] for kind in ("named", "anonymous"))
+    named, anonymous = (aggregate(View(find_scans([exports / kind])))["figures"] for kind in ("named", "anonymous"))
     assert [id_ for id_ in named if named[id_] != anonymous[id_]] == []
     first = find_scans([demo[0] / "scans"])[:1]
 
     def ids(folder):
         return set(pl.read_parquet(folder / "endpoints.parquet")["endpoint_id", "host_id"].rows())
 
-    export(first, tmp_path / "same", LeftOut(), Publication(), key=anonymous_key(first, exports / "key"))
-    export(first, tmp_path / "other", LeftOut(), Publication(), key=anonymous_key(first, tmp_path / "key"))
+    exported(first, tmp_path / "same", key=anonymous_key(exports / "key"))
+    exported(first, tmp_path / "other", key=anonymous_key(tmp_path / "key"))
     assert len(ids(tmp_path / "same") & ids(exports / "anonymous")) > 50
     assert not ids(tmp_path / "other") & ids(exports / "anonymous")
     with pytest.raises(RollcallError, match="is an anonymous export"):
-        export(find_scans([tmp_path / "same"]), tmp_path / "again", LeftOut(), Publication())
+        exported(find_scans([tmp_path / "same"]), tmp_path / "again")
 
 
 @pytest.mark.ci
@@ -105,21 +111,22 @@ def test_the_data_package_is_valid_by_its_own_validator(exports, kind):
 def test_a_version_stands_for_one_content_and_says_what_it_replaces(tmp_path):
     scans = find_scans([september(tmp_path / "scan")])
 
-    def release(*hosts, **about):
-        done = export(scans, tmp_path / "out", LeftOut(hosts), Publication(**about))
+    def release(*ids, **about):
+        view = View(scans, left_out=left_out(Dataset(scans), ids))
+        done = export(view, tmp_path / "out", Publication(**about), exact_version="version" in about)
         return done.version, done.replaces
 
-    assert [release(), release(), release("a1")] == [("2026.9.1", None)] * 2 + [("2026.9.1-r2", "2026.9.1")]
+    assert [release(), release(), release("a2")] == [("2026.9.1", None)] * 2 + [("2026.9.1-r2", "2026.9.1")]
     assert "2026.9.1-r2, which replaces 2026.9.1" in (tmp_path / "out/README.md").read_text()
     assert [release(), release(version="v1")] == [("2026.9.1-r3", "2026.9.1-r2"), ("v1", "2026.9.1-r3")]
     with pytest.raises(RollcallError, match="v1 was released with other content"):
-        release("a1", version="v1")
+        release("a2", version="v1")
 
 
 @pytest.mark.parametrize("key", [None, b"sixteen bytes or more"])
 def test_whoever_is_left_out_and_whatever_is_private_is_in_no_table(tmp_path, key):
     scans = find_scans([ROOT / "tests/fixtures/format-2"])
-    export(scans, tmp_path, LeftOut(hosts=["modern.localhost"]), Publication(), key=key)
+    exported(scans, tmp_path, "modern.localhost", key=key)
     tables = {file.stem: pl.read_parquet(file) for file in tmp_path.glob("*.parquet")}
     for name, column in (("endpoints", "endpoint_id"), ("listings", "endpoint_id"), ("servers", "server_id")):
         assert tables[name][column].n_unique() == 5
@@ -136,7 +143,7 @@ def test_whoever_is_left_out_and_whatever_is_private_is_in_no_table(tmp_path, ke
 def test_an_export_takes_no_folder_with_other_files(tmp_path, theirs):
     (tmp_path / theirs).write_text("mine")
     with pytest.raises(RollcallError, match="holds other files"):
-        export(find_scans([ROOT / "tests/fixtures/format-2"]), tmp_path, LeftOut(), Publication())
+        exported(find_scans([ROOT / "tests/fixtures/format-2"]), tmp_path)
 
 
 def withheld_totals(folder, failing, passing):
@@ -153,10 +160,11 @@ def withheld_totals(folder, failing, passing):
             rows["findings"] += [outcome | {"rule": rule} for rule in ("origin.validated", "cache.ttl")]
             rows["features"].append({"endpoint_id": wall, "feature": "auth.iss", "present": fails})
     scans = find_scans([write_scan(folder / "scan", "2026-09-01", **rows)])
-    for guarded in (False, True):  # the totals of an export are kept for the next, but only for one of its kind
-        export(scans, folder / "out", LeftOut(), Publication(), guarded=guarded)
-    figures = aggregate(scans, guarded=True)["figures"]
-    assert aggregate(find_scans([folder / "out"]))["figures"] == figures
+    guarded = View(scans, audience=Audience.GUARDED, totals=with_new_totals({}, scans))
+    for view in (View(scans), guarded):  # the totals of an export are kept for the next, but only for one of its kind
+        export(view, folder / "out", Publication())
+    figures = aggregate(guarded)["figures"]
+    assert aggregate(View(find_scans([folder / "out"])))["figures"] == figures
     assert [row["reason"] for row in figures["access_reasons"]["rows"]] == ["credentials"]
     places = {"failed_rules": "rule", "authorization": "measure", "feature_adoption": "feature"}
     return {row[key]: (row["n"], row["total"]) for id_, key in places.items() for row in figures[id_]["rows"]}

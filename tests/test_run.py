@@ -18,7 +18,7 @@ from checks.version import RULESET_VERSION
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
 from mcp_rollcall.demo.site import Response, Site, as_page
 from mcp_rollcall.routines.run import run
-from scanner.formats.folder import sole_use
+from scanner.formats.folder import ScanFolder, sole_use
 from scanner.formats.records import read_records
 from scanner.formats.scans import damage_in, find_scans, readable_scans
 from scanner.settings import Settings
@@ -64,8 +64,8 @@ def published(home):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("months", [2, pytest.param(12, marks=pytest.mark.slow)])
-def test_a_year_with_kills_an_outage_an_upgrade_an_opt_out_and_a_forget(tmp_path, months):
+def test_a_year_with_kills_an_outage_an_upgrade_an_opt_out_and_a_forget(tmp_path):
+    months = 12
     ecosystem, scans, troubles = Ecosystem([6, *[1] * 30]), tmp_path / "scans", set()
     shy, erased = [each.host for each in ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3][:2]
 
@@ -121,8 +121,7 @@ def test_a_year_with_kills_an_outage_an_upgrade_an_opt_out_and_a_forget(tmp_path
     assert (
         len(list((tmp_path / "releases").iterdir())) == len(list((tmp_path / "report/editions").glob("*/"))) == months
     )
-    if months == 12:
-        assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased)
+    assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased)
 
 
 def assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased):
@@ -158,7 +157,7 @@ def republish(home):
 @pytest.mark.ci
 def test_what_is_stale_or_damaged_is_regraded_with_no_pile_and_one_lost_scan_spoils_no_other(home):
     flip(home / "scans/2/tools.parquet")
-    (home / "scans/2/previous/older").mkdir(parents=True)
+    ScanFolder(home / "scans/2").keep_previous("older")
     (home / "scans/3").mkdir()
     (home / "scans/3/scan.json").write_text("{")
     assert republish(home).summary.endswith("(2 scans; 1 damaged, as said above).")

@@ -10,18 +10,17 @@ import mcp_rollcall
 from analysis.db.dataset import Dataset
 from analysis.db.query import csv_lines, plain, run_query
 from analysis.db.selection import as_one_series
+from analysis.db.view import View
 from analysis.figures import FIGURES
-from analysis.figures.aggregates import aggregate
+from analysis.figures.aggregates import aggregate, report_view
 from analysis.site import charts, publish, sources
-from analysis.site.folder import write_files
 from analysis.site.lookup import lookup_files
 from analysis.site.results import Results
 from analysis.site.story import compose
 from analysis.site.words import day
-from analysis.subset import EVERYTHING, Subset
+from analysis.site.writing import write_files
 from checks.catalogue import CATALOGUE
 from checks.errors import RollcallError
-from checks.features import FEATURES
 from scanner.formats.scans import find_scans
 from tests.handmade import ENDPOINTS, FINDINGS, august, endpoint, september, write_scan
 from tests.pages import broken_links, exported, odd_series, pages_of
@@ -42,8 +41,8 @@ def no_charts(monkeypatch):
     monkeypatch.setattr(charts, "svg", lambda _: "")
 
 
-def site_of(*folders, subset=EVERYTHING):
-    return compose(Results(aggregate(find_scans(folders), subset)))
+def site_of(*folders, subset=None):
+    return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
 
 
 def test_every_link_and_anchor_leads_somewhere_and_every_rule_has_a_page(pages):
@@ -78,24 +77,23 @@ def test_the_change_in_the_ready_count_is_explained_whole(demo):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize(
-    "subset, is_joined", [(EVERYTHING, False), pytest.param(Subset(FILTER), True, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("subset, is_joined", [(None, False), (FILTER, True)])
 def test_each_figures_sql_gives_its_csv_among_other_scans_and_runs_on_the_export(demo, tmp_path, subset, is_joined):
     """The fourth scan revises the history of the first three, and the second is not in the report."""
     folders = sorted((demo[0] / "scans").glob("[!.]*"))
     copies = [shutil.copytree(path, tmp_path / path.name, ignore=shutil.ignore_patterns("raw")) for path in folders[:4]]
     stranger = august(tmp_path / "stranger", manifest={"started_at": "2026-07-01T00:00:00Z"})
     scans = as_one_series(find_scans([copies[0], copies[2], *[stranger] * is_joined]))
-    results = Results(aggregate(scans, subset, {"names": scans[0].series.split("+"), "others": []}))
-    files = dict(sources.files(compose(results), results, [scan.id for scan in scans]))
+    view = report_view(View(scans, subset=subset))
+    results = Results(aggregate(view, (), {"names": scans[0].series.split("+"), "others": []}))
+    files = dict(sources.files(compose(results), results, view))
     everything, db = Dataset(find_scans([tmp_path])), plain_duckdb(exported(scans, tmp_path / "export"))
     for id_ in FIGURES.keys() - results.aggregates["left_out"]:
         sql, csv = files[f"figures/{id_}.sql"], files[f"figures/{id_}.csv"].splitlines()
         assert list(csv_lines(*run_query(everything, sql))) == csv, id_
         answer = db.sql(sql)
         is_the_same = list(csv_lines(answer.columns, map(plain, answer.fetchall()))) == csv
-        assert is_the_same or sources.caveats(id_, results), id_
+        assert is_the_same or sources.caveats(id_, results, view), id_
 
 
 def test_the_sql_runs_as_the_method_page_says_and_never_without_its_scans(demo, tmp_path):
@@ -106,11 +104,6 @@ def test_the_sql_runs_as_the_method_page_says_and_never_without_its_scans(demo, 
         mcp_rollcall.open_scan(other).query(sql)
     with pytest.raises(Exception, match="this needs the scan"):
         plain_duckdb(exported(find_scans([other]), tmp_path / "export")).sql(sql).fetchall()
-
-
-def test_the_figures_that_split_by_sdk_or_successor_know_what_is_withheld():
-    assert {rule.id.partition(".")[0] for rule in CATALOGUE if not rule.public} == {"origin", "auth"}
-    assert {feature.id.partition(".")[0] for feature in FEATURES if not feature.public} == {"auth"}
 
 
 @pytest.mark.ci
@@ -135,7 +128,7 @@ def test_a_long_series_keeps_its_tables_short_and_its_sample_off_the_line(tmp_pa
 
 
 def test_a_subset_is_named_on_every_figure_and_has_no_withheld_result(tmp_path):
-    site = site_of(september(tmp_path / "scan"), subset=Subset("host = 'big'"))
+    site = site_of(september(tmp_path / "scan"), subset="host = 'big'")
     assert site.scope.tag == "Synthetic data · Where host = 'big' · 1 September 2026"
     assert not {"authorization", "failed_rules.origin", "trend", "panel"} & site.figures.keys()
     (origin,) = [page for page in site.rules if "origin.validated" in page.path]
@@ -156,7 +149,7 @@ def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tm
     out, edition = tmp_path / "site", tmp_path / "site/editions/2026-09-01"
 
     def publish_again():
-        publish(find_scans([tmp_path / "scans"]), out, guarded=False, lookup=None, dataset_link="https://x.example/")
+        publish(View(find_scans([tmp_path / "scans"])), out, lookup=None, dataset_link="https://x.example/")
         return {path: path.read_bytes() for path in edition.rglob("*.*")}
 
     september(tmp_path / "scans/1")
@@ -182,7 +175,7 @@ def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tm
 @pytest.mark.ci
 def test_a_lookup_has_the_rows_of_a_named_export_and_takes_no_other(tmp_path):
     scans = find_scans([odd_series(tmp_path / "scans", 2)])
-    data = "".join(lookup_files(exported(scans, tmp_path / "named"), scans[-1]).values())
+    data = "".join(lookup_files(exported(scans, tmp_path / "named"), View(scans)).values())
     assert "h3.example" in data and "shy" not in data
     for folder, why in {
         exported(scans, tmp_path / "anonymous", key=b"k" * 32): "is an anonymous export",
@@ -190,6 +183,6 @@ def test_a_lookup_has_the_rows_of_a_named_export_and_takes_no_other(tmp_path):
         scans[-1].folder: "is no export",
     }.items():
         with pytest.raises(RollcallError, match=why):
-            lookup_files(folder, scans[-1])
+            lookup_files(folder, View(scans))
     assert "anonymous" in one_line_error("report", tmp_path / "anonymous", "--lookup", "--out", tmp_path / "site")
     assert not (tmp_path / "site").exists()

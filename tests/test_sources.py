@@ -274,7 +274,7 @@ def test_a_target_file_that_cannot_be_read_says_where_and_why(tmp_path, content,
 @pytest.mark.parametrize(
     "content",
     [
-        "# asked by mail\n*.Acme.NET.\n10.1.2.3/8  # the lab\nhttps://mcp.other.net:8443/mcp\n",
+        "# asked by mail\n*.Acme.NET.\n10.1.2.3/8  # the lab\nmcp.other.net:8443/\n",
         "Opt-outs\n\nHOST;Reason\nacme.net;mail\n10.0.0.0/8;lab\nmcp.other.net;\n",
         "domain,cidr,note\nacme.net,10.0.0.0/8,\nmcp.other.net,,x\n",
         "https://acme.net/mcp,10.0.0.0/8 https://mcp.other.net/a,b\n",
@@ -286,7 +286,10 @@ def test_a_target_file_that_cannot_be_read_says_where_and_why(tmp_path, content,
 @pytest.mark.parametrize("saving", ["plain", "bom-crlf", "gzip"])
 def test_exclusion_files(tmp_path, content, saving):
     (tmp_path / "exclude").write_bytes(SAVINGS[saving](content))
-    assert read_exclusions(tmp_path / "exclude") == ["acme.net", "10.0.0.0/8", "mcp.other.net"]
+    expected = ["acme.net", "10.0.0.0/8", "mcp.other.net"]
+    if "://" in content:
+        expected = ["https://acme.net/mcp/*", "10.0.0.0/8", f"https://mcp.other.net/{content[-4:-1]}/*"]
+    assert read_exclusions(tmp_path / "exclude") == expected
 
 
 @pytest.mark.parametrize("line", ["10.0.0.0/33", "acme net", "300.1.1.1", "ops@acme.net"])

@@ -61,7 +61,7 @@ def test_a_commit_never_vouches_for_raw_data_that_has_changed_and_a_reader_that_
 
 def test_the_next_run_finishes_what_was_committed_and_drops_the_rest(scan):
     whole, staged = files_under(scan.path), scan.path / f".staged-{scan.manifest()['commit']}"
-    for folder in (staged, scan.path / ".staged-other", scan.new_scratch()):
+    for folder in (staged, scan.path / ".staged-0123456789ab", scan.new_scratch()):
         folder.mkdir(exist_ok=True)
         (folder / "tools.parquet").write_text(folder.name)
     assert scan.locate(scan.manifest(), "tools.parquet") == staged / "tools.parquet"
@@ -107,9 +107,11 @@ def test_a_torn_end_is_no_gap_and_a_file_is_never_reopened(tmp_path):
         assert segment.name == name
 
 
-@pytest.mark.parametrize("stranger", [{}, {"editions/1/index.html": "frozen"}, {"CNAME": "theirs"}])
+@pytest.mark.parametrize(
+    "stranger", [{}, {"editions/1/index.html": "frozen"}, {"CNAME": "theirs"}, {"blog/1": "theirs"}]
+)
 def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, stranger, synced):
-    out, ours = tmp_path / "out", ("index.html", "stale.html", "figures")
+    out, ours = tmp_path / "out", ("index.html", "stale.html", "figures/a.csv")
 
     def write(folder, texts):
         for name, text in texts.items():
@@ -121,13 +123,13 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, stranger, synced):
 
     write(out, old := {"index.html": "old", "stale.html": "old", "figures/a.csv": "old"} | stranger)
     out.chmod(0o750)
-    with pytest.raises(OSError, match="full"), replacing(out, ours) as new:
+    with pytest.raises(OSError, match="full"), replacing(out, "index.html", lambda _: ours) as new:
         write(new, {"index.html": "<ht"})
         raise OSError("the disk is full")
     assert everything() == old
     write(new, {"killed.html": "<ht"})
-    with replacing(out, ours, kept=["editions"]) as new:
+    with replacing(out, "index.html", lambda _: ours, kept=["editions"]) as new:
         write(new, fresh := {"figures/b.csv": "new", "index.html": "new"})
         staged = new.stat().st_ino
     assert (everything(), synced, out.stat().st_mode & 0o777) == (fresh | stranger, ["b.csv", "index.html"], 0o750)
-    assert (out.stat().st_ino == staged) == ("CNAME" not in stranger), "alone in its folder, it changes in one step"
+    assert (out.stat().st_ino == staged) == ("blog/1" not in stranger), "beside no other folder, it changes in one step"

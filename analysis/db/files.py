@@ -1,4 +1,4 @@
-"""The SQL that reads a table from the files of scans, and the SQL that keeps only what may be published of it."""
+"""The SQL that reads a table from the files of scans."""
 
 import json
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import duckdb
 
 from checks.errors import RollcallError
 from scanner.formats.scans import Scan
-from scanner.formats.table import Column, Narrowed, Table
+from scanner.formats.table import Table
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -29,7 +29,7 @@ def first_line(error: Exception) -> str:
 
 
 def damaged(error: duckdb.Error) -> RollcallError:
-    """Only a table of format 1 gets this far, since it has no checksum."""
+    """The error for a table that cannot be read. Only one of format 1, which has no checksum, gets this far."""
     return RollcallError(f"a table is damaged ({first_line(error)}); `mcp-rollcall regrade` rebuilds it")
 
 
@@ -37,20 +37,14 @@ def no_rows(table: Table) -> str:
     return f"SELECT {', '.join(f'NULL::{c.kind} AS {json.dumps(c.name)}' for c in table.columns)} WHERE false"
 
 
-def public_value(column: Column) -> str:
-    if isinstance(column.public, Narrowed):
-        return column.public.sql
-    return json.dumps(column.name) if column.public else f"NULL::{column.kind}"
-
-
 def all_columns(table: Table, *, anonymous: bool) -> str:
-    """An anonymous export's `host_id` reads as `host`, and so on, so that the same queries run on it."""
+    """The select list for a file. An anonymous export's `host_id` reads as `host`, so that all queries run on it."""
     renamed = [f"{c.anonymous_name} AS {c.name}" for c in table.public_columns if c.anonymous_name != c.name]
     return f"* RENAME ({', '.join(renamed)})" if anonymous and renamed else "*"
 
 
 class Files:
-    """Each file is checked once, however many queries read it."""
+    """The files of scans. Each is checked once, however many queries read it."""
 
     def __init__(self) -> None:
         self._checked: dict[tuple[Path, str], Path | None] = {}
@@ -61,7 +55,7 @@ class Files:
         return self._checked[key]
 
     def select(self, table: Table, scans: Sequence[Scan]) -> str:
-        """What an older scan or an export lacks reads as typed nulls, or as no rows."""
+        """The SQL that reads a table. What an older scan or an export lacks reads as typed nulls, or as no rows."""
         groups: dict[Path | None, list[Scan]] = {}  # an export's file holds many scans, and some may not be wanted
         for scan in scans:
             groups.setdefault(scan.folder if scan.is_exported else None, []).append(scan)
@@ -79,5 +73,5 @@ class Files:
 
 
 def path_literal(path: Path) -> str:
-    """DuckDB reads a path as a glob pattern."""
+    """A path as an SQL literal, escaped because DuckDB reads it as a glob pattern."""
     return literal("".join(f"[{char}]" if char in "*?[" else char for char in str(path.resolve())))

@@ -1,26 +1,31 @@
-"""Which tables some SQL can read, and which of their scans. In doubt, it needs all that it names."""
+"""What some SQL reads, by DuckDB's own parser. In doubt, it needs all that it names."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
 import duckdb
 
+from analysis.db.files import connect
 from analysis.db.macros import SHARED
 from scanner.formats.tables import TABLES
 
 Node = dict[str, Any]
 
+PINNED_SCANS = "pinned_scans"  # the list of scans with which the SQL of a view begins
+_CATALOGUES = ("information_schema", "pg_", "duckdb_", "sqlite_", "pragma")
 # These give the same answer when they are asked ahead of the query.
 _STEADY = {"max", "min", "arg_max", "arg_min", "max_by", "min_by", "starts_with", "~~", "+", "-", "to_days", "trunc"}
+_parser = cache(connect)
 
 
-def _parsed(db: duckdb.DuckDBPyConnection, sql: str) -> Node | None:
-    """Only SELECT statements can be."""
+def _parsed(sql: str) -> Node | None:
+    """The syntax tree of a SELECT, or None for any other statement."""
     with suppress(RecursionError):
-        tree: Node = json.loads(db.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
+        tree: Node = json.loads(_parser().cursor().execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
         return None if tree["error"] else tree
     return None
 
@@ -39,22 +44,44 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
-def names_in(db: duckdb.DuckDBPyConnection, sql: str) -> set[str]:
-    """Its words, but for columns, aliases and values. Given to a table function, those too may name a table."""
-    if (tree := _parsed(db, sql)) is None:
-        return _words(sql)
+@lru_cache(maxsize=256)
+def names_in(sql: str, *, qualified: bool = True) -> frozenset[str]:
+    """The words that may name a table or a macro. Without `qualified`, those like `main.tools` do not count."""
+    if (tree := _parsed(sql)) is None:
+        return frozenset(_words(sql))
     texts = []
     for node in _nodes(tree):
-        texts += [value for key, value in node.items() if key.endswith("_name") and isinstance(value, str)]
-        if node.get("type") == "TABLE_FUNCTION":
+        if qualified or not node.get("schema_name"):
+            texts += [value for key, value in node.items() if key.endswith("_name") and isinstance(value, str)]
+        if node.get("type") == "TABLE_FUNCTION":  # whose arguments may name a table
             texts.append(json.dumps(node["function"]).replace("\\n", " ").replace("\\t", " "))
-    return _words(" ".join(texts)) & _words(sql)
+    return frozenset(_words(" ".join(texts)) & _words(sql))
+
+
+def columns_in(sql: str) -> set[str]:
+    return {node["column_names"][-1].lower() for node in _nodes(_parsed(sql)) if "column_names" in node}
+
+
+def lists_tables(sql: str) -> bool:
+    """Whether it asks the database which tables there are."""
+    return {"show", "tables"} <= _words(sql) or any(name.startswith(_CATALOGUES) for name in names_in(sql))
+
+
+def reads_no_rows(sql: str) -> bool:
+    """Whether it only describes tables, or lists them."""
+    sources = [each["node"].get("from_table", {}) for each in (_parsed(sql) or {}).get("statements", ())]
+    return bool(sources) and all(each.get("show_type", "SUMMARY") != "SUMMARY" for each in sources)
+
+
+def pinned_scans(sql: str) -> list[str]:
+    """The ids of the scans that the SQL of a view is about. Other SQL has none."""
+    pins = [node for node in _nodes(_parsed(sql)) if node.get("key") == PINNED_SCANS]
+    return [node["literal"]["text"] for node in _nodes(pins) if node.get("class") == "CONSTANT"]
 
 
 def scans_read(db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, set[str]]:
-    """The ids for each table that is read only under conditions on its scan. `db` has the table `scans`."""
-    tree = _parsed(db, sql)
-    nodes, names = list(_nodes(tree)), names_in(db, sql)
+    """For each table that is read only under conditions on its scan, the ids of those scans. `db` has `scans`."""
+    nodes, names = list(_nodes(_parsed(sql))), names_in(sql)
     own = {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
     reads_more = any(name in names and not each.is_scalar for name, each in SHARED.items())
     if reads_more or own & TABLES.keys() or any(node.get("type") == "TABLE_FUNCTION" for node in nodes):
@@ -99,11 +126,11 @@ def _conditions(where: Node | None) -> list[Node]:
 
 
 def _scans_where(db: duckdb.DuckDBPyConnection, condition: Node, columns: str) -> set[str] | None:
-    """None if it takes more than those columns of `scans` to tell."""
+    """The ids of the scans that meet a condition, or None if those columns of `scans` cannot tell."""
     for node in _nodes(condition):
         if node.get("function_name", "max") not in _STEADY or node.get("sample"):
             return None
-    tree = _parsed(db, f'SELECT scan_id FROM (SELECT {columns} FROM scans) AS "scans alone" WHERE true')
+    tree = _parsed(f'SELECT scan_id FROM (SELECT {columns} FROM scans) AS "scans alone" WHERE true')
     assert tree
     tree["statements"][0]["node"]["where_clause"] = condition
     if any(node.get("type") == "BASE_TABLE" and _name(node) != "scans" for node in _nodes(condition)):

@@ -12,13 +12,14 @@ import duckdb
 
 from analysis.db.dataset import Dataset
 from analysis.db.files import first_line
-from analysis.pins import dataset_for
+from analysis.db.parsing import pinned_scans, reads_no_rows
+from analysis.db.selection import as_one_series
+from analysis.db.view import View
 from checks.errors import RollcallError
 from checks.text import printable
 from scanner.formats.tables import TABLES
 
 _BATCH = 10_000
-_OF_NO_ROWS = re.compile(r"\s*(show\s+(all\s+)?tables|describe\s+\w+)[\s;]*", re.I)
 # Also after a semicolon, where a spreadsheet in some locales starts a new cell despite the quotes.
 _FORMULA = re.compile(r'(^|;)([\s"]*[=+@\uff1d\uff0b\uff0d\uff20-])')
 
@@ -26,7 +27,7 @@ _FORMULA = re.compile(r'(^|;)([\s"]*[=+@\uff1d\uff0b\uff0d\uff20-])')
 def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]]]:
     """The columns, and the rows as JSON values. The dataset serves no other query afterwards."""
     try:
-        needed = Dataset([]) if _OF_NO_ROWS.fullmatch(sql) else dataset_for(sql, dataset)
+        needed = Dataset([]) if reads_no_rows(sql) else dataset_for(sql, dataset)
         cursor = needed.ready_for_only(sql).execute(sql)
         if cursor is None or not cursor.description:
             raise RollcallError("the SQL has no statement; try SELECT * FROM endpoints")
@@ -45,16 +46,42 @@ def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]
     return columns, rows(first)
 
 
+def dataset_for(sql: str, dataset: Dataset) -> Dataset:
+    """The dataset to run some SQL on. History depends on every scan, so a pinned query gets its own scans alone."""
+    if not (ids := set(pinned_scans(sql))):
+        return dataset
+    scans = [scan for scan in dataset.scans if scan.id in ids]
+    if missing := ids - {scan.id for scan in scans}:
+        raise RollcallError(f"this SQL is pinned to the scan {min(missing)}, which is not among those given")
+    return Dataset(as_one_series(scans))
+
+
+def servers_in(dataset: Dataset, view: View) -> frozenset[str]:
+    """The ids of the servers that meet a view's condition."""
+    try:
+        duckdb.SQLExpression(str(view.subset))  # one expression, so that nothing after it can change the query
+    except duckdb.Error as error:
+        raise RollcallError(
+            f"--where takes one SQL condition, such as \"platform = 'vercel'\": {first_line(error)}"
+        ) from error
+    try:
+        servers = frozenset(id_ for (id_,) in dataset.through(view).execute("FROM subset").fetchall())
+    except duckdb.Error as error:
+        raise RollcallError(f"--where: {explained(error)}") from error
+    if not servers:
+        note = "; an export has no URLs or other private columns" if any(s.is_exported for s in view.scans) else ""
+        raise RollcallError(f"--where matches no endpoint{note}")
+    return servers
+
+
 def explained(error: duckdb.Error) -> str:
     candidates = [line.strip() for line in str(error).splitlines() if line.startswith("Candidate bindings")]
     message = " ".join([first_line(error), *candidates])
     if isinstance(error, duckdb.CatalogException):
         return f"{message} The tables are {', '.join(TABLES)}."
-    return (
-        f"{message} (DESCRIBE endpoints lists a table's columns)"
-        if isinstance(error, duckdb.BinderException)
-        else message
-    )
+    if isinstance(error, duckdb.BinderException):
+        return f"{message} (DESCRIBE endpoints lists a table's columns)"
+    return message
 
 
 def plain(value: Any) -> Any:

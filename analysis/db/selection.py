@@ -36,7 +36,7 @@ def _precedence(scans: Sequence[Scan]) -> tuple[object, ...]:
 
 
 def as_one_series(scans: Sequence[Scan]) -> list[Scan]:
-    """Whoever joins series must say so."""
+    """The scans under one series name, which joins theirs with `+`."""
     name = "+".join(sorted({scan.series for scan in scans}))
     return [replace(scan, manifest=scan.manifest | {"series": name}) for scan in scans]
 

@@ -1,112 +1,168 @@
-"""A figure's query tied to its scans and its subset, so that it gives the same rows wherever it runs."""
+"""Which rows? A view answers that once, as SQL. Figures, their published queries and exports all run that text."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from textwrap import indent
 
-from analysis.db.dataset import Dataset
-from analysis.db.files import literal, public_value
+from analysis.db import revision
+from analysis.db.files import literal
 from analysis.db.macros import SHARED
-from analysis.db.selection import as_one_series
-from analysis.figures import Figure
-from checks.errors import RollcallError
+from analysis.db.parsing import PINNED_SCANS, names_in
+from analysis.privacy.policy import ROWS_OF_TOTALS, Audience, Totals, public_values, totals_sql
+from checks.revisions import HEADLINE
+from scanner.formats.scans import Scan
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
 
-_HEADING = "WITH pinned_scans (scan_id) AS (VALUES"
-_LITERAL = r"'(?:[^']|'')*'"
-_PIN = re.compile(rf"^{re.escape(_HEADING)}((?:\s*\({_LITERAL}\),?)+)", re.M)
-_COLUMNS = {column.name for table in TABLES.values() for column in table.columns}
-_PRESENT = """pinned AS (
-    SELECT if(scan_id IN (SELECT scan_id FROM main.scans), scan_id, error('this needs the scan ' || scan_id)) AS scan_id
-    FROM pinned_scans
-)"""
-_SUBSET = """subset AS (
-    SELECT server_id FROM (
-        SELECT scan_id, endpoint_id, server_id FROM main.lineage JOIN main.scans USING (scan_id)
-        WHERE scan_id IN (FROM pinned)
-        QUALIFY row_number() OVER (PARTITION BY server_id ORDER BY started_at DESC, scan_id DESC) = 1
-    ) SEMI JOIN (SELECT scan_id, endpoint_id FROM main.endpoints AS endpoints WHERE (
-{}
-    )) USING (scan_id, endpoint_id)
-)"""
+_PINNED = """SELECT if(scan_id IN (SELECT scan_id FROM main.scans), scan_id, error('this needs the scan ' || scan_id))
+    AS scan_id
+FROM pinned_scans"""
+# Judged scan by scan, a server that changed would seem to arrive or depart. So its latest row decides.
+_SUBSET = """SELECT server_id FROM (
+    SELECT scan_id, endpoint_id, server_id FROM main.lineage JOIN main.scans USING (scan_id)
+    WHERE scan_id IN (FROM pinned)
+    QUALIFY row_number() OVER (PARTITION BY server_id ORDER BY started_at DESC, scan_id DESC) = 1
+) SEMI JOIN (SELECT scan_id, endpoint_id FROM {endpoints} AS endpoints WHERE (
+    {where}
+)) USING (scan_id, endpoint_id)"""
+_OPTED_OUT = (
+    "(scan_id, endpoint_id) IN (SELECT scan_id, endpoint_id FROM main.endpoints WHERE access_reason = 'opted_out')"
+)
 
 
 @dataclass(frozen=True)
-class Pin:
-    scan_ids: Sequence[str]  # oldest first
-    where: str | None = None
-    is_public_only: bool = False
-    joined_series: str | None = None
+class LeftOut:
+    """Who opted out. Their ids are never published, so a published query goes without them."""
+
+    servers: frozenset[str] = frozenset()
+    observed: frozenset[str] = frozenset()  # those of the servers that a scan holds more of than their opt-out
+    names: frozenset[str] = frozenset()  # of registry entries
 
 
-def pinned_sql(figure: Figure, pin: Pin) -> str:
-    """A view cannot see the tables that a query puts in place of the real ones, so the views are spelled out too."""
-    ids = pin.scan_ids if figure.spans_scans or pin.where else pin.scan_ids[-1:]
-    among = "scan_id IN (FROM pinned)" + f" AND scan_id = {literal(ids[-1])}" * (
-        len(ids) > 1 and not figure.spans_scans
-    )
-    body = re.sub(r"\A(?:--.*\n)+", "", figure.sql).strip()
-    text = _with_what_it_uses(body)
-    parts = [f"{_HEADING}\n" + ",\n".join(f"    ({literal(id_)})" for id_ in ids) + "\n)", _PRESENT]
-    parts += [_SUBSET.format(pin.where)] * bool(pin.where)
-    parts += [
-        f"{name} AS NOT MATERIALIZED ({_rows_of(table, among, pin, text)})"
-        for name, table in TABLES.items()
-        if _names(text, name)
-    ]
-    views = [each for each in SHARED.values() if each.heading == each.name and _names(text, each.name)]
-    parts += [f"{view.name} AS (\n{_tidy(view.body)}\n)" for view in views]
-    return ",\n".join(parts) + f"\nFROM (\n{indent(body, '    ')}\n);\n"
+@dataclass(frozen=True)
+class View:
+    scans: Sequence[Scan]  # oldest first; the history is theirs
+    revision: str = HEADLINE  # what `readiness` is about, in every table
+    subset: str | frozenset[str] | None = None  # a condition on `endpoints`, or the ids of the servers
+    audience: Audience = Audience.OWNER
+    totals: Totals = field(default_factory=dict)  # for the guarded audience
+    revealed: Collection[str] = ()  # private columns that this audience may read all the same
+    left_out: LeftOut = field(default_factory=LeftOut)
+    only: Sequence[Scan] | None = None  # the scans whose rows are shown, if not all
+
+    @property
+    def shown(self) -> Sequence[Scan]:
+        return self.scans if self.only is None else self.only
+
+    @property
+    def hidden_servers(self) -> frozenset[str]:
+        """An export has no trace of those who opted out. A site still counts them as not probed."""
+        return self.left_out.servers if self.audience is Audience.EXPORT else self.left_out.observed
+
+    def inputs_of(self, scan: Scan) -> object:
+        """All that a scan's rows in this view depend on besides the scans, for the key of a cache."""
+        return self.revision, self.audience, self.totals.get(scan.id), self.revealed, sorted(self.hidden_servers)
+
+    def sql(self, query: str, ready_made: Collection[str] = ()) -> str:
+        """A SELECT as one statement that gives this view's rows, on the scans or on an export of them.
+
+        It defines each table and shared view that the query uses, but for those that the database has `ready_made`.
+        """
+        needed, parts = {"pinned", *names_in(query)}, []
+        for name, body in reversed(self._relations.items()):
+            if name in needed and name not in ready_made:
+                needed |= names_in(body, qualified=False)
+                if name not in SHARED or SHARED[name].is_view:
+                    how = "NOT MATERIALIZED " if name in TABLES else ""
+                    parts.append(f"{name} AS {how}(\n{indent(body, '    ')}\n)")
+        pinned = self.scans if isinstance(self.subset, str) else self.shown
+        ids = ",\n".join(f"    ({literal(scan.id)})" for scan in pinned)
+        parts.append(f"WITH {PINNED_SCANS} (scan_id) AS (VALUES\n{ids}\n)")
+        return ",\n".join(reversed(parts)) + f"\nFROM (\n{indent(query, '    ')}\n)"
+
+    @cached_property
+    def _relations(self) -> dict[str, str]:
+        """The SQL for each name that a query can use. Each comes after those that it uses."""
+        relations = {"pinned": _PINNED}
+        if isinstance(self.subset, str):
+            endpoints = revision.source_of("endpoints", self.revision)
+            relations["subset"] = _SUBSET.format(endpoints=endpoints, where=self.subset)
+        elif self.subset is not None:
+            relations["subset"] = _list(self.subset)
+        relations["left_out"] = _list(self.hidden_servers)
+        relations["unnamed"] = _list(self.left_out.names)
+        relations["kept"] = f"SELECT scan_id, endpoint_id FROM main.lineage\n{_where(self._endpoint_conditions())}"
+        relations["verdicts"] = revision.verdicts(self.revision)
+        relations["withheld_totals"] = totals_sql(self.totals, [scan.id for scan in self.shown])
+        relations |= {name: self._rows_of(table) for name, table in TABLES.items()}
+        return relations | {name: each.query for name, each in SHARED.items()}
+
+    def _rows_of(self, table: Table) -> str:
+        values, conditions = {}, self._conditions(table)
+        series = {scan.series for scan in self.scans}
+        if len(series) == 1 and "+" in min(series) and any(column.name == "series" for column in table.columns):
+            values["series"] = literal(min(series))  # of series that were joined
+        if self.audience is not Audience.OWNER:
+            values |= public_values(table, self.revealed)
+            if table.public is not True:
+                conditions.append(f"({table.public})")
+        replaced = ", ".join(f"{value} AS {json.dumps(name)}" for name, value in values.items())
+        columns = f"* REPLACE ({replaced})" if values else "*"
+        select = f"SELECT {columns}\nFROM {revision.source_of(table.name, self.revision)}\n{_where(conditions)}"
+        if self.audience is Audience.GUARDED and table.name in ROWS_OF_TOTALS:
+            select += f"\nUNION ALL BY NAME {ROWS_OF_TOTALS[table.name]}"
+        return select
+
+    def _conditions(self, table: Table) -> list[str]:
+        """Which of a table's rows are shown, by what they belong to: a scan, a server, an endpoint or an entry."""
+        columns, is_export = {column.name for column in table.columns}, self.audience is Audience.EXPORT
+        if "scan_id" in columns:
+            conditions = [self._is_shown()]
+        else:
+            conditions = [f"server_id IN (SELECT server_id FROM main.lineage WHERE {self._is_shown()})"]
+        if "server_id" in columns:
+            conditions += self._server_conditions()
+            if is_export and "endpoint_id" in table.key:
+                conditions.append("(scan_id, endpoint_id) IN (FROM kept)")
+        elif "endpoint_id" in columns:
+            if is_export or self._server_conditions():
+                conditions.append("(scan_id, endpoint_id) IN (FROM kept)")
+        elif "name" in table.key:
+            if is_export:
+                conditions.append("name NOT IN (FROM unnamed)")
+            if self.subset is not None:
+                listed = "SELECT scan_id, name FROM main.listings SEMI JOIN kept USING (scan_id, endpoint_id)"
+                conditions.append(f"(scan_id, name) IN ({listed})")
+        if table.name == "readiness":
+            conditions.append(revision.was_asked(self.shown))
+        return conditions
+
+    def _is_shown(self) -> str:
+        if isinstance(self.subset, str) and self.only is not None:
+            return f"scan_id IN ({', '.join(literal(scan.id) for scan in self.only)})"
+        return "scan_id IN (FROM pinned)"
+
+    def _server_conditions(self) -> list[str]:
+        conditions = [] if self.subset is None else ["server_id IN (FROM subset)"]
+        if self.hidden_servers:
+            conditions.append("server_id NOT IN (FROM left_out)")
+        return conditions
+
+    def _endpoint_conditions(self) -> list[str]:
+        conditions = [self._is_shown(), *self._server_conditions()]
+        if self.audience is Audience.EXPORT:
+            conditions.append(f"NOT {_OPTED_OUT}")
+        elif self.hidden_servers:
+            conditions[-1] = f"({conditions[-1]} OR {_OPTED_OUT})"
+        return conditions
 
 
-def _tidy(sql: str) -> str:
-    return indent(re.sub(r"\n {12}", "\n", sql), "    ")
+def _where(conditions: Iterable[str]) -> str:
+    return "WHERE " + "\n    AND ".join(conditions)
 
 
-def _names(sql: str, name: str) -> bool:
-    before = r"(?:FROM|JOIN)\s+" * (name in _COLUMNS)
-    return bool(re.search(rf"\b{before}{name}\b", sql, re.I))
-
-
-def _with_what_it_uses(sql: str) -> str:
-    text = re.sub(rf"--.*|{_LITERAL}", "", sql)
-    for each in reversed(SHARED.values()):
-        if _names(text, each.name):
-            text += "\n" + re.sub(_LITERAL, "", each.body)
-    return text
-
-
-def _rows_of(table: Table, among: str, pin: Pin, text: str) -> str:
-    """As `Dataset.narrowed` has them."""
-    columns = {column.name: column for column in table.columns}
-    lineage = f"FROM main.lineage WHERE {among}" + " AND server_id IN (FROM subset)" * bool(pin.where)
-    conditions = [among if "scan_id" in columns else f"server_id IN (SELECT server_id {lineage})"]
-    theirs = f"(scan_id, endpoint_id) IN (SELECT scan_id, endpoint_id {lineage})"
-    if pin.where and "server_id" in columns:
-        conditions.append("server_id IN (FROM subset)")
-    elif pin.where and "endpoint_id" in columns:
-        conditions.append(theirs)
-    elif pin.where and table.name == "entries":
-        conditions.append(f"(scan_id, name) IN (SELECT scan_id, name FROM main.listings WHERE {theirs})")
-    values = {"series": literal(pin.joined_series)} if pin.joined_series and "series" in columns else {}
-    if pin.is_public_only:
-        conditions += [f"({table.public})"] * (table.public is not True)
-        values |= {
-            n: public_value(c) for n, c in columns.items() if c.public is not True and re.search(rf"\b{n}\b", text)
-        }
-    replaced = f" REPLACE ({', '.join(f'{value} AS {name}' for name, value in values.items())})" * bool(values)
-    return f"SELECT *{replaced} FROM main.{table.name} WHERE {' AND '.join(conditions)}"
-
-
-def dataset_for(sql: str, dataset: Dataset) -> Dataset:
-    """History depends on every scan that is given, so a pinned query gets that of its own scans alone."""
-    pin = _PIN.search(sql)
-    if not pin:
-        return dataset
-    ids = [id_[1:-1].replace("''", "'") for id_ in re.findall(_LITERAL, pin[1])]
-    scans = [scan for scan in dataset.scans if scan.id in ids]
-    if missing := set(ids) - {scan.id for scan in scans}:
-        raise RollcallError(f"this SQL is pinned to the scan {min(missing)}, which is not among those given")
-    return Dataset(as_one_series(scans))
+def _list(values: Iterable[str]) -> str:
+    """A relation of one column. As one JSON text, a long list is quick to parse."""
+    return f"""SELECT unnest(from_json({literal(json.dumps(sorted(values)))}, '["VARCHAR"]'))"""

@@ -9,14 +9,15 @@ from typing import Any
 from analysis.db.files import all_columns, no_rows
 from analysis.db.macros import SHARED
 from analysis.figures.aggregates import public_facts
+from analysis.privacy.policy import PUBLIC_TABLES
 from analysis.publication import Publication
 from analysis.site.method import method
+from checks.revisions import HEADLINE
 from scanner.formats.files import checksum
 from scanner.formats.scans import Scan
 from scanner.formats.table import COUNT, COUNTS, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Column, Narrowed, Table
 from scanner.formats.tables import TABLES
 
-PUBLIC_TABLES = [table for table in TABLES.values() if table.public]
 DESCRIPTIONS = ("README.md", "CITATION.cff", "METHOD.md", "datapackage.json", "setup.sql")
 
 _FIELD_TYPES = {TEXT: "string", FLAG: "boolean", COUNT: "integer", NUMBER: "number"}
@@ -56,8 +57,9 @@ class Release:
     @property
     def marks(self) -> list[str]:
         marks = [f"Scan {scan.id} is {scan.status}." for scan in self.scans if scan.status != "complete"]
-        is_synthetic = any(scan.manifest.get("synthetic") for scan in self.scans)
-        return ["Synthetic data: these servers were invented."] * is_synthetic + marks
+        if any(scan.manifest.get("synthetic") for scan in self.scans):
+            marks.insert(0, "Synthetic data: these servers were invented.")
+        return marks
 
     @property
     def privacy(self) -> str:
@@ -68,20 +70,24 @@ class Release:
 
 
 def describe(release: Release, out: Path) -> None:
-    """Beside the tables in `out`."""
-    paragraphs = dict.fromkeys(paragraph for scan in release.scans for paragraph in method(public_facts(scan)))
+    """Write the descriptions beside the tables in `out`."""
+    paragraphs = dict.fromkeys(
+        paragraph for scan in release.scans for paragraph in method(public_facts(scan), HEADLINE)
+    )
     texts = {
         "README.md": _card(release),
         "METHOD.md": "\n\n".join(["# Method", *release.marks, release.privacy, *paragraphs]),
         "datapackage.json": json.dumps(_package(release, out), indent=2),
         "setup.sql": _setup(release),
     }
-    for name, text in (texts | ({"CITATION.cff": _citation(release)} if release.publication.creator else {})).items():
+    if release.publication.creator:
+        texts["CITATION.cff"] = _citation(release)
+    for name, text in texts.items():
         (out / name).write_text(text + "\n", encoding="utf-8")
 
 
 def _yaml(fields: dict[str, Any]) -> str:
-    """JSON is YAML too, and needs no thought about quoting."""
+    """The fields that have a value, as YAML. Values are written as JSON, which is YAML too."""
     lines = []
     for key, value in fields.items():
         if isinstance(value, list) and value:
@@ -123,7 +129,7 @@ def _card(release: Release) -> str:
     configs = [{"config_name": table.name, "data_files": table.file} for table in PUBLIC_TABLES]
     front = _yaml({"pretty_name": about.title, **licence, "tags": ["mcp", "census"], "configs": configs})
     facts = {
-        "Version": release.version + f", which replaces {release.replaces}" * bool(release.replaces),
+        "Version": release.version + (f", which replaces {release.replaces}" if release.replaces else ""),
         "Scans": f"{len(scans)}, from {scans[0].manifest['started_at'][:10]} to {release.day}",
         "Creators": "; ".join(about.creator),
         "Licence": about.licence and f"[{about.licence_id or about.licence}]({about.licence_url})",
@@ -157,7 +163,7 @@ def _card(release: Release) -> str:
 def _setup(release: Release) -> str:
     def view(table: Table) -> str:
         columns = all_columns(table, anonymous=release.is_anonymous)
-        rows = f"\n    UNION ALL BY NAME SELECT {columns} FROM '{table.file}'" * bool(table.public)
+        rows = f"\n    UNION ALL BY NAME SELECT {columns} FROM '{table.file}'" if table.public else ""
         return f"CREATE OR REPLACE VIEW {table.name} AS {no_rows(table)}{rows}"
 
     heading = (
@@ -165,7 +171,7 @@ def _setup(release: Release) -> str:
         "-- Run it in this folder, or after SET file_search_path = 'this folder'.\n"
         "SET TimeZone = 'UTC'"
     )
-    shared = (each.statement().replace("CREATE", "CREATE OR REPLACE", 1) for each in SHARED.values())
+    shared = (each.statement.replace("CREATE", "CREATE OR REPLACE", 1) for each in SHARED.values())
     return ";\n".join([heading, *map(view, TABLES.values()), *shared]) + ";"
 
 

@@ -1,55 +1,95 @@
-"""A figure is one file in figures/: its name is the id, its first line the question, and the rest the query."""
+"""The figures. Each is one .sql file here: its name is the id, and its first line the question.
+
+Each further line of the header is `-- key: value`, with a key of `_KEYS`. In the question and the query, `$revision`
+stands for the revision that the report is about.
+"""
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
+from string import Template
 
-_WITHHELD, _SPANS, _WHOLE = "-- Needs what an export withholds.", "-- Spans scans.", "-- Of the whole source."
-_GUARDED = "-- When guarded: "
+from analysis.db.macros import SHARED
+from analysis.db.parsing import columns_in, names_in
+from analysis.privacy.policy import has_private_rows, private_columns
+from checks.errors import RollcallError
+
+# key: the values that it takes
+_KEYS = {
+    "note": r".+",  # for readers
+    "scans": r"all",  # and not the newest alone
+    "counts": r"opt-outs|the whole source",  # an export lacks the first, and a subset the second
+    "rows": r"public",  # it reads no others, for any audience
+    "reveals": r"\w+(, \w+)*",  # private columns whose totals betray nobody
+    "guarded": r".+",  # the query for the guarded audience, which may read this one as `figure`
+    "revision": r"\d{4}-\d\d-\d\d",  # the only one that it can be about
+}
 
 
 @dataclass(frozen=True)
 class Figure:
     id: str
+    title: str
+    header: dict[str, list[str]]
     sql: str
 
-    @property
-    def question(self) -> str:
-        return self.sql.removeprefix("-- ").partition("?")[0] + "?"
+    def first_line(self, revision: str) -> str:
+        return Template(self.title).safe_substitute(revision=revision)
 
-    @property
-    def _comments(self) -> list[str]:
-        return re.findall(r"^--.*", self.sql, re.M)
+    def question(self, revision: str) -> str:
+        return self.first_line(revision).partition("?")[0] + "?"
 
-    @property
-    def notes(self) -> list[str]:
-        """The comments that are for readers."""
-        return [line for line in self._comments if not line.startswith((_WITHHELD, _SPANS, _WHOLE, _GUARDED))]
-
-    @property
-    def is_withheld(self) -> bool:
-        """An export lacks its rows, and so carries its result."""
-        return _WITHHELD in self._comments
+    def query(self, revision: str, *, guarded: bool = False) -> str:
+        sql = self.sql
+        if guarded and "guarded" in self.header:
+            sql = f"WITH figure AS (\n{sql}\n)\n" + "\n".join(self.header["guarded"])
+        return Template(sql).safe_substitute(revision=revision)
 
     @property
     def spans_scans(self) -> bool:
-        """The others see the newest scan alone."""
-        return _SPANS in self._comments
+        return "scans" in self.header
 
     @property
-    def is_of_whole_source(self) -> bool:
-        """It counts entries that have no server, so it says nothing of some servers."""
-        return _WHOLE in self._comments
+    def revealed(self) -> tuple[str, ...]:
+        return tuple(name for line in self.header.get("reveals", ()) for name in line.split(", "))
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The tables and macros that it reads, also through a macro."""
+        names = set(names_in(self.sql))
+        for name, each in reversed(SHARED.items()):
+            if name in names:
+                names |= names_in(each.query)
+        return names
+
+    @cached_property
+    def private_columns(self) -> set[str]:
+        return columns_in(self.sql) & private_columns(self._names)
 
     @property
-    def guarded_sql(self) -> str | None:
-        """Without the cells that would set a count of hosts against one of endpoints. A subset lacks such a figure."""
-        kept = (line.removeprefix(_GUARDED) for line in self._comments if line.startswith(_GUARDED))
-        return next((f"WITH figure AS (\n{self.sql}\n) {select}" for select in kept), None)
+    def reads_private(self) -> bool:
+        return "rows" not in self.header and bool(has_private_rows(self._names) or self.private_columns)
+
+    @property
+    def is_carried(self) -> bool:
+        """Whether an export lacks rows that it needs, and so carries its result."""
+        return self.reads_private or "opt-outs" in self.header.get("counts", ())
 
 
-_FILES = sorted(files("analysis").joinpath("figures").iterdir(), key=lambda file: file.name)
-FIGURES = {
-    figure.id: figure
-    for figure in (Figure(file.name[:-4], file.read_text("utf-8")) for file in _FILES if file.name.endswith(".sql"))
-}
+def parse_figure(id_: str, text: str) -> Figure:
+    if not (parts := re.fullmatch(r"-- (.+\?.*)\n((?:--.*\n)*)((?s:.+))", text)):
+        raise RollcallError(f"the figure {id_}.sql must begin with its question, as a comment")
+    header: dict[str, list[str]] = {}
+    for line in parts[2].splitlines():
+        key, _, value = line.removeprefix("-- ").partition(": ")
+        if key not in _KEYS or not re.fullmatch(_KEYS[key], value):
+            raise RollcallError(
+                f"the header of {id_}.sql has the unknown line {line!r}; the keys are {', '.join(_KEYS)}"
+            )
+        header.setdefault(key, []).append(value)
+    return Figure(id_, parts[1], header, parts[3].strip().removesuffix(";"))
+
+
+_FILES = {file.name.removesuffix(".sql"): file for file in files(__name__).iterdir() if file.name.endswith(".sql")}
+FIGURES = {id_: parse_figure(id_, _FILES[id_].read_text("utf-8")) for id_ in sorted(_FILES)}

@@ -1,5 +1,5 @@
 -- What share of the listed endpoints can anyone talk to?
--- Needs what an export withholds.
+-- counts: opt-outs
 WITH classes (place, access) AS (VALUES
     (1, 'open'), (2, 'auth_required'), (3, 'blocked'), (4, 'not_mcp'), (5, 'unreachable'), (6, 'not_probed')
 ),

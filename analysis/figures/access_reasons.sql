@@ -1,5 +1,5 @@
 -- Why are the other endpoints not open?
--- Needs what an export withholds.
+-- counts: opt-outs
 SELECT access, access_reason AS reason, count(*) AS n, any_value(all_endpoints) AS total, ratio(n, total) AS share
 FROM endpoints, sizes
 WHERE access <> 'open'

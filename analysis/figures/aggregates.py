@@ -1,12 +1,17 @@
 """Run the figures' queries, and gather their rows as aggregates.json."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from analysis.db.dataset import Dataset, Rows
+from analysis.db.parsing import columns_in
+from analysis.db.query import servers_in
+from analysis.db.view import View
 from analysis.figures import FIGURES, Figure
-from analysis.subset import EVERYTHING, Cohort, Subset, servers_in, servers_where
+from analysis.privacy.policy import Audience
+from checks.errors import RollcallError
+from checks.revisions import HEADLINE
 from scanner.formats.scans import Scan
 
 SCHEMA_VERSION = 1
@@ -15,88 +20,135 @@ _PUBLIC_FACTS_OF_METHOD = ("tool_version", "plan_version", "ruleset_version")
 _PUBLIC_OPTIONS = ("depth", "timeout", "host_rate", "robots", "sample", "seed", "vantage")
 
 
-def figures_of(scan: Scan, figures: Iterable[Figure], *, guarded: bool = False) -> dict[str, Rows]:
-    dataset = Dataset([scan]).narrowed(guarded=guarded)
-    return {figure.id: _rows(dataset, figure) for figure in figures}
-
-
-def _rows(dataset: Dataset, figure: Figure) -> Rows:
-    """An export carries each scan's part of a figure whose rows it withholds."""
-    stored = [scan.manifest.get("figures", {}).get(figure.id) for scan in dataset.scans]
-    if dataset.is_public_only or all(rows is None for rows in stored):
-        return dataset.rows(figure.guarded_sql or figure.sql if dataset.is_guarded else figure.sql)
-    parts = zip(dataset.scans, stored, strict=True)
-    return [row for scan, rows in parts for row in (_rows(dataset.narrowed([scan]), figure) if rows is None else rows)]
-
-
-def _left_out(*, of_some_servers: bool) -> list[str]:
-    """Of a report with a filter or with cohorts."""
-    return [id_ for id_, each in FIGURES.items() if each.guarded_sql or (of_some_servers and each.is_of_whole_source)]
-
-
-def _figures(dataset: Dataset, left_out: Sequence[str], *, guarded: bool = False) -> dict[str, Rows]:
-    @cache
-    def view(spans_scans: bool, guarded: bool) -> Dataset:
-        return dataset.narrowed(None if spans_scans else dataset.scans[-1:], guarded=guarded)
-
-    return {
-        id_: [] if id_ in left_out else _rows(view(figure.spans_scans, guarded and figure.is_withheld), figure)
-        for id_, figure in sorted(FIGURES.items(), key=lambda item: item[1].spans_scans)
-    }
+class Cohort(NamedTuple):
+    name: str
+    members: Sequence[frozenset[str]]  # the servers that each line of its list means
 
 
 def public_facts(scan: Scan) -> dict[str, Any]:
     """What may be said about a scan: no location, contact, network or exclusion."""
     manifest, options = scan.manifest, scan.manifest["options"]
-    return {key: manifest.get(key) for key in (*_PUBLIC_FACTS, *_PUBLIC_FACTS_OF_METHOD)} | {
+    facts = {key: manifest.get(key) for key in (*_PUBLIC_FACTS, *_PUBLIC_FACTS_OF_METHOD)}
+    if scan.revisions != [HEADLINE]:
+        facts["revisions"] = scan.revisions
+    return facts | {
         "source": {"kind": manifest["source"]["kind"]},
         "options": {key: options.get(key) for key in _PUBLIC_OPTIONS},
     }
 
 
-def aggregate(
-    scans: Sequence[Scan], subset: Subset = EVERYTHING, series: dict[str, Any] | None = None, *, guarded: bool = False
-) -> dict[str, Any]:
+def _why_not_compared(scan: Scan, view: View) -> str | None:
+    if view.revision not in scan.revisions:
+        return f"it never asked in {view.revision}"
+    return scan.kind_apart_from(view.scans[-1])
+
+
+def compared_scans(view: View) -> list[Scan]:
+    """The scans that a report on the view's newest one draws on."""
+    if view.revision not in (newest := view.scans[-1]).revisions:
+        asked = " and ".join(newest.revisions)
+        raise RollcallError(f"scan {newest.id} never asked in {view.revision}, so it has figures only for {asked}")
+    return [scan for scan in view.scans if not _why_not_compared(scan, view)]
+
+
+def report_view(view: View, *, has_cohorts: bool = False) -> View:
+    """The view that a report is about. One on some servers has no withheld result, which it could betray."""
+    is_narrowed = view.subset is not None or has_cohorts
+    return replace(view, scans=compared_scans(view), audience=Audience.PUBLIC if is_narrowed else view.audience)
+
+
+def figure_view(figure: Figure, view: View) -> tuple[View, str]:
+    """The view and the query that give a figure's rows in a report."""
+    its = replace(
+        view,
+        audience=Audience.PUBLIC if "rows" in figure.header else view.audience,
+        revealed=figure.revealed if view.audience is Audience.GUARDED else (),
+        only=None if figure.spans_scans else view.scans[-1:],
+    )
+    return its, figure.query(view.revision, guarded=its.audience is Audience.GUARDED)
+
+
+def is_left_out(figure: Figure, view: View) -> bool:
+    """Whether the view lacks something without which the figure would mislead."""
+    if view.revision not in figure.header.get("revision", [view.revision]):
+        return True
+    if view.subset is not None and "the whole source" in figure.header.get("counts", ()):
+        return True
+    if view.audience is Audience.OWNER or (view.audience is Audience.GUARDED and "guarded" in figure.header):
+        return False
+    return not figure.private_columns <= set(figure.revealed)
+
+
+def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[str, Rows]:
+    opened: dict[object, Dataset] = {}
+
+    def work_out(figure: Figure, view: View) -> Rows:
+        its, query = figure_view(figure, view)
+        key = tuple(scan.id for scan in its.shown), its.audience, its.revealed
+        return opened.setdefault(key, dataset.through(its)).rows(query)
+
+    def rows(figure: Figure) -> Iterator[dict[str, Any]]:
+        """An export carries each scan's part of a figure whose rows it lacks."""
+        scans = view.scans if figure.spans_scans else view.scans[-1:]
+        carried = [scan.manifest.get("figures", {}).get(figure.id) for scan in scans]
+        is_of_another_revision = view.revision != HEADLINE and "readiness" in columns_in(figure.sql)
+        if view.audience is Audience.PUBLIC or is_of_another_revision or all(part is None for part in carried):
+            yield from work_out(figure, view)
+            return
+        for scan, part in zip(scans, carried, strict=True):
+            yield from work_out(figure, replace(view, scans=[scan])) if part is None else part
+
+    in_order = sorted(figures, key=lambda figure: figure.spans_scans)
+    return {figure.id: [] if is_left_out(figure, view) else list(rows(figure)) for figure in in_order}
+
+
+def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any] | None = None) -> dict[str, Any]:
     """The newest scan's figures, and the history of its series."""
-    newest = scans[-1]
-    reasons = {scan.id: scan.kind_apart_from(newest) for scan in scans}
-    whole = Dataset([scan for scan in scans if not reasons[scan.id]])
-    chosen = None if subset.where is None else servers_where(whole, subset.where)
-    is_narrowed = subset != EVERYTHING
-    left_out = _left_out(of_some_servers=chosen is not None) if is_narrowed else []
-    figures = _figures(whole.narrowed(servers=chosen, public_only=is_narrowed), left_out, guarded=guarded)
-    rows = whole.narrowed([newest]).rows("SELECT server_id FROM lineage") if is_narrowed else []
-    current = {row["server_id"] for row in rows}
+    view, newest = report_view(asked, has_cohorts=bool(cohorts)), asked.scans[-1]
+    dataset, subset = Dataset(view.scans), None
+    current = set()
+    if view.subset is not None or cohorts:
+        in_newest = dataset.through(View(view.scans, only=[newest]))
+        current = {row["server_id"] for row in in_newest.rows("SELECT server_id FROM lineage")}
+    if isinstance(view.subset, str):
+        chosen = servers_in(dataset, view)
+        subset = {"where": view.subset, "endpoints": len(chosen & current), "of": len(current)}
+        view = replace(view, subset=chosen)
+    figures = figures_of(dataset, view, FIGURES.values())
+    reasons = {scan.id: _why_not_compared(scan, asked) for scan in asked.scans}
     return {
         "schema_version": SCHEMA_VERSION,
+        "revision": view.revision,
         "scan": public_facts(newest) | {"is_sample": newest.is_sample},
         "series": series or {"names": [newest.series], "others": []},
-        "subset": chosen and {"where": subset.where, "endpoints": len(chosen & current), "of": len(current)},
-        "left_out": sorted(left_out),
-        "guarded": guarded or bool(newest.manifest.get("guarded")),
-        "differs_from_scans": _difference_of_export(whole, is_narrowed),
+        "subset": subset,
+        "left_out": [id_ for id_, figure in FIGURES.items() if is_left_out(figure, view)],
+        "guarded": view.audience is Audience.GUARDED or bool(newest.manifest.get("guarded")),
+        "differs_from_scans": _difference_of_export(dataset, view.audience is Audience.PUBLIC),
         "not_compared": [{"scan_id": id_, "reason": reason} for id_, reason in reasons.items() if reason],
-        "figures": {id_: {"question": FIGURES[id_].question, "rows": rows} for id_, rows in figures.items()},
-        "cohorts": [_cohort(whole, cohort, chosen, current) for cohort in subset.cohorts],
+        "figures": {
+            id_: {"question": FIGURES[id_].question(view.revision), "rows": rows} for id_, rows in figures.items()
+        },
+        "cohorts": [_cohort(dataset, view, cohort, current) for cohort in cohorts],
     }
 
 
-def _cohort(whole: Dataset, cohort: Cohort, chosen: set[str] | None, current: set[str]) -> dict[str, Any]:
-    """A member is matched if the newest scan has it. Those that have left still count in the cohort's past."""
-    members = servers_in(whole, cohort)
-    servers = {server for member in members for server in member if chosen is None or server in chosen}
-    dataset = whole.narrowed(servers=servers, public_only=True)
+def _cohort(dataset: Dataset, view: View, cohort: Cohort, current: set[str]) -> dict[str, Any]:
+    """A cohort's figures. A member is matched if the newest scan has it; one that has left still counts in the past."""
+    servers = frozenset().union(*cohort.members)
+    if view.subset is not None:
+        servers = servers.intersection(view.subset)
     return {
         "name": cohort.name,
-        "listed": len(members),
-        "matched": sum(bool(member & current) for member in members),
+        "listed": len(cohort.members),
+        "matched": sum(bool(member & current) for member in cohort.members),
         "endpoints": len(servers & current),
-        "figures": _figures(dataset, _left_out(of_some_servers=True)),
+        "figures": figures_of(dataset, replace(view, subset=servers), FIGURES.values()),
     }
 
 
 def _difference_of_export(dataset: Dataset, is_narrowed: bool) -> dict[str, Any] | None:
-    """The totals that an export carries show how many endpoints it lacks, and how many of those had been observed."""
+    """The figures that may differ because an export lacks endpoints. The totals that it carries show how many."""
     exported = [scan for scan in dataset.scans if scan.is_exported]
     if not exported:
         return None
@@ -110,7 +162,7 @@ def _difference_of_export(dataset: Dataset, is_narrowed: bool) -> dict[str, Any]
     newest = dataset.scans[-1].id
 
     def may_differ(figure: Figure) -> object:
-        if figure.is_withheld and not is_narrowed:
+        if figure.is_carried and not is_narrowed:
             return False
         if figure.spans_scans:
             return any(lacking.values()) and len(dataset.scans) > 1

@@ -1,5 +1,5 @@
 -- How much of a model's context do a server's tools take?
--- Of the open endpoints whose whole list of tools was read, by its size as compact JSON. `median` is of them all.
+-- note: Of the open endpoints whose whole list of tools was read, by its size as compact JSON. `median` is of them all.
 WITH bands (place, at_least, below) AS (VALUES
     (1, 0, 1000), (2, 1000, 4000), (3, 4000, 16000), (4, 16000, 64000), (5, 64000, 256000), (6, 256000, NULL)
 ),

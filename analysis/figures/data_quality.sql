@@ -1,5 +1,6 @@
 -- How much could not be measured, and how much of that was our own doing?
--- Needs what an export withholds.
+-- counts: opt-outs
+-- reveals: attempts
 WITH measures AS (
     SELECT 1 AS place, 'readiness_unknown' AS measure, count(*) FILTER (readiness = 'unknown') AS n, count(*) AS total
     FROM endpoints WHERE access = 'open'

@@ -1,5 +1,4 @@
 -- Which rules fail most often, among the endpoints on which they were decided?
--- Needs what an export withholds.
 SELECT rule, level, count(*) FILTER (outcome = 'fail') AS n, count(*) FILTER (outcome IN ('pass', 'fail')) AS total,
     ratio(n, total) AS share, count(*) - total AS undecided
 FROM builtin_findings

@@ -1,8 +1,7 @@
 -- How has the share of endpoints that declare or show each feature moved?
--- Spans scans.
--- Needs what an export withholds.
--- Each share is of the endpoints on which the feature could be observed. It is no measure of use.
--- A quick scan reads the lists of some servers only, so it counts for what the opening answer shows.
+-- scans: all
+-- note: Each share is of the endpoints on which the feature could be observed. It is no measure of use.
+-- note: A quick scan reads the lists of some servers only, so it counts for what the opening answer shows.
 SELECT feature, counted.status, scan_id, started, is_sample, n, total, ratio(n, total) AS share,
     CASE WHEN is_sample THEN wilson(n, total, -1) END AS wilson_low,
     CASE WHEN is_sample THEN wilson(n, total, 1) END AS wilson_high

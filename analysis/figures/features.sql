@@ -1,5 +1,5 @@
 -- Which features do the open endpoints declare or use?
-WITH features AS (
+WITH offers AS (
     SELECT list_contains(capabilities, 'tools') AS tools, list_contains(capabilities, 'prompts') AS prompts,
         list_contains(capabilities, 'resources') AS resources, list_contains(capabilities, 'completions') AS completions,
         list_contains(capabilities, 'logging') AS logging, list_contains(capabilities, 'tasks') AS tasks,
@@ -7,6 +7,6 @@ WITH features AS (
     FROM endpoints WHERE access = 'open'
 )
 SELECT feature, count(*) FILTER (present) AS n, count(*) AS total, ratio(n, total) AS share
-FROM (UNPIVOT features ON COLUMNS(*) INTO NAME feature VALUE present)
+FROM (UNPIVOT offers ON COLUMNS(*) INTO NAME feature VALUE present)
 GROUP BY feature
 ORDER BY n DESC, feature

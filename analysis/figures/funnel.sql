@@ -1,5 +1,5 @@
 -- How do registry entries become the endpoints that were probed?
--- Of the whole source.
+-- counts: the whole source
 SELECT step, n, funnel[base] AS total, ratio(n, funnel[base]) AS share
 FROM (SELECT funnel, unnest(map_keys(funnel)) AS step, unnest(map_values(funnel)) AS n,
         generate_subscripts(map_keys(funnel), 1) AS place FROM scans),

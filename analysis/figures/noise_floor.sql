@@ -1,6 +1,6 @@
 -- What share of the changes does the next observation undo?
--- Spans scans.
--- A total counts the events that have a next observation; the others are `waiting`. A further change is no undoing.
+-- scans: all
+-- note: A total counts the events that have a next observation; the others are `waiting`. A further change is no undoing.
 WITH judged AS (
     SELECT event, confirmed, NOT confirmed AND (
         "before" IS NULL

@@ -1,6 +1,6 @@
 -- How has readiness moved in a fixed panel, whose denominator cannot?
--- Spans scans.
--- The panel is the servers that are open in both scans: each scan and the previous one, or each and the first.
+-- scans: all
+-- note: The panel is the servers that are open in both scans: each scan and the previous one, or each and the first.
 WITH counted AS (
     SELECT base, scan_id, count(*) AS total, count(*) FILTER ("before".readiness = 'ready') AS ready_before,
         count(*) FILTER ("after".readiness = 'ready') AS ready

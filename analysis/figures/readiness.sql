@@ -1,5 +1,5 @@
--- What share of the open servers is ready for 2026-07-28, in each unit of counting?
--- `low` and `high` count the undecided each way, among the open. The bounds with walls do so for the walled too.
+-- What share of the open servers is ready for $revision, in each unit of counting?
+-- note: `low` and `high` count the undecided each way, among the open. The bounds with walls do so for the walled too.
 WITH per_group AS (
     -- A group counts once, by the mean of its open endpoints. Its walled share is of those open or walled.
     SELECT unit,

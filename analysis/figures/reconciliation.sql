@@ -1,7 +1,7 @@
 -- Why did the count of ready servers move?
--- Spans scans.
--- For each pair of scans, `ready_before` plus the sum of `sign` times `n` is `ready`.
--- `undone` counts the upgrades and regressions since the previous scan that the next observation contradicts.
+-- scans: all
+-- note: For each pair of scans, `ready_before` plus the sum of `sign` times `n` is `ready`.
+-- note: `undone` counts the upgrades and regressions since the previous scan that the next observation contradicts.
 WITH changed AS (
     SELECT base, server_id, first_step, last_step, "before".standing AS was, "after".standing AS now,
         (now IS NOT DISTINCT FROM 'ready')::INT - (was IS NOT DISTINCT FROM 'ready')::INT AS sign

@@ -1,10 +1,10 @@
 -- Who fails each rule?
--- `total` counts the endpoints on which it was decided. Origin and authorization rules are never split by SDK.
+-- note: `total` counts the endpoints on which it was decided. Origin and authorization rules are never split by SDK.
+-- rows: public
 SELECT rule, coalesce(family, 'all') AS family, count(*) FILTER (outcome = 'fail') AS n,
     count(*) FILTER (outcome IN ('pass', 'fail')) AS total, ratio(n, total) AS share, count(*) - total AS undecided
 FROM builtin_findings
 JOIN (SELECT endpoint_id, coalesce(sdk_family, 'unrecognised') AS family FROM endpoints) AS built USING (endpoint_id)
-WHERE split_part(rule, '.', 1) NOT IN ('origin', 'auth')
 GROUP BY rule, ROLLUP (built.family)
 QUALIFY built.family IS NULL OR max(n) OVER (PARTITION BY rule) > 0
 ORDER BY rule, built.family IS NOT NULL, n DESC, built.family

@@ -1,7 +1,7 @@
 -- How often do tools change, how, and how often under an unchanged version?
--- Spans scans.
--- `total` counts the lists of tools that were read after an earlier one of the same server, and `n` those with the change.
--- Of those `n`, `version_known` have a version to compare, and `same_version` kept it. `changes` counts each tool and class.
+-- scans: all
+-- note: `total` counts the lists of tools that were read after an earlier one of the same server, and `n` those with the change.
+-- note: Of those `n`, `version_known` have a version to compare, and `same_version` kept it. `changes` counts each tool and class.
 WITH lists AS (
     SELECT coalesce(sum(last_step - first_step + 1), 0)::BIGINT - count(DISTINCT server_id) AS total
     FROM spells WHERE access = 'open' AND has_tools

@@ -1,6 +1,6 @@
 -- How have readiness and the share behind walls moved from scan to scan?
--- Spans scans.
--- Shares are of open endpoints; those with walls are of the open and the walled. One scan makes no trend.
+-- scans: all
+-- note: Shares are of open endpoints; those with walls are of the open and the walled. One scan makes no trend.
 SELECT scan_id, started, status, is_sample,
     coalesce(ready, 0) AS ready, coalesce(undecided, 0) AS "unknown", coalesce(total, 0) AS total,
     ratio(ready, total) AS share, coalesce(hosts, 0) AS hosts, round(host_share, 6) AS host_share,

@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Generic, TypeVar
 import duckdb
 import msgspec
 
-from scanner.formats.files import UNFINISHED, checksum
+from scanner.formats.files import UNFINISHED, checksum, remove_if_empty
 from scanner.formats.scans import Scan
 from scanner.formats.series import HISTORY_CACHE
 
@@ -26,27 +26,40 @@ FEWEST_SCANS = 3  # fewer are as quick to read again
 MOST_FILES = 8  # of one name
 _PACKAGES = ("analysis", "checks", "scanner/formats")
 _DIGEST_BYTES = 32
+_KEY = "[0-9a-f]" * 32  # as a glob pattern
 
 Value = TypeVar("Value")
 
 
 def key_of(scan: Scan, *more: object) -> str:
-    """The same for the same scan and the same code. Format 1 noted no checksums."""
-    tables = sorted(name for name in scan.checksums if name.endswith(".parquet"))
-    sums = [scan.checksums[name] or ((path := scan.folder / name).is_file() and checksum(path)) for name in tables]
+    """A key that is the same for the same scan, the same code and the same `more`.
+
+    It says whether earlier work can be reused, and never whether something published has changed.
+    """
+    sums = [
+        noted or checksum(scan.folder / name)  # format 1 noted none
+        for name, noted in sorted(scan.checksums.items())
+        if name.endswith(".parquet") and (noted or (scan.folder / name).is_file())
+    ]
     return hashlib.sha256(json.dumps([_code(), scan.manifest, sums, more]).encode()).hexdigest()[:32]
 
 
-def chained_keys(scans: Sequence[Scan], *more: object) -> Iterator[str]:
-    """Of the first scan, the first two, and so on."""
+def chained_keys(scans: Sequence[Scan], more: Callable[[Scan], object] = lambda _: None) -> Iterator[str]:
+    """The keys of the first scan, the first two, and so on. `more` gives what else a scan's part depends on."""
     key = ""
     for scan in scans:
-        yield (key := key_of(scan, key, *more))
+        yield (key := key_of(scan, key, more(scan)))
+
+
+def clear_cache(scans_folder: Path) -> None:
+    for file in (scans_folder / HISTORY_CACHE).glob(f"*.{_KEY}*"):
+        file.unlink(missing_ok=True)
+    remove_if_empty(scans_folder / HISTORY_CACHE)
 
 
 @cache
 def _code() -> str:
-    """All that could bear on a result, since a list of what does would come to miss something."""
+    """A digest of all the code that could bear on a result. A list of what does would come to miss something."""
     root, digest = Path(__file__).parent.parent, hashlib.sha256(duckdb.__version__.encode())
     for package in _PACKAGES:
         for file in sorted(path for path in (root / package).rglob("*") if path.suffix in (".py", ".sql")):
@@ -55,18 +68,20 @@ def _code() -> str:
 
 
 class Cache(Generic[Value]):
-    """Beside the scans, since it is as private as they are. Scans that lie apart, or in an export, have none."""
+    """One kind of result, kept beside the scans and as private. Scans that lie apart, or in an export, have none."""
 
-    def __init__(self, name: str, kind: type[Value], scans: Sequence[Scan]) -> None:
+    def __init__(
+        self, name: str, kind: type[Value], scans: Sequence[Scan], more: Callable[[Scan], object] = lambda _: None
+    ) -> None:
         self._name, self._kind = name, kind
         self._files: list[Path] = []
         homes = {scan.folder.resolve().parent for scan in scans}
         if len(scans) >= FEWEST_SCANS and len(homes) == 1 and not any(scan.is_exported for scan in scans):
             folder = homes.pop() / HISTORY_CACHE
-            self._files = [folder / f"{name}.{key}" for key in chained_keys(scans)]
+            self._files = [folder / f"{name}.{key}" for key in chained_keys(scans, more)]
 
     def load(self) -> Value | None:
-        """The whole one that has the most of the scans."""
+        """The undamaged value that covers the most of the scans, if there is one."""
         for file in reversed(self._files):
             with suppress(OSError, zlib.error, msgspec.DecodeError):
                 saved = file.read_bytes()
@@ -77,18 +92,18 @@ class Cache(Generic[Value]):
         return None
 
     def save(self, value: Value) -> None:
-        """Of all the scans. Where nothing can be written, the next command only takes longer."""
+        """Keep the value for all the scans. Where nothing can be written, the next command only takes longer."""
         if not self._files:
             return
         file, packed = self._files[-1], zlib.compress(msgspec.msgpack.encode(value), 1)
         with suppress(OSError):
             file.parent.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f"{self._name}.", suffix=UNFINISHED) as unfinished:
+            with tempfile.NamedTemporaryFile(dir=file.parent, prefix=file.name, suffix=UNFINISHED) as unfinished:
                 unfinished.write(_seal(file, packed) + packed)
                 unfinished.flush()
                 Path(unfinished.name).replace(file)
         with suppress(OSError):
-            by_use = sorted(file.parent.glob(f"{self._name}.*"), key=lambda path: path.stat().st_mtime_ns)
+            by_use = sorted(file.parent.glob(f"{self._name}.{_KEY}*"), key=lambda path: path.stat().st_mtime_ns)
             for unused in by_use[:-MOST_FILES]:
                 unused.unlink()
 

@@ -64,9 +64,9 @@ def diff(old: Scan, new: Scan) -> dict[str, Any]:
     by_server = Dataset(as_one_series([old] if old.id == new.id else [old, new]))
     sides = _SIDES.format(old=literal(old.id), new=literal(new.id))
     by_server.rows(sides)
-    dataset = by_server.narrowed()
+    dataset = Dataset(by_server.scans)
     dataset.load(
-        "lineage", dict.fromkeys(("scan_id", "endpoint_id", "server_id"), TEXT), by_server.rows(_LINEAGE_BY_URL)
+        "main.lineage", dict.fromkeys(("scan_id", "endpoint_id", "server_id"), TEXT), by_server.rows(_LINEAGE_BY_URL)
     )
     dataset.rows(sides)
     movement = dataset.rows("FROM movement_in(two)")

@@ -1,15 +1,17 @@
 """The shared views that sum up each scan. They are worked out a few scans at a time, and kept in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import duckdb
 from msgspec import Struct, field
 
-from analysis.db.files import damaged
+from analysis.db.files import damaged, literal
 from analysis.db.macros import Shared
+from analysis.db.view import View
 from analysis.history.cache import Cache
-from scanner.formats.scans import Scan
 
 SCANS_AT_ONCE = 32  # which bounds the memory
 
@@ -20,21 +22,19 @@ class Summary(Struct):
     rows: list[tuple[Any, ...]] = field(default_factory=list)
 
 
-def summary_of(
-    view: Shared,
-    scans: Sequence[Scan],
-    database_of: Callable[[Sequence[Scan]], duckdb.DuckDBPyConnection],
-    cached_as: str | None,
-) -> Summary:
-    """Of one series, oldest scan first."""
-    cache = Cache(cached_as or "", Summary, scans if cached_as else [])
+def summary_of(shared: Shared, view: View, execute: Callable[[View, str], duckdb.DuckDBPyConnection]) -> Summary:
+    """A shared view's rows for the scans that `view` shows, which are of one series."""
+    scans = sorted(view.shown, key=lambda scan: (datetime.fromisoformat(scan.manifest["started_at"]), scan.id))
+    is_whole = view.subset is None and scans == list(view.scans)
+    name = f"{shared.name}-{view.audience}-{view.revision}"
+    cache = Cache(name, Summary, scans if is_whole else [], view.inputs_of)
     summary = cache.load() or Summary()
     for start in range(summary.scans, len(scans), SCANS_AT_ONCE):
-        end = min(start + SCANS_AT_ONCE, len(scans))
-        db = database_of(scans[max(0, start - view.looks_back) : end])
-        sql = f"FROM ({view.body}) WHERE scan_id IN (SELECT unnest(?))"
+        batch = scans[start : start + SCANS_AT_ONCE]
+        before = scans[max(0, start - (shared.looks_back or 0)) : start]
+        sql = f"FROM ({shared.body}) WHERE scan_id IN ({', '.join(literal(scan.id) for scan in batch)})"
         try:
-            cursor = db.execute(sql, [[scan.id for scan in scans[start:end]]])
+            cursor = execute(replace(view, only=[*before, *batch]), sql)
             summary.kinds = {column[0]: str(column[1]) for column in cursor.description}
             summary.rows += cursor.fetchall()
         except (duckdb.IOException, duckdb.InvalidInputException) as error:

@@ -1,21 +1,18 @@
-"""The timeline of each server that a person means."""
+"""The timelines of servers."""
 
 from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
 from analysis.db.dataset import Dataset, Rows
-from analysis.who import endpoint_ids
-from scanner.formats.table import TEXT
+from analysis.db.view import View
 
 SCHEMA_VERSION = 1
 
-_ADDRESS = dict.fromkeys(("endpoint_id", "url", "host", "name"), TEXT)
-_EXPORTED_ADDRESSES = """
-SELECT DISTINCT endpoint_id, url, host, name
-FROM endpoints LEFT JOIN (SELECT scan_id, endpoint_id, name FROM listings) USING (scan_id, endpoint_id)
+_ADDRESSES = """
+SELECT DISTINCT server_id, endpoint_id, url, host, name FROM lineage JOIN endpoints USING (scan_id, endpoint_id)
+LEFT JOIN (SELECT scan_id, endpoint_id, name FROM listings) USING (scan_id, endpoint_id)
 """
-_EXPORTED_SERVERS = "SELECT DISTINCT server_id FROM lineage WHERE endpoint_id IN (SELECT unnest($ids))"
 _STAYS = """
 SELECT server_id, endpoint_id, min(started_at) AS first_seen, max(started_at) AS last_seen, count(*) AS scans,
     arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
@@ -29,12 +26,22 @@ _IN_ORDER = "SELECT started_at, {0}.* FROM {0} JOIN scans USING (scan_id) ORDER 
 _EVENT_ORDER = "list_position(['arrived', 'returned', 'moved', 'access', 'readiness'], event), event"
 
 
-def timelines(dataset: Dataset, who: str) -> dict[str, Any]:
-    """It reads the history, and of the scans only those in which one of these servers was first or last seen."""
-    addresses, book = _addresses(dataset), Dataset([])
-    book.load("endpoints", _ADDRESS, addresses)
-    book.load("listings", _ADDRESS, addresses)
-    theirs = dataset.narrowed(servers=_servers_at(dataset, endpoint_ids(book, who)))
+def addresses_in(dataset: Dataset) -> Rows:
+    """Each `server_id` with each `endpoint_id`, `url`, `host` and entry `name` that it has had."""
+    exported = dataset.history.exported
+    rows = dataset.through(View(exported)).rows(_ADDRESSES) if exported else []
+    for _, state in dataset.history.followed:
+        for server in state.servers.values():
+            for id_ in {stay.endpoint_id for stay in server.stays}:
+                address = state.addresses[id_]
+                place = {"server_id": server.id, "endpoint_id": id_, "url": address.url, "host": address.host}
+                rows += [place | {"name": name} for name in (*address.names,) or (None,)]
+    return rows
+
+
+def timelines(dataset: Dataset, servers: frozenset[str]) -> dict[str, Any]:
+    """The JSON of `history`. Of the scans it reads only those in which one of these servers was first or last seen."""
+    theirs = dataset.through(View(dataset.scans, subset=servers))
     stays, events, changes = (
         _by_server(theirs.rows(sql))
         for sql in (_STAYS, _IN_ORDER.format("events", _EVENT_ORDER), _IN_ORDER.format("tool_changes", "position"))
@@ -48,11 +55,10 @@ def timelines(dataset: Dataset, who: str) -> dict[str, Any]:
         }
     keys = [key for both in ends.values() for key in both.values()]
     scans = {scan_id for scan_id, _ in keys}
-    rows = dataset.narrowed([s for s in dataset.scans if s.id in scans]).rows(
-        _STATES, {"ids": [id_ for _, id_ in keys]}
-    )
+    at_ends = View(dataset.scans, only=[scan for scan in dataset.scans if scan.id in scans])
+    rows = dataset.through(at_ends).rows(_STATES, {"ids": [id_ for _, id_ in keys]})
     states = {(row["scan_id"], row["endpoint_id"]): row for row in rows}
-    places = {row["endpoint_id"]: _place(row) for row in addresses}
+    places = {row["endpoint_id"]: _place(row) for row in addresses_in(dataset)}
     return {
         "schema_version": SCHEMA_VERSION,
         "synthetic": any(scan.manifest.get("synthetic") for scan in dataset.scans),
@@ -72,31 +78,8 @@ def timelines(dataset: Dataset, who: str) -> dict[str, Any]:
     }
 
 
-def _servers_at(dataset: Dataset, ids: list[str]) -> set[str]:
-    wanted = set(ids)
-    return {row["server_id"] for row in _exported(dataset, _EXPORTED_SERVERS, {"ids": ids})} | {
-        server.id
-        for _, state in dataset.history.followed
-        for server in state.servers.values()
-        if any(stay.endpoint_id in wanted for stay in server.stays)
-    }
-
-
-def _exported(dataset: Dataset, sql: str, parameters: dict[str, Any] | None = None) -> Rows:
-    return dataset.narrowed(scans).rows(sql, parameters) if (scans := dataset.history.exported) else []
-
-
-def _addresses(dataset: Dataset) -> Rows:
-    return _exported(dataset, _EXPORTED_ADDRESSES) + [
-        {"endpoint_id": id_, "url": address.url, "host": address.host, "name": name}
-        for _, state in dataset.history.followed
-        for id_, address in state.addresses.items()
-        for name in (*address.names,) or (None,)
-    ]
-
-
 def _place(address: dict[str, Any]) -> dict[str, Any]:
-    """A query may hold a key."""
+    """An address without the query of its URL, which may hold a key."""
     url = address["url"] and address["url"].partition("?")[0]
     return {"endpoint_id": address["endpoint_id"], "host": address["host"], "url": url}
 

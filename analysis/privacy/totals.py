@@ -1,49 +1,116 @@
-"""Totals of the withheld results that betray no host, although a dataset names the hosts month after month."""
+"""The totals of withheld results that may be published, although a dataset names the hosts month after month.
 
-from analysis.db.files import public_value
-from scanner.formats.table import Table
+Each host counts once. A total that is published never changes. A new one is published only if neither it nor its
+difference from any earlier one says how a host fared.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from analysis.db.dataset import Dataset
+from analysis.privacy.policy import WALL_MEASURES, WITHHELD, Totals
+from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
 
-FEWEST_HOSTS = 20
-# table: what a total is of, and whether a row counts towards it (null: it was not decided)
-_TOTALS = {
-    "findings": ("rule, level", "CASE WHEN outcome IN ('pass', 'fail') THEN outcome = 'fail' END"),
-    "features": ("feature", "present"),
-}
-_OF_WALLS = {"resource_match": "resource_match = 'exact'"} | {
-    name: name
-    for name in """uses_oauth resource_metadata repeated_pointer issuer_metadata pkce_s256 client_id_documents
-        dynamic_registration""".split()
-}
+FEWEST_HOSTS = 20  # that count towards a total
+FEWEST_CHANGES = 5  # hosts in which two different totals of one measure differ
+
+Counts = dict[str, int]  # hosts by outcome: `yes`, `no`, or why it was not decided
+
+# A host fails a rule, or has a feature, if any of its endpoints does. Its first wall stands for all of them.
+_OUTCOMES = f"""
+WITH results AS (
+    SELECT endpoint_id, 'findings ' || rule AS measure, ' ' || level AS level,
+        CASE outcome WHEN 'fail' THEN 'yes' WHEN 'pass' THEN 'no' ELSE outcome END AS outcome
+    FROM builtin_findings WHERE NOT ({TABLES["findings"].public})
+    UNION ALL SELECT endpoint_id, 'features ' || feature, '', if(present, 'yes', 'no')
+    FROM features WHERE NOT ({TABLES["features"].public})
+    UNION ALL SELECT endpoint_id, 'endpoints ' || measure, '', if(offered, 'yes', 'no') FROM (
+        UNPIVOT (
+            SELECT endpoint_id, {", ".join(f"{sql} AS {name}" for name, sql in WALL_MEASURES.items())}
+            FROM endpoints WHERE access = 'auth_required'
+            QUALIFY row_number() OVER (PARTITION BY host ORDER BY endpoint_id) = 1
+        ) ON COLUMNS(* EXCLUDE endpoint_id) INTO NAME measure VALUE offered
+    )
+)
+SELECT measure || level AS measure, host, outcome FROM results JOIN endpoints USING (endpoint_id)
+QUALIFY row_number() OVER (
+    PARTITION BY host, results.measure ORDER BY outcome = 'yes' DESC, outcome = 'no' DESC, endpoint_id
+) = 1
+ORDER BY ALL
+"""
 
 
-def _is_safe(counts: str, among: str) -> str:
-    """A total of all the hosts, or of a few, would say how each of them fared."""
-    total = f"count(*) FILTER ({counts}) OVER (PARTITION BY {among})"
-    return f"{total} >= {FEWEST_HOSTS} AND count(*) FILTER (NOT ({counts})) OVER (PARTITION BY {among}) > 0"
+@dataclass
+class _Result:
+    """One measure in one scan. The sets of hosts are bit masks, since a year of nights has many pairs to compare."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    decided: int = 0
+    yes: int = 0
 
 
-def guarded(table: Table, select: str) -> str:
-    """The rows of `select`, with withheld ones for one endpoint of each host alone, and only where a total is safe."""
-    if table.name == "endpoints":
-        return _guarded_endpoints(select)
-    if table.name not in _TOTALS:
-        return select
-    of, counts = _TOTALS[table.name]
-    by_host = f"""
-        SELECT withheld.* FROM (FROM ({select}) WHERE NOT ({table.public})) AS withheld
-        JOIN (SELECT scan_id, endpoint_id, host FROM endpoints) USING (scan_id, endpoint_id)
-        QUALIFY row_number() OVER (
-            PARTITION BY scan_id, host, {of.partition(",")[0]} ORDER BY {counts} DESC NULLS LAST, endpoint_id
-        ) = 1"""
-    safe = f"FROM ({by_host}) QUALIFY {_is_safe(counts, f'scan_id, {of}')}"
-    return f"FROM ({select}) WHERE {table.public} UNION ALL {safe}"
+def _results(scan: Scan, bits: dict[str, int]) -> dict[str, _Result]:
+    results: dict[str, _Result] = defaultdict(_Result)
+    for row in Dataset([scan]).rows(_OUTCOMES):
+        result, bit = results[row["measure"]], 1 << bits.setdefault(row["host"], len(bits))
+        result.counts[row["outcome"]] += 1
+        if row["outcome"] in ("yes", "no"):
+            result.decided |= bit
+        if row["outcome"] == "yes":
+            result.yes |= bit
+    return results
 
 
-def _guarded_endpoints(select: str) -> str:
-    reason = next(column for column in TABLES["endpoints"].columns if column.name == "access_reason")
-    first = "row_number() OVER (PARTITION BY scan_id, host, access ORDER BY endpoint_id) = 1"
-    once = ", ".join(f"if(access = 'auth_required' AND {first}, {name}, NULL) AS {name}" for name in _OF_WALLS)
-    safe = ", ".join(f"if({_is_safe(counts, 'scan_id')}, {name}, NULL) AS {name}" for name, counts in _OF_WALLS.items())
-    by_host = f"SELECT * REPLACE ({once}) FROM ({select})"
-    return f"SELECT * REPLACE ({safe}, {public_value(reason)} AS access_reason) FROM ({by_host})"
+def with_new_totals(published: Totals, scans: Sequence[Scan], others: Sequence[Scan] = ()) -> Totals:
+    """The totals so far, and those of the `scans` that have none yet. `others` are scans that are no longer used."""
+    new = [scan for scan in scans if scan.id not in published]
+    if not new:
+        return published
+    totals, bits = dict(published), dict[str, int]()
+    results = {scan.id: _results(scan, bits) for scan in (*scans, *others)}
+    for scan in reversed(new):  # where only one of two totals may be shown, it is the newer
+        totals[scan.id] = {
+            measure: dict(result.counts)
+            for measure, result in results[scan.id].items()
+            if result.counts["yes"] >= FEWEST_HOSTS
+            and result.counts["no"] > 0
+            and all(
+                _may_stand_beside(result, its[measure], results[id_][measure] if id_ in results else None)
+                for id_, its in totals.items()
+                if measure in its
+            )
+        }
+    return totals
+
+
+def _may_stand_beside(new: _Result, counts: Counts, old: _Result | None) -> bool:
+    """Whether a new total's difference from published `counts` hides each host. `old` is what their scan holds now."""
+    if new.counts == counts:
+        return True
+    more_yes, more_no = (new.counts[outcome] - counts[outcome] for outcome in ("yes", "no"))
+    if old is None:
+        return min(abs(more_yes), abs(more_no)) >= FEWEST_CHANGES
+    erased = max(0, counts["yes"] + counts["no"] - old.decided.bit_count())
+    came, went = (new.decided & ~old.decided).bit_count(), (old.decided & ~new.decided).bit_count() + erased
+    turned = ((new.yes ^ old.yes) & new.decided & old.decided).bit_count()
+    # At either end of its range, the difference would show that all of those hosts fared alike.
+    return came + went + turned >= FEWEST_CHANGES and -(went + turned) < more_yes < came + turned
+
+
+def totals_in(figures: Mapping[str, Any], scan: Scan | None) -> dict[str, Counts]:
+    """The totals in a scan's guarded figures, for a folder that was published before they were recorded."""
+    rows = {f"findings {row['rule']} {row['level']}": row for row in figures.get("failed_rules", ())}
+    rows |= {f"features {row['feature']}": row for row in figures.get("feature_adoption", ())}
+    rows |= {f"endpoints {row['measure']}": row for row in figures.get("authorization", ())}
+    results, totals = _results(scan, {}) if scan else {}, dict[str, Counts]()
+    for measure, row in rows.items():
+        if measure.split()[1] in WITHHELD:
+            undecided = dict(results[measure].counts) if measure in results else {}
+            undecided = {outcome: hosts for outcome, hosts in undecided.items() if outcome not in ("yes", "no")}
+            if sum(undecided.values()) != row.get("undecided", 0):  # the figure does not say why they were
+                undecided = {"inconclusive": row.get("undecided", 0)}
+            totals[measure] = undecided | {"yes": row["n"], "no": row["total"] - row["n"]}
+    return totals

@@ -1,5 +1,5 @@
 """The published site: pages that work from a file or any web server, with the data and the SQL behind each figure."""
 
-from analysis.site.writing import publish, write_report
+from analysis.site.writing import publish, withdraw, write_report
 
-__all__ = ["publish", "write_report"]
+__all__ = ["publish", "withdraw", "write_report"]

@@ -11,6 +11,7 @@ from analysis.site.labels import label
 from analysis.site.parts import Chart, Exhibit
 from analysis.site.results import Row
 from analysis.site.words import day, number, of, percent, share, share_of
+from checks.revisions import HEADLINE
 
 Name = Callable[[Row], str]
 Column = tuple[str, Name]
@@ -29,11 +30,11 @@ class Drawing:
 
 
 def exhibit(id_: str, drawing: Drawing, finding: str, denominator: str, note: str = "", question: str = "") -> Exhibit:
-    """Unless it is given a question, it has that of its SQL."""
+    """A figure as it is shown. It has the question of its SQL, unless it is given one, as it must for `$revision`."""
     return Exhibit(
         id_,
-        question or FIGURES[id_.partition(".")[0]].question,
-        finding or NOTHING * (not drawing.rows),
+        question or FIGURES[id_.partition(".")[0]].question(HEADLINE),
+        finding if finding or drawing.rows else NOTHING,
         denominator,
         drawing.columns,
         drawing.rows,
@@ -120,9 +121,9 @@ def by_scan(rows: Rows, columns: Sequence[Column], chart: Chart | None, note: st
     is_daily = len({row["started"][:10] for row in rows}) == len(rows)
 
     def when(row: Row) -> str:
-        remarks = ["sample"] * row.get("is_sample", False) + ["quick"] * (row.get("depth") == "quick")
-        remarks += [row["status"]] if row.get("status", "complete") != "complete" else []
-        return str(row["started"][: 10 if is_daily else 19]) + f" ({', '.join(remarks)})" * bool(remarks)
+        remarks = ["sample" if row.get("is_sample") else "", row.get("depth", ""), row.get("status", "")]
+        unusual = ", ".join(remark for remark in remarks if remark not in ("", "census", "complete"))
+        return str(row["started"][: 10 if is_daily else 19]) + (f" ({unusual})" if unusual else "")
 
     if len(rows) > MOST_ROWS:
         note += f" The table has the first scan and the newest {MOST_ROWS - 1}; the CSV has all {number(len(rows))}."
@@ -167,11 +168,11 @@ def steps(lines: dict[str, Rows], start: float, event: str, outcome: str) -> Dra
     ]
     columns = [("Servers", lambda row: f"{row['line']}, day {row['days']}"), counted("Still followed", "at_risk")]
     chart = charts.lines(points, days="Days since first seen")
-    note = "The table has some of the days; the CSV has all." * (len(shown) < sum(map(len, lines.values())))
+    note = "The table has some of the days; the CSV has all." if len(shown) < sum(map(len, lines.values())) else ""
     return table(shown, [*columns, counted(event, "n"), in_percent(outcome)], chart, note)
 
 
-def plain(id_: str, rows: Rows) -> Exhibit:
+def plain(id_: str, question: str, rows: Rows) -> Exhibit:
     """A figure that no page places."""
     cells = [[percent(cell) if name == "share" else str(cell) for name, cell in row.items()] for row in rows]
-    return exhibit(id_, Drawing(list(rows[0]), cells), "", "As its SQL says.")
+    return exhibit(id_, Drawing(list(rows[0]), cells), "", "As its SQL says.", question=question)

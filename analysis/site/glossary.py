@@ -59,10 +59,9 @@ _VERDICTS = (
     Term("Open", "open", "It answers as MCP without credentials. Its tools may still need some."),
     Term("Wall", "wall(?:s|ed)?", "A demand for credentials, such as a sign-in or a key. We have none, so the "
          "readiness of a server behind a wall is unknown."),
-    Term("Ready", "ready|readiness", "It passes three tests of 2026-07-28: it announces that revision, serves a "
-         "request with no handshake, and rejects a request whose method header is wrong. Speaking only an "
-         "older revision is no violation."),
-    Term("Ahead", "ahead", "It lists only revisions later than 2026-07-28. It does not count as ready, or as lagging."),
+    Term("Ready", "ready|readiness", "It passes the tests of {revision}, which the page on the method lists. "
+         "Speaking only an older revision is no violation."),
+    Term("Ahead", "ahead", "It lists only revisions later than {revision}. It does not count as ready, or as lagging."),
     Term("Undecided", "undecided", "The replies did not settle the question, or the request was not sent."),
     Term("Rule", "rules?", "One testable statement about a server: a requirement or a recommendation of the "
          "specification, or good practice."),
@@ -82,12 +81,12 @@ _METHOD = (
 TERMS = (*_PROTOCOL, *_COUNTED, *_VERDICTS, *_METHOD)
 
 
-def page() -> Page:
+def page(revision: str) -> Page:
     groups = {"The protocol": _PROTOCOL, "What is counted": _COUNTED, "Verdicts": _VERDICTS, "Method": _METHOD}
-    sections = [
-        Section(f"terms-{place}", title, entries=[(term.anchor, term.name, term.meaning) for term in terms])
-        for place, (title, terms) in enumerate(groups.items(), 1)
-    ]
+    sections = []
+    for place, (title, terms) in enumerate(groups.items(), 1):
+        entries = [(term.anchor, term.name, term.meaning.format(revision=revision)) for term in terms]
+        sections.append(Section(f"terms-{place}", title, entries=entries))
     finding = "Three words carry most figures: an endpoint is one listed URL, it is open if anyone can talk to it, and "
-    finding += "it is ready if it speaks the 2026-07-28 revision of the protocol."
+    finding += f"it is ready if it passes the tests of the {revision} revision of the protocol."
     return Page("glossary.html", "Glossary", "What do the words mean?", finding, sections)

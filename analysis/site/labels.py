@@ -85,14 +85,6 @@ DATA_QUALITY = {
 
 DISTRIBUTIONS = {"remote": "Remote only", "local": "Local only", "both": "Remote and local", "none": "Neither"}
 
-# What is wrong with a server that a rule blocks.
-BLOCKERS = {
-    "discover.implemented": "Does not announce 2026-07-28 when asked",
-    "modern.served": "Refuses requests without a handshake",
-    "header.method-mismatch": "Does not reject a wrong Mcp-Method header properly",
-    "deprecated.http-sse": "Speaks only the old HTTP+SSE transport",
-}
-
 LEVELS = {"must": "Required", "should": "Recommended", "practice": "Good practice", "readiness": "Needed to be ready"}
 
 FEATURES = {
@@ -128,10 +120,20 @@ SOURCES = {
 }
 
 
+def faults(revision: str) -> dict[str, str]:
+    """What is wrong with a server that a rule blocks."""
+    return {
+        "discover.implemented": f"Does not announce {revision} when asked",
+        "modern.served": "Refuses requests without a handshake",
+        "header.method-mismatch": "Does not reject a wrong Mcp-Method header properly",
+        "deprecated.http-sse": "Speaks only the old HTTP+SSE transport",
+    }
+
+
 def label(value: object) -> str:
     return LABELS.get(str(value), str(value))
 
 
 def feature_label(feature: str) -> str:
     name = feature.rpartition("/" if "/" in feature else ".")[2].replace("_", " ").capitalize()
-    return FEATURES.get(feature, name + " extension" * feature.startswith("extension."))
+    return FEATURES.get(feature, f"{name} extension" if feature.startswith("extension.") else name)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis.db.dataset import Dataset
-from analysis.site.labels import BLOCKERS, LABELS
+from analysis.db.view import View
+from analysis.site.labels import LABELS, faults
 from analysis.site.parts import Page
 from analysis.site.render import asset
 from checks.errors import RollcallError
@@ -62,7 +63,7 @@ def lookup_page() -> Page:
     return Page("lookup.html", "Lookup", "What did we see on one server?", finding, layout="lookup.html")
 
 
-def _exported(folder: Path, newest: Scan) -> list[Scan]:
+def _exported(folder: Path, newest: Scan, revision: str) -> list[Scan]:
     if not (folder / EXPORT_MANIFEST).is_file():
         raise RollcallError(f"{folder} is no export, and a lookup shows exported rows alone; `export` writes one")
     scans = scans_in(folder)
@@ -70,7 +71,8 @@ def _exported(folder: Path, newest: Scan) -> list[Scan]:
         raise RollcallError(f"{folder} is an anonymous export, which names no server; a lookup needs a named one")
     if newest.id not in (scan.id for scan in scans):
         raise RollcallError(f"{folder} lacks the scan {newest.id}, which the report is about; export it again")
-    return [scan for scan in scans if scan.series in (newest.series, *newest.series.split("+"))]
+    series = (newest.series, *newest.series.split("+"))
+    return [scan for scan in scans if scan.series in series and revision in scan.revisions]
 
 
 def _script(name: str, value: object) -> str:
@@ -81,8 +83,9 @@ def _shown(value: Any) -> Any:
     return printable(value) if isinstance(value, str) else value
 
 
-def lookup_files(folder: Path, newest: Scan) -> dict[str, str]:
-    dataset = Dataset(_exported(folder, newest))
+def lookup_files(folder: Path, report: View) -> dict[str, str]:
+    scans = _exported(folder, report.scans[-1], report.revision)
+    dataset = Dataset(scans).through(View(scans, report.revision))
     names = {row["server_id"]: row["texts"] for row in dataset.rows(_NAMES)}
     timelines = defaultdict(list)
     for row in dataset.rows(_TIMELINES):
@@ -95,7 +98,8 @@ def lookup_files(folder: Path, newest: Scan) -> dict[str, str]:
         standing = server["readiness"] if server["access"] == "open" else server["access"]
         index.append([id_, part, server["name"], server["host"], "left" if server["has_left"] else standing, *others])
         parts[part][id_] = server | {"timeline": timelines[id_]}
-    words = {"labels": LABELS, "blockers": BLOCKERS, "mostChanges": _MOST_CHANGES}
+    words = {"labels": LABELS, "blockers": faults(report.revision), "mostChanges": _MOST_CHANGES}
+    words["revision"] = report.revision
     return {f"lookup/{part}.js": _script(str(part), its) for part, its in parts.items()} | {
         "lookup/index.js": _script("index", {"servers": index} | words),
         "lookup/search.js": asset("search.js"),

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from checks.revisions import JULY_TESTS, REVISIONS
 
-def method(scan: dict[str, Any]) -> list[str]:
+
+def method(scan: dict[str, Any], revision: str) -> list[str]:
     options = scan["options"]
     started, finished = (scan[key][:16].replace("T", " ") for key in ("started_at", "finished_at"))
     pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
@@ -12,12 +14,15 @@ def method(scan: dict[str, Any]) -> list[str]:
         if options["sample"]
         else "Every endpoint was included, so there is no sampling error; bounds count the undecided each way."
     )
+    tests = (
+        f"three tests: server/discover lists {revision}; a request with no handshake or session is served; and a "
+        "mismatched Mcp-Method header draws HTTP 400 with the error -32020"
+    )
+    if REVISIONS[revision].readiness_tests != JULY_TESTS:
+        tests = f"the rules {', '.join(REVISIONS[revision].readiness_tests)} in {revision}"
     return [
-        "An open endpoint is ready if it passes three tests: server/discover lists 2026-07-28; "
-        "a request with no handshake "
-        "or session is served; and a mismatched Mcp-Method header draws HTTP 400 with the error -32020. "
-        "It is not ready if "
-        "it fails one, or speaks only the older protocol, which is no violation of the specification.",
+        f"An open endpoint is ready if it passes {tests}. It is not ready if it fails one, or speaks only the older "
+        "protocol, which is no violation of the specification.",
         "Each endpoint was probed from one place, read-only and without credentials: "
         f"one request at a time to a host, {pace}, "
         f"with a time-out of {options['timeout']:g} s and one later try if it was unreachable. "

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import jinja2
 from markupsafe import Markup
 
+from analysis.db.view import View
 from analysis.figures import FIGURES
 from analysis.site import charts, sources
 from analysis.site.parts import Exhibit, Page, Site
@@ -43,7 +44,7 @@ def _templates() -> jinja2.Environment:
 
 
 def _sentences(text: str) -> list[str]:
-    """The first, and the rest."""
+    """The first sentence of a text, and the rest."""
     return [*re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1), ""][:2]
 
 
@@ -56,19 +57,19 @@ def is_outside(address: str) -> bool:
 
 
 class Renderer:
-    """Each chart is drawn once, however many copies of the site are made."""
+    """Renders copies of one site, and draws each chart once. A site that only gives a notice has no results."""
 
-    def __init__(self, site: Site, results: Results, scan_ids: Sequence[str]) -> None:
-        self._site, self._results = site, results
+    def __init__(self, site: Site, results: Results | None, view: View) -> None:
+        self._site, self._results, self._view = site, results, view
         self._charts = {id_: Markup(charts.svg(each.chart)) for id_, each in site.figures.items() if each.chart}
-        self._data = dict(sources.files(site, results, scan_ids)) | {
-            "aggregates.json": json.dumps(results.aggregates, indent=2, allow_nan=False) + "\n",
-            "report.md": _templates().get_template("report.md").render(site=site, caveats=self._caveats),
-            "site.css": asset("site.css"),
-        }
+        self._data = {"site.css": asset("site.css")}
+        if results:
+            self._data |= sources.files(site, results, view)
+            self._data["aggregates.json"] = json.dumps(results.aggregates, indent=2, allow_nan=False) + "\n"
+            self._data["report.md"] = _templates().get_template("report.md").render(site=site, caveats=self._caveats)
 
     def _caveats(self, figure: Exhibit) -> list[str]:
-        return sources.caveats(figure.figure, self._results)
+        return sources.caveats(figure.figure, self._results, self._view) if self._results else []
 
     def files(self, setting: Setting) -> Iterator[tuple[str, str]]:
         yield from self._data.items()
@@ -83,7 +84,7 @@ class Renderer:
             "page": page,
             "menu": [each for each in menu if each.name],
             "setting": setting,
-            "scan": self._results.scan,
+            "scan": self._results and self._results.scan,
             "root": root,
             "link": lambda address: address if is_outside(address) else root + address,
             "prose": Prose(root),

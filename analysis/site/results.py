@@ -24,7 +24,7 @@ class Results:
 
     @cached_property
     def _printable(self) -> dict[str, Rows]:
-        """No figure holds a server's text, but a table that was tampered with may hold any."""
+        """The rows without control characters, which a table that was tampered with may hold."""
         return {
             id_: [{key: printable(v) if isinstance(v, str) else v for key, v in row.items()} for row in figure["rows"]]
             for id_, figure in self.aggregates["figures"].items()
@@ -35,12 +35,20 @@ class Results:
         return dict(self.aggregates["scan"])
 
     @property
+    def revision(self) -> str:
+        return str(self.aggregates["revision"])
+
+    @property
     def has_history(self) -> bool:
         return bool(self["trend"])
 
     @property
     def is_guarded(self) -> bool:
         return bool(self.aggregates.get("guarded"))
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.aggregates["subset"] or self.aggregates["cohorts"])
 
     def shows(self, figure: str) -> bool:
         if figure not in FIGURES:

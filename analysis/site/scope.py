@@ -54,7 +54,7 @@ def _of_the_choice(results: Results) -> list[str]:
             f"A subset: the {of(subset['endpoints'], subset['of'])} endpoints where {subset['where']}. The history "
             "follows the servers whose latest row matches. The filter is shown as it was typed, and may name a server."
         )
-    if aggregates["left_out"]:
+    if results.is_narrowed:
         notices.append("Origin and authorization results are left out, since a subset could betray a server's own.")
     if differs := aggregates["differs_from_scans"]:
         notices.append(f"{differs['why']} This concerns {count(len(differs['figures']), 'figure')}, each marked.")

@@ -15,7 +15,7 @@ def compose(results: Results) -> Site:
     placed = {figure.figure for page in (*chapters, *of_rules) for figure in page.figures}
     chapters.append(method.page(results, placed))
     shown = [_without_the_absent(page, results) for page in chapters]
-    return Site(scope_of(results), shown, [rules.index(results), glossary.page()], of_rules)
+    return Site(scope_of(results), shown, [rules.index(results), glossary.page(results.revision)], of_rules)
 
 
 def _without_the_absent(page: Page, results: Results) -> Page:

@@ -25,7 +25,7 @@ def number(value: float | None) -> str:
 
 
 def count(value: float, noun: str) -> str:
-    return f"{number(value)} {noun}{'s' * (value != 1)}"
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
 def are(value: float) -> str:

@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 
 from analysis.db.selection import one_series, usable_scans
 from checks.errors import RollcallError
+from checks.revisions import HEADLINE
 from checks.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_figures, print_table, say
@@ -74,24 +75,27 @@ def report(
         Path | None,
         typer.Option(metavar="[EXPORT]", help="Add a search over this named export, or over one of these scans."),
     ] = None,
+    revision: Annotated[str, typer.Option(metavar="DATE", help="The revision that readiness is about.")] = HEADLINE,
 ) -> None:
     """Write a site, report.md and aggregates.json for the newest scan, with trends over the others."""
+    from analysis.db.view import View
+    from analysis.figures.aggregates import compared_scans
+    from analysis.publication import demand_revision
     from analysis.site import write_report
-    from analysis.subset import Subset
     from mcp_rollcall.cli.cohorts import read_cohorts
     from mcp_rollcall.routines.lookup import named_export
     from scanner.settings import make_settings
 
-    subset, chosen = (
-        Subset(where, read_cohorts(cohort or [])),
-        one_series(scans, series or (), allow_partial=allow_partial),
-    )
+    demand_revision(revision)
+    chosen = one_series(scans, series or (), allow_partial=allow_partial)
+    view = View(chosen.scans, revision, where)
+    cohorts = read_cohorts(cohort or [], compared_scans(view))
     for note in chosen.notes:
         say(note)
     with ExitStack() as stack:
         if lookup == _THESE_SCANS:
             lookup = stack.enter_context(named_export(chosen.scans, make_settings({}, None).exclude))
-        site = write_report(chosen.scans, out, subset, chosen.series, lookup)
+        site = write_report(view, out, cohorts, chosen.series, lookup)
     for line in (site.scope.subtitle, *site.scope.warnings, site.finding):
         print(printable(line))
     for id_, title in _SUMMARY.items():
@@ -129,18 +133,16 @@ def _print_diff(result: dict[str, Any]) -> None:
         f"{sum(row['n'] for row in moved)} of {result['in_both']} endpoints in both scans changed class; "
         f"{len(result['arrivals'])} arrived, {len(result['departures'])} departed "
         f"and {len(result['moves'])} changed URL."
-        + f" A sample or a partial scan lacks {result['unobserved']} more."
-        * bool(result["unobserved"])
+        + (f" A sample or a partial scan lacks {result['unobserved']} more." if result["unobserved"] else "")
     )
     parts = {"Classes": moved, "The ready count": [row for row in result["reconciliation"] if row["n"]]}
     parts |= {"Rules": result["rules"], "Endpoints": result["changes"], "New URLs": result["moves"]}
     for title, rows in (parts | {"Tools": result["tool_changes"]}).items():
         if rows:
             columns = [name for name in rows[0] if rows is not moved or name not in ("change", "share")]
-            more = f" (the first {MAX_LISTED_CHANGES} of {len(rows)}; --json has all)" * (
-                len(rows) > MAX_LISTED_CHANGES
-            )
-            print(f"\n{title}{more}")
+            if len(rows) > MAX_LISTED_CHANGES:
+                title += f" (the first {MAX_LISTED_CHANGES} of {len(rows)}; --json has all)"
+            print(f"\n{title}")
             print_table(columns, [[row[name] for name in columns] for row in rows[:MAX_LISTED_CHANGES]])
 
 
@@ -169,7 +171,7 @@ def query(
         names = [name if name not in columns[:place] else f"{name}_{place}" for place, name in enumerate(columns)]
         print("[", end="")
         for place, row in enumerate(rows):
-            print("," * bool(place), json.dumps(dict(zip(names, row, strict=True))), sep="\n", end="")
+            print("," if place else "", json.dumps(dict(zip(names, row, strict=True))), sep="\n", end="")
         print("\n]")
     elif output is QueryFormat.CSV:
         for line in csv_lines(columns, rows):

@@ -4,9 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.subset import Cohort
+from analysis.db.dataset import Dataset
+from analysis.figures.aggregates import Cohort
+from analysis.history.timeline import addresses_in
 from checks.errors import RollcallError
 from checks.text import quote
+from mcp_rollcall.routines.who import Directory
+from scanner.formats.scans import Scan
+from scanner.optout.selector import readings
 from scanner.secrets import without_query
 from scanner.sources.entries import UnknownShape
 from scanner.sources.files import URL_COLUMNS, entries_in
@@ -15,19 +20,22 @@ from scanner.sources.saved import column_name, complaint, read_rows
 _NAME_COLUMNS = ("registry_name", "entry_name", "entry", "entries", "server_name", "name", "names", "server")
 
 
-def read_cohorts(arguments: Sequence[str]) -> tuple[Cohort, ...]:
-    cohorts: dict[str, Cohort] = {}
+def read_cohorts(arguments: Sequence[str], scans: Sequence[Scan]) -> list[Cohort]:
+    """Each list, with the servers that any scan has under each member. So a URL finds a server that has moved."""
+    cohorts: dict[str, list[str]] = {}
     for argument in arguments:
         name, _, file = (part.strip() for part in argument.partition("="))
         if not name or not file:
             raise RollcallError(f"--cohort takes NAME=FILE, such as ours=servers.csv, not {argument}")
         if name in cohorts:
             raise RollcallError(f"--cohort has the name {name} twice")
-        cohorts[name] = Cohort(name, _members(Path(file).expanduser()))
-    return tuple(cohorts.values())
+        cohorts[name] = _members(Path(file).expanduser())
+    directory = Directory(addresses_in(Dataset(scans)) if cohorts else [], "server_id")
+    return [Cohort(name, list(map(directory.find, members))) for name, members in cohorts.items()]
 
 
-def _members(path: Path) -> tuple[str, ...]:
+def _members(path: Path) -> list[str]:
+    """The URLs and names in a file, each once, however it is spelled."""
     members: list[str] = []
     for row in read_rows(path, (*URL_COLUMNS, *_NAME_COLUMNS)):
         try:
@@ -36,11 +44,11 @@ def _members(path: Path) -> tuple[str, ...]:
             raise complaint(path, row.line, without_query(str(error))) from None
     if not members:
         raise RollcallError(f"{path} lists no URL or registry name")
-    return tuple(members)
+    return list({frozenset(next(iter(readings(text)), [text])): text for text in members}.values())
 
 
 def _named_in(value: Any) -> Iterator[str]:
-    """Beside a URL, a name may be anybody's label, so the URL alone counts."""
+    """The URLs or names in a row. Beside a URL, a name may be anybody's label, so the URL alone counts."""
     if isinstance(value, list):
         for item in value:
             yield from _named_in(item)

@@ -23,19 +23,22 @@ def history(
 ) -> None:
     """Show a server's timeline, across its URLs and with the changes to its tools."""
     from analysis.db.dataset import Dataset
-    from analysis.history.timeline import timelines
+    from analysis.history.timeline import addresses_in, timelines
+    from mcp_rollcall.routines.who import Directory
 
     found, notes = usable_scans(scans, allow_partial=allow_partial)
     for note in notes:
         say(note)
-    result = timelines(Dataset(found), who)
+    dataset = Dataset(found)
+    result = timelines(dataset, Directory(addresses_in(dataset), "server_id").demand(who))
     if as_json:
         print(json.dumps(result, indent=2))
         return
     if result["synthetic"]:
         print("Synthetic data: these servers were invented.\n")
     for place, server in enumerate(result["servers"][:MAX_SERVERS]):
-        print("\n" * bool(place), end="")
+        if place:
+            print()
         _print_server(server)
     if (count := len(result["servers"])) > MAX_SERVERS:
         say(f"These are the first {MAX_SERVERS} of {count} servers; give a URL or a registry name, or --json for all.")
@@ -53,7 +56,7 @@ def _print_server(server: dict[str, Any]) -> None:
     rows = [(server["first_seen"], "first seen", _state(server["first"]), "")]
     for event in server["events"]:
         values = [places.get(value, value) for value in (event["before"], event["after"]) if value]
-        notes = [_AGREEMENT[event["confirmed"]], "our method changed" * event["method_changed"]]
+        notes = [_AGREEMENT[event["confirmed"]], "our method changed" if event["method_changed"] else ""]
         rows.append((event["started_at"], event["event"], " -> ".join(values), ", ".join(filter(None, notes))))
     for change in server["tool_changes"]:
         what = ": ".join(filter(None, (change["tool"] or "(a malformed name)", change["detail"])))

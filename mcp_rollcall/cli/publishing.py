@@ -44,9 +44,12 @@ def export(
     settings: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file with [publication].")] = None,
 ) -> None:
     """Write the dataset that is safe to publish, as a release that can be cited."""
+    from analysis.db.view import View
     from analysis.export import export as write_export
+    from analysis.export.version import Earlier
+    from mcp_rollcall.routines.ledger import saved_ledger
     from mcp_rollcall.routines.opt_outs import left_out_of
-    from mcp_rollcall.routines.publish import anonymous_key
+    from mcp_rollcall.routines.publish import KEY_FILE, anonymous_key
 
     if key and not anonymous:
         raise RollcallError("--key is for an anonymous export; add --anonymous")
@@ -55,9 +58,15 @@ def export(
     found, notes = usable_scans(scans, allow_partial=allow_partial)
     for note in notes:
         say(note)
-    secret = anonymous_key(found, key) if anonymous else None
-    release = write_export(found, out, left_out_of(found, excluded), publication, key=secret)
-    say(f"Release {release.version}" + f" replaces {release.replaces}" * bool(release.replaces) + ".")
+    secret = anonymous_key(key) if key else None
+    if anonymous and not key:
+        folder = found[-1].folder.absolute().parent
+        ledger = saved_ledger(folder)
+        published = None if (folder / KEY_FILE).exists() else (ledger and ledger.key_id) or Earlier(out).key_id
+        secret = anonymous_key(folder / KEY_FILE, published, "name a new file with --key")
+    view = View(found, left_out=left_out_of(found, excluded))
+    release = write_export(view, out, publication, key=secret, exact_version=bool(version))
+    say(f"Release {release.version}" + (f" replaces {release.replaces}." if release.replaces else "."))
     if publication.gaps:
         say(" ".join([*publication.gaps, "See --licence and --creator."]))
     print(out)
@@ -70,12 +79,13 @@ def run(
     home: Annotated[Path, typer.Argument(metavar="DIR", help=f"Has {SETTINGS_FILE}, scans/ and what is published.")],
     named: Annotated[bool, typer.Option("--named", help="Name the servers in the dataset.")] = False,
     lookup: Annotated[bool, typer.Option("--lookup", help="With --named: add a search to the site.")] = False,
+    revision: Annotated[str | None, typer.Option(metavar="DATE", help="The revision that the site is about.")] = None,
     no_scan: Annotated[bool, typer.Option("--no-scan", help="Only regrade and publish what is there.")] = False,
 ) -> None:
     """Scan, regrade what is stale, and publish. Exit 0 published, 1 the scan is not fit for it, 2 could not run."""
     from mcp_rollcall.routines.run import run as run_routine
 
-    publication = _publication(file, named=named, lookup=lookup)
+    publication = _publication(file, named=named, lookup=lookup, revision=revision)
     try:
         outcome = run_routine(home, settings, publication, show_progress, scan=not no_scan)
     except (Interrupted, KeyboardInterrupt):
@@ -110,10 +120,10 @@ def _account_of(result: "Forgetting", folder: Path, is_done: bool) -> Iterator[s
         {i for each in affected for i in each.endpoints},
     )
     publishers = sorted({publisher for each in affected for publisher in each.publishers})
-    shown = ", ".join(publishers[:MAX_NAMES_SHOWN]) + ", ..." * (len(publishers) > MAX_NAMES_SHOWN)
+    shown = ", ".join(publishers[:MAX_NAMES_SHOWN]) + (", ..." if len(publishers) > MAX_NAMES_SHOWN else "")
     yield (
         f"{'Erased' if is_done else 'Would erase'} {len(endpoints)} endpoints and {len(entries)} entries "
-        f"of {len(publishers)} publishers{f' ({shown})' * bool(shown)} "
+        f"of {len(publishers)} publishers{f' ({shown})' if shown else ''} "
         f"from {len(affected)} of {len(result.by_scan)} scans."
     )
     if affected:

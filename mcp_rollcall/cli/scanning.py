@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from checks.errors import RollcallError
+from checks.parse.url import parse_url
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.setting_flags import with_settings
 from mcp_rollcall.cli.terminal import print_table, say, show_progress
@@ -17,6 +18,7 @@ from scanner.formats.manifest import Manifest, timestamp
 from scanner.formats.scans import damage_in, find_folders, scans_in
 from scanner.interrupts import Interrupted
 from scanner.optout.exclusions import warn_of_idle_lines
+from scanner.optout.selector import selectors_of_entries
 from scanner.scan import run_scan
 from scanner.settings import Settings
 from scanner.sources.funnel import choose, sift, targets_of
@@ -37,8 +39,9 @@ def targets(
     listings, funnel = sift(entries, guard, left_out)
     everyone = targets_of(listings)
     chosen = choose(everyone, settings.per_host, settings.sample, settings.seed)
-    by_entry = {listing.url for listing in listings if guard.exclusions.covers_entry(listing.name)}
-    visited = [each for each in chosen if not (each.url in by_entry or guard.exclusions.covers_host(each.host))]
+    excluded = {listing.url for listing in listings if guard.exclusions.covers_entry(listing.name)}
+    excluded |= {each.url for each in chosen if (url := parse_url(each.url)) and guard.exclusions.covers_url(url)}
+    visited = [each for each in chosen if each.url not in excluded]
     if as_json:
         print(json.dumps(funnel | ({"plan": forecast(visited, settings)} if plan else {}), indent=2))
     else:
@@ -46,7 +49,7 @@ def targets(
         if plan:
             _print_plan(forecast(visited, settings))
     if settings.sample or settings.exclude or settings.per_host:
-        warn_of_idle_lines(settings.exclude, (e.name for e in entries), (each.host for each in everyone))
+        warn_of_idle_lines(settings.exclude, selectors_of_entries(entries))
         say(f"A scan would have {len(chosen)} rows, {len(chosen) - len(visited)} of them opted out by --exclude.")
     if incomplete:
         say(f"This is incomplete: {incomplete}.")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from analysis.db.dataset import Dataset
-from analysis.who import endpoint_ids
 from checks.access import ADVICE, REASONS
 from checks.catalogue import CATALOGUE
 from checks.errors import RollcallError
@@ -13,6 +12,7 @@ from checks.revisions import HEADLINE, REVISIONS
 from checks.traits import traits_of, upgrade_advice
 from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.evidence import Evidence
+from mcp_rollcall.routines.who import endpoint_ids
 from scanner.formats.scans import Scan, recorded_visit
 
 MAX_ENDPOINTS = 10

@@ -1,13 +1,12 @@
 """Erase an operator from every scan in a folder, and keep later scans from storing them again."""
 
 import ipaddress
-import re
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis.db.files import connect, path_literal
+from analysis.history.cache import clear_cache
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
 from scanner.formats import records
@@ -16,7 +15,6 @@ from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.manifest import EXPORT_MANIFEST, SCAN_MANIFEST
 from scanner.formats.scans import Scan, readable_scans
-from scanner.formats.series import HISTORY_CACHE
 from scanner.net.guard import as_address
 from scanner.optout.erasure import Erased, erase, survey
 from scanner.optout.exclusions import (
@@ -28,6 +26,7 @@ from scanner.optout.exclusions import (
     standing_exclusions,
 )
 from scanner.optout.redaction import Redactor
+from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, as_network
 
 _SITE_TEXTS = (".html", ".js", ".json", ".csv", ".md")
 
@@ -51,41 +50,48 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
     result, redactor = Forgetting(lines, problems=problems), Redactor([*standing, *lines])
     if for_real:  # first, so that a run which is killed later leaves a record of whom it meant
         _append(folder / STANDING_FILE, [line for line in lines if line not in standing])
-        shutil.rmtree(folder / HISTORY_CACHE, ignore_errors=True)
+        clear_cache(folder)
     for scan in scans:
         try:
             result.by_scan[scan.folder] = (erase if for_real else survey)(scan.folder, redactor)
         except RollcallError as error:
             result.problems.append(str(error))
     if for_real:  # again, for what a command beside this one has kept meanwhile
-        shutil.rmtree(folder / HISTORY_CACHE, ignore_errors=True)
+        clear_cache(folder)
     ids = {id_ for erased in result.by_scan.values() for id_ in erased.endpoints}
-    ids |= {endpoint_id(line.removeprefix(FORGET)) for line in lines if "://" in line}
+    ids |= {selector.value for selector in as_exclusions(lines).selectors if selector.kind is Kind.ID}
     result.published = list(_publications(folder, Redactor(lines), ids))
     return result
 
 
 def _lines_for(who: str, scans: Sequence[Scan], standing: Sequence[str]) -> list[str]:
-    if re.fullmatch(r"[0-9a-fA-F]{16}", who):
-        marked = (line.removeprefix(FORGET) for line in standing if line.startswith(FORGET))
-        listed = (listing.url for folder in _frozen(scans) for listing in folder.listings())
-        url = next((url for urls in (marked, listed) for url in urls if endpoint_id(url) == who.lower()), None)
-        if url is None:
-            raise RollcallError(f"these scans have no endpoint {who}; name its URL or host")
-        who = url
-    line = normal_exclusion(FORGET + who)
-    if line is None or ("/" in who.strip("/") and "/" not in line):  # a path without its scheme would take the host
+    """The lines of exclude.txt that cover whom `who` means, and nobody else."""
+    if (line := normal_exclusion(FORGET + who)) is None:
         shown = who.partition("?")[0]
         raise RollcallError(f"{shown} is no URL, host, CIDR, registry name, namespace or endpoint id")
-    return [line, *(FORGET + host for host in sorted(_hosts_in(line, scans)))]
+    if ENDPOINT_ID.fullmatch(line.removeprefix(FORGET)) and line not in standing:
+        return [_line_for_endpoint(who, line.removeprefix(FORGET), scans, standing)]
+    return [line, *_lines_for_hosts(line, scans)]
+
+
+def _line_for_endpoint(who: str, id_: str, scans: Sequence[Scan], standing: Sequence[str]) -> str:
+    """The endpoint's URL without its query, so that mentions of it go too; or its id, if that URL has other tenants."""
+    urls = {line.removeprefix(FORGET) for line in standing if line.startswith(FORGET)}
+    urls.update(listing.url for folder in _frozen(scans) for listing in folder.listings())
+    url = next((url for url in urls if endpoint_id(url) == id_), who)
+    if ENDPOINT_ID.fullmatch(url):
+        raise RollcallError(f"these scans have no endpoint {who}; name its URL or host")
+    bare = url.partition("?")[0]
+    tenants = [other for other in urls if other.partition("?")[0].rstrip("/") == bare.rstrip("/")]
+    return FORGET + id_ if len(tenants) > 1 else str(normal_exclusion(FORGET + bare))
 
 
 def _frozen(scans: Sequence[Scan]) -> list[ScanFolder]:
     return [folder for scan in scans if (folder := ScanFolder(scan.folder)).listings_file.exists()]
 
 
-def _hosts_in(line: str, scans: Sequence[Scan]) -> set[str]:
-    """The names behind a network: a later scan stores a listing before it resolves anything."""
+def _lines_for_hosts(line: str, scans: Sequence[Scan]) -> list[str]:
+    """A line for each host that was reached in a network. A later scan stores a listing before it resolves it."""
     covered = as_exclusions([line])
     found = set()
     for folder in _frozen(scans) if covered.networks else ():
@@ -96,15 +102,17 @@ def _hosts_in(line: str, scans: Sequence[Scan]) -> set[str]:
                 if url and url.host == visit["host"] and place is not None:
                     addresses += map(ipaddress.ip_address, visit["peers"][place]["addresses"])
             if any(map(covered.covers_address, filter(None, addresses))):
-                found.add(normal_exclusion(visit["host"]) or visit["host"])
-    return found
+                found.add(visit["host"])
+    return [f"{FORGET}{host}{EVERYTHING_BELOW}" for host in sorted(found) if not as_network(host)]
 
 
 def _append(file: Path, lines: list[str]) -> None:
     if not lines:
         return
     before = file.read_bytes() if file.exists() else b""
-    after = before + b"\n" * (before[-1:] not in b"\n") + "".join(f"{line}\n" for line in lines).encode()
+    if before and not before.endswith(b"\n"):
+        before += b"\n"
+    after = before + "".join(f"{line}\n" for line in lines).encode()
     try:
         is_readable = set(lines) <= set(read_exclusions(file, after))
     except RollcallError:
@@ -113,7 +121,7 @@ def _append(file: Path, lines: list[str]) -> None:
         raise RollcallError(
             f"{file} is no plain list in UTF-8; add {', '.join(lines)} to it yourself, and run this again"
         )
-    write_whole(file, after)
+    write_whole(file, after, among_others=True)
 
 
 def _publications(folder: Path, redactor: Redactor, ids: set[str]) -> Iterator[Path]:

@@ -24,6 +24,6 @@ def mark(path: Path, verdict: str, why: str) -> Manifest:
         record = {"at": now(), "mark": verdict, "why": why, "status_before": status, "reasons_before": reasons}
         manifest["marks"] = [*manifest.get("marks", ()), record]
         manifest["status"] = "suspect" if verdict == "void" else "complete"
-        manifest["status_reasons"] = ["a person marked it void"] * (verdict == "void")
+        manifest["status_reasons"] = ["a person marked it void"] if verdict == "void" else []
         folder.save(manifest)
     return manifest

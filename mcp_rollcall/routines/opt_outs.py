@@ -3,50 +3,70 @@
 import ipaddress
 from collections.abc import Iterable, Sequence
 
-from analysis.db.dataset import Dataset
-from analysis.export.tables import LeftOut
-from checks.errors import RollcallError
-from scanner.formats.listings import endpoint_id
-from scanner.formats.scans import Scan, readable_scans
-from scanner.optout.exclusions import FORGET, as_exclusions, standing_exclusions, warn_of_idle_lines
-from scanner.optout.robots import standing_opt_outs
+from msgspec import Struct, field
 
-# An exclusion may have matched an address that we never connected to. It is over once the host is probed again.
-_STILL_EXCLUDED = """
-SELECT host FROM (
-    SELECT if(access_reason <> 'opted_out' OR raw_file IS NULL, host, opt_out_host) AS host, access_reason, probed_at
-    FROM endpoints WHERE access_reason = 'opted_out' OR request_count > 0
-)
-WHERE host IS NOT NULL GROUP BY host
-HAVING arg_max(access_reason, probed_at) = 'opted_out'
+from analysis.db.dataset import Dataset
+from analysis.db.view import LeftOut
+from analysis.history.cache import Cache
+from analysis.privacy.left_out import left_out
+from checks.parse.url import parse_url
+from scanner.formats.folder import ScanFolder
+from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
+from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_idle_lines
+from scanner.optout.robots import standing_opt_outs
+from scanner.optout.selector import selectors_of_row
+
+_ADDRESSES = """
+SELECT DISTINCT endpoint_id, url, host, peer_address, NULL AS name FROM endpoints
+UNION ALL BY NAME SELECT name FROM (SELECT name FROM entries UNION SELECT name FROM listings) WHERE name IS NOT NULL
 """
-_ENDPOINTS = "SELECT DISTINCT endpoint_id, host, split_part(url, '?', 1) AS url, peer_address FROM endpoints"
-_NAMES = "SELECT name FROM entries UNION SELECT name FROM listings WHERE name IS NOT NULL"
+_WITH_DETOURS = "SELECT endpoint_id, raw_file FROM endpoints WHERE redirected OR opt_out = 'exclusion'"
+
+
+class _Detours(Struct):
+    """Where visits went that `endpoints` does not show: by a redirect, or to an address that was excluded."""
+
+    scans: int = 0
+    places: set[tuple[str, str, str | None]] = field(default_factory=set)  # endpoint id, URL and address
 
 
 def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
-    """The scans beside these count too, also the partial and the unfinished."""
+    """Who is left out of these scans. Opt-outs in the scans beside them count too, even in unfinished ones."""
     homes = {scan.folder.absolute().parent for scan in scans}
-    beside = {scan.id: scan for home in homes for scan in readable_scans(home)[0]} | {scan.id: scan for scan in scans}
-    witnesses = sorted(beside.values(), key=lambda scan: scan.manifest["started_at"])
+    witnesses = without_copies([*scans, *(scan for home in homes for scan in readable_scans(home)[0])])
     lines = [*exclude, *(line for home in homes for line in standing_exclusions(home))]
-    recorded = (line for scan in witnesses for line in scan.manifest["options"].get("exclude", ()))
-    covered, dataset = as_exclusions([*lines, *recorded]), Dataset(scans)
-    rows, names = dataset.rows(_ENDPOINTS), [row["name"] for row in dataset.rows(_NAMES)]
-    warn_of_idle_lines(lines, names, {row["host"] for row in rows})
-    hosts = {*standing_opt_outs(witnesses), *_still_excluded(witnesses, dataset)}
-    for row in rows:
-        address = row["peer_address"] and ipaddress.ip_address(row["peer_address"])
-        if covered.covers_host(row["host"]) or (address and covered.covers_address(address)):
-            hosts.add(row["host"])
-    urls = {line.removeprefix(FORGET) for line in lines if "://" in line}
-    ids = {*map(endpoint_id, urls), *(row["endpoint_id"] for row in rows if row["url"] in urls)}
-    return LeftOut(hosts, ids, set(filter(covered.covers_entry, names)))
+    recorded = {line for scan in witnesses for line in scan.manifest["options"].get("exclude", ())}
+    excluded, robots = as_exclusions([*lines, *recorded]), standing_opt_outs(witnesses)
+    dataset = Dataset(scans)
+    if not (excluded.selectors or robots):
+        return left_out(dataset)
+
+    rows = dataset.rows(_ADDRESSES)
+    warn_of_idle_lines(lines, (selector for row in rows for selector in selectors_of_row(row)))
+    ids = {row["endpoint_id"] for row in rows if not excluded.selectors.isdisjoint(selectors_of_row(row))}
+    # An export has no URLs, so a host's root stands for them there.
+    listed = [row for row in rows if row["endpoint_id"]]
+    places = {(row["endpoint_id"], row["url"] or f"http://{row['host']}/", row["peer_address"]) for row in listed}
+    visited = [(id_, url, address) for id_, text, address in places | _detours(scans) if (url := parse_url(text))]
+    hosts = {
+        url.host for _, url, address in visited if address and excluded.covers_address(ipaddress.ip_address(address))
+    }
+    for id_, url, _ in visited:
+        if url.host in hosts or excluded.covers_url(url) or (url.host in robots and robots[url.host](url)):
+            ids.add(id_)
+    return left_out(dataset, ids - {None}, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
 
 
-def _still_excluded(witnesses: Sequence[Scan], exported: Dataset) -> list[str]:
-    try:
-        rows = Dataset([scan for scan in witnesses if scan.status != "running"]).rows(_STILL_EXCLUDED)
-    except RollcallError:  # a damaged scan that is not being published still has its say through scan.json
-        rows = exported.rows(_STILL_EXCLUDED)
-    return [row["host"] for row in rows]
+def _detours(scans: Sequence[Scan]) -> set[tuple[str, str, str | None]]:
+    cache = Cache("detours", _Detours, scans)
+    found = cache.load() or _Detours()
+    for scan in (scan for scan in scans[found.scans :] if ScanFolder(scan.folder).visits.is_dir()):
+        rows = Dataset([scan]).rows(_WITH_DETOURS)
+        for visit in recorded_visits(scan, {row["endpoint_id"]: row["raw_file"] for row in rows}):
+            id_ = visit.target.endpoint_id
+            for exchange in (each for each in visit.transcript.exchanges if each.probe not in ("prm", "as")):
+                found.places.update((id_, url, None) for url in exchange.redirects)
+                found.places.update((id_, exchange.url, a) for a in (exchange.peer.addresses if exchange.peer else ()))
+    found.scans = len(scans)
+    cache.save(found)
+    return found.places

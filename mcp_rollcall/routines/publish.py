@@ -1,29 +1,39 @@
 """Write what is published: an export, or all that `run` keeps in its folder."""
 
+import logging
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from analysis.export import export
+from analysis import export, site
+from analysis.db.view import View
 from analysis.export.descriptions import Release
+from analysis.export.version import Earlier
+from analysis.privacy.policy import Audience
+from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
-from analysis.site import publish as publish_site
+from analysis.site.editions import editions_in
 from checks.errors import RollcallError
+from mcp_rollcall.routines.ledger import LEDGER_FILE, ledger_of
 from mcp_rollcall.routines.opt_outs import left_out_of
-from scanner.formats.scans import Scan
+from scanner.formats.files import replacing
+from scanner.formats.manifest import EXPORT_CHECKSUMS
+from scanner.formats.scans import Scan, noted_checksums
+
+log = logging.getLogger(__name__)
 
 KEY_FILE = ".anonymous.key"  # beside the scans, and as private
 MIN_KEY_BYTES = 16
 
 
-def anonymous_key(scans: Sequence[Scan], file: Path | None = None) -> bytes:
-    """Made once and never changed: the ids of every later release follow from it."""
-    file = file or scans[-1].folder.absolute().parent / KEY_FILE
-    if not file.exists():
+def anonymous_key(file: Path, expected_id: str | None = None, or_else: str = "") -> bytes:
+    """Read the key of the anonymous ids, or make it. If ids were published, it must be the key with `expected_id`."""
+    if not file.exists() and not expected_id:
         try:
             with tempfile.NamedTemporaryFile("w", dir=file.parent) as made, suppress(FileExistsError):
                 print(secrets.token_hex(32), file=made, flush=True)
@@ -31,24 +41,64 @@ def anonymous_key(scans: Sequence[Scan], file: Path | None = None) -> bytes:
                 os.link(made.name, file)
         except OSError as error:
             raise RollcallError(f"cannot keep a key in {file}: {error.strerror}; name a file with --key") from error
-    if len(key := file.read_bytes().strip()) < MIN_KEY_BYTES:
+    key = file.read_bytes().strip() if file.exists() else b""
+    if expected_id and export.key_id(key) != expected_id:
+        raise RollcallError(
+            f"{file} is {'not the key of the published ids' if key else 'missing'}, so every anonymous id would "
+            f"change; restore this hidden file from a copy. If it is lost for good, {or_else}"
+        )
+    if len(key) < MIN_KEY_BYTES:
         raise RollcallError(f"{file} is too short for a key; restore it from a copy, or the ids will change")
     return key
 
 
-def publish(scans: Sequence[Scan], home: Path, publication: Publication, exclude: Iterable[str]) -> Release:
-    """Each step replaces its folder whole, and can be taken again."""
-    dataset, releases = home / "dataset", home / "releases"
-    releases.mkdir(exist_ok=True)
-    key = None if publication.named else anonymous_key(scans)
-    taken = [path.name for path in releases.iterdir()]
-    release = export(scans, dataset, left_out_of(scans, exclude), publication, key=key, guarded=True, taken=taken)
-    if not (kept := releases / release.version).exists():
-        shutil.rmtree(unfinished := releases / ".new", ignore_errors=True)
-        shutil.copytree(dataset, unfinished)
-        unfinished.rename(kept)
+def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude: Iterable[str]) -> Release:
+    """Publish the trusted scans as a dataset, a release and a site. Each step can be taken again after a kill."""
+    scans, others = [scan for scan in found if scan.is_trusted], [scan for scan in found if not scan.is_trusted]
+    folder, dataset, releases = home / "scans", home / "dataset", home / "releases"
+    ledger, key = ledger_of(home, found), None
+    ledger.save(folder)
+    if not publication.named:
+        key = anonymous_key(folder / KEY_FILE, ledger.key_id, f"take `key_id` out of {folder / LEDGER_FILE}")
+        ledger.key_id = export.key_id(key)
+    ledger.totals = with_new_totals(ledger.totals, scans, [scan for scan in others if scan.id in ledger.totals])
+    ledger.save(folder)
+
+    view = View(scans, audience=Audience.GUARDED, totals=ledger.totals, left_out=left_out_of(scans, exclude))
+    last = releases / ledger.releases[-1] if ledger.releases and not Earlier(dataset).scans else None
+    taken = {*ledger.releases, *(path.name for path in releases.glob("*"))}
+    release = export.export(view, dataset, publication, key=key, last_release=last, taken=taken)
+    _keep(dataset, releases / release.version)
+    if release.version not in ledger.releases:
+        ledger.releases.append(release.version)
+        ledger.save(folder)
+
+    if publication.revision in scans[-1].revisions:
+        view = replace(view, revision=publication.revision)
+    else:
+        log.warning("The newest scan never asked in %s, so the site is about %s.", publication.revision, view.revision)
     link = f"../releases/{release.version}/README.md"
-    publish_site(
-        scans, home / "report", guarded=True, lookup=dataset if publication.lookup else None, dataset_link=link
-    )
+    site.publish(view, home / "report", lookup=dataset if publication.lookup else None, dataset_link=link)
+    ledger.editions = sorted(editions_in(home / "report"))
+    ledger.save(folder)
     return release
+
+
+def _keep(dataset: Path, release: Path) -> None:
+    """Copy the dataset's own files to the folder of its release, unless that is there."""
+    if not release.exists():
+        with replacing(release, EXPORT_CHECKSUMS, lambda _: ()) as new:
+            for name in (*noted_checksums(dataset), EXPORT_CHECKSUMS):
+                shutil.copyfile(dataset / name, new / name)
+
+
+def withdraw(found: Sequence[Scan], home: Path) -> int:
+    """Withdraw the site and the dataset if an edition is about one of these scans. Return the number of editions."""
+    editions = editions_in(home / "report")
+    if {scan.id for scan in found}.isdisjoint(edition["scans"][-1] for edition in editions.values()):
+        return 0
+    ledger_of(home, found).save(home / "scans")
+    notice = "Every scan that was published here has been withdrawn. Do not rely on any edition or release."
+    site.withdraw(home / "report", notice)
+    export.withdraw(home / "dataset", notice)
+    return len(editions)

@@ -1,7 +1,6 @@
 """The whole routine, for cron: scan, regrade what is stale, publish. After a kill, the same call goes on."""
 
 import logging
-import shutil
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
@@ -9,11 +8,11 @@ from pathlib import Path
 
 from analysis.publication import Publication
 from checks.errors import RollcallError
-from mcp_rollcall.routines.publish import publish
+from mcp_rollcall.routines.publish import publish, withdraw
 from scanner.formats.files import write_whole
 from scanner.formats.folder import ScanFolder, sole_use
 from scanner.formats.manifest import SCAN_MANIFEST, timestamp
-from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, refuse_future_scans, scans_in
+from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, refuse_future_scans, scans_in, without_copies
 from scanner.formats.tables import STORED_TABLES
 from scanner.grading.local import regrade_here
 from scanner.grading.own_rules import usable_rule_files
@@ -53,14 +52,19 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
 
 
 def _scans_of(home: Path, series: str) -> tuple[list[Scan], list[str]]:
-    scans, problems = readable_scans(home / "scans")
-    scans = [scan for scan in scans if scan.series == series and scan.folder.parent.name != SET_ASIDE]
+    """The scans of a series, each once, and why any other folder cannot be read."""
+    found, problems = readable_scans(home / "scans")
+    scans = [scan for scan in without_copies(found) if scan.series == series and scan.folder.parent.name != SET_ASIDE]
     refuse_future_scans(scans)
+    used = {scan.id: scan.folder for scan in scans}
+    for scan in found:
+        if used.get(scan.id, scan.folder) != scan.folder:
+            log.warning("%s is the same scan as %s, and is not used.", scan.folder, used[scan.id])
     return scans, problems
 
 
 def _is_recent(scan: Scan) -> bool:
-    return scan.age < LONGEST_CENSUS
+    return scan.age < LONGEST_CENSUS and not scan.is_from_the_future
 
 
 def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
@@ -73,10 +77,10 @@ def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
             _set_aside(scan)
     if last and last.folder.name.encode() == begun and not last.can_continue:
         return last
-    names = (timestamp() + f"-{number}" * (number > 1) for number in count(1))
+    names = (timestamp() if number == 1 else f"{timestamp()}-{number}" for number in count(1))
     new = next(folder for name in names if not (folder := home / "scans" / name).exists())
     folder = last.folder if last and last.can_continue else new
-    write_whole(note, folder.name.encode())
+    write_whole(note, folder.name.encode(), among_others=True)
     run_scan(settings, folder, watch)
     return scans_in(folder)[0]
 
@@ -97,15 +101,20 @@ def _refusal(scan: Scan) -> str:
 def _publish(home: Path, series: str, settings: Settings, publication: Publication) -> Outcome:
     found, problems = _scans_of(home, series)
     finished = [scan for scan in found if scan.status != "running"]
-    scans = [scan for scan in _refreshed(finished, usable_rule_files(settings.rules), problems) if scan.is_trusted]
+    usable = _refreshed(finished, usable_rule_files(settings.rules), problems)
+    scans = [scan for scan in usable if scan.is_trusted]
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
+    if not scans and (withdrawn := withdraw([scan for scan in usable if scan.is_void], home)):
+        return Outcome(False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {withdrawn}.")
     if not scans:
         raise RollcallError(f"{home / 'scans'} has no complete scan of the series {series} to publish")
-    release = publish(scans, home, publication, settings.exclude)
+    release = publish(usable, home, publication, settings.exclude)
+    if publication.version not in (None, release.version):
+        log.warning("Version %s was released with other content, so this is %s.", publication.version, release.version)
     if gaps := publication.gaps:
         log.warning("%s See [publication] in %s.", " ".join(gaps), home / SETTINGS_FILE)
-    damage = f"; {len(problems)} damaged, as said above" * bool(problems)
+    damage = f"; {len(problems)} damaged, as said above" if problems else ""
     return Outcome(
         True,
         f"Published: {scans[-1].folder} ({scans[-1].manifest['summary']['endpoints']} endpoints) "
@@ -114,7 +123,7 @@ def _publish(home: Path, series: str, settings: Settings, publication: Publicati
 
 
 def _refreshed(scans: list[Scan], rule_files: list[Path], problems: list[str]) -> list[Scan]:
-    """With the stale ones regraded, and without those whose tables can be neither trusted nor rebuilt."""
+    """The scans with the stale ones regraded, and without those whose tables can be neither trusted nor rebuilt."""
     usable, stale = {scan.folder: scan for scan in scans}, []
     for folder in usable:
         if reason := why_stale(folder, rule_files):
@@ -127,8 +136,7 @@ def _refreshed(scans: list[Scan], rule_files: list[Path], problems: list[str]) -
                 if not _has_whole_tables(usable[folder]):
                     del usable[folder]
             else:
-                for older in set(result.kept_in.parent.iterdir()) - {result.kept_in}:
-                    shutil.rmtree(older, ignore_errors=True)
+                ScanFolder(folder).drop_previous(but=result.kept_in)
                 usable[folder] = scans_in(folder, named=False)[0]
     return list(usable.values())
 

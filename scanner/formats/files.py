@@ -5,15 +5,20 @@ import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+from checks.errors import RollcallError
+from checks.version import NAME
 
 UNFINISHED = ".tmp"
+_OURS = f".{NAME}"  # in the name of something unfinished, so that it can be nobody else's
 
 
 def sync(path: Path) -> None:
-    """A file's content, or a folder's names."""
+    """Flush a file's content, or a folder's names, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -21,8 +26,9 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    unfinished = path.with_name(path.name + UNFINISHED)
+def write_whole(path: Path, data: bytes, *, among_others: bool = False) -> None:
+    """Replace a file in one step. `among_others` is for a folder in which people keep files of their own."""
+    unfinished = path.with_name(path.name + (_OURS if among_others else "") + UNFINISHED)
     unfinished.write_bytes(data)
     sync(unfinished)
     unfinished.replace(path)
@@ -30,29 +36,56 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def replacing(folder: Path, ours: Collection[str], kept: Collection[str] = ()) -> Iterator[Path]:
-    """Yield an empty folder to write into. If that ends well, it replaces the names `ours` in `folder`.
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Open a file for a library that may hide why a write failed, such as a full disk, behind an error of its own."""
+    with path.open("wb") as file:
+        try:
+            yield file
+        except Exception:
+            file.write(bytes(2**20))  # raises the system's own error, if that was the cause
+            raise
 
-    A folder that holds nothing else but the folders `kept` is replaced in one step. Beside other files, each name is.
+
+@contextmanager
+def replacing(
+    folder: Path, index: str, own_files: Callable[[Path], Collection[str]], kept: Collection[str] = ()
+) -> Iterator[Path]:
+    """Yield an empty folder to write into. If that ends well, its files take the place of ours in `folder`.
+
+    `own_files` says which files are ours, as the file `index` lists them. No other is deleted or replaced. The change
+    is one step, unless `folder` has other folders in it than ours and those `kept`; then it is one step for each file.
     """
     folder = folder.resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    is_movable = os.access(folder.parent, os.W_OK) and not (folder.is_mount() or Path.cwd().is_relative_to(folder))
-    new = (folder.parent if is_movable else folder) / f".{folder.name}.new"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    is_movable = os.access(folder.parent, os.W_OK) and not (
+        os.path.ismount(folder) or Path.cwd().is_relative_to(folder)
+    )
+    new = (folder.parent if is_movable else folder) / f".{folder.name}{_OURS}{UNFINISHED}"
     with _only_writer(new.parent):
         shutil.rmtree(new, ignore_errors=True)  # a killed run's
         new.mkdir()
         try:
             yield new
-            for path in files_under(new):
-                sync(path)
+            written = [path.relative_to(new) for path in files_under(new)]
+            own = {Path(name) for name in own_files(folder) if _is_file_in(folder, folder / name)}
+            for name in written:
+                if name not in own and os.path.lexists(folder / name):
+                    raise RollcallError(f"{folder / name} was not written by {NAME}, and is in the way; move it")
+                sync(new / name)
+            if not folder.exists():
+                new.rename(folder)
+                return
             shutil.copymode(folder, new)
-            others = [path for path in folder.iterdir() if path.name not in ours]
-            is_alone = is_movable and all(path.name in kept and _link(path, new) for path in others)
-            if not (is_alone and _exchange(new, folder)):
-                _move_each(new, folder, ours)
+            known = {*kept, *(name.parts[0] for name in (*written, *own))}
+            has_others = any(path.is_dir() and path.name not in known for path in folder.iterdir())
+            if has_others or not (is_movable and _link_others(folder, new, own) and _exchange(new, folder)):
+                _move_each(new, folder, own, sorted(written, key=lambda name: name != Path(index)))
         finally:
             shutil.rmtree(new, ignore_errors=True)
+
+
+def _is_file_in(folder: Path, path: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(folder)
 
 
 @contextmanager
@@ -65,28 +98,45 @@ def _only_writer(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _link(folder: Path, parent: Path) -> bool:
-    """Give its files a second name under `parent`, where the system can."""
+def _link_others(folder: Path, new: Path, own: Collection[Path]) -> bool:
+    """Give all that is not ours in `folder` a second name under `new`. False if the file system cannot."""
+    own_folders = {name.parent for name in own}
     try:
-        shutil.copytree(folder, parent / folder.name, symlinks=True, copy_function=os.link)
+        for path in folder.rglob("*"):
+            name = path.relative_to(folder)
+            if path.is_dir() and not path.is_symlink():
+                if name not in own_folders:
+                    (new / name).mkdir(parents=True, exist_ok=True)
+            elif name not in own:
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                os.link(path, new / name, follow_symlinks=False)
     except OSError:
         return False
     return True
 
 
 def _exchange(one: Path, other: Path) -> bool:
-    """Swap two folders, where the system can. Python has no call for it."""
-    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return rename is not None and rename(here, bytes(one), here, bytes(other), exchange) == 0
+    """Swap two folders in one step. False if the system cannot. Python has no call for it."""
+    libc, here, swap = ctypes.CDLL(None), -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
+    if hasattr(libc, "renameat2"):
+        return bool(libc.renameat2(here, bytes(one), here, bytes(other), swap) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(one), bytes(other), swap) == 0
 
 
-def _move_each(new: Path, folder: Path, ours: Collection[str]) -> None:
-    for name in ours:
-        if (folder / name).is_dir() or ((folder / name).exists() and not (new / name).exists()):
-            (folder / name).rename(new / f".old-{name}")
-        if (new / name).exists():
-            (new / name).replace(folder / name)
+def _move_each(new: Path, folder: Path, own: set[Path], written: Sequence[Path]) -> None:
+    """Move the files one by one. The index is the first of `written`, so a kill leaves none of ours unlisted."""
+    for name in own.difference(written):
+        (folder / name).unlink(missing_ok=True)
+        if name.parent.name:
+            remove_if_empty(folder / name.parent)
+    for name in written:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (new / name).replace(folder / name)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def checksum(path: Path) -> str:

@@ -17,7 +17,7 @@ from pathlib import Path
 import filelock
 
 from checks.errors import RollcallError
-from scanner.formats.files import UNFINISHED, checksum, files_under, sync, write_whole
+from scanner.formats.files import UNFINISHED, checksum, files_under, remove_if_empty, sync, write_whole
 from scanner.formats.listings import Listing, pack_listings, read_listing
 from scanner.formats.manifest import SCAN_MANIFEST, Manifest, read_manifests
 from scanner.formats.version import FORMAT_VERSION
@@ -59,7 +59,7 @@ class ScanFolder:
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        strangers = [path for path in self.path.iterdir() if path.name != _LOCK and path.suffix != UNFINISHED]
+        strangers = [path for path in self.path.iterdir() if path.name not in (_LOCK, SCAN_MANIFEST + UNFINISHED)]
         if strangers and not self.manifest_file.exists():
             raise RollcallError(f"{self.path} holds other files and no scan; give --out a new or empty folder")
 
@@ -145,6 +145,15 @@ class ScanFolder:
             self.previous.mkdir(exist_ok=True)
             copy.rename(self.previous / name)
 
+    def drop_previous(self, but: Path | None = None) -> None:
+        """Delete the earlier tables that regrades have kept. Any other file in previous/ stays."""
+        for manifest_file in self.previous.glob(f"*/{SCAN_MANIFEST}"):
+            if (kept := manifest_file.parent) != but and not (kept.is_symlink() or (kept / "raw").exists()):
+                for path in (*kept.glob("*.parquet"), manifest_file):
+                    path.unlink()
+                remove_if_empty(kept)
+        remove_if_empty(self.previous)
+
     def _staging(self, manifest: Manifest) -> Path:
         return self.path / f"{_STAGED}{manifest.get('commit')}"
 
@@ -157,7 +166,7 @@ class ScanFolder:
     def _settle(self, manifest: Manifest) -> None:
         """Finish what a killed run had committed, and drop what it had not."""
         self._move_in(manifest)
-        for unfinished in self.path.rglob("*" + UNFINISHED):
+        for unfinished in (self.path / (SCAN_MANIFEST + UNFINISHED), *self.raw.rglob("*" + UNFINISHED)):
             unfinished.unlink(missing_ok=True)
-        for left in (*self.path.glob(_STAGED + "*"), *self.path.glob(_SCRATCH + "*")):
+        for left in (*self.path.glob(_STAGED + "[0-9a-f]" * 12), *self.path.glob(_SCRATCH + "[a-z0-9_]" * 8)):
             shutil.rmtree(left, ignore_errors=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from checks.errors import RollcallError
+from checks.revisions import HEADLINE
 from scanner.formats import records
 from scanner.formats.files import checksum
 from scanner.formats.folder import ScanFolder
@@ -58,6 +59,15 @@ class Scan:
         return datetime.now(UTC) - datetime.fromisoformat(self.manifest["started_at"]).astimezone(UTC)
 
     @property
+    def is_from_the_future(self) -> bool:
+        return self.age < -CLOCK_TOLERANCE
+
+    @property
+    def revisions(self) -> list[str]:
+        """The revisions whose readiness it asked about. A regrade cannot add one."""
+        return list(self.manifest.get("revisions") or [HEADLINE])
+
+    @property
     def series(self) -> str:
         return str(self.manifest["series"])
 
@@ -101,10 +111,7 @@ class Scan:
         """The files that it has, each with its SHA-256 if one was noted."""
         if not self.is_exported:
             return dict(self.manifest["checksums"])
-        sums = self.folder / EXPORT_CHECKSUMS
-        lines = sums.read_text(errors="replace").splitlines() if sums.is_file() else []
-        noted = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
-        return dict.fromkeys(path.name for path in self.folder.glob("*.parquet")) | noted
+        return dict.fromkeys(path.name for path in self.folder.glob("*.parquet")) | noted_checksums(self.folder)
 
     def file(self, name: str) -> Path | None:
         """None if it was written before there was such a file, or is an export that leaves it out."""
@@ -121,10 +128,17 @@ class Scan:
         return path
 
 
+def noted_checksums(export: Path) -> dict[str, str]:
+    """The files that an export lists as its own, each with its SHA-256."""
+    sums = export / EXPORT_CHECKSUMS
+    lines = sums.read_text(errors="replace").splitlines() if sums.is_file() else []
+    return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
+
+
 def refuse_future_scans(scans: Iterable[Scan]) -> None:
     """Refuse a scan that is dated after today. It would stay the newest, and later changes would read backwards."""
     for scan in scans:
-        if scan.age < -CLOCK_TOLERANCE and not scan.is_void:
+        if scan.is_from_the_future and not scan.is_void:
             mend = (
                 "move it away" if scan.status == "running" or scan.is_exported else "void it with `mcp-rollcall mark`"
             )
@@ -146,11 +160,14 @@ def recorded_visit(scan: Scan, endpoint_id: str, raw_file: str | None = None) ->
     raise RollcallError(f"{folder.visits} has lost the endpoint {endpoint_id}; restore it from a copy")
 
 
-def recorded_visits(scan: Scan, raw_files: Mapping[str, str]) -> Iterator[Visit]:
-    """The final records of many endpoints, each given with its file, which is read once."""
-    for name in sorted(set(raw_files.values())):
-        for line in records.unpack(ScanFolder(scan.folder).verified(scan.manifest, f"raw/visits/{name}").read_bytes()):
-            if line["final"] and raw_files.get(line["endpoint_id"]) == name:
+def recorded_visits(scan: Scan, raw_files: Mapping[str, str | None]) -> Iterator[Visit]:
+    """The final records of many endpoints, each given with its file, which is read once. Format 1 names no file."""
+    folder, names = ScanFolder(scan.folder), {name for name in raw_files.values() if name}
+    if not all(raw_files.values()):
+        names.update(path.name for path in records.segments(folder.visits))
+    for name in sorted(names):
+        for line in records.unpack(folder.verified(scan.manifest, f"raw/visits/{name}").read_bytes()):
+            if line["final"] and raw_files.get(line["endpoint_id"], "") in (name, None):
                 yield from_record(line)
 
 
@@ -202,15 +219,26 @@ def readable_scans(parent: Path) -> tuple[list[Scan], list[str]]:
     return sorted(scans, key=_in_time), problems
 
 
-def _in_time(scan: Scan) -> tuple[str, str]:
-    return scan.manifest["started_at"], scan.id
+def _in_time(scan: Scan) -> tuple[bool, str, str]:
+    """The key that sorts scans by time. A void one from the future goes first, so that every later scan outranks it."""
+    return not (scan.is_void and scan.is_from_the_future), scan.manifest["started_at"], scan.id
+
+
+def without_copies(scans: Iterable[Scan]) -> list[Scan]:
+    """Each scan once, oldest first.
+
+    Of several copies, it takes a folder over an export, then the one that was marked last, so that marking any copy
+    counts, then one that is finished, then the one that was graded last, and then the one with the shortest name.
+    """
+
+    def rank(scan: Scan) -> tuple[object, ...]:
+        marked = max((mark.get("at", "") for mark in scan.manifest.get("marks") or ()), default="")
+        graded = scan.manifest.get("graded_at") or ""
+        return not scan.is_exported, marked, scan.status != "running", graded, -len(str(scan.folder))
+
+    return sorted({scan.id: scan for scan in sorted(scans, key=rank)}.values(), key=_in_time)
 
 
 def find_scans(paths: Sequence[Path]) -> list[Scan]:
-    """Oldest first, and each once: from its own folder rather than from an export."""
-    scans: dict[str, Scan] = {}
-    for folder in find_folders(paths):
-        for scan in scans_in(folder, named=folder in paths):
-            if not (scan.is_exported and scan.id in scans):
-                scans[scan.id] = scan
-    return sorted(scans.values(), key=_in_time)
+    """The scans in these folders, oldest first, and each once."""
+    return without_copies(scan for folder in find_folders(paths) for scan in scans_in(folder, named=folder in paths))

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from scanner.formats import records
+from scanner.formats.files import writing
 from scanner.formats.folder import ScanFolder
 from scanner.formats.material import Listed
 from scanner.formats.table import COUNT, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Table
@@ -75,7 +76,7 @@ class _Part:
         if self._table.of_visit and not self._key:
             ids["endpoint_id"] = pl.Series(self._owners, dtype=pl.String())
         frame = frame.with_columns(**ids).select(list(_schema(self._table)))
-        with (work.scratch / f"{self._table.name}.{name}.part").open("wb") as file:
+        with writing(work.scratch / f"{self._table.name}.{name}.part") as file:
             frame.write_parquet(file, compression="lz4", statistics=False)
 
     def _convert(self) -> None:
@@ -120,7 +121,7 @@ def join_parts(work: Work) -> dict[str, Any]:
         rows, group = pl.scan_parquet(parts, glob=False), ROWS_A_GROUP
         if _is_shared(table):
             rows, group = _without_repeats(rows, table.key[-1]), TEXTS_A_GROUP
-        with (work.tables / table.file).open("wb") as file:
+        with writing(work.tables / table.file) as file:
             rows.sink_parquet(file, compression="zstd", row_group_size=group)
     endpoints = pl.read_parquet(
         work.tables / "endpoints.parquet", columns=["access", "access_reason", "readiness"], glob=False

@@ -106,8 +106,8 @@ class Client:
         """Redirects keep the verb and the body, and each hop is vetted like the first. No sign-in page is visited."""
         for _ in range(MAX_REDIRECTS + 1):
             url, incoming.peer = incoming.url, None
-            if self._network.conduct.guard.exclusions.covers_host(url.host):
-                raise Failure(Fault.OPTED_OUT, "the host is on the exclusion list")
+            if self._network.conduct.guard.exclusions.covers_url(url):
+                raise Failure(Fault.OPTED_OUT, "it is on the exclusion list")
             if ask_robots and self._network.conduct.robots:
                 await self._obey_robots(incoming)
             await self._hop_until_served(out, incoming)
@@ -147,7 +147,8 @@ class Client:
         if robots and robots.disallows_us(url, obey_all=obey_all):
             incoming.robots = robots.body
             raise Failure(Fault.OPTED_OUT, "robots.txt disallows it")
-        if robots is None and url.host in self._network.conduct.opted_out_before:
+        disallowed_before = self._network.conduct.opted_out_before.get(url.host)
+        if robots is None and disallowed_before and disallowed_before(url):
             raise Failure(Fault.OPTED_OUT, "robots.txt cannot be read, so its earlier opt-out stands")
 
     async def _read_robots(self, host: Host, incoming: Incoming, obey_all: bool) -> None:

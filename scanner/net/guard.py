@@ -3,12 +3,13 @@
 import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from publicsuffixlist import PublicSuffixList
 
-from checks.parse.url import is_localhost
+from checks.parse.url import Url, is_localhost
+from scanner.optout.selector import Kind, Selector, selectors_of_entry, selectors_of_host, selectors_of_url
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -61,23 +62,26 @@ def domain_of(host: str) -> str:
 
 @dataclass(frozen=True)
 class Exclusions:
-    """Operators who opted out. A name covers its subdomains."""
+    """Operators who opted out."""
 
-    names: frozenset[str] = frozenset()
-    networks: Sequence[Network] = ()
-    entries: frozenset[str] = frozenset()  # registry names in lower case, and `namespace/*`
+    selectors: frozenset[Selector] = frozenset()
+
+    @cached_property
+    def networks(self) -> list[Network]:
+        return [ipaddress.ip_network(each.value) for each in self.selectors if each.kind is Kind.NETWORK]
 
     def covers_entry(self, name: str | None) -> bool:
-        name = (name or "").lower()
-        return name in self.entries or name.partition("/")[0] + "/*" in self.entries
+        return name is not None and not self.selectors.isdisjoint(selectors_of_entry(name))
 
     def covers_host(self, host: str) -> bool:
         if self.networks and (address := as_address(host)) and self.covers_address(address):
             return True
-        if not self.names:
+        return not self.selectors.isdisjoint(selectors_of_host(host))
+
+    def covers_url(self, url: Url) -> bool:
+        if not self.selectors:
             return False
-        labels = host.split(".")
-        return any(".".join(labels[start:]) in self.names for start in range(len(labels)))
+        return self.covers_host(url.host) or not self.selectors.isdisjoint(selectors_of_url(url))
 
     def covers_address(self, address: Address) -> bool:
         return any(_unwrapped(address) in network for network in self.networks)

@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -35,7 +35,7 @@ class Conduct:
     patience: float = 300.0  # with our own outage
     tls: ssl.SSLContext = field(default_factory=tls.tls_context)
     proxy: httpx.URL | None = None
-    opted_out_before: frozenset[str] = frozenset()  # hosts, by a robots.txt that an earlier scan read
+    opted_out_before: Mapping[str, Callable[[Url], bool]] = field(default_factory=dict)  # by host: its last robots.txt
     address_concurrency: int = REQUESTS_TO_AN_ADDRESS
 
     @cached_property

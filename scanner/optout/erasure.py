@@ -62,7 +62,7 @@ def erase(path: Path, redactor: Redactor) -> Erased:
             manifest = _graded(new, _rewritten_manifest(folder.manifest(), redactor), erased)
             counts = {"entries": len(erased.entries), "listings": erased.listings, "endpoints": erased.visits}
             manifest["forgotten"] = [*manifest.get("forgotten", ()), {"at": now(), **counts}]
-            shutil.rmtree(folder.previous, ignore_errors=True)
+            folder.drop_previous()
             folder.commit(manifest, new.path)
         finally:
             shutil.rmtree(new.path.parent, ignore_errors=True)
@@ -76,9 +76,12 @@ def _graded(new: ScanFolder, manifest: Manifest, erased: Erased) -> Manifest:
     if manifest["status"] == "running":
         return manifest
     manifest["summary"]["endpoints"] -= erased.visits
+    noted = manifest.pop("opt_outs", None)  # the regrade counts them again, without the visits that are gone
     new.save(manifest)
     regrade(new.path, [file for file in map(Path, manifest.get("rule_files", ())) if file.is_file()])
     manifest = new.manifest()
+    if noted:
+        manifest["opt_outs"]["withdrawn"] = noted["withdrawn"]
     for path in files_under(new.path):
         if path.relative_to(new.path).as_posix() not in manifest["checksums"]:
             path.unlink()

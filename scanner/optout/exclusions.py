@@ -1,19 +1,16 @@
-"""Exclusion files: who asked to be left alone, and who asked to be forgotten.
+"""Exclusion files: who asked to be left alone, and, with the mark `forget:`, who asked to be forgotten."""
 
-In normal form an item is a network (`10.0.0.0/8`), a name that stands for a host and for a namespace (`acme.net`), a
-registry name (`net.acme/notes`), or all of a namespace (`net.acme/*`). One that is marked may also be a single URL.
-"""
-
-import ipaddress
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from checks.parse.url import parse_host, parse_url
+from checks.parse.url import parse_url
 from checks.text import quote
-from scanner.net.guard import Exclusions, Network, is_address
+from scanner.formats.listings import endpoint_id
+from scanner.net.guard import Exclusions
+from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Selector, as_network, readings
 from scanner.secrets import without_query
 from scanner.sources.saved import column_name, complaint, read_rows
 
@@ -38,7 +35,7 @@ def standing_exclusions(scans: Path) -> list[str]:
 
 
 def read_exclusions(path: Path, saved: bytes | None = None) -> list[str]:
-    """Each in normal form."""
+    """The lines of a file, in normal form."""
     found = []
     for row in read_rows(path, _COLUMNS, saved):
         items = list(_items(row.value))
@@ -47,7 +44,7 @@ def read_exclusions(path: Path, saved: bytes | None = None) -> list[str]:
         for item in items:
             if not isinstance(item, str) or (normal := normal_exclusion(item)) is None:
                 shown = without_query(quote(item, 80))
-                cause = f"{shown} is no host, domain, CIDR, registry name or namespace; start a comment with #"
+                cause = f"{shown} is no URL, host, domain, CIDR, registry name or namespace; start a comment with #"
                 raise complaint(path, row.line, cause)
             found.append(normal)
     if not found:
@@ -71,48 +68,49 @@ def _items(value: Any) -> Iterator[Any]:
 
 
 def normal_exclusion(text: str) -> str | None:
+    """A line as it is recorded, or None if it names nobody.
+
+    A URL to exclude takes the paths below it along. One to forget does not, since erasing cannot be undone.
+    """
     text = text.strip()
     if text.lower().startswith(FORGET):
-        text = text[len(FORGET) :].strip()
-        item = str(url).partition("?")[0] if (url := parse_url(text)) else normal_exclusion(text)
-        return item and FORGET + item.removeprefix(FORGET)
+        normal = _normal_form(text[len(FORGET) :].strip())
+        return normal and FORGET + normal
+    normal = _normal_form(text)
+    if normal and "://" in normal:
+        return normal.removesuffix(EVERYTHING_BELOW).rstrip("/") + EVERYTHING_BELOW
+    return normal
+
+
+def _normal_form(text: str) -> str | None:
     text = text.removeprefix("*").removeprefix(".")
+    if ENDPOINT_ID.fullmatch(text):
+        return text.lower()
     if network := as_network(text):
         return str(network)
-    if re.fullmatch(r"[\d.:]+/\d+", text) or "@" in text:
+    url = parse_url(text if "://" in text else f"https://{text}")
+    if url is None or re.fullmatch(r"[\d.:]+/\d+", text) or "@" in text.partition("/")[0]:
         return None
-    url = parse_url(text if "://" in text else f"http://{text}")
-    host = url.host if url else parse_host(text)
-    if host and is_address(host):
-        return str(ipaddress.ip_network(host))
-    # It may be a registry name, or a URL that was typed without its scheme. It then excludes both.
-    if host and (name := re.fullmatch(r"[\w.-]+/(\*|[\w.-]+)", text)):
-        return f"{host}/{name[1].lower()}"
-    return host if host and ("." in host or host == "localhost") else None
+    if url.query:  # which may name one tenant of many, and may hold a key
+        return endpoint_id(str(url))
+    if "://" in text:
+        return str(url)
+    if path := url.path.rstrip("/"):
+        return (url.authority + path).lower()
+    if address := as_network(url.host):
+        return str(address)
+    return url.host if "." in url.host or url.host == "localhost" else None
 
 
-def as_network(item: str) -> Network | None:
-    try:
-        return ipaddress.ip_network(item, strict=False)
-    except ValueError:
-        return None
+def as_exclusions(lines: Iterable[str]) -> Exclusions:
+    """All that these lines in normal form can mean."""
+    return Exclusions(frozenset().union(*(each for line in lines for each in readings(line.removeprefix(FORGET)))))
 
 
-def as_exclusions(items: Iterable[str]) -> Exclusions:
-    plain = {item.removeprefix(FORGET) for item in items if "://" not in item}
-    names = {item for item in plain if as_network(item) is None}
-    return Exclusions(
-        frozenset(name.partition("/")[0] for name in names),
-        [network for item in plain if (network := as_network(item))],
-        frozenset(name if "/" in name else name + "/*" for name in names),
-    )
-
-
-def warn_of_idle_lines(items: Iterable[str], names: Iterable[str | None], hosts: Iterable[str]) -> None:
-    """A mistyped line would leave its operator probed. Networks and forgotten names match nothing listed by nature."""
-    known = {".".join(labels[start:]) for labels in (host.split(".") for host in hosts) for start in range(len(labels))}
-    for name in (name.lower() for name in names if name):
-        known |= {name, name.partition("/")[0] + "/*"}
-    for item in sorted({item for item in items if not item.startswith(FORGET) and as_network(item) is None}):
-        if known.isdisjoint((item, item.partition("/")[0], item + "/*")):
-            log.warning("The exclusion %s matches no listed host, entry or namespace.", item)
+def warn_of_idle_lines(lines: Iterable[str], listed: Iterable[Selector]) -> None:
+    """Name each line that matches nothing: a mistyped one would leave its operator probed."""
+    named = sorted({line for line in lines if not line.startswith(FORGET) and not as_network(line)})
+    known = set(listed) if named else set()
+    for line in named:
+        if known.isdisjoint(as_exclusions([line]).selectors):
+            log.warning("The exclusion %s matches no listed URL, host, entry or namespace.", line)

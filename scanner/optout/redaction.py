@@ -13,7 +13,8 @@ from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
 from scanner.formats.listings import Entry, Listing
 from scanner.formats.visits import Visit, from_record, to_record
-from scanner.optout.exclusions import FORGET, as_exclusions, as_network
+from scanner.optout.exclusions import FORGET, as_exclusions
+from scanner.optout.selector import Kind, Selector
 from scanner.sources.entries import UnknownShape, read_remote
 from scanner.sources.files import URL_COLUMNS, entries_in, is_page
 from scanner.sources.saved import read_rows
@@ -26,42 +27,43 @@ _SLASH = r"(?:\\*/|%2f)"
 _LISTS_OF_REMOTES = ("remotes", "urls", "endpoints", "targets")
 
 
-def _pattern(item: str) -> str | None:
-    if network := as_network(item):
-        return _START + re.escape(str(network.network_address)) + _END if network.num_addresses == 1 else None
-    name = re.escape((item.partition("://")[2] or item.removesuffix("/*")).removesuffix("/")).replace("/", _SLASH)
-    if "://" in item:  # a subdomain, a port or a longer path makes another endpoint
-        return f"(?<![\\w.-]){name}{_END}(?!(?:{_SLASH}|:)[^\\s\"'?#\\\\])"
-    return _START + name + _END
+def _pattern(selector: Selector) -> str | None:
+    """A regular expression for the text that names what the selector covers. Ids and networks have none."""
+    name = re.escape(selector.value).replace("/", _SLASH)
+    if selector.kind in (Kind.ID, Kind.NETWORK):
+        return None
+    if selector.kind in (Kind.DOMAIN, Kind.NAMESPACE):
+        return _START + name + _END
+    whole = rf"(?<!\.){_START}{name}{_END}"  # not under a subdomain
+    if selector.kind is Kind.URL:  # a port or a longer path makes another endpoint
+        return rf"""{whole}(?![~+@]|(?:{_SLASH}|:)[^\s"'?#\\])"""
+    return whole if selector.kind is Kind.HOST else whole + "(?![~+@])"
 
 
 class Redactor:
-    """False if nobody is to be forgotten."""
+    """Removes from a record whoever the `forget:` lines name. It is false if there are none."""
 
     def __init__(self, exclusions: Iterable[str]) -> None:
-        self._items = {item.removeprefix(FORGET) for item in exclusions if item.startswith(FORGET)}
-        self._covered = as_exclusions(self._items)
-        patterns = filter(None, map(_pattern, sorted(self._items, key=len, reverse=True)))
-        self._starts = {(item.partition("://")[2] or item).partition("/")[0].lower() for item in self._items}
-        self._names = re.compile("|".join(patterns) or "(?!)", re.I)
+        self._covered = as_exclusions(line for line in exclusions if line.startswith(FORGET))
+        longest_first = sorted(self._covered.selectors, key=lambda each: (-len(each.value), each.kind.value))
+        patterns = {each: pattern for each in longest_first if (pattern := _pattern(each))}
+        self._starts = {each.value.partition("/")[0] for each in patterns}
+        self._names = re.compile("|".join(patterns.values()) or "(?!)", re.I)
 
     def __bool__(self) -> bool:
-        return bool(self._items)
+        return bool(self._covered.selectors)
 
     def mentions(self, text: str) -> bool:
         plain = text.lower()
         return any(start in plain for start in self._starts) and self._names.search(text) is not None
 
     def covers_url(self, text: str) -> bool:
-        url = parse_url(text)
-        if url is None:
-            return self.mentions(text)
-        address = as_network(url.host)
-        in_network = address is not None and self._covered.covers_address(address.network_address)
-        return in_network or self.mentions(str(url))
+        if url := parse_url(text):
+            return self._covered.covers_url(url) or self.mentions(str(url))
+        return self.mentions(text)
 
     def covers(self, entry: Entry) -> bool:
-        """By its name, or because all of its remotes are theirs."""
+        """Whether an entry is theirs: by its name, or because all of its remotes are."""
         is_theirs = bool(entry.remotes) and all(self.covers_url(remote.url) for remote in entry.remotes)
         return is_theirs or self._covered.covers_entry(entry.name)
 
@@ -86,7 +88,7 @@ class Redactor:
         return replace(listing, name=self.text(listing.name), version=self.text(listing.version))
 
     def record(self, visit: Visit) -> Json:
-        """Of somebody else's endpoint. If that only leads to one of them, what it said is theirs too."""
+        """The record of somebody else's visit. If that endpoint only leads to them, its replies are dropped too."""
         if not self:
             return to_record(visit)
         if any(e.probe not in ("prm", "as") and self.covers_url(e.url) for e in visit.transcript.exchanges):

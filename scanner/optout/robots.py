@@ -1,24 +1,44 @@
-"""Who opted out by robots.txt. That stands, from scan to scan, until a robots.txt that can be read withdraws it."""
+"""Opt-outs by robots.txt. What a host's robots.txt last disallowed stands until one that can be read withdraws it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
+from checks.parse.url import Url
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.scans import Scan
 from scanner.formats.visits import from_record, opt_out_of
+from scanner.net.robots import Robots
+
+Disallows = Callable[[Url], bool]
 
 
-def standing_opt_outs(scans: Iterable[Scan]) -> frozenset[str]:
-    """The hosts, after these scans in this order. A scan that is partial or unfinished counts like any other."""
-    hosts: set[str] = set()
+def standing_opt_outs(scans: Sequence[Scan]) -> dict[str, Disallows]:
+    """For each host that has opted out in these scans, oldest first: whether it disallows a URL.
+
+    A scan that is partial or unfinished counts like any other. A host whose robots.txt was not kept disallows all.
+    """
+    seen_in: dict[str, list[Scan]] = {}
     for scan in scans:
-        noted = scan.manifest.get("opt_outs") or {"made": _recorded(scan), "withdrawn": ()}
-        hosts = hosts.difference(noted["withdrawn"]).union(noted["made"])
-    return frozenset(hosts)
+        noted = scan.manifest.get("opt_outs") or {"made": {host for host, _ in _recorded(scan)}, "withdrawn": ()}
+        for host in noted["withdrawn"]:
+            seen_in.pop(host, None)
+        for host in noted["made"]:
+            seen_in.setdefault(host, []).append(scan)
+    rules: dict[str, Disallows] = {}
+    for scan in reversed(scans):
+        if wanted := {host for host in seen_in.keys() - rules.keys() if any(its is scan for its in seen_in[host])}:
+            obey_all = scan.manifest["options"].get("robots") == "all"
+            for host, body in _recorded(scan):
+                if body and host in wanted and host not in rules:
+                    rules[host] = partial(Robots(body).disallows_us, obey_all=obey_all)
+    return {host: rules.get(host, lambda _: True) for host in seen_in}
 
 
-def _recorded(scan: Scan) -> set[str]:
-    """An unfinished scan, or one of format 1, has them in raw/ alone."""
-    segments = records.segments(ScanFolder(scan.folder).visits)
-    lines = (line for path in segments for line in records.unpack(path.read_bytes(), '"fault":"opted_out"'))
-    return {host for kind, host in filter(None, map(opt_out_of, map(from_record, lines))) if kind == "robots"}
+def _recorded(scan: Scan) -> Iterator[tuple[str, bytes]]:
+    """Each host whose robots.txt barred a visit of this scan, and that file if it was kept."""
+    for path in records.segments(ScanFolder(scan.folder).visits):
+        for visit in map(from_record, records.unpack(path.read_bytes(), '"fault":"opted_out"')):
+            kind, host = opt_out_of(visit) or ("", "")
+            if kind == "robots":
+                yield host, next((each.robots for each in visit.transcript.exchanges if each.robots), b"")

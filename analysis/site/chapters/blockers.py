@@ -1,9 +1,10 @@
 """What holds servers back, and which rules they fail."""
 
 from analysis.db.dataset import Rows
+from analysis.privacy.policy import WITHHELD
 from analysis.site.chapters.rules import RULES
 from analysis.site.exhibits import Column, counted, exhibit, largest, shares
-from analysis.site.labels import BLOCKERS, LEVELS, label
+from analysis.site.labels import LEVELS, faults, label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.prose import without_marks
 from analysis.site.results import Results, Row, where
@@ -12,58 +13,64 @@ from analysis.site.words import mid_sentence, number, percent, share
 MOST_FAILED = 12
 GUARDED = "Each host counts once, and a total of fewer than 20 hosts, or of all, is not published."
 
-# For a chart, and for a sentence.
+# Each lever's name in a chart and in a sentence, with a place for the revision.
 _LEVERS = {
-    "finish": ("Mend those that already speak 2026-07-28", "servers that already speak 2026-07-28 but fail a test"),
-    "largest_host": ("Bring the largest host's servers to 2026-07-28", "the servers on the largest host"),
-    "other": ("Bring the rest, on no known SDK, to 2026-07-28", "scattered servers on no SDK that we recognise"),
+    "finish": ("Mend those that already speak {}", "servers that already speak {} but fail a test"),
+    "largest_host": ("Bring the largest host's servers to {}", "the servers on the largest host"),
+    "other": ("Bring the rest, on no known SDK, to {}", "scattered servers on no SDK that we recognise"),
 }
 
 
 def page(results: Results) -> Page:
     levers, rules = results["levers"], [("Every rule, with its meaning and fix", "rules/index.html")]
-    finding = "No open endpoint is known to lag behind 2026-07-28."
+    revision = results.revision
+    finding = f"No open endpoint is known to lag behind {revision}."
     if levers:
         legacy = sum(row["n"] for row in where(results["protocol"], unit="endpoint", value="legacy"))
         finding = (
             f"{number(sum(row['n'] for row in levers))} of {number(levers[0]['total'])} open endpoints are not ready, "
-            f"and {number(legacy)} speak only the old protocol. The largest group is {_lever(levers[0])[1]}: bringing "
-            f"them to 2026-07-28 could add {100 * levers[0]['share']:.1f} points to the share ready."
+            f"and {number(legacy)} speak only the old protocol. The largest group is "
+            f"{_lever(levers[0], revision)[1]}: bringing them to {revision} could add "
+            f"{100 * levers[0]['share']:.1f} points to the share ready."
         )
     conformance = "These are apart from readiness: each server is judged by the rules of the revision that it speaks."
+    steps = [_levers(levers, revision), _blockers(results["blockers"], revision)]
     sections = [
-        Section("steps", "What would move the number", figures=[_levers(levers), _blockers(results["blockers"])]),
+        Section("steps", "What would move the number", figures=steps),
         Section("spoken", "What servers speak", figures=_protocol(results)),
         Section("rules", "The most failed rules", [conformance], _failed_rules(results), rules),
     ]
     return Page("blockers.html", "What holds servers back", "What holds servers back?", finding, sections)
 
 
-def _lever(row: Row) -> tuple[str, str]:
+def _lever(row: Row, revision: str) -> list[str]:
+    if row["lever"] in _LEVERS:
+        return [name.format(revision) for name in _LEVERS[row["lever"]]]
     sdk = label(row["lever"])
-    return _LEVERS.get(row["lever"], (f"Upgrade from {sdk} to an SDK with 2026-07-28", f"the servers on {sdk}"))
+    return [f"Upgrade from {sdk} to an SDK with {revision}", f"the servers on {sdk}"]
 
 
-def _levers(rows: Rows) -> Exhibit:
+def _levers(rows: Rows, revision: str) -> Exhibit:
     hosts: Column = ("Each host once", lambda row: f"{percent(row['host_share'])} of {number(row['total_hosts'])}")
-    finding = largest(rows, "The largest group is {name}, at {share}.", lambda row: _lever(row)[1])
+    finding = largest(rows, "The largest group is {name}, at {share}.", lambda row: _lever(row, revision)[1])
     if rows and (by_host := max(rows, key=lambda row: row["host_share"])) is not rows[0]:
-        finding += f" If each host counts once, it is {_lever(by_host)[1]}, at {percent(by_host['host_share'])}."
+        name = _lever(by_host, revision)[1]
+        finding += f" If each host counts once, it is {name}, at {percent(by_host['host_share'])}."
     return exhibit(
         "levers",
-        shares(rows, "Step", lambda row: _lever(row)[0], hosts),
+        shares(rows, "Step", lambda row: _lever(row, revision)[0], hosts),
         finding,
         "Open endpoints. The bars add up to the share that is not ready.",
-        "Each endpoint counts once, under the first that fits: it already speaks 2026-07-28, its SDK is recognised, it "
-        "is on the largest host, or none of these. So a group can be smaller here than in the figures by SDK. An "
+        f"Each endpoint counts once, under the first that fits: it already speaks {revision}, its SDK is recognised, "
+        "it is on the largest host, or none of these. So a group can be smaller here than in the figures by SDK. An "
         "upgrade alone may not make every server ready.",
         "Which step would make the most servers ready?",
     )
 
 
-def _blockers(rows: Rows) -> Exhibit:
+def _blockers(rows: Rows, revision: str) -> Exhibit:
     def fault(row: Row) -> str:
-        return BLOCKERS.get(row["rule"], f"Fails {row['rule']}")
+        return faults(revision).get(row["rule"], f"Fails {row['rule']}")
 
     return exhibit(
         "blockers",
@@ -87,7 +94,7 @@ def _protocol(results: Results) -> list[Exhibit]:
         id_ = f"protocol.{dimension}"
         return exhibit(id_, drawing, largest(rows, finding, name), "Open endpoints.", note, question)
 
-    eras = "Legacy is the old protocol, before 2026-07-28, and modern is the new. A server can speak both."
+    eras = "Legacy is the old protocol, with a handshake, and modern is the new. A server can speak both."
     declared = results["declared_transport"]
     wrong = sum(row["n"] for row in declared if row["declared"] != row["observed"])
     return [
@@ -100,7 +107,9 @@ def _protocol(results: Results) -> list[Exhibit]:
                 declared, "Listing", lambda row: f"Listed {label(row['declared'])}, speaks {label(row['observed'])}"
             ),
             f"{number(wrong)} of {number(sum(row['n'] for row in declared))} listings name another transport than the "
-            "one that answered." * bool(declared),
+            "one that answered."
+            if declared
+            else "",
             "Listings of open endpoints that declare that transport.",
         ),
     ]
@@ -122,9 +131,10 @@ def _failed_rules(results: Results) -> list[Exhibit]:
         finding = "No failure of such a rule is published for this scan."
         if rows:
             finding = f"The rule with the most failures is `{rows[0]['rule']}`, at {share(rows[0])}."
-        if results.is_guarded and any(row["rule"].startswith(("origin.", "auth.")) for row in rows):
+        if results.is_guarded and any(row["rule"] in WITHHELD for row in rows):
             note += f" For Origin and authorization rules: {mid_sentence(GUARDED)}"
-        note += f" The CSV has all {len(rows)}." * (len(rows) > MOST_FAILED)
+        if len(rows) > MOST_FAILED:
+            note += f" The CSV has all {len(rows)}."
         denominator = "Endpoints on which the rule applies at that level, and was decided. The table links each rule."
         return exhibit(f"failed_rules.{part}", drawing, finding, denominator, note.strip(), question)
 

@@ -57,7 +57,8 @@ def page(results: Results) -> Page:
         for row in trend
         if row["marks"]
     ]
-    marks[:-_MOST_MARKS] = ["The CSV of the trend has the earlier changes of method."] * (len(marks) > _MOST_MARKS)
+    if len(marks) > _MOST_MARKS:
+        marks[:-_MOST_MARKS] = ["The CSV of the trend has the earlier changes of method."]
     whole = _reconciliation(results, "first")
     why = [whole, *([_reconciliation(results, "previous")] if len(trend) > 2 else []), _panel(results)]
     texts = [
@@ -89,9 +90,9 @@ def _reconciliation(results: Results, base: str) -> Exhibit:
     bars.append(Bar(f"Ready on {day(results.scan['started_at'])}", number(after), [("Ready", after / peak)]))
     chart = charts.bars(bars, {"Ready": charts.SOLID, "Gain": charts.DOTTED, "Loss": charts.HATCHED})
     return exhibit(
-        "reconciliation" + ".previous" * (base == "previous"),
+        "reconciliation.previous" if base == "previous" else "reconciliation",
         Drawing(("Servers", "Count"), [(bar.label, bar.value) for bar in bars], chart),
-        f"Since {since}, the count of ready servers {went}" + f", as {reasons}" * bool(terms) + ".",
+        f"Since {since}, the count of ready servers {went}" + (f", as {reasons}." if terms else "."),
         "Servers that are ready in either scan. Each change is counted once, so the bars add up.",
         question=f"Where did the ready servers come from since the {base} scan?",
     )
@@ -143,14 +144,14 @@ def _time_to_ready(results: Results) -> Exhibit:
 
 
 def _others(rows: Rows) -> Exhibit:
-    lines = {"modern_share": "Speak 2026-07-28", "walled_share": "Behind walls", "http_sse_share": "HTTP+SSE"}
+    lines = {"modern_share": "Modern era", "walled_share": "Behind walls", "http_sse_share": "HTTP+SSE"}
     points = [exhibits.point(name, row, column) for column, name in lines.items() for row in rows]
     columns = [counted("Open", "total"), counted("Walled", "walled"), *(in_percent(n, c) for c, n in lines.items())]
     note = exhibits.legend_of_marks(rows)
     return exhibit(
         "trend.other",
         exhibits.by_scan(rows, columns, charts.lines(points, exhibits.marked(rows)), note),
-        f"The share that speaks 2026-07-28, ready or not, {exhibits.moved(rows, 'modern_share')}.",
+        f"The share that speaks a modern revision, ready or not, {exhibits.moved(rows, 'modern_share')}.",
         "Open endpoints. For walls, those that are open or walled.",
         question="How have era, walls and transport moved?",
     )
@@ -171,8 +172,7 @@ def _movement(results: Results) -> Exhibit:
         shares(where(rows, change="moved"), "Change", name),
         f"{of(totals['moved'], totals['moved'] + totals['stayed'])} servers in both scans changed class. "
         f"Apart from those, {number(totals['arrived'])} arrived and {number(totals['departed'])} departed."
-        + f" A sample or a partial scan lacks {number(totals['unobserved'])} more."
-        * bool(totals["unobserved"]),
+        + (f" A sample or a partial scan lacks {number(totals['unobserved'])} more." if totals["unobserved"] else ""),
         "Servers in both of the last two scans.",
         question="Who moved between the last two scans?",
     )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from math import inf
 
 from analysis.db.dataset import Rows
+from analysis.privacy.policy import WITHHELD
 from analysis.site import charts, exhibits
 from analysis.site.chapters.blockers import GUARDED
 from analysis.site.charts import Bar
@@ -16,6 +17,7 @@ from checks.features import FEATURES
 
 _CATALOGUE = {feature.id: feature for feature in FEATURES}
 _OBSERVED = "Endpoints on which the feature could be observed."
+_OBSERVED_GUARDED = f"{_OBSERVED} For authorization: {mid_sentence(GUARDED)}"
 _GROUPS = {
     "deprecated": "Are deprecated features going away?",
     "capability": "How have the core features moved?",
@@ -34,7 +36,7 @@ def page(results: Results) -> Page:
     )
     if not removal:
         is_old = results["features"] and not results["feature_adoption"]
-        finding = "This scan cannot say who depends on a deprecated feature" + " until a regrade" * bool(is_old) + "."
+        finding = "This scan cannot say who depends on a deprecated feature" + (" until a regrade." if is_old else ".")
     finding = finding or "No open endpoint depends on a deprecated feature."
     blind = "Roots and sampling are deprecated too, but they are features of clients, which a scan cannot see."
     use = "These count what servers declare or show. They are no measure of use."
@@ -79,11 +81,11 @@ def _removal(rows: Rows) -> Exhibit:
     ]
     columns: list[Column] = [("Feature", _name), counted("Offer it", "offering"), counted(lost, "n")]
     chart = charts.bars(bars, {lost: charts.WARM, kept: charts.DOTTED})
+    relying = listed([f"{number(row['n'])} rely on {mid_sentence(_name(row))}" for row in rows if row["n"]])
     return exhibit(
         "removal",
         exhibits.table(rows, [*columns, counted("Of", "total"), in_percent("Share")], chart),
-        f"{listed([number(row['n']) + ' rely on ' + mid_sentence(_name(row)) for row in rows if row['n']])}."
-        * any(row["n"] for row in rows),
+        f"{relying}." if relying else "",
         _OBSERVED,
         "Without the handshake, sessions or HTTP+SSE, a client cannot reach a server that has nothing in their place. "
         "Without logging or the old tasks, it loses only that feature.",
@@ -105,15 +107,15 @@ def _curve(group: str, lines: dict[str, Rows], results: Results) -> Exhibit:
     seen = {name: rows for name, rows in lines.items() if any(row["n"] for row in rows)}
     never = listed([mid_sentence(name) for name in lines if name not in seen])
     most = max(seen, key=lambda name: abs((seen[name][-1]["share"] or 0) - (seen[name][0]["share"] or 0)), default=None)
-    is_guarded = results.is_guarded and any(rows[0]["feature"].startswith("auth.") for rows in lines.values())
+    is_guarded = results.is_guarded and any(rows[0]["feature"] in WITHHELD for rows in lines.values())
     return exhibit(
         f"feature_curves.{group}",
         exhibits.curves(seen, "Feature", results["trend"]),
         f"“{most}” moved most: its share {exhibits.moved(seen[most])}."
         if most
         else f"No scan has seen any of these: {never}.",
-        _OBSERVED + f" For authorization: {mid_sentence(GUARDED)}" * is_guarded,
-        f"Never seen: {never}." * bool(never),
+        _OBSERVED_GUARDED if is_guarded else _OBSERVED,
+        f"Never seen: {never}." if never else "",
         _GROUPS[group],
     )
 
@@ -133,7 +135,7 @@ def _offered(results: Results) -> list[Exhibit]:
         exhibit(
             "features",
             shares(features, "Feature", lambda row: label(row["feature"])),
-            f"{listed([share(row) + ' offer ' + row['feature'] for row in core])}." * bool(core),
+            f"{listed([share(row) + ' offer ' + row['feature'] for row in core])}." if core else "",
             "Open endpoints on which it could be told.",
             question="What do open servers declare?",
         ),
@@ -148,8 +150,10 @@ def _offered(results: Results) -> list[Exhibit]:
             "feature_adoption",
             exhibits.table(sorted(every, key=lambda row: -row["share"]), columns),
             f"{number(sum(bool(row['n']) for row in every))} of the {number(len(every))} features that could be "
-            "observed are offered at least once." * bool(every),
-            _OBSERVED + f" For authorization: {mid_sentence(GUARDED)}" * results.is_guarded,
+            "observed are offered at least once."
+            if every
+            else "",
+            _OBSERVED_GUARDED if results.is_guarded else _OBSERVED,
             question="How many offer each feature?",
         ),
     ]
@@ -167,7 +171,8 @@ def _authorization(results: Results) -> Exhibit:
     return exhibit(
         "authorization",
         shares(rows, "Measure", lambda row: label(row["measure"]), counted("Not measured", "not_measured")),
-        " ".join(findings) or "No total can be published for this scan." * (results.is_guarded and not rows),
-        "Walled endpoints for which the document behind the measure was read." + f" {GUARDED}" * results.is_guarded,
+        "No total can be published for this scan." if results.is_guarded and not rows else " ".join(findings),
+        "Walled endpoints for which the document behind the measure was read."
+        + (f" {GUARDED}" if results.is_guarded else ""),
         question="How much of MCP authorization do walls offer?",
     )

@@ -10,7 +10,7 @@ from analysis.site.method import method
 from analysis.site.parts import Page, Section
 from analysis.site.results import Results, where
 from analysis.site.words import count, day, share
-from checks.revisions import HEADLINE, REVISIONS
+from checks.revisions import REVISIONS
 
 _LIMITS = (
     "Only listed servers with a URL are seen. Private servers, and packages that run on a user's own machine, are not.",
@@ -24,6 +24,10 @@ _AGAIN = (
     "`duckdb -init setup.sql < readiness.sql`",
     "The export withholds each server's Origin and authorization results, and lacks the servers that opted out. A "
     "figure that rests on such rows says so.",
+)
+_GUARDED = (
+    f"So that no server's own can be inferred, their totals are coarser here. {GUARDED} A scan's totals stay as they "
+    "were first published, and one that differs from another scan's in only a few hosts is left out."
 )
 
 
@@ -39,20 +43,18 @@ def page(results: Results, placed: Collection[str]) -> Page:
         ),
         "Open endpoints, all endpoints or findings, as each row says. A finding is one rule on one endpoint.",
     )
-    guarded = [
-        f"So that no server's own can be inferred, their totals are coarser here. {GUARDED}"
-    ] * results.is_guarded
+    again = [*_AGAIN, _GUARDED] if results.is_guarded else _AGAIN
     files = [("Every figure as JSON", "aggregates.json"), ("This report as Markdown", "report.md")]
     rest = [
-        exhibits.plain(id_, results[id_])
-        for id_ in results.aggregates["figures"]
+        exhibits.plain(id_, figure["question"], results[id_])
+        for id_, figure in results.aggregates["figures"].items()
         if results[id_] and id_ not in (*placed, quality.id)
     ]
-    specification = [(f"The {HEADLINE} specification", REVISIONS[HEADLINE].text)]
+    specification = [(f"The {results.revision} specification", REVISIONS[results.revision].text)]
     sections = [
-        Section("method", "How servers were tested", method(results.scan), links=specification),
+        Section("method", "How servers were tested", method(results.scan, results.revision), links=specification),
         Section("limits", "What a scan cannot see", _LIMITS, [quality]),
-        Section("again", "Check a figure yourself", [*_AGAIN, *guarded], links=files),
+        Section("again", "Check a figure yourself", again, links=files),
         Section("more", "More figures", figures=rest),
     ]
     finding = (

@@ -13,7 +13,7 @@ COUNTED_WHOLE = ("endpoint", "entry", "without_largest_host")  # the other units
 
 _INTRODUCTION = (
     "MCP, the Model Context Protocol, lets AI applications use the tools and data that servers offer. Its revision of "
-    "2026-07-28 changed how the two talk: a client that speaks only the new way cannot use a server that speaks only "
+    "{revision} changed how the two talk: a client that speaks only the new way cannot use a server that speaks only "
     "the old.",
     "We ask each listed endpoint a few read-only questions, and count the answers. That shows what servers declare and "
     "do, not how much anything is used.",
@@ -21,12 +21,15 @@ _INTRODUCTION = (
 
 
 def page(results: Results) -> Page:
-    figures = [_readiness(results), *([_trend(results["trend"])] if results.has_history else [])]
+    figures = [_readiness(results), _trend(results["trend"])] if results.has_history else [_readiness(results)]
+    if len(results["revisions"]) > 1:
+        figures.append(_revisions(results["revisions"]))
+    introduction = [text.format(revision=results.revision) for text in _INTRODUCTION]
     sections = [
-        Section("headline", "What this is about", _INTRODUCTION, figures),
+        Section("headline", "What this is about", introduction, figures),
         *_cohorts(results.aggregates["cohorts"]),
     ]
-    title = "How ready is MCP for 2026-07-28?"
+    title = f"How ready is MCP for {results.revision}?"
     return Page("index.html", "Overview", title, headline(results), sections, _numbers(results), "overview.html")
 
 
@@ -41,9 +44,10 @@ def headline(results: Results) -> str:
             f"Of them, {number(endpoints['walled'])} ask for credentials."
         )
     sampled = f", 95% interval {interval(endpoints)}" if endpoints["wilson_low"] is not None else ""
+    by_host = percent(units["host"]["share"])
     sentences = {
         f"{of(endpoints['ready'], endpoints['total'])} open MCP endpoints ({percent(endpoints['share'])}{sampled}) are "
-        f"ready for the 2026-07-28 protocol, or {percent(units['host']['share'])} if each host counts once.": True,
+        f"ready for the {results.revision} protocol, or {by_host} if each host counts once.": True,
         f"Another {number(endpoints['walled'])} endpoints need credentials, so their readiness is unknown.": (
             endpoints["walled"] > 1
         ),
@@ -104,8 +108,13 @@ def _readiness(results: Results) -> Exhibit:
         "One host can hold many endpoints, so a host, domain or publisher counts once, by the mean of its open "
         "endpoints. An entry is ready if any of its URLs is. The table's bounds count the unknown as "
         "not ready, and then as ready.",
-        "What share is ready for 2026-07-28?",
+        f"What share is ready for {results.revision}?",
     )
+
+
+def _revisions(rows: Rows) -> Exhibit:
+    finding = " ".join(f"{ready_share(row)} are ready for {row['revision']}." for row in rows)
+    return exhibit("revisions", exhibits.readiness(rows, "Revision", "revision"), finding, "Open endpoints.")
 
 
 def _trend(rows: Rows) -> Exhibit:

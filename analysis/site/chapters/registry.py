@@ -166,12 +166,12 @@ def _departures(rows: Rows) -> Exhibit:
 
 
 def _months(rows: Rows) -> Exhibit:
-    dated, finding = [row for row in rows if row["month"] != "undated"], "No entry has a date." * bool(rows)
+    dated, finding = [row for row in rows if row["month"] != "undated"], "No entry has a date." if rows else ""
     if dated:
         finding = f"Of those last published in {dated[-1]['month']}, {ready_share(dated[-1])} are ready."
-        finding += f" For {dated[0]['month']} it is {ready_share(dated[0])}." * (len(dated) > 1)
     drawing = exhibits.readiness(rows, "Month", "month")
     if len(dated) > 1:
+        finding += f" For {dated[0]['month']} it is {ready_share(dated[0])}."
         drawing = replace(drawing, chart=charts.lines([Point("Ready", f"{r['month']}-01", r["share"]) for r in dated]))
     return exhibit(
         "months",

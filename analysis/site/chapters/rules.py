@@ -4,7 +4,7 @@ from itertools import groupby
 
 from analysis.site import exhibits
 from analysis.site.exhibits import counted, exhibit, in_percent
-from analysis.site.labels import BLOCKERS, LEVELS, label
+from analysis.site.labels import LEVELS, faults, label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.prose import rule_path
 from analysis.site.results import Results, Row, where
@@ -99,11 +99,12 @@ def _page(rule: Rule, results: Results) -> Page:
     asks = f"It asks this: {rule.meaning}"
     entries = [("fix", "The fix", str(rule.fix)), ("level", "How much it matters", " ".join(levels))]
     if blocked := where(results["blockers"], rule=rule.id):
-        fault = mid_sentence(BLOCKERS.get(rule.id, "fails it"))
+        fault = mid_sentence(faults(results.revision).get(rule.id, "fails it"))
         text = f"A server that {fault} is not ready. That is so of {number(blocked[0]['n'])} in this scan."
         entries.append(("readiness", "Readiness", text))
     entries.append(("check", "Test your own server", "Run `mcp-rollcall check URL`, which gives the evidence too."))
-    figure, links = _figure(rule, results), [("The clause that it rests on", rule.url)] * bool(rule.url)
+    figure, links = _figure(rule, results), [("The clause that it rests on", rule.url)] if rule.url else []
     sections = [Section("rule", "What to do", entries=entries, links=[*links, ("All rules", "rules/index.html")])]
-    sections += [Section("outcomes", "In this scan", figures=[figure])] * bool(figure.rows)
+    if figure.rows:
+        sections.append(Section("outcomes", "In this scan", figures=[figure]))
     return Page(rule_path(rule.id), "Rules", f"The rule {rule.id}", f"{_finding(rule, results)} {asks}", sections)

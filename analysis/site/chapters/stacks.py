@@ -43,7 +43,7 @@ def page(results: Results) -> Page:
 
 def _by(rows: Rows, id_: str, key: str, noun: str, note: str) -> Exhibit:
     top = next((row for row in rows if row[key] != "unrecognised"), None)
-    finding = f"No {noun} was recognised." * bool(rows)
+    finding = f"No {noun} was recognised." if rows else ""
     if top:
         finding = f"On the commonest {noun} that we recognise, {label(top[key])}, {ready_share(top)} are ready."
     drawing = exhibits.readiness(rows, noun[0].upper() + noun[1:], key)
@@ -61,7 +61,7 @@ def _trend(results: Results) -> Exhibit:
         exhibits.curves({name: lines[name] for name in names[:_MOST_CURVES]}, "First SDK", results["trend"], "ready"),
         f"Among those that began on {top}, the share ready {exhibits.moved(lines[top])}." if top else "",
         "Open servers, by the first SDK that each showed. So an upgrade stays in its curve.",
-        f"These are the {_MOST_CURVES} largest." * (len(names) > _MOST_CURVES),
+        f"These are the {_MOST_CURVES} largest." if len(names) > _MOST_CURVES else "",
         "How fast do the users of each SDK upgrade?",
     )
 

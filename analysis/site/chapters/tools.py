@@ -64,7 +64,8 @@ def _drift(rows: Rows) -> Exhibit:
     finding = "No list of tools that was read twice had changed."
     if rows:
         finding = f"{share(rows[0])} of lists had changed."
-        finding += f" Of those with a version, {silent(rows[0])} kept it." * bool(rows[0]["version_known"])
+        if rows[0]["version_known"]:
+            finding += f" Of those with a version, {silent(rows[0])} kept it."
     return exhibit(
         "tool_drift",
         shares(rows, "Change", lambda row: _CHANGES[row["change"]], ("Same version", silent)),

@@ -63,7 +63,7 @@ function facts(server) {
     ["Host", server.host],
     ["Last seen", server.last_seen + (server.has_left ? "; no longer listed" : "")],
     ["Access", isOpen ? label("open") : `${label(server.access)} (${label(server.access_reason)})`],
-    ["Ready for 2026-07-28", isOpen ? label(server.readiness) : "Unknown"],
+    [`Ready for ${index.revision}`, isOpen ? label(server.readiness) : "Unknown"],
     ["What is in the way", faults.length ? faults : null],
     ["Newest revision", server.protocol_version],
     ["SDK", server.sdk_family && label(server.sdk_family)],

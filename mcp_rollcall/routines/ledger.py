@@ -1,0 +1,72 @@
+"""What `run` has published from a folder of scans. It lies beside them, so that any backup of them has it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from analysis.export.version import Earlier
+from analysis.privacy.totals import totals_in
+from analysis.site.editions import EDITIONS, RECORD, editions_in, read_json
+from checks.errors import RollcallError
+from scanner.formats.files import write_whole
+from scanner.formats.scans import Scan
+
+LEDGER_FILE = "published.json"
+
+
+class Ledger(msgspec.Struct):
+    key_id: str | None = None  # of the key of the anonymous ids
+    releases: list[str] = []  # oldest first
+    editions: list[str] = []
+    totals: dict[str, dict[str, dict[str, int]]] = {}  # of withheld results, as they were first published
+
+    def save(self, scans_folder: Path) -> None:
+        content = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        write_whole(scans_folder / LEDGER_FILE, content, among_others=True)
+
+
+def saved_ledger(scans_folder: Path) -> Ledger | None:
+    if not (file := scans_folder / LEDGER_FILE).exists():
+        return None
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Ledger)
+    except msgspec.DecodeError as error:
+        raise RollcallError(f"{file} is damaged ({error}); restore it from a copy") from error
+
+
+def ledger_of(home: Path, scans: Sequence[Scan]) -> Ledger:
+    """The ledger of a folder that `run` keeps. It is an error if one of its editions is missing."""
+    ledger = saved_ledger(home / "scans") or _rebuilt(home, scans)
+    for name in ledger.editions:
+        folder = home / "report" / EDITIONS / name
+        if not all((folder / file).is_file() for file in (RECORD, "aggregates.json", "index.html")):
+            ledger.save(home / "scans")
+            raise RollcallError(
+                f"the published edition {folder} is missing; restore report/ and releases/ from a copy or from the "
+                f"public site. If it is lost for good, take it off `editions` in {home / 'scans' / LEDGER_FILE}"
+            )
+    return ledger
+
+
+def _rebuilt(home: Path, scans: Sequence[Scan]) -> Ledger:
+    """A ledger made of what is published, for a folder that has none yet."""
+    ledger, editions, figures = Ledger(), editions_in(home / "report"), {}
+    ledger.editions = list(editions)
+    with suppress(OSError):
+        ledger.editions = sorted({*editions, *read_json(home / "report/errata.json")})
+    for name, edition in editions.items():
+        with suppress(OSError):
+            shown = json.loads((home / "report" / EDITIONS / name / "aggregates.json").read_bytes())["figures"]
+            figures[edition["scans"][-1]] = {id_: figure["rows"] for id_, figure in shown.items()}
+    releases = sorted((home / "releases").glob("[!.]*/"), key=lambda path: path.stat().st_mtime)
+    for export in map(Earlier, [*releases, home / "dataset"]):
+        ledger.key_id = export.key_id or ledger.key_id
+        if export.version:
+            ledger.releases = [*(version for version in ledger.releases if version != export.version), export.version]
+        figures |= {scan.id: scan.manifest["figures"] for scan in export.scans if scan.manifest.get("guarded")}
+    by_id = {scan.id: scan for scan in scans}
+    ledger.totals = {id_: totals_in(its, by_id.get(id_)) for id_, its in figures.items()}
+    return ledger
