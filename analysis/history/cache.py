@@ -24,7 +24,7 @@ from scanner.formats.series import HISTORY_CACHE
 
 FEWEST_SCANS = 3  # fewer are as quick to read again
 MOST_FILES = 8  # of one name
-_PACKAGES = ("analysis", "checks", "scanner/formats")
+_PACKAGES = ("analysis", "checks", "scanner/formats", "mcp_rollcall/routines")
 _DIGEST_BYTES = 32
 _KEY = "[0-9a-f]" * 32  # as a glob pattern
 
@@ -60,7 +60,7 @@ def clear_cache(scans_folder: Path) -> None:
 @cache
 def _code() -> str:
     """A digest of all the code that could bear on a result. A list of what does would come to miss something."""
-    root, digest = Path(__file__).parent.parent, hashlib.sha256(duckdb.__version__.encode())
+    root, digest = Path(__file__).parents[2], hashlib.sha256(duckdb.__version__.encode())
     for package in _PACKAGES:
         for file in sorted(path for path in (root / package).rglob("*") if path.suffix in (".py", ".sql")):
             digest.update(file.read_bytes())

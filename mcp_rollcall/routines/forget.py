@@ -103,7 +103,7 @@ def _lines_for_hosts(line: str, scans: Sequence[Scan]) -> list[str]:
                     addresses += map(ipaddress.ip_address, visit["peers"][place]["addresses"])
             if any(map(covered.covers_address, filter(None, addresses))):
                 found.add(visit["host"])
-    return [f"{FORGET}{host}{EVERYTHING_BELOW}" for host in sorted(found) if not as_network(host)]
+    return [f"{FORGET}https://{host}{EVERYTHING_BELOW}" for host in sorted(found) if not as_network(host)]
 
 
 def _append(file: Path, lines: list[str]) -> None:
