@@ -86,7 +86,7 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
             del manifest["revisions"]
         shutil.copytree(future[0].folder, scans / name)
         (scans / name / "scan.json").write_text(json.dumps(manifest))
-    in_the_future("regrade", scans)
+    in_the_future("regrade", "--force", scans)
     (tmp_path / "rollcall.toml").write_text(
         f'series = "mine"\n[publication]\nrevision = {NEXT}\nnamed = true\nlookup = true'
     )

@@ -110,7 +110,7 @@ def town(tmp_path_factory):
         urls |= {name: world.add("gateway", server(), f"/mcp?tenant={name}") for name in ("carol", "dave")}
         urls["plain"] = world.add("plain", server(), whole_host=True)
         targets = {"to-plain": urls["plain"], "to-private": urls["plain"].replace("/mcp", "/private")}
-        for name, target in (targets | {"to-alice": urls["alice"]}).items():
+        for name, target in (targets | {"to-alice": urls["alice"], "to-carol": urls["carol"]}).items():
             urls[name] = world.add(name, lambda _, target=target: Response(307, headers={"location": target}))
         for host in ("gateway", "plain"):
             world.add(host, lambda _, host=host: robots.get(host) or as_page(404), "/robots.txt")
@@ -145,7 +145,12 @@ def published(town, scans):
 
 @pytest.mark.ci
 @pytest.mark.parametrize(
-    "who, gone", [("gateway.localhost/alice", {"alice", "to-alice"}), ("{carol}", {"carol"}), ("{id}", {"carol"})]
+    "who, gone",
+    [
+        ("gateway.localhost/alice", {"alice", "to-alice"}),
+        ("{carol}", {"carol", "to-carol"}),
+        ("{id}", {"carol", "to-carol"}),
+    ],
 )
 def test_forgetting_one_tenant_leaves_the_others(town, scans, who, gone):
     who = who.format(carol=town.urls["carol"], id=endpoint_id(town.urls["carol"]))

@@ -58,16 +58,15 @@ def as_csv(cursor):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_any_view(tmp_path, seed):
     rng = random.Random(seed)
     everything = random_series(rng, tmp_path / "scans")
     scans = sorted(rng.sample(everything, rng.randint(2, 4)), key=lambda scan: scan.id)
-    audience, subset = [(Audience.OWNER, None), (Audience.GUARDED, None), *[(Audience.OWNER, rng.choice(FILTERS))] * 2][
-        seed % 4
-    ]
+    audience = Audience.GUARDED if seed % 3 == 1 else Audience.OWNER
+    subset = rng.choice(FILTERS) if seed % 3 == 2 else None
     dataset = Dataset(scans)
-    view = report_view(View(scans, [HEADLINE, NEXT][seed // 4], subset, audience, with_new_totals({}, scans)))
+    view = report_view(View(scans, [HEADLINE, NEXT][seed % 2], subset, audience, with_new_totals({}, scans)))
     excluded = left_out(dataset, [at("p1"), at("p2")] if audience is Audience.GUARDED else [])
     export(replace(view, revision=HEADLINE, subset=None, left_out=excluded), tmp_path / "export", Publication())
     outsider = plain_duckdb(tmp_path / "export")
@@ -81,7 +80,7 @@ def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_any_vi
         its, query = figure_view(figure, view)
         columns, rows = run_query(Dataset(everything), its.sql(query))
         assert [dict(zip(columns, row, strict=True)) for row in rows] == plain(on_scans[figure.id]), figure.id
-        lacks_rows = figure.private_columns or (figure.reads_private and view.audience is Audience.OWNER)
+        lacks_rows = figure.private_columns or (figure.is_carried and view.audience is Audience.OWNER)
         if not lacks_rows and "the whole source" not in figure.header.get("counts", ()):
             found = outsider.execute(its.sql(query)).fetchall()
             assert plain(found) == [plain(list(row.values())) for row in on_site[figure.id]], figure.id

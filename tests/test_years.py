@@ -200,7 +200,8 @@ def test_files_of_the_publishers_own_stay_and_are_in_no_release(home):
     month(home, "2026-09-01")
     republish(home)
     assert [(home / name).read_text() for name in names] == ["mine"] * len(names)
-    assert {path.name for path in (home / "releases/2026.9.1").iterdir()} == set(os.listdir(home / "releases/2026.8.1"))
+    first, second = ({path.name for path in (home / "releases" / name).iterdir()} for name in ("2026.8.1", "2026.9.1"))
+    assert first == second
     with pytest.raises(RollcallError, match=r"CITATION\.cff was not written by mcp-rollcall"):
         republish(home, creator=("Somebody",))
 
@@ -233,10 +234,10 @@ def test_a_corrected_query_is_an_erratum(home, monkeypatch):
 
 @pytest.mark.ci
 def test_an_exclusion_is_published_despite_a_fixed_version_and_the_site_agrees_with_the_dataset(home):
-    republish(home, version="v1")
+    republish(home, version="v1", named=True)
     (home / "scans/exclude.txt").write_text("h0.org\n")
     for _ in range(2):
-        republish(home, version="v1")
+        republish(home, version="v1", named=True)
     assert versions(home) == ["2026.8.1", "v1", "v1-r2"] and origin_totals(home) == {(24, 46)}
     site, dataset = read(home / "report/aggregates.json"), aggregate(View(find_scans([home / "dataset"])))
     assert site["figures"] == json.loads(json.dumps(dataset["figures"]))

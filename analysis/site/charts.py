@@ -91,7 +91,8 @@ def bars(rows: Sequence[Bar], fills: dict[str, str] | None = None) -> Chart | No
         edge = bar.start
         for kind, share in (("track", 1), *bar.parts):
             start = 0 if kind == "track" else edge
-            edge += share * (kind != "track")
+            if kind != "track":
+                edge += share
             if share:
                 parts.append({"x": start * WIDTH, "x2": (start + share) * WIDTH, "y": top, "kind": kind})
         top += _BAR + _GAP
@@ -107,7 +108,7 @@ def bars(rows: Sequence[Bar], fills: dict[str, str] | None = None) -> Chart | No
         "scales": [
             {"name": "kind", "type": "ordinal", "domain": ["track", *fills], "range": ["var(--track)", *fills.values()]}
         ],
-        "legends": [legend | {"direction": "horizontal", "symbolStrokeWidth": 0}] * (len(fills) > 1),
+        "legends": [legend | {"direction": "horizontal", "symbolStrokeWidth": 0}] if len(fills) > 1 else [],
         "marks": [
             {"type": "rect", "from": {"data": "parts"}, "encode": {"enter": place | box}},
             {"type": "text", "from": {"data": "texts"}, "encode": {"enter": place | text}},
@@ -132,7 +133,7 @@ def _time_axis(values: Sequence[dict[str, Any]], *, is_narrow: bool = False) -> 
     times = [each["x"] for each in values]
     first, last = min(times), max(times)
     off_centre, middle = min((abs(time - (first + last) / 2), time) for time in times)
-    ticks = [first, *[middle] * (not is_narrow and off_centre < (last - first) / 8), last]
+    ticks = [first, middle, last] if not is_narrow and off_centre < (last - first) / 8 else [first, last]
     days = (last - first) / _DAY
     form = "%-d %b %H:%M" if days < 2 else "%-d %b %Y"
     if is_narrow:
@@ -147,13 +148,15 @@ def _share_axis(top: float, ticks: int) -> dict[str, Any]:
 
 
 def _samples(values: Sequence[dict[str, Any]], encoding: dict[str, Any]) -> list[Chart]:
+    if not any("low" in each for each in values):
+        return []
     only = {"transform": [{"filter": "isValid(datum.low)"}]}
     span = {"y": encoding["y"] | {"field": "low"}, "y2": {"field": "high"}}
     hollow = {"type": "point", "fill": "var(--paper)", "stroke": INK, "opacity": 1, "size": 36}
     return [
         only | {"mark": {"type": "rule", "color": INK}, "encoding": encoding | span},
         only | {"mark": hollow, "encoding": encoding},
-    ] * any("low" in each for each in values)
+    ]
 
 
 def lines(points: Sequence[Point], marked: Sequence[str] = (), days: str = "") -> Chart | None:

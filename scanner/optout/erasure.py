@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from checks.parse.jsontext import Json
 from scanner.formats import records
 from scanner.formats.files import files_under
 from scanner.formats.folder import ScanFolder
@@ -126,10 +127,16 @@ def _rewritten_visits(data: bytes, targets: dict[str, Target], redactor: Redacto
         line = json.loads(text)
         if line["endpoint_id"] in erased.endpoints:
             erased.visits += line["final"]
-        elif redactor.mentions(text.decode()) or any("base64" in body for body in line["bodies"].values()):
+        elif redactor.mentions(text.decode()) or _may_hide_them(line):
             visit = from_record(line)
             rewritten = redactor.record(replace(visit, target=targets.get(line["endpoint_id"], visit.target)))
             erased.mentions += from_record(rewritten).transcript != visit.transcript
             yield records.line(rewritten)
         else:
             yield text + b"\n"
+
+
+def _may_hide_them(line: Json) -> bool:
+    """Whether a record can concern them without naming them: in a binary body, or by a redirect to an endpoint id."""
+    has_binary = any("base64" in body for body in line["bodies"].values())
+    return has_binary or any(exchange["redirects"] for exchange in line["exchanges"])

@@ -32,6 +32,8 @@ def _pattern(selector: Selector) -> str | None:
     name = re.escape(selector.value).replace("/", _SLASH)
     if selector.kind in (Kind.ID, Kind.NETWORK):
         return None
+    if selector.kind is Kind.PATH:  # on any port
+        name = name.replace(_SLASH, rf"(?::\d+)?{_SLASH}", 1)
     if selector.kind in (Kind.DOMAIN, Kind.NAMESPACE):
         return _START + name + _END
     whole = rf"(?<!\.){_START}{name}{_END}"  # not under a subdomain
