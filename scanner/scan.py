@@ -143,6 +143,8 @@ def _crawl_and_grade(
     earlier = standing_opt_outs(beside)
     course = Course(settings.depth, affordable(settings.concurrency), deadline, settings.brake)
     log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
+    by_entry = {endpoint_id(listing.url) for listing in folder.listings() if exclusions.covers_entry(listing.name)}
+    settings = replace(settings, exclude=(*settings.exclude, *by_entry))  # so that no redirect leads to them either
     with Grader(folder, manifest["scan_id"], rule_files) as grader:
         baseline = _survey_of(baseline_of(manifest, beside), grader)
         last_scan = baseline.outcomes if baseline else ()
@@ -152,7 +154,7 @@ def _crawl_and_grade(
         with Journal(folder.visits, grader.start, record_of) as journal:
             crawler = Crawler(Network(conduct_of(settings, earlier)), targets, course, journal, tally, last_scan)
             crawler.recall(from_record(line) for path in saved for line in records.unpack(path.read_bytes()))
-            crawler.leave_alone({endpoint_id(e.url) for e in folder.listings() if exclusions.covers_entry(e.name)})
+            crawler.leave_alone(by_entry)
             with watch(tally), _short_collections():
                 run_interruptibly(crawler.run, crawler.stop)
         written_off = _write_off(folder, manifest, crawler, record_of)

@@ -109,5 +109,6 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
     assert sentences == [f"28.6% (2 of 7) are ready for {NOW}. 28.6% (2 of 7) are ready for {NEXT}."]
 
     in_the_future("report", tmp_path / "dataset", "--revision", NEXT, "--out", tmp_path / "again")
-    assert json.loads((tmp_path / "again/aggregates.json").read_text())["figures"] == found["figures"]
+    again = json.loads((tmp_path / "again/aggregates.json").read_text())["figures"]
+    assert [id_ for id_ in rows if again[id_]["rows"] != rows[id_]] == ["data_quality"]  # which lacks private rows
     assert "no readiness tests of" in one_line_error("report", scans, "--revision", UNKNOWN, "--out", tmp_path / "no")

@@ -174,6 +174,7 @@ def test_robots_txt_bars_only_the_paths_that_it_names_also_once_it_cannot_be_rea
         ("plain.localhost", {"plain", "to-plain", "to-private"}),
         ("gateway.localhost/alice", {"alice", "to-alice"}),
         ("to-plain.localhost", {"to-plain"}),
+        ("net.alice/server", {"alice", "to-alice"}),
     ],
 )
 def test_an_exclusion_holds_behind_a_redirect_in_past_scans_and_in_the_next(town, scans, line, gone):

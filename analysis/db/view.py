@@ -95,7 +95,8 @@ class View:
         relations["unnamed"] = _list(self.left_out.names)
         relations["kept"] = f"SELECT scan_id, endpoint_id FROM main.lineage\n{_where(self._endpoint_conditions())}"
         relations["verdicts"] = revision.verdicts(self.revision)
-        relations["withheld_totals"] = totals_sql(self.totals, [scan.id for scan in self.shown])
+        for name in ("endpoints", *ROWS_OF_TOTALS):
+            relations[f"withheld_{name}"] = totals_sql(self.totals, name, [scan.id for scan in self.shown])
         relations |= {name: self._rows_of(table) for name, table in TABLES.items()}
         return relations | {name: each.query for name, each in SHARED.items()}
 

@@ -1,7 +1,7 @@
 -- How much of MCP authorization do the endpoints behind a wall offer? A total counts those where it could be told.
 -- guarded: SELECT measure, sum(hosts) FILTER (outcome = 'yes')::BIGINT AS n, sum(hosts)::BIGINT AS total,
 -- guarded:     ratio(n, total) AS share, NULL AS not_measured
--- guarded: FROM withheld_totals WHERE source = 'endpoints' GROUP BY measure ORDER BY list_position([
+-- guarded: FROM withheld_endpoints GROUP BY measure ORDER BY list_position([
 -- guarded:     'uses_oauth', 'resource_metadata', 'resource_exact', 'issuer_metadata', 'pkce_s256', 'client_id_documents'
 -- guarded: ], measure) NULLS LAST
 WITH walled AS (

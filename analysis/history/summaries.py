@@ -25,7 +25,7 @@ class Summary(Struct):
 def summary_of(shared: Shared, view: View, execute: Callable[[View, str], duckdb.DuckDBPyConnection]) -> Summary:
     """A shared view's rows for the scans that `view` shows, which are of one series."""
     scans = sorted(view.shown, key=lambda scan: (datetime.fromisoformat(scan.manifest["started_at"]), scan.id))
-    is_whole = view.subset is None and scans == list(view.scans)
+    is_whole = view.subset is None and scans == [scan for scan in view.scans if scan.series == scans[0].series]
     name = f"{shared.name}-{view.audience}-{view.revision}"
     cache = Cache(name, Summary, scans if is_whole else [], view.inputs_of)
     summary = cache.load() or Summary()

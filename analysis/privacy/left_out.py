@@ -9,7 +9,6 @@ from analysis.db.view import LeftOut
 _LEFT_OUT = """
 WITH barred AS (
     SELECT unnest($ids::VARCHAR[]) AS endpoint_id
-    UNION SELECT endpoint_id FROM listings WHERE name IN (SELECT unnest($names::VARCHAR[])) AND endpoint_id IS NOT NULL
     UNION SELECT endpoint_id FROM endpoints WHERE access <> 'not_probed' OR access_reason = 'opted_out'
         GROUP BY endpoint_id HAVING arg_max(access_reason, (probed_at, scan_id)) = 'opted_out'
 ),
@@ -26,6 +25,6 @@ FROM theirs
 
 def left_out(dataset: Dataset, endpoint_ids: Collection[str] = (), names: Collection[str] = ()) -> LeftOut:
     """Who is left out: these endpoints and entries, and the endpoints that had opted out when they were last seen."""
-    (row,) = dataset.rows(_LEFT_OUT, {"ids": list(endpoint_ids), "names": list(names)})
+    (row,) = dataset.rows(_LEFT_OUT, {"ids": list(endpoint_ids)})
     servers, observed, listing = (frozenset(row[column] or ()) for column in ("servers", "observed", "names"))
     return LeftOut(servers, observed, listing.union(names))

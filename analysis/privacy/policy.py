@@ -10,7 +10,7 @@ from checks.features import FEATURES
 from scanner.formats.table import Column, Narrowed, Table
 from scanner.formats.tables import TABLES
 
-# For each scan id, and each measure such as `findings origin.validated must`: the hosts with each outcome.
+# For each scan id, and each measure with its table, such as `findings origin.validated must`: the hosts with each outcome.
 Totals = dict[str, dict[str, dict[str, int]]]
 
 
@@ -41,21 +41,25 @@ PUBLIC_TABLES = [table for table in TABLES.values() if table.public]
 ROWS_OF_TOTALS = {
     "findings": """SELECT scan_id, measure AS rule, level,
         CASE outcome WHEN 'yes' THEN 'fail' WHEN 'no' THEN 'pass' ELSE outcome END AS outcome
-    FROM withheld_totals, range(hosts) WHERE source = 'findings'""",
+    FROM withheld_findings, range(hosts)""",
     "features": """SELECT scan_id, measure AS feature, outcome = 'yes' AS present
-    FROM withheld_totals, range(hosts) WHERE source = 'features'""",
+    FROM withheld_features, range(hosts)""",
 }
 
 
-def totals_sql(totals: Totals, scan_ids: Collection[str]) -> str:
-    """The relation `withheld_totals` for these scans."""
-    rows = ["(NULL::VARCHAR, NULL::VARCHAR, NULL::VARCHAR, NULL::VARCHAR, NULL::VARCHAR, 0)"]
+def totals_sql(totals: Totals, table: str, scan_ids: Collection[str]) -> str:
+    """The relation of the totals that these scans have of a table: `hosts` by `measure`, `level` and `outcome`."""
+    rows = []
     for scan_id in scan_ids:
-        for measure, counts in totals.get(scan_id, {}).items():
-            names = ", ".join(map(literal, [scan_id, *measure.split(), ""][:4]))
-            rows += [f"({names}, {literal(outcome)}, {hosts:d})" for outcome, hosts in counts.items()]
-    values = ",\n    ".join(rows)
-    return f"FROM (VALUES\n    {values}\n) AS totals (scan_id, source, measure, level, outcome, hosts)"
+        measures = totals.get(scan_id, {}).items()
+        its = {name.removeprefix(f"{table} "): counts for name, counts in measures if name.startswith(f"{table} ")}
+        rows.append(f"    ({literal(scan_id)}, {literal(json.dumps(its, separators=(',', ':')))})")
+    values = ",\n".join(rows)
+    return f"""SELECT scan_id, split_part(measures.key, ' ', 1) AS measure, split_part(measures.key, ' ', 2) AS level,
+    outcomes.key AS outcome, outcomes.value::INT AS hosts
+FROM (VALUES
+{values}
+) AS totals (scan_id, counts), json_each(counts) AS measures, json_each(measures.value) AS outcomes"""
 
 
 def public_values(table: Table, revealed: Collection[str] = ()) -> dict[str, str]:

@@ -82,8 +82,9 @@ def _line_for_endpoint(who: str, id_: str, scans: Sequence[Scan], standing: Sequ
     if ENDPOINT_ID.fullmatch(url):
         raise RollcallError(f"these scans have no endpoint {who}; name its URL or host")
     bare = url.partition("?")[0]
-    tenants = [other for other in urls if other.partition("?")[0].rstrip("/") == bare.rstrip("/")]
-    return FORGET + id_ if len(tenants) > 1 else str(normal_exclusion(FORGET + bare))
+    others = [other for other in urls - {url} if other.partition("?")[0].rstrip("/") == bare.rstrip("/")]
+    has_tenants = any(url in urls or "?" in other for other in others)
+    return FORGET + id_ if has_tenants else str(normal_exclusion(FORGET + bare))
 
 
 def _frozen(scans: Sequence[Scan]) -> list[ScanFolder]:

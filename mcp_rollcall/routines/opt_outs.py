@@ -1,7 +1,7 @@
 """Who is left out of what is published: all who opted out, however and in whichever scan that was seen."""
 
-import ipaddress
 from collections.abc import Iterable, Sequence
+from ipaddress import ip_address
 
 from msgspec import Struct, field
 
@@ -9,16 +9,17 @@ from analysis.db.dataset import Dataset
 from analysis.db.view import LeftOut
 from analysis.history.cache import Cache
 from analysis.privacy.left_out import left_out
-from checks.parse.url import parse_url
+from checks.parse.url import Url, parse_url
 from scanner.formats.folder import ScanFolder
+from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
 from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_idle_lines
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_row
 
 _ADDRESSES = """
-SELECT DISTINCT endpoint_id, url, host, peer_address, NULL AS name FROM endpoints
-UNION ALL BY NAME SELECT name FROM (SELECT name FROM entries UNION SELECT name FROM listings) WHERE name IS NOT NULL
+SELECT endpoint_id, url, host, peer_address FROM endpoints
+UNION BY NAME SELECT endpoint_id, name FROM listings UNION BY NAME SELECT name FROM entries
 """
 _WITH_DETOURS = "SELECT endpoint_id, raw_file FROM endpoints WHERE redirected OR opt_out = 'exclusion'"
 
@@ -43,18 +44,19 @@ def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
 
     rows = dataset.rows(_ADDRESSES)
     warn_of_idle_lines(lines, (selector for row in rows for selector in selectors_of_row(row)))
-    ids = {row["endpoint_id"] for row in rows if not excluded.selectors.isdisjoint(selectors_of_row(row))}
-    # An export has no URLs, so a host's root stands for them there.
-    listed = [row for row in rows if row["endpoint_id"]]
-    places = {(row["endpoint_id"], row["url"] or f"http://{row['host']}/", row["peer_address"]) for row in listed}
-    visited = [(id_, url, address) for id_, text, address in places | _detours(scans) if (url := parse_url(text))]
-    hosts = {
-        url.host for _, url, address in visited if address and excluded.covers_address(ipaddress.ip_address(address))
-    }
-    for id_, url, _ in visited:
-        if url.host in hosts or excluded.covers_url(url) or (url.host in robots and robots[url.host](url)):
-            ids.add(id_)
-    return left_out(dataset, ids - {None}, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
+    theirs = {row["endpoint_id"] for row in rows if not excluded.selectors.isdisjoint(selectors_of_row(row))} - {None}
+    places = _detours(scans)
+    for row in (row for row in rows if row["host"]):  # an export has no URLs, so there a host's root stands for them
+        places.add((row["endpoint_id"], row["url"] or f"http://{row['host']}/", row["peer_address"]))
+    reached = [(id_, url, address) for id_, text, address in places if (url := parse_url(text))]
+    hosts = {url.host for _, url, address in reached if address and excluded.covers_address(ip_address(address))}
+
+    def has_opted_out(url: Url) -> bool:
+        is_excluded = url.host in hosts or endpoint_id(str(url)) in theirs or excluded.covers_url(url)
+        return is_excluded or (url.host in robots and robots[url.host](url))
+
+    ids = theirs | {id_ for id_, url, _ in reached if has_opted_out(url)}
+    return left_out(dataset, ids, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
 
 
 def _detours(scans: Sequence[Scan]) -> set[tuple[str, str, str | None]]:

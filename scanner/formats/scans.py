@@ -228,13 +228,12 @@ def without_copies(scans: Iterable[Scan]) -> list[Scan]:
     """Each scan once, oldest first.
 
     Of several copies, it takes a folder over an export, then the one that was marked last, so that marking any copy
-    counts, then one that is finished, then the one that was graded last, and then the one with the shortest name.
+    counts, then one that is finished, and then the one with the shortest name.
     """
 
     def rank(scan: Scan) -> tuple[object, ...]:
         marked = max((mark.get("at", "") for mark in scan.manifest.get("marks") or ()), default="")
-        graded = scan.manifest.get("graded_at") or ""
-        return not scan.is_exported, marked, scan.status != "running", graded, -len(str(scan.folder))
+        return not scan.is_exported, marked, scan.status != "running", -len(str(scan.folder))
 
     return sorted({scan.id: scan for scan in sorted(scans, key=rank)}.values(), key=_in_time)
 
