@@ -10,7 +10,7 @@ from checks.features import FEATURES
 from scanner.formats.table import Column, Narrowed, Table
 from scanner.formats.tables import TABLES
 
-# For each scan id, and each measure with its table, such as `findings origin.validated must`: the hosts with each outcome.
+# For each scan id, and each table and measure, such as `findings origin.validated must`: the hosts with each outcome.
 Totals = dict[str, dict[str, dict[str, int]]]
 
 

@@ -10,7 +10,7 @@ from checks.parse.url import parse_url
 from checks.text import quote
 from scanner.formats.listings import endpoint_id
 from scanner.net.guard import Exclusions
-from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Selector, as_network, readings
+from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, Selector, as_network, readings
 from scanner.secrets import without_query
 from scanner.sources.saved import column_name, complaint, read_rows
 
@@ -108,9 +108,14 @@ def as_exclusions(lines: Iterable[str]) -> Exclusions:
 
 
 def warn_of_idle_lines(lines: Iterable[str], listed: Iterable[Selector]) -> None:
-    """Name each line that matches nothing: a mistyped one would leave its operator probed."""
+    """Name each line that may leave its operator probed: one that matches nothing, or a URL on a host with others."""
     named = sorted({line for line in lines if not line.startswith(FORGET) and not as_network(line)})
     known = set(listed) if named else set()
     for line in named:
-        if known.isdisjoint(as_exclusions([line]).selectors):
+        its, url = as_exclusions([line]), parse_url(line)
+        places = (each.value for each in known if url and each.kind is Kind.URL and url.host in each.value)
+        neighbours = (other for place in places if (other := parse_url(f"https://{place}")))
+        if known.isdisjoint(its.selectors):
             log.warning("The exclusion %s matches no listed URL, host, entry or namespace.", line)
+        elif url and any(other.host == url.host and not its.covers_url(other) for other in neighbours):
+            log.warning("The exclusion %s leaves other URLs of its host in. To exclude all, name the host.", line)
