@@ -165,7 +165,11 @@ def test_a_malformed_entry_goes_only_if_it_names_them():
     [
         ("acme.co", r"a.ACME.co. \nacme.co x%2Facme.co acme.co:1/x", "acme.co.uk myacme.co my-acme.co acme.com"),
         ("net.acme/x", r"net.acme/x:1.0 net.acme\/x net.acme%2Fx", "net.acme/xy net.acme/x.y net.acme net.acme/x-2"),
-        ("https://a.net/", "https://a.net https://a.net/?k=1", "https://b.a.net/ https://a.net/mcp https://a.net:8/"),
+        (
+            "https://a.net/",
+            "https://a.net https://a.net/?k=1",
+            "a.net https://b.a.net/ https://a.net/mcp https://a.net:8/",
+        ),
         ("10.0.0.1/32", "http://10.0.0.1:80/", "10.0.0.12 110.0.0.1"),
     ],
 )

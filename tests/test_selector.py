@@ -23,6 +23,7 @@ from scanner.settings import Settings
 from tests.histories import write
 from tests.pages import exported
 from tests.support import LOOPBACK, Scanned, World, cli, files_naming, server
+from tests.test_formats import flip
 
 URLS = {
     "alice": "https://gw.net/alice/mcp",
@@ -166,6 +167,13 @@ def test_forgetting_one_tenant_leaves_the_others(town, scans, who, gone):
     assert not forget([who], scans, for_real=True).problems
     assert town.scan(scans / "2") == published(town, scans) == town.everyone - gone
     assert files_naming("/alice" if "alice" in gone else "tenant=carol", scans) <= {"exclude.txt"}
+
+
+@pytest.mark.ci
+def test_damage_to_raw_holds_up_no_opt_out(town, scans, caplog):
+    (scans / "exclude.txt").write_text("gateway.localhost/bob")
+    flip(scans / "1/raw/visits/000001.jsonl.gz")
+    assert published(town, scans) == town.everyone - {"bob"} and "cannot be followed" in caplog.text
 
 
 @pytest.mark.ci

@@ -3,7 +3,9 @@ WITH open AS (
     SELECT 1 / count(*) OVER (PARTITION BY host) AS host_weight,
         CASE
             WHEN readiness <> 'not_ready' THEN NULL
-            WHEN era IN ('modern', 'dual') AND ('$revision' = '2026-07-28' OR protocol_version >= '$revision') THEN 'finish'
+            -- Every modern server speaks the first modern revision, or a draft of it.
+            WHEN era IN ('modern', 'dual') AND ('$revision' = '2026-07-28' OR protocol_version >= '$revision')
+                THEN 'finish'
             WHEN sdk_family IS NOT NULL THEN sdk_family
             WHEN host IN (SELECT host FROM largest_host) THEN 'largest_host'
             ELSE 'other'

@@ -1,6 +1,7 @@
 """Who is left out of what is published: all who opted out, however and in whichever scan that was seen."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from ipaddress import ip_address
 
 from msgspec import Struct, field
@@ -9,13 +10,17 @@ from analysis.db.dataset import Dataset
 from analysis.db.view import LeftOut
 from analysis.history.cache import Cache
 from analysis.privacy.left_out import left_out
+from checks.errors import RollcallError
 from checks.parse.url import Url, parse_url
-from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
 from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_idle_lines
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_row
+
+log = logging.getLogger(__name__)
+
+Place = tuple[str, str, str | None]  # an endpoint's id, a URL that its visit went to, and an address of that
 
 _ADDRESSES = """
 SELECT endpoint_id, url, host, peer_address FROM endpoints
@@ -28,7 +33,7 @@ class _Detours(Struct):
     """Where visits went that `endpoints` does not show: by a redirect, or to an address that was excluded."""
 
     scans: int = 0
-    places: set[tuple[str, str, str | None]] = field(default_factory=set)  # endpoint id, URL and address
+    places: set[Place] = field(default_factory=set)
 
 
 def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
@@ -59,16 +64,25 @@ def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
     return left_out(dataset, ids, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
 
 
-def _detours(scans: Sequence[Scan]) -> set[tuple[str, str, str | None]]:
+def _detours(scans: Sequence[Scan]) -> set[Place]:
     cache = Cache("detours", _Detours, scans)
-    found = cache.load() or _Detours()
-    for scan in (scan for scan in scans[found.scans :] if ScanFolder(scan.folder).visits.is_dir()):
-        rows = Dataset([scan]).rows(_WITH_DETOURS)
-        for visit in recorded_visits(scan, {row["endpoint_id"]: row["raw_file"] for row in rows}):
-            id_ = visit.target.endpoint_id
-            for exchange in (each for each in visit.transcript.exchanges if each.probe not in ("prm", "as")):
-                found.places.update((id_, url, None) for url in exchange.redirects)
-                found.places.update((id_, exchange.url, a) for a in (exchange.peer.addresses if exchange.peer else ()))
-    found.scans = len(scans)
-    cache.save(found)
+    found, is_whole = cache.load() or _Detours(), True
+    for scan in scans[found.scans :]:
+        try:
+            found.places.update(_detours_in(scan))
+        except RollcallError as error:  # which must not hold up the other opt-outs
+            log.warning("Redirects to those who opted out cannot be followed in one scan: %s.", error)
+            is_whole = False
+    if is_whole:
+        cache.save(_Detours(len(scans), found.places))
     return found.places
+
+
+def _detours_in(scan: Scan) -> Iterator[Place]:
+    rows = [] if scan.is_exported else Dataset([scan]).rows(_WITH_DETOURS)
+    for visit in recorded_visits(scan, {row["endpoint_id"]: row["raw_file"] for row in rows}):
+        id_ = visit.target.endpoint_id
+        for exchange in (each for each in visit.transcript.exchanges if each.probe not in ("prm", "as")):
+            yield from ((id_, url, None) for url in exchange.redirects)
+            if exchange.peer:
+                yield from ((id_, exchange.url, address) for address in exchange.peer.addresses)

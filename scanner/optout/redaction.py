@@ -38,7 +38,8 @@ def _pattern(selector: Selector) -> str | None:
         return _START + name + _END
     whole = rf"(?<!\.){_START}{name}{_END}"  # not under a subdomain
     if selector.kind is Kind.URL:  # a port or a longer path makes another endpoint
-        return rf"""{whole}(?![~+@]|(?:{_SLASH}|:)[^\s"'?#\\])"""
+        scheme = "" if "/" in selector.value else "(?:(?<=/)|(?<=%2f))"  # without it, this would be the whole host
+        return rf"""{scheme}{whole}(?![~+@]|(?:{_SLASH}|:)[^\s"'?#\\])"""
     return whole if selector.kind is Kind.HOST else whole + "(?![~+@])"
 
 
