@@ -280,8 +280,9 @@ def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
     frozen, first = bytes_in(home / "releases", home / "report/editions"), home / "releases/2026.8.1"
 
     def said(export):
-        texts = [(export / name).read_text().split() for name in ("setup.sql", "METHOD.md", "datapackage.json")]
-        return rows_in(export), texts
+        texts = ["".join((export / name).read_text().split()) for name in ("setup.sql", "METHOD.md")]
+        resources = read(export / "datapackage.json")["resources"]
+        return rows_in(export), texts, [resource["schema"] for resource in resources]
 
     republish(home)
     assert (versions(home) == ["2026.8.1"]) == (said(home / "dataset") == said(first))

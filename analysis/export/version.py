@@ -70,7 +70,7 @@ class Earlier:
 def _content(path: Path) -> object:
     """What a file says, however it is packed or indented."""
     if path.suffix != ".parquet":
-        return path.read_bytes().split()
+        return re.findall(rb"\w+|\S", path.read_bytes())
     table = f"read_parquet({path_literal(path)}, hive_partitioning = false) AS rows"
     return connect().execute(f"SELECT count(*), sum(hash(rows)), any_value(typeof(rows)) FROM {table}").fetchall()
 
