@@ -12,9 +12,11 @@ from analysis.db.macros import SHARED
 from analysis.db.query import run_query
 from analysis.db.view import View
 from analysis.export import tables
+from analysis.figures.aggregates import aggregate
 from analysis.history import cache, summaries
 from analysis.history.resting import Resting
 from analysis.privacy.policy import Audience
+from analysis.privacy.totals import with_new_totals
 from checks.errors import RollcallError
 from mcp_rollcall.routines import forget
 from scanner.formats.scans import find_scans
@@ -81,6 +83,14 @@ def test_one_more_scan_reads_it_and_the_one_before(scans, read, monkeypatch):
     read.clear()
     assert (summed_up(scans), read) == (found, set())
     assert found == afresh(scans)
+
+
+@pytest.mark.ci
+def test_a_report_with_a_cache_reads_the_newest_scan_alone(scans, read):
+    view = View(find_scans([scans]))
+    first = aggregate(view), with_new_totals({}, view.scans)
+    read.clear()
+    assert (aggregate(view), with_new_totals({}, view.scans)) == first and {id_ for id_, _ in read} == {day(3)}
 
 
 def regraded(scans):

@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import random
 import shutil
 import subprocess
 import sys
@@ -323,7 +322,7 @@ def test_forget_deletes_only_what_we_wrote(tmp_path):
 
 
 def test_a_full_disk_is_named_whichever_library_meets_it(tmp_path, monkeypatch):
-    frame = pl.DataFrame({"n": [random.Random(0).random()]})
+    frame = pl.DataFrame({"n": [1]})
     for write in (frame.write_parquet, frame.lazy().sink_parquet):
         with pytest.raises(OSError, match="No space left on device"), files.writing(Path("/dev/full")) as file:
             write(file)

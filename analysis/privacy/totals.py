@@ -6,10 +6,12 @@ difference from any earlier one says how a host fared.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
+
 from analysis.db.dataset import Dataset
+from analysis.history.cache import Cache
 from analysis.privacy.policy import WALL_MEASURES, WITHHELD, Totals
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
@@ -43,25 +45,28 @@ ORDER BY ALL
 """
 
 
-@dataclass
-class _Result:
-    """One measure in one scan. The sets of hosts are bit masks, since a year of nights has many pairs to compare."""
+class _Result(Struct):
+    """One measure in one scan. Its sets of hosts are bit masks in hexadecimal, which are small and quick to compare."""
 
-    counts: Counter[str] = field(default_factory=Counter)
-    decided: int = 0
-    yes: int = 0
+    counts: Counts
+    decided: str
+    yes: str
 
 
-def _results(scan: Scan, bits: dict[str, int]) -> dict[str, _Result]:
-    results: dict[str, _Result] = defaultdict(_Result)
-    for row in Dataset([scan]).rows(_OUTCOMES):
-        result, bit = results[row["measure"]], 1 << bits.setdefault(row["host"], len(bits))
-        result.counts[row["outcome"]] += 1
-        if row["outcome"] in ("yes", "no"):
-            result.decided |= bit
-        if row["outcome"] == "yes":
-            result.yes |= bit
-    return results
+class _Results(Struct):
+    bits: dict[str, int] = field(default_factory=dict)  # each host's place in a mask
+    by_scan: dict[str, dict[str, _Result]] = field(default_factory=dict)
+
+    def read(self, scan: Scan) -> dict[str, _Result]:
+        if scan.id not in self.by_scan:
+            masks: dict[str, Counter[str]] = defaultdict(Counter)
+            for row in Dataset([scan]).rows(_OUTCOMES):
+                masks[row["measure"]][row["outcome"]] |= 1 << self.bits.setdefault(row["host"], len(self.bits))
+            self.by_scan[scan.id] = {
+                measure: _Result({k: v.bit_count() for k, v in by.items()}, hex(by["yes"] | by["no"]), hex(by["yes"]))
+                for measure, by in masks.items()
+            }
+        return self.by_scan[scan.id]
 
 
 def with_new_totals(published: Totals, scans: Sequence[Scan], others: Sequence[Scan] = ()) -> Totals:
@@ -69,16 +74,19 @@ def with_new_totals(published: Totals, scans: Sequence[Scan], others: Sequence[S
     new = [scan for scan in scans if scan.id not in published]
     if not new:
         return published
-    totals, bits = dict(published), dict[str, int]()
-    results = {scan.id: _results(scan, bits) for scan in (*scans, *others)}
+    cache = Cache("withheld", _Results, scans)
+    totals, known = dict(published), cache.load() or _Results()
+    results = {scan.id: known.read(scan) for scan in scans}
+    cache.save(known)
+    results |= {scan.id: known.read(scan) for scan in others}
     for scan in reversed(new):  # where only one of two totals may be shown, it is the newer
         totals[scan.id] = {
-            measure: dict(result.counts)
+            measure: result.counts
             for measure, result in results[scan.id].items()
-            if result.counts["yes"] >= FEWEST_HOSTS
-            and result.counts["no"] > 0
+            if result.counts.get("yes", 0) >= FEWEST_HOSTS
+            and "no" in result.counts
             and all(
-                _may_stand_beside(result, its[measure], results[id_][measure] if id_ in results else None)
+                _may_stand_beside(result, its[measure], results.get(id_, {}).get(measure))
                 for id_, its in totals.items()
                 if measure in its
             )
@@ -93,9 +101,10 @@ def _may_stand_beside(new: _Result, counts: Counts, old: _Result | None) -> bool
     more_yes, more_no = (new.counts[outcome] - counts[outcome] for outcome in ("yes", "no"))
     if old is None:
         return min(abs(more_yes), abs(more_no)) >= FEWEST_CHANGES
-    erased = max(0, counts["yes"] + counts["no"] - old.decided.bit_count())
-    came, went = (new.decided & ~old.decided).bit_count(), (old.decided & ~new.decided).bit_count() + erased
-    turned = ((new.yes ^ old.yes) & new.decided & old.decided).bit_count()
+    before, after = int(old.decided, 16), int(new.decided, 16)
+    erased = max(0, counts["yes"] + counts["no"] - before.bit_count())
+    came, went = (after & ~before).bit_count(), (before & ~after).bit_count() + erased
+    turned = ((int(old.yes, 16) ^ int(new.yes, 16)) & before & after).bit_count()
     # At either end of its range, the difference would show that all of those hosts fared alike.
     return came + went + turned >= FEWEST_CHANGES and -(went + turned) < more_yes < came + turned
 
@@ -105,10 +114,10 @@ def totals_in(figures: Mapping[str, Any], scan: Scan | None) -> dict[str, Counts
     rows = {f"findings {row['rule']} {row['level']}": row for row in figures.get("failed_rules", ())}
     rows |= {f"features {row['feature']}": row for row in figures.get("feature_adoption", ())}
     rows |= {f"endpoints {row['measure']}": row for row in figures.get("authorization", ())}
-    results, totals = _results(scan, {}) if scan else {}, dict[str, Counts]()
+    results, totals = _Results().read(scan) if scan else {}, dict[str, Counts]()
     for measure, row in rows.items():
         if measure.split()[1] in WITHHELD:
-            undecided = dict(results[measure].counts) if measure in results else {}
+            undecided = results[measure].counts if measure in results else {}
             undecided = {outcome: hosts for outcome, hosts in undecided.items() if outcome not in ("yes", "no")}
             if sum(undecided.values()) != row.get("undecided", 0):  # the figure does not say why they were
                 undecided = {"inconclusive": row.get("undecided", 0)}
