@@ -209,13 +209,11 @@ def test_files_of_the_publishers_own_stay_and_are_in_no_release(home):
 def test_other_code_with_the_same_results_makes_no_release_and_no_erratum(home, monkeypatch):
     before = bytes_in(home / "dataset", home / "releases")
     monkeypatch.setattr(cache, "_code", lambda: "with one more comment")
-    real = tables._copy  # and tables that are packed in another way
-    packed = SimpleNamespace
-    monkeypatch.setattr(
-        tables,
-        "_copy",
-        lambda db, *rest: real(packed(execute=lambda sql: db.execute(sql.replace("zstd", "gzip"))), *rest),
-    )
+
+    def pack_otherwise(db, select, file):
+        db.execute(f"COPY ({select}) TO '{file}' (FORMAT parquet, COMPRESSION gzip)")
+
+    monkeypatch.setattr(tables, "_copy", pack_otherwise)
     republish(home)
     assert bytes_in(home / "dataset", home / "releases") == before
     assert "No published figure has needed a correction" in (home / "report/errata.html").read_text()

@@ -44,7 +44,8 @@ def _members(path: Path) -> list[str]:
             raise complaint(path, row.line, without_query(str(error))) from None
     if not members:
         raise RollcallError(f"{path} lists no URL or registry name")
-    return list({frozenset(next(iter(readings(text)), [text])): text for text in members}.values())
+    by_meaning = {tuple(map(frozenset, readings(text))) or text: text for text in members}
+    return list(by_meaning.values())
 
 
 def _named_in(value: Any) -> Iterator[str]:

@@ -97,6 +97,8 @@ def _protocol(results: Results) -> list[Exhibit]:
     eras = "Legacy is the old protocol, with a handshake, and modern is the new. A server can speak both."
     declared = results["declared_transport"]
     wrong = sum(row["n"] for row in declared if row["declared"] != row["observed"])
+    total = sum(row["n"] for row in declared)
+    misnamed = f"{number(wrong)} of {number(total)} listings name another transport than the one that answered."
     return [
         by("era", "Which era do servers speak?", "The largest group is “{name}”, at {share}.", eras),
         by("version", "What is the newest revision that each speaks?", "The commonest is {name}, at {share}."),
@@ -106,10 +108,7 @@ def _protocol(results: Results) -> list[Exhibit]:
             shares(
                 declared, "Listing", lambda row: f"Listed {label(row['declared'])}, speaks {label(row['observed'])}"
             ),
-            f"{number(wrong)} of {number(sum(row['n'] for row in declared))} listings name another transport than the "
-            "one that answered."
-            if declared
-            else "",
+            misnamed if declared else "",
             "Listings of open endpoints that declare that transport.",
         ),
     ]

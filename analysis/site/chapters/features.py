@@ -131,6 +131,7 @@ def _offered(results: Results) -> list[Exhibit]:
     features, extensions, every = results["features"], results["extensions"], results["feature_adoption"]
     core = [row for row in features if row["feature"] in ("tools", "resources", "prompts")]
     columns: list[Column] = [("Feature", meaning), ("Status", lambda row: row["status"]), ("Offered by", share)]
+    offered = f"{number(sum(bool(row['n']) for row in every))} of the {number(len(every))}"
     return [
         exhibit(
             "features",
@@ -149,10 +150,7 @@ def _offered(results: Results) -> list[Exhibit]:
         exhibit(
             "feature_adoption",
             exhibits.table(sorted(every, key=lambda row: -row["share"]), columns),
-            f"{number(sum(bool(row['n']) for row in every))} of the {number(len(every))} features that could be "
-            "observed are offered at least once."
-            if every
-            else "",
+            f"{offered} features that could be observed are offered at least once." if every else "",
             _OBSERVED_GUARDED if results.is_guarded else _OBSERVED,
             question="How many offer each feature?",
         ),
