@@ -1,6 +1,7 @@
 """What a publisher says about their releases. We never choose a licence or an author for them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
@@ -31,7 +32,7 @@ class Publication:
             "a doi looks like 10.5281/zenodo.1": not self.doi or re.fullmatch(r"10\.\d{4,9}/[\w.:;()/-]+", self.doi),
             "the publication's url must be an http(s) URL": not self.url or parse_url(self.url),
             "a title or creator must be one line of text": all(
-                text.strip(" ,") and text.isprintable() for text in (self.title, *self.creator)
+                text.strip(" ,") and _is_one_line(text) for text in (self.title, *self.creator)
             ),
             "the lookup names servers, so it needs --named too": self.named or not self.lookup,
         }
@@ -70,3 +71,8 @@ def demand_revision(revision: str) -> None:
         raise RollcallError(
             f"this release knows no readiness tests of {revision!r}; it has those of {', '.join(known)}"
         )
+
+
+def _is_one_line(text: str) -> bool:
+    """Whether it has no control character or line break. A no-break space or a joiner is text."""
+    return all(unicodedata.category(character) not in ("Cc", "Cs", "Zl", "Zp") for character in text)

@@ -9,6 +9,7 @@ from tests.handmade import write_scan
 
 CLOSED = {"walled": ("auth_required", "http_401"), "dead": ("unreachable", "dns"), "blocked": ("blocked", "bot_filter")}
 CLOSED |= {"lost": ("not_probed", "scanner_error"), "opted_out": ("not_probed", "opted_out")}
+CLOSED |= {"asleep": ("unreachable", "app_paused"), "erring": ("unreachable", "rpc_error")}
 SAMPLE = {"options": {"sample": 1, "seed": 0}, "funnel": (0, 0, 0, 0, 0, 99, 0)}
 PARTIAL = {"manifest": {"status": "partial"}}
 

@@ -119,6 +119,17 @@ def test_events(tmp_path, story):
     assert told(opened(tmp_path, *scans)) == events
 
 
+def test_a_sleep_or_an_outage_in_json_rpc_ends_no_life(tmp_path):
+    dataset = opened(
+        tmp_path,
+        ["a a ready", "b b ready", "c c ready", "d d ready"],
+        ["a a asleep", "b b erring", "c c dead", "d d asleep"],
+        ["a a asleep", "b b erring", "c c asleep", "d d dead"],
+    )
+    rows = dataset.rows("SELECT name, day(ended_at) // 10 AS ended FROM servers ORDER BY name")
+    assert [row["ended"] for row in rows] == [None, None, 1, 2]
+
+
 def test_servers(tmp_path):
     dataset = opened(
         tmp_path,

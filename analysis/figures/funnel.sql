@@ -5,6 +5,6 @@ FROM (SELECT funnel, unnest(map_keys(funnel)) AS step, unnest(map_values(funnel)
         generate_subscripts(map_keys(funnel), 1) AS place FROM scans),
     LATERAL (SELECT CASE
         WHEN step IN ('entries', 'active_latest', 'with_remotes') THEN 'entries'
-        WHEN step <> 'hosts' THEN 'remote_urls'
+        WHEN step NOT IN ('hosts', 'malformed_entries', 'latest_deleted') THEN 'remote_urls'
     END AS base)
 ORDER BY place

@@ -11,6 +11,7 @@ from analysis.history.reading import Claim, Listing, Reader, Seen
 from analysis.history.resting import Resting
 from analysis.history.state import Event, Server, State, Stay, ToolChange
 from analysis.history.tool_lists import Changed, note_tools, tool_changes
+from checks.access import PASSING_REASONS
 from scanner.formats.scans import Scan
 
 log = logging.getLogger(__name__)
@@ -110,6 +111,7 @@ class _Step:
             yield "access", row.access
 
     def _observe(self, server: Server, row: Seen) -> None:
+        is_passing = row.access_reason in PASSING_REASONS
         for column, value in self._observations(row):
             if value is None:
                 continue
@@ -122,7 +124,7 @@ class _Step:
                 self._tell(server, column, event)
             if column == "access" and value in _ANSWERS:
                 server.last_answered, server.ended = self.place, None
-            elif column == "access" and value in _DEAD and server.ended is None:
+            elif column == "access" and value in _DEAD and server.ended is None and not is_passing:
                 server.ended = self.place
             elif column == "readiness" and value == "ready" and server.first_ready is None:
                 server.first_ready = self.place

@@ -19,6 +19,7 @@ class Seen(Struct, gc=False):
     url: str | None
     host: str
     access: str
+    access_reason: str
     readiness: str | None
     protocol_version: str | None
     sdk_family: str | None

@@ -11,6 +11,8 @@ LABELS = {
     "entry": "Registry entries",
     "without_largest_host": "Endpoints without the largest host",
     # funnel
+    "malformed_entries": "Entries that could not be read",
+    "latest_deleted": "Entries whose latest version is deleted",
     "entries": "Registry entries",
     "active_latest": "Active and latest",
     "with_remotes": "With a remote",
