@@ -1,0 +1,124 @@
+"""What stands between an SDK and its session."""
+
+from typing import NamedTuple
+
+from checks import hello, signals, spec
+from checks.clients import causes
+from checks.clients.evidence import DISCOVERED, OFFERED, Evidence, Step
+from checks.clients.obstacles import misfit, untolerated
+from checks.clients.outcome import Obstacle
+from checks.clients.sdk import Discovery, Handshake, Notification, Sdk
+from checks.parse.jsontext import Json, as_object
+from checks.revisions import Era
+from checks.text import quote
+from checks.transcript import Exchange, Fault, Transport
+
+
+class Session(NamedTuple):
+    era: Era
+    greeting: Json  # the result that opened it
+
+
+def connect(client: Sdk, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
+    """Every obstacle that the record shows, and the session that the client would have without them."""
+    obstacles = untolerated(client, evidence.route) if evidence.route else []
+    if client.discovery:
+        found, session = _discover(client, client.discovery, evidence)
+        obstacles += found
+        may_be_modern = bool(found) and evidence.seen.era is not Era.LEGACY
+        if session or may_be_modern:
+            return obstacles, session
+    if client.handshake is None:
+        return obstacles, None
+    found, session = _initialize(client, client.handshake, evidence)
+    return obstacles + found, session
+
+
+def _discover(client: Sdk, discovery: Discovery, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
+    """With neither obstacles nor a session, the client falls back on its handshake."""
+    step = (discovery.has_string_id and evidence.string_id_failure) or evidence.discover
+    if step is None:
+        return [_without_discover(client, evidence)], None
+    sent = step.exchange
+    if sent.result is None and (signals.is_throttled(sent) or _was_not_read(sent)):
+        return [Obstacle(causes.NOT_ANSWERED, sent, f"server/discover drew {sent.summary}")], None
+    unread = untolerated(client, step) if sent.accepted or sent.result is not None else []
+    if sent.result is not None and DISCOVERED in hello.offered_versions(sent):
+        refused = misfit(sent, sent.result, discovery.models.greeting, causes.DISCOVER_INVALID)
+        is_stuck = client.handshake is None or evidence.seen.era is Era.MODERN
+        if not (unread or refused):
+            return [], Session(Era.MODERN, sent.result)
+        if is_stuck or any(obstacle.cause.is_doubt for obstacle in unread):
+            return unread + refused, Session(Era.MODERN, sent.result)
+    if client.handshake is None:
+        return [Obstacle(causes.NO_MODERN_REVISION, sent, f"server/discover drew {sent.summary}")], None
+    return _against_falling_back(discovery, step, unread), None
+
+
+def _was_not_read(sent: Exchange) -> bool:
+    return sent.fault not in (None, Fault.TIMEOUT, Fault.RESET, Fault.EXITED) or sent.reply.unreadable is not None
+
+
+def _without_discover(client: Sdk, evidence: Evidence) -> Obstacle:
+    """A server that does not know the last legacy revision knows no later one, whatever discover would draw."""
+    seen = evidence.seen
+    if client.handshake is None and seen.era is Era.LEGACY and (seen.protocol_version or OFFERED) < OFFERED:
+        return Obstacle(causes.NO_MODERN_REVISION, seen.handshake, f"its newest version is {seen.protocol_version}")
+    return Obstacle(causes.DISCOVER_NOT_SENT)
+
+
+def _against_falling_back(discovery: Discovery, step: Step, unread: list[Obstacle]) -> list[Obstacle]:
+    sent = step.exchange
+    if sent.code == spec.UNSUPPORTED_VERSION and not unread and discovery.rules_out_handshake(sent.error_data):
+        detail = f"it supports {quote(sent.error_data.get('supported'), 80)}"
+        return [Obstacle(causes.NO_MODERN_REVISION, sent, detail)]
+    if sent.via is Transport.STDIO:
+        is_fatal = sent.fault is Fault.EXITED and not discovery.probes_in_own_process
+    elif discovery.falls_back_on_any_reply:
+        is_fatal = sent.fault is Fault.RESET and not sent.reply.is_stream and (sent.status or 0) < 400
+    elif sent.status in (401, 403) or (sent.status or 0) >= 500:
+        return [Obstacle(causes.DISCOVER_STATUS, sent, f"server/discover drew HTTP {sent.status}")]
+    elif unread and sent.accepted:
+        return unread
+    else:
+        is_fatal = sent.response is None and (sent.status is None or sent.accepted)
+    return [Obstacle(causes.DISCOVER_UNANSWERED, sent, f"server/discover drew {sent.summary}")] if is_fatal else []
+
+
+def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
+    step = evidence.initialize
+    if step is None:
+        return [Obstacle(causes.NOT_SENT, None, "initialize was not sent")], None
+    sent, result = step.exchange, step.exchange.result
+    if result is None:
+        older = evidence.seen.handshake
+        return [_refusal(sent, older)], Session(Era.LEGACY, as_object(older.result)) if older else None
+    obstacles = untolerated(client, step) if step.quirks else []
+    if not evidence.handshake_suits_all:
+        obstacles += misfit(sent, result, handshake.models.greeting)
+    agreed = result.get("protocolVersion")
+    if agreed not in handshake.versions and isinstance(agreed, str):
+        obstacles.append(Obstacle(causes.VERSION_UNKNOWN, sent, f"it agrees on {quote(agreed, 40)}"))
+    if handshake.offers_in_a_header and agreed != OFFERED and _checks_version_header(evidence):
+        detail = f"the client names {OFFERED} in a header of initialize, and the server checks that header"
+        obstacles.append(Obstacle(causes.NOT_SENT, sent, detail))
+    if evidence.initialized and handshake.notification is Notification.FAILS_CONNECTING:
+        obstacles.append(evidence.initialized)
+    if handshake.reads_notification_reply and evidence.notification_stream:
+        detail = "the client waits for the end of the stream that answers a notification"
+        obstacles.append(Obstacle(causes.NOT_MODELLED, evidence.notification_stream, detail))
+    return obstacles, Session(Era.LEGACY, result)
+
+
+def _refusal(sent: Exchange, older_handshake: Exchange | None) -> Obstacle:
+    detail = f"initialize with {OFFERED} drew {sent.summary}"
+    if older_handshake:
+        return Obstacle(causes.VERSION_REFUSED, sent, detail)
+    is_unmeasured = signals.is_throttled(sent) or (sent.response is None and signals.is_unmeasured(sent))
+    return Obstacle(causes.NOT_ANSWERED if is_unmeasured else causes.NO_HANDSHAKE, sent, detail)
+
+
+def _checks_version_header(evidence: Evidence) -> bool:
+    """Whether a legacy server refused the version of our discover before it had a session."""
+    sent = evidence.discover and evidence.discover.exchange
+    return sent is not None and not sent.accepted and hello.refuses_version(sent)

@@ -1,0 +1,178 @@
+"""The exchanges of a visit that stand for a client's own requests, read once for all clients."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from checks import hello, signals, spec
+from checks.answers import lost_its_session
+from checks.cached import cached_property
+from checks.clients import causes, models, quirks
+from checks.clients.outcome import Obstacle
+from checks.clients.quirks import Quirk
+from checks.clients.tool_limits import ToolLimit
+from checks.listing import TOOLS
+from checks.observe import Observation
+from checks.parse.jsontext import as_object
+from checks.parse.url import parse_url
+from checks.revisions import NEWEST, R2025_11, R2026_07
+from checks.shape import flaw_in
+from checks.tools import Definition, Tool
+from checks.transcript import Exchange, Transport
+
+# What every client so far asks for in each era.
+OFFERED, DISCOVERED = R2025_11, R2026_07
+
+
+class Step(NamedTuple):
+    exchange: Exchange
+    quirks: list[Quirk]
+
+
+def step_of(exchange: Exchange) -> Step:
+    return Step(exchange, [] if exchange.response is None else quirks.of_answer(exchange))
+
+
+class Evidence:
+    def __init__(self, seen: Observation) -> None:
+        self.seen, self.transport, self.listing = seen, seen.transport, seen.listings[TOOLS]
+        self.pages = [step_of(page) for page in self.listing.pages]
+        self._breaches: dict[ToolLimit, list[Obstacle]] = {}
+
+    def _sent(self, probe: str) -> list[Exchange]:
+        return [exchange for exchange in self.seen.all(probe) if exchange.via is self.transport]
+
+    # Connecting
+
+    @cached_property
+    def route(self) -> Step | None:
+        """The first request to the listed URL, if it has quirks. Our later ones went straight to where it led."""
+        is_sse = self.transport is Transport.HTTP_SSE
+        if is_sse:
+            opening = [exchange for exchange in self.seen.transcript.exchanges if exchange.reply.announced][-1:]
+        else:
+            opening = [exchange for exchange in self.seen.all("initialize", "discover") if exchange.redirects]
+        if not opening or not (listed := parse_url(self.seen.transcript.url)):
+            return None
+        found = list(quirks.of_route(listed, opening[0]))
+        if is_sse:
+            found += quirks.of_stream(listed, opening[0])
+        return Step(opening[0], found) if found else None
+
+    @cached_property
+    def discover(self) -> Step | None:
+        """The last try, since a discover that fails is repeated."""
+        for exchange in reversed(self.seen.transcript.exchanges):
+            if exchange.probe == "discover" and exchange.via is self.transport and exchange.sent_version == DISCOVERED:
+                return step_of(exchange)
+        return None
+
+    @cached_property
+    def string_id_failure(self) -> Step | None:
+        """A modern request that failed for its string id. Only a check sends one."""
+        sent = self.seen.last("string-id")
+        if sent is None or sent.sent_version != DISCOVERED or signals.is_unmeasured(sent):
+            return None
+        step = step_of(sent)
+        return step if sent.result is None or as_object(sent.response).get("id") != sent.request_id else None
+
+    @cached_property
+    def initialize(self) -> Step | None:
+        """The answer to a client's offer. We go on to older versions, which no client does."""
+        tries = [sent for sent in self._sent("initialize") if sent.params.get("protocolVersion") == OFFERED]
+        return step_of(next(filter(hello.shows_handshake, tries), tries[-1])) if tries else None
+
+    @cached_property
+    def handshake_suits_all(self) -> bool:
+        result = self.initialize and self.initialize.exchange.result
+        return flaw_in(result, models.STRICTEST_HANDSHAKE, NEWEST) is None
+
+    @cached_property
+    def initialized(self) -> Obstacle | None:
+        """What went wrong with `notifications/initialized`."""
+        tries = self._sent("initialized")
+        failed = [sent for sent in tries if not sent.accepted]
+        if not failed:
+            return None
+        if len(failed) < len(tries):
+            return Obstacle(causes.SESSION_LOST, failed[0]) if lost_its_session(failed[0]) else None
+        last = failed[-1]
+        is_certain = last.status is not None and last.status <= 500 and not signals.is_throttled(last)
+        cause = causes.NOTIFICATION_REFUSED if is_certain else causes.NOT_ANSWERED
+        return Obstacle(cause, last, f"notifications/initialized drew {last.summary}")
+
+    @cached_property
+    def notification_stream(self) -> Exchange | None:
+        """The reply to `notifications/initialized`, if it is an event stream that may never end."""
+        for sent in self.seen.all("initialized")[:1]:
+            if sent.media_type == quirks.EVENTS_TYPE and "content-length" not in sent.headers:
+                return sent
+        return None
+
+    # The list
+
+    @cached_property
+    def tool_count(self) -> int | None:
+        return self.listing.size if self.listing.served else None
+
+    @cached_property
+    def no_list(self) -> Obstacle | None:
+        """Why there is no first page."""
+        first = self.listing.first
+        if self.pages:
+            return None
+        if first is None:
+            return Obstacle(causes.LIST_NOT_READ)
+        if self.listing.gated:
+            return Obstacle(causes.LIST_GATED, first)
+        if self.seen.greeting and not self.seen.declares("tools") and not signals.is_unmeasured(first):
+            return Obstacle(causes.NO_TOOL_LIST, first)
+        return failure_of(first)
+
+    @cached_property
+    def lost_session(self) -> Obstacle | None:
+        for sent in self.seen.all(TOOLS.probe):
+            if sent.status == 404 and lost_its_session(sent):
+                return Obstacle(causes.SESSION_LOST, sent)
+        return None
+
+    @cached_property
+    def odd_tools(self) -> list[Tool]:
+        """Those whose shape some client may refuse."""
+        return [tool for tool in self.seen.tools if not tool.shared.once(_suits_all)]
+
+    @cached_property
+    def duplicates(self) -> list[Obstacle]:
+        """One for each tool whose name an earlier one has."""
+        names, found = set(), []
+        for place, tool in enumerate(self.seen.tools):
+            if isinstance(tool.name, str):
+                if tool.name in names:
+                    found.append(Obstacle(causes.DUPLICATE_NAME, tool.page, f"{tool.label} is listed twice", place))
+                names.add(tool.name)
+        return found
+
+    def breaches(self, limit: ToolLimit) -> list[Obstacle]:
+        """One for each tool that breaks a limit, as if it cost that tool alone."""
+        if limit not in self._breaches:
+            self._breaches[limit] = [
+                Obstacle(breach[0], tool.page, f"{tool.label}: {breach[1]}", place)
+                for place, tool in enumerate(self.seen.tools)
+                if (breach := limit(tool.shared))
+            ]
+        return self._breaches[limit]
+
+
+def _suits_all(tool: Definition) -> bool:
+    return flaw_in(tool.document, models.STRICTEST_TOOL, NEWEST) is None
+
+
+def failure_of(page: Exchange) -> Obstacle:
+    """What it means that a request for a page drew no result."""
+    may_pass = signals.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
+    may_come_later = page.status == 202 and page.response is None  # on a GET stream, which we did not open
+    cause = causes.NOT_ANSWERED if may_pass or may_come_later else causes.LIST_REFUSED
+    return Obstacle(cause, page, f"tools/list drew {page.summary}")
+
+
+def costing_all(obstacles: Iterable[Obstacle]) -> list[Obstacle]:
+    return [obstacle._replace(drops=None) for obstacle in obstacles]

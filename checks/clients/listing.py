@@ -1,0 +1,108 @@
+"""What stands between an SDK that has a session and every tool of the list."""
+
+from checks.clients import causes
+from checks.clients.connecting import Session
+from checks.clients.evidence import DISCOVERED, Evidence, costing_all, failure_of
+from checks.clients.models import Models
+from checks.clients.obstacles import misfit, misfit_tools, untolerated
+from checks.clients.outcome import Obstacle
+from checks.clients.sdk import Discovery, Handshake, Notification, Paging, Sdk
+from checks.listing import Listing
+from checks.parse.jsontext import as_object
+from checks.revisions import Era
+from checks.transcript import Transport
+
+
+def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstacle]:
+    first = evidence.listing.first
+    read_in = first and first.sent_version  # None in the legacy era
+    if session.era is Era.MODERN and client.discovery:
+        if first and read_in != DISCOVERED:
+            return [Obstacle(causes.NOT_SENT, first, f"the list was not read in {DISCOVERED}")]
+        obstacles = _in_any_era(client, client.discovery.models, evidence, session)
+        return obstacles + _dropped_for_headers(client.discovery, evidence)
+    assert client.handshake
+    obstacles = _after_notification(client.handshake, evidence)
+    obstacles += _in_any_era(client, client.handshake.models, evidence, session)
+    for limit in client.handshake.list_limits:
+        obstacles += costing_all(evidence.breaches(limit))
+    return list(map(_carried_over, obstacles)) if read_in else obstacles
+
+
+def _in_any_era(client: Sdk, models: Models, evidence: Evidence, session: Session) -> list[Obstacle]:
+    if evidence.no_list:
+        return [evidence.no_list]
+    obstacles = [evidence.lost_session] if evidence.lost_session else []
+    if client.needs_tools_declared and "tools" not in as_object(session.greeting.get("capabilities")):
+        if not evidence.listing.size:
+            return []
+        obstacles.append(Obstacle(causes.TOOLS_UNDECLARED, evidence.seen.greeting))
+    for step in evidence.pages:
+        if step.quirks:
+            obstacles += untolerated(client, step)
+        obstacles += misfit(step.exchange, step.exchange.result, models.page)
+    if evidence.odd_tools:
+        obstacles += misfit_tools(evidence.odd_tools, models.tool)
+    if client.keys_tools_by_name:
+        obstacles += evidence.duplicates
+    listing = evidence.listing
+    if listing.last is not listing.first or listing.truncated:
+        obstacles += _of_later_pages(client.paging, listing)
+    return obstacles
+
+
+def _carried_over(obstacle: Obstacle) -> Obstacle:
+    """What an obstacle in a dual-era server's modern list means for its legacy list, which we do not ask for.
+
+    Both have the same tools. But other code frames the reply, and SDKs wrap an output that is no object.
+    """
+    if obstacle.cause in _OF_THE_TOOLS or obstacle.cause.is_doubt:
+        return obstacle
+    return obstacle._replace(cause=causes.NOT_SENT, detail=f"only the modern list was read; {obstacle.detail}")
+
+
+_OF_THE_TOOLS = frozenset(
+    {causes.TOOLS_UNDECLARED, causes.TOOL_SHAPE, causes.NULL_FIELD, causes.INPUT_SCHEMA_TYPE, causes.DUPLICATE_NAME}
+    | {causes.SCHEMA_PROPERTIES, causes.OUTPUT_SCHEMA_PATTERN, causes.OUTPUT_SCHEMA_REFERENCE}
+    | {causes.OUTPUT_SCHEMA_KEYWORD, causes.JSON_TEXT}
+)
+
+
+def _after_notification(handshake: Handshake, evidence: Evidence) -> list[Obstacle]:
+    """The Python clients do not wait for the reply to `notifications/initialized`, so a failure meets the list."""
+    failure = evidence.initialized
+    if failure is None or handshake.notification is Notification.FAILS_CONNECTING:
+        return []
+    status = failure.exchange and failure.exchange.status
+    if status and evidence.transport is Transport.STREAMABLE_HTTP and failure.cause is not causes.SESSION_LOST:
+        is_ignored = handshake.notification is Notification.IGNORED or status == 404
+        return [] if is_ignored else [failure]
+    return [failure]
+
+
+def _dropped_for_headers(discovery: Discovery, evidence: Evidence) -> list[Obstacle]:
+    if evidence.transport is Transport.STDIO and not discovery.checks_headers_on_stdio:
+        return []
+    return evidence.breaches(discovery.header_limit)
+
+
+def _of_later_pages(paging: Paging, listing: Listing) -> list[Obstacle]:
+    last = listing.last
+    assert last
+    if paging is Paging.LEFT_TO_CALLER:
+        has_more = listing.truncated or listing.size > len(listing.items_of(listing.pages[0]))
+        return [Obstacle(causes.PAGES_LEFT_TO_CALLER, listing.first)] if has_more else []
+    if last.result is None:
+        return [failure_of(last)]
+    if listing.truncated:
+        return [Obstacle(causes.LIST_NOT_READ, last)]
+    if not listing.looped:
+        return []
+    cursor, asked = last.result.get("nextCursor"), last.params.get("cursor")
+    before = listing.pages[-2] if listing.pages[-1] is last else listing.pages[-1]
+    if cursor == asked and listing.items_of(last) == listing.items_of(before):
+        if paging is Paging.FOLLOWED_UNTIL_REPEATED:
+            return []
+    elif cursor is None or cursor not in [as_object(page.result).get("nextCursor") for page in listing.pages]:
+        return [Obstacle(causes.NOT_MODELLED, last, "a page repeats under another cursor")]
+    return [Obstacle(causes.ENDLESS_PAGES, last)]

@@ -1,0 +1,54 @@
+"""Which clients can use each server."""
+
+from checks.clients import CLIENTS, judge_clients
+from scanner.formats.material import GradedVisit, Listed
+from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, Column, Rows, scan_table, visit_table
+
+_CLIENT = Column("client", TEXT, "The client's [id](clients.md)", public=True)
+
+
+@scan_table(
+    "a client, as it was at grading",
+    ("client",),
+    _CLIENT,
+    Column("title", TEXT, "Its name, for readers", public=True),
+    Column("version", TEXT, "An SDK's version, or the day on which an API's limits were read", public=True),
+    Column("kind", TEXT, "`sdk` or `model_api`", public=True),
+    Column("basis", TEXT, "`tested` against the real client, or `documented` and never run", public=True),
+    Column("source", TEXT, "An SDK's repository, or the source of an API's first limit", public=True),
+    public=True,
+)
+def clients(_: Listed) -> Rows:
+    for client in CLIENTS.values():
+        yield {
+            "client": client.id,
+            "title": client.title,
+            "version": client.version,
+            "kind": client.kind,
+            "basis": client.basis,
+            "source": client.source,
+        }
+
+
+@visit_table(
+    "an open endpoint and a client",
+    ("endpoint_id", "client"),
+    ENDPOINT_ID,
+    _CLIENT,
+    Column("outcome", TEXT, "`works`, `loses_tools`, `cannot_connect` or `unknown`. No tool is called", public=True),
+    Column("cause", TEXT, "The [id](clients.md#causes) of the first obstacle; null if it works", public=True),
+    Column("only_cause", FLAG, "Of a failure: whether the record shows no other obstacle or doubt", public=True),
+    Column("tools_lost", COUNT, "Of those that we read; null if the outcome or the list is unknown", public=True),
+    Column("exchange", COUNT, "The exchange that shows the cause, as in `findings`"),
+    public=True,
+)
+def compatibility(graded: GradedVisit) -> Rows:
+    for client, (outcome, obstacle, tools_lost, is_only_cause) in judge_clients(graded.seen).items():
+        row = {"client": client, "outcome": outcome, "tools_lost": tools_lost}
+        if obstacle:
+            row |= {
+                "cause": obstacle.cause.id,
+                "only_cause": is_only_cause,
+                "exchange": graded.place(obstacle.exchange),
+            }
+        yield row
