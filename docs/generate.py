@@ -10,6 +10,9 @@ import requirements
 from analysis.db.macros import SHARED
 from checks.access import REASONS
 from checks.catalogue import CATALOGUE
+from checks.clients.causes import CAUSES
+from checks.clients.model_apis import MODEL_APIS, SOURCES_READ
+from checks.clients.sdks import SDKS
 from checks.features import FEATURES
 from checks.fragile import FRAGILE
 from checks.probes import PROBES
@@ -60,6 +63,28 @@ def features():
     return table(("Feature", "Present when", "Since", "Status", "Outlook"), map(row, FEATURES))
 
 
+def sdks():
+    rows = [(f"`{each.id}`", f"[{each.title}]({each.source})", each.version) for each in SDKS]
+    return table(("Client", "Is", "Version"), rows)
+
+
+def model_apis():
+    def row(api, limit):
+        repository = "/".join(limit.source.split("/")[3:5])
+        return f"`{api.id}`", limit.says, f"[{repository}]({limit.source})"
+
+    rows = [row(api, limit) for api in MODEL_APIS for limit in api.limits]
+    return f"The sources were read on {SOURCES_READ}.\n\n" + table(("Client", "Limit", "Source"), rows)
+
+
+def causes(*, doubts):
+    def escaped(text):
+        return re.sub(r"([_*<$])", r"\\\1", text)
+
+    chosen = [cause for cause in CAUSES.values() if cause.is_doubt == doubts]
+    return table(("Cause", "Meaning", "Fix"), [(f"`{c.id}`", escaped(c.meaning), escaped(c.fix)) for c in chosen])
+
+
 def probes(*depths):
     return table(("Probe", "What is sent"), [(f"`{name}`", what) for name, (d, what) in PROBES.items() if d in depths])
 
@@ -80,6 +105,10 @@ PARTS = {
     "requirements": requirements.page(table),
     "columns": columns(),
     "features": features(),
+    "sdks": sdks(),
+    "model apis": model_apis(),
+    "causes": causes(doubts=False),
+    "doubts": causes(doubts=True),
     "shared": table(("Name", "Gives"), [(f"`{each.heading}`", each.meaning) for each in SHARED.values()]),
     "scan probes": probes(Depth.QUICK, Depth.CENSUS),
     "full probes": probes(Depth.FULL),

@@ -237,6 +237,7 @@ def test_any_json_in_any_reply_is_planned_graded_and_stored(kind, rng, values):
     stored = visit_rows(visit, "000001.jsonl.gz")
     assert stored["endpoints"][0]["access_reason"] != "scanner_error"
     assert not [finding for finding in stored["findings"] if finding["outcome"] == "error"]
+    assert not [row for row in stored["compatibility"] if row.get("cause") == "scanner_error"]
     for name, rows in stored.items():
         assert frame_of(TABLES[name], rows).height == len(rows)
 

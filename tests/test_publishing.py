@@ -40,6 +40,8 @@ ALLOWED = {
     "findings": "scan_id endpoint_id rule level outcome",
     "readiness": "scan_id endpoint_id revision readiness blockers",
     "rules": "scan_id rule level revisions depth meaning fix spec_url",
+    "clients": "scan_id client title version kind basis source",
+    "compatibility": "scan_id endpoint_id client outcome cause only_cause tools_lost",
     "features": "scan_id endpoint_id feature present",
     "feature_catalogue": "scan_id feature meaning since status earliest_removal successor spec_url last_revision",
     "traits": "scan_id endpoint_id kind name",

@@ -1,14 +1,15 @@
 """Whether each client can use a server, worked out from the record of a visit. docs/clients.md has the method."""
 
-from checks.clients import model_apis
+from checks.clients import causes, model_apis
 from checks.clients.connecting import connect
 from checks.clients.evidence import Evidence
 from checks.clients.listing import list_tools
 from checks.clients.model_apis import MODEL_APIS, ModelApi
-from checks.clients.outcome import Compatibility, conclude
+from checks.clients.outcome import ClientOutcome, Compatibility, Obstacle, conclude
 from checks.clients.sdk import Sdk
 from checks.clients.sdks import SDKS
 from checks.observe import Observation
+from checks.text import quote
 
 Client = Sdk | ModelApi
 
@@ -24,7 +25,10 @@ def judge_clients(seen: Observation) -> dict[str, Compatibility]:
 
 
 def _judge(client: Client, evidence: Evidence) -> Compatibility:
-    if isinstance(client, ModelApi):
-        return conclude((), model_apis.refusals(client, evidence), evidence.tool_count)
-    obstacles, session = connect(client, evidence)
-    return conclude(obstacles, list_tools(client, evidence, session) if session else (), evidence.tool_count)
+    try:
+        if isinstance(client, ModelApi):
+            return conclude((), model_apis.refusals(client, evidence), evidence.tool_count)
+        obstacles, session = connect(client, evidence)
+        return conclude(obstacles, list_tools(client, evidence, session) if session else (), evidence.tool_count)
+    except Exception as bug:  # costs this row alone, as a rule's crash does
+        return Compatibility(ClientOutcome.UNKNOWN, Obstacle(causes.SCANNER_ERROR, None, quote(repr(bug))))

@@ -31,6 +31,8 @@ _NOTHING_MORE = frozenset({*_NUMBERS, *_COUNTS, "required", "format", "uniqueIte
 _TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")
 _NOT_MODELLED = re.compile(r'"(?:\$(?:anchor|dynamicAnchor|async)|format(?:Exclusive)?M(?:ax|in)imum)":')
 _DRAFT_07 = "http://json-schema.org/draft-07/schema"
+_INDEX = re.compile("0|[1-9][0-9]{0,8}")
+_MAX_ALIASES = 8  # in a row; many references into one long chain would take quadratic time
 _MISSING = object()
 
 Refusal = tuple[Cause, str]
@@ -149,6 +151,8 @@ def _resolve(reference: str, root: Json) -> Any:
             return causes.OUTPUT_SCHEMA_REFERENCE, detail
         if _KEYWORDS.keys() & as_object(target) != {"$ref"} or not isinstance(target["$ref"], str):
             return target
+        if len(followed) == _MAX_ALIASES:
+            return causes.NOT_MODELLED, detail
         followed.add(reference)  # an alias, and Ajv overflows its stack on a ring of them
         reference = target["$ref"]
     return root
@@ -160,7 +164,8 @@ def _pointed_at(reference: str, root: Json) -> Any:
     node: Any = root
     for step in reference[2:].split("/"):
         key = unquote(step).replace("~1", "/").replace("~0", "~")
-        if isinstance(node, list):
-            node = {str(place): member for place, member in enumerate(node)}
-        node = as_object(node).get(key, _MISSING)
+        if isinstance(node, list) and _INDEX.fullmatch(key) and int(key) < len(node):
+            node = node[int(key)]
+        else:
+            node = as_object(node).get(key, _MISSING)
     return node

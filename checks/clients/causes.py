@@ -249,5 +249,6 @@ NOT_MODELLED = _doubt(
     "The server does something rare, and we do not know what the client makes of it.",
     "Try the client itself.",
 )
+SCANNER_ERROR = _doubt("scanner_error", "A bug of ours stopped the judging of this client.", "Please report it.")
 
 CAUSES = {cause.id: cause for cause in list(globals().values()) if isinstance(cause, Cause)}

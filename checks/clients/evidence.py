@@ -1,12 +1,11 @@
 """The exchanges of a visit that stand for a client's own requests, read once for all clients."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from checks import hello, signals, spec
 from checks.answers import lost_its_session
 from checks.cached import cached_property
-from checks.clients import causes, models, quirks
+from checks.clients import causes, quirks, strictest
 from checks.clients.outcome import Obstacle
 from checks.clients.quirks import Quirk
 from checks.clients.tool_limits import ToolLimit
@@ -14,9 +13,7 @@ from checks.listing import TOOLS
 from checks.observe import Observation
 from checks.parse.jsontext import as_object
 from checks.parse.url import parse_url
-from checks.revisions import NEWEST, R2025_11, R2026_07
-from checks.shape import flaw_in
-from checks.tools import Definition, Tool
+from checks.revisions import R2025_11, R2026_07
 from checks.transcript import Exchange, Transport
 
 # What every client so far asks for in each era.
@@ -35,7 +32,7 @@ def step_of(exchange: Exchange) -> Step:
 class Evidence:
     def __init__(self, seen: Observation) -> None:
         self.seen, self.transport, self.listing = seen, seen.transport, seen.listings[TOOLS]
-        self.pages = [step_of(page) for page in self.listing.pages]
+        self._definitions = [tool.shared for tool in seen.tools]
         self._breaches: dict[ToolLimit, list[Obstacle]] = {}
 
     def _sent(self, probe: str) -> list[Exchange]:
@@ -83,8 +80,7 @@ class Evidence:
 
     @cached_property
     def handshake_suits_all(self) -> bool:
-        result = self.initialize and self.initialize.exchange.result
-        return flaw_in(result, models.STRICTEST_HANDSHAKE, NEWEST) is None
+        return self.initialize is not None and strictest.fits(self.initialize.exchange.result, strictest.Handshake)
 
     @cached_property
     def initialized(self) -> Obstacle | None:
@@ -111,6 +107,10 @@ class Evidence:
     # The list
 
     @cached_property
+    def pages(self) -> list[Step]:
+        return [step_of(page) for page in self.listing.pages]
+
+    @cached_property
     def tool_count(self) -> int | None:
         return self.listing.size if self.listing.served else None
 
@@ -118,7 +118,7 @@ class Evidence:
     def no_list(self) -> Obstacle | None:
         """Why there is no first page."""
         first = self.listing.first
-        if self.pages:
+        if self.listing.pages:
             return None
         if first is None:
             return Obstacle(causes.LIST_NOT_READ)
@@ -136,34 +136,23 @@ class Evidence:
         return None
 
     @cached_property
-    def odd_tools(self) -> list[Tool]:
-        """Those whose shape some client may refuse."""
-        return [tool for tool in self.seen.tools if not tool.shared.once(_suits_all)]
-
-    @cached_property
-    def duplicates(self) -> list[Obstacle]:
-        """One for each tool whose name an earlier one has."""
-        names, found = set(), []
-        for place, tool in enumerate(self.seen.tools):
-            if isinstance(tool.name, str):
-                if tool.name in names:
-                    found.append(Obstacle(causes.DUPLICATE_NAME, tool.page, f"{tool.label} is listed twice", place))
-                names.add(tool.name)
-        return found
+    def list_suits_all(self) -> bool:
+        """Whether no page has a quirk, or a shape that some client may refuse."""
+        return all(
+            not found
+            and strictest.fits(page.result, strictest.ModernPage if page.sent_version else strictest.LegacyPage)
+            for page, found in self.pages
+        )
 
     def breaches(self, limit: ToolLimit) -> list[Obstacle]:
         """One for each tool that breaks a limit, as if it cost that tool alone."""
         if limit not in self._breaches:
-            self._breaches[limit] = [
-                Obstacle(breach[0], tool.page, f"{tool.label}: {breach[1]}", place)
-                for place, tool in enumerate(self.seen.tools)
-                if (breach := limit(tool.shared))
-            ]
+            found = []
+            for place, cause, detail in limit(self._definitions):
+                tool = self.seen.tools[place]
+                found.append(Obstacle(cause, tool.page, f"{tool.label}: {detail}", place))
+            self._breaches[limit] = found
         return self._breaches[limit]
-
-
-def _suits_all(tool: Definition) -> bool:
-    return flaw_in(tool.document, models.STRICTEST_TOOL, NEWEST) is None
 
 
 def failure_of(page: Exchange) -> Obstacle:
@@ -172,7 +161,3 @@ def failure_of(page: Exchange) -> Obstacle:
     may_come_later = page.status == 202 and page.response is None  # on a GET stream, which we did not open
     cause = causes.NOT_ANSWERED if may_pass or may_come_later else causes.LIST_REFUSED
     return Obstacle(cause, page, f"tools/list drew {page.summary}")
-
-
-def costing_all(obstacles: Iterable[Obstacle]) -> list[Obstacle]:
-    return [obstacle._replace(drops=None) for obstacle in obstacles]

@@ -1,8 +1,8 @@
 """What stands between an SDK that has a session and every tool of the list."""
 
-from checks.clients import causes
+from checks.clients import causes, tool_limits
 from checks.clients.connecting import Session
-from checks.clients.evidence import DISCOVERED, Evidence, costing_all, failure_of
+from checks.clients.evidence import DISCOVERED, Evidence, failure_of
 from checks.clients.models import Models
 from checks.clients.obstacles import misfit, misfit_tools, untolerated
 from checks.clients.outcome import Obstacle
@@ -25,7 +25,7 @@ def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstac
     obstacles = _after_notification(client.handshake, evidence)
     obstacles += _in_any_era(client, client.handshake.models, evidence, session)
     for limit in client.handshake.list_limits:
-        obstacles += costing_all(evidence.breaches(limit))
+        obstacles += [breach._replace(drops=None) for breach in evidence.breaches(limit)]
     return list(map(_carried_over, obstacles)) if read_in else obstacles
 
 
@@ -37,14 +37,12 @@ def _in_any_era(client: Sdk, models: Models, evidence: Evidence, session: Sessio
         if not evidence.listing.size:
             return []
         obstacles.append(Obstacle(causes.TOOLS_UNDECLARED, evidence.seen.greeting))
-    for step in evidence.pages:
-        if step.quirks:
-            obstacles += untolerated(client, step)
-        obstacles += misfit(step.exchange, step.exchange.result, models.page)
-    if evidence.odd_tools:
-        obstacles += misfit_tools(evidence.odd_tools, models.tool)
+    if not evidence.list_suits_all:
+        for step in evidence.pages:
+            obstacles += untolerated(client, step) + misfit(step.exchange, step.exchange.result, models.page)
+        obstacles += misfit_tools(evidence.seen.tools, models.tool)
     if client.keys_tools_by_name:
-        obstacles += evidence.duplicates
+        obstacles += evidence.breaches(tool_limits.names_are_unique)
     listing = evidence.listing
     if listing.last is not listing.first or listing.truncated:
         obstacles += _of_later_pages(client.paging, listing)

@@ -1,6 +1,5 @@
 """The limits that model APIs put on every request's tools, as their vendors or users state them. None was run."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -15,7 +14,7 @@ SOURCES_READ = "2026-12-29"
 class Limit(NamedTuple):
     says: str
     source: str
-    breaches: Callable[[Evidence], list[Obstacle]]
+    test: ToolLimit
 
 
 @dataclass(frozen=True)
@@ -36,44 +35,38 @@ class ModelApi:
 def refusals(api: ModelApi, evidence: Evidence) -> list[Obstacle]:
     """What stands against a request with all the server's tools. An API refuses such a request whole."""
     listing = evidence.listing
-    if not listing.served:
-        is_explained = evidence.no_list and evidence.no_list.cause.is_doubt
-        return [
-            evidence.no_list if evidence.no_list and is_explained else Obstacle(causes.LIST_NOT_READ, listing.first)
-        ]
-    obstacles = [
-        breach._replace(drops=None, source=limit.source) for limit in api.limits for breach in limit.breaches(evidence)
-    ]
+    if evidence.no_list and evidence.no_list.cause.is_doubt:
+        return [evidence.no_list]
+    if evidence.tool_count is None:
+        return [Obstacle(causes.LIST_NOT_READ, listing.first)]
+    obstacles = []
+    for limit in api.limits:
+        for breach in evidence.breaches(limit.test):
+            obstacles.append(breach._replace(drops=None, source=limit.source))
     if listing.truncated:
         obstacles.append(Obstacle(causes.LIST_NOT_READ, listing.last))
     return obstacles
 
 
-def _each_tool(limit: ToolLimit) -> Callable[[Evidence], list[Obstacle]]:
-    return lambda evidence: evidence.breaches(limit)
-
-
 def _names(pattern: str, source: str) -> Limit:
-    return Limit(f"A name matches `{pattern}`", source, _each_tool(tool_limits.name_matches(pattern)))
+    return Limit(f"A name matches `{pattern}`", source, tool_limits.names_match(pattern))
+
+
+def _argument_names(pattern: str, source: str) -> Limit:
+    return Limit(f"An argument's name matches `{pattern}`", source, tool_limits.property_names_match(pattern))
 
 
 def _root_lacks(keywords: str, source: str) -> Limit:
     says = f"The root of an input schema has none of {', '.join(f'`{keyword}`' for keyword in keywords.split())}"
-    return Limit(says, source, _each_tool(tool_limits.root_lacks(*keywords.split())))
+    return Limit(says, source, tool_limits.roots_lack(keywords.split()))
 
 
 def _takes_an_object(source: str) -> Limit:
-    return Limit("An input schema is of type `object`", source, _each_tool(tool_limits.takes_an_object))
+    return Limit("An input schema is of type `object`", source, tool_limits.inputs_are_objects)
 
 
 def _at_most(count: int, source: str) -> Limit:
-    def breaches(evidence: Evidence) -> list[Obstacle]:
-        listing = evidence.listing
-        if listing.size <= count:
-            return []
-        return [Obstacle(causes.TOO_MANY_TOOLS, listing.first, f"there are {listing.size} tools, and {count} may be")]
-
-    return Limit(f"A request has at most {count} tools", source, breaches)
+    return Limit(f"A request has at most {count} tools", source, tool_limits.at_most(count))
 
 
 _GITHUB = "https://github.com/"
@@ -91,7 +84,7 @@ OPENAI = ModelApi(
         Limit(
             "An array in an input schema has `items`",
             _GITHUB + "ogx-ai/ogx/issues/3004",
-            _each_tool(tool_limits.arrays_have_items),
+            tool_limits.arrays_have_items,
         ),
         _at_most(128, _GITHUB + "vishalmysore/Tools4AI/issues/16"),
     ),
@@ -103,17 +96,13 @@ ANTHROPIC = ModelApi(
         _takes_an_object(_GITHUB + "anthropics/anthropic-sdk-python/blob/main/src/anthropic/types/tool_param.py"),
         _names("[A-Za-z0-9_-]{1,128}", _GITHUB + "home-assistant/core/issues/147760"),
         _root_lacks("oneOf anyOf allOf", _GITHUB + "langchain-ai/langchain/issues/39271"),
-        Limit(
-            "An argument's name matches `[A-Za-z0-9_.-]{1,64}`",
-            _GITHUB + "n8n-io/n8n/issues/30590",
-            _each_tool(tool_limits.property_names_are_plain),
-        ),
+        _argument_names("[A-Za-z0-9_.-]{1,64}", _GITHUB + "n8n-io/n8n/issues/30590"),
         Limit(
             "An input schema is valid JSON Schema",
             _GITHUB + "anthropics/claude-code/issues/86664",
-            _each_tool(tool_limits.input_schema_is_valid),
+            tool_limits.input_schemas_are_valid,
         ),
-        Limit("Names are unique", _GITHUB + "onyx-dot-app/onyx/issues/9229", lambda evidence: evidence.duplicates),
+        Limit("Names are unique", _GITHUB + "onyx-dot-app/onyx/issues/9229", tool_limits.names_are_unique),
     ),
 )
 GEMINI = ModelApi(

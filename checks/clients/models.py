@@ -182,11 +182,3 @@ PYTHON_2_MODERN = Models(
     ),
     _pydantic.tool(_nullable_record({**_OBJECT_ROOT, **_DIALECT}), _nullable_record(_DIALECT), _PYTHON_2_EXTRAS),
 )
-
-# Nearly every handshake and tool fits these, and is then not tried on each client. So they must be the strictest.
-STRICTEST_HANDSHAKE = _zod.handshake(
-    _zod.capabilities(OBJECT, {**_zod.tasks(OBJECT), **_EXTENSIONS, "elicitation": Record({"applyDefaults": FLAG})}),
-    {**_ABOUT, **_zod.icons()},
-    _TASK_META,
-)
-STRICTEST_TOOL = _typescript(OBJECT, _zod.schema(OBJECT, _DIALECT)).tool

@@ -41,7 +41,7 @@ TYPESCRIPT_1 = Sdk(
     source="https://github.com/modelcontextprotocol/typescript-sdk",
     tolerates=_FETCH | _OFFICIAL | {quirks.EVENTS_TYPE_CAPITALS},
     handshake=Handshake(
-        versions=HANDSHAKE_VERSIONS, models=models.TYPESCRIPT_1, list_limits=(tool_limits.output_schema_compiles,)
+        versions=HANDSHAKE_VERSIONS, models=models.TYPESCRIPT_1, list_limits=(tool_limits.output_schemas_compile,)
     ),
 )
 TYPESCRIPT_2 = replace(

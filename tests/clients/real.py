@@ -23,6 +23,7 @@ from pathlib import Path
 import trio
 
 from checks.clients import judge_clients
+from checks.clients.causes import SCANNER_ERROR
 from checks.clients.sdks import SDKS
 from checks.listing import TOOLS
 from checks.observe import Observation
@@ -126,7 +127,7 @@ def compare(cases, observations, experiences):
         ours, listed = judge_clients(seen), seen.listings[TOOLS].size
         for client, experience in experiences[case.name].items():
             outcome, obstacle, tools_lost, _ = ours[client]
-            if outcome == "unknown":
+            if outcome == "unknown" and obstacle.cause is not SCANNER_ERROR:
                 tally[obstacle.cause.id] += 1
                 continue
             if "failed" in experience:
