@@ -7,7 +7,7 @@ INSTALL := $(call install,$(VENV)) --constraint constraints.txt
 # More workers than a small machine has cores, because many tests wait.
 PYTEST := $(BIN)/pytest --quiet --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo scan test test-all smoke lint bench docs notebooks constraints
+.PHONY: demo scan test test-all smoke lint newest-clients bench docs notebooks constraints
 
 demo: $(VENV)/.product
 	$(BIN)/mcp-rollcall demo
@@ -38,6 +38,20 @@ lint: $(VENV)/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Where the newest release of each client's major version differs from our outcomes. Needs Node.js.
+NEWEST := .venv-newest-clients
+newest-clients: $(VENV)/.test
+	rm -rf $(NEWEST)
+	$(PYTHON) -m venv $(NEWEST)/python-1
+	$(PYTHON) -m venv $(NEWEST)/python-2
+	$(call install,$(NEWEST)/python-1) 'mcp==1.*'
+	$(call install,$(NEWEST)/python-2) 'mcp==2.*'
+	npm install --prefix $(NEWEST) --ignore-scripts --no-audit --no-fund \
+		@modelcontextprotocol/sdk@1 @modelcontextprotocol/client@2 @ai-sdk/mcp@1 zod
+	cp tests/sdk/typescript_client.mjs $(NEWEST)
+	@npm list --prefix $(NEWEST); ls -d $(NEWEST)/python-?/lib/*/site-packages/mcp-*
+	$(BIN)/python -m tests.clients.real --installed $(NEWEST) $(ARGS)
 
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/bench.py $(ARGS)

@@ -10,6 +10,7 @@ from checks.rule import Rule
 from checks.transcript import Depth
 from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
+from scanner.check.selection import client_ids
 from scanner.interrupts import Interrupted
 
 if TYPE_CHECKING:
@@ -29,11 +30,12 @@ def check(
     strict: bool = False,
     require_ready: bool = False,
     allow_risky_probes: bool = False,
+    clients: Sequence[str] = (),
 ) -> CheckResult:
     """Judge the server at a URL, or the stdio server that a list of arguments starts. No real tool is called."""
     if depth not in tuple(Depth):
         raise RollcallError(f"depth is quick, census or full, not {depth!r}")
-    policy = Policy(strict, require_ready)
+    policy = Policy(strict, require_ready, client_ids([clients] if isinstance(clients, str) else clients))
     request = Check(target, Depth(depth), timeout, token=token, headers=headers or {}, house_rules=rules, policy=policy)
     try:
         return run_check(replace(request, allow_risky_probes=allow_risky_probes))

@@ -8,12 +8,20 @@ from checks.clients.model_apis import MODEL_APIS, ModelApi
 from checks.clients.outcome import ClientOutcome, Compatibility, Obstacle, conclude
 from checks.clients.sdk import Sdk
 from checks.clients.sdks import SDKS
+from checks.errors import RollcallError
 from checks.observe import Observation
 from checks.text import quote
 
 Client = Sdk | ModelApi
 
 CLIENTS: dict[str, Client] = {client.id: client for client in (*SDKS, *MODEL_APIS)}
+
+
+def client_named(name: str) -> Client:
+    id_ = name.strip().lower()
+    if id_ not in CLIENTS:
+        raise RollcallError(f"there is no client {name!r}; choose from {', '.join(CLIENTS)}")
+    return CLIENTS[id_]
 
 
 def judge_clients(seen: Observation) -> dict[str, Compatibility]:

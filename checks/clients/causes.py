@@ -218,8 +218,8 @@ TOO_MANY_TOOLS = Cause(
 
 DISCOVER_NOT_SENT = _doubt(
     "discover_not_sent",
-    "The client opens with server/discover, which we send neither over HTTP+SSE nor to a server that it may crash.",
-    "Serve Streamable HTTP with a current SDK.",
+    "The client opens with server/discover, which we did not send.",
+    "Serve Streamable HTTP with a current SDK. Where it was withheld, check --allow-risky-probes sends it.",
 )
 NOT_SENT = _doubt("not_sent", "The client would send a request that we did not.", "Try the client itself.")
 NOT_ANSWERED = _doubt(

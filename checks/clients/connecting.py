@@ -40,7 +40,7 @@ def _discover(client: Sdk, discovery: Discovery, evidence: Evidence) -> tuple[li
     if step is None:
         return [_without_discover(client, evidence)], None
     sent = step.exchange
-    if sent.result is None and (signals.is_throttled(sent) or _was_not_read(sent)):
+    if sent.result is None and (evidence.seen.era_is_in_doubt or _was_not_read(sent)):
         return [Obstacle(causes.NOT_ANSWERED, sent, f"server/discover drew {sent.summary}")], None
     unread = untolerated(client, step) if sent.accepted or sent.result is not None else []
     if sent.result is not None and DISCOVERED in hello.offered_versions(sent):
@@ -60,10 +60,16 @@ def _was_not_read(sent: Exchange) -> bool:
 
 
 def _without_discover(client: Sdk, evidence: Evidence) -> Obstacle:
-    """A server that does not know the last legacy revision knows no later one, whatever discover would draw."""
+    """A doubt, unless the client needs a modern server and this one has shown in another way that it is none."""
     seen = evidence.seen
-    if client.handshake is None and seen.era is Era.LEGACY and (seen.protocol_version or OFFERED) < OFFERED:
-        return Obstacle(causes.NO_MODERN_REVISION, seen.handshake, f"its newest version is {seen.protocol_version}")
+    is_sse = seen.transport is Transport.HTTP_SSE  # on which the Python SDK 2 serves both eras
+    if client.handshake is None and seen.era is Era.LEGACY and (not is_sse or seen.protocol_version != OFFERED):
+        shown_by = seen.handshake if is_sse else seen.modern_opening
+        return Obstacle(causes.NO_MODERN_REVISION, shown_by, "the server is of the legacy era")
+    if is_sse:
+        return Obstacle(causes.DISCOVER_NOT_SENT, None, "we send no server/discover over HTTP+SSE")
+    if reason := seen.transcript.withheld.get("discover"):
+        return Obstacle(causes.DISCOVER_NOT_SENT, None, f"server/discover was withheld: {reason}")
     return Obstacle(causes.DISCOVER_NOT_SENT)
 
 

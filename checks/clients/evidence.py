@@ -45,9 +45,9 @@ class Evidence:
         """The first request to the listed URL, if it has quirks. Our later ones went straight to where it led."""
         is_sse = self.transport is Transport.HTTP_SSE
         if is_sse:
-            opening = [exchange for exchange in self.seen.transcript.exchanges if exchange.reply.announced][-1:]
+            opening = [exchange for exchange in self.seen.all("get") if exchange.reply.announced]
         else:
-            opening = [exchange for exchange in self.seen.all("initialize", "discover") if exchange.redirects]
+            opening = [exchange for exchange in self.seen.all(*hello.OPENING_PROBES) if exchange.redirects]
         if not opening or not (listed := parse_url(self.seen.transcript.url)):
             return None
         found = list(quirks.of_route(listed, opening[0]))
@@ -93,7 +93,7 @@ class Evidence:
             return Obstacle(causes.SESSION_LOST, failed[0]) if lost_its_session(failed[0]) else None
         last = failed[-1]
         is_certain = last.status is not None and last.status <= 500 and not signals.is_throttled(last)
-        cause = causes.NOTIFICATION_REFUSED if is_certain else causes.NOT_ANSWERED
+        cause = causes.NOTIFICATION_REFUSED if is_certain and not self.seen.harm else causes.NOT_ANSWERED
         return Obstacle(cause, last, f"notifications/initialized drew {last.summary}")
 
     @cached_property

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from checks.revisions import HEADLINE
 from checks.text import printable
-from scanner.check.result import CheckFinding, CheckResult
+from scanner.check.result import CheckClient, CheckFinding, CheckResult
 
 _LEVELS = ("readiness", "must", "should", "practice")
 _VERDICTS = {"ready": ("READY", "green"), "not_ready": ("NOT READY", "red"), "unknown": ("READINESS UNKNOWN", "yellow")}
@@ -17,6 +17,7 @@ _VERDICTS["ahead"] = ("AHEAD", "yellow")
 _ERAS = {"modern": "modern only", "dual": "dual-era", "legacy": "legacy"}
 _TRANSPORTS = {"streamable_http": "Streamable HTTP", "http_sse": "HTTP+SSE", "stdio": "stdio"}
 _MARKS = {"fail": "FAIL", "inconclusive": "UNSURE", "error": "ERROR"}
+_CLIENTS_HEADING = "Clients, as far as connecting and listing tools:"
 _BADGE_COLOURS = {"green": "#1a7f37", "red": "#c2492f", "yellow": "#6a7480"}
 
 
@@ -71,6 +72,30 @@ def _caution(result: CheckResult) -> str:
     )
 
 
+def _client_outcome(client: CheckClient) -> str:
+    if client.basis == "documented" and client.outcome != "unknown":
+        return "within its documented limits" if client.outcome == "works" else "breaks a documented limit"
+    if client.outcome == "loses_tools" and client.tools_lost:
+        return f"loses {client.tools_lost} {'tool' if client.tools_lost == 1 else 'tools'}"
+    return client.outcome.replace("_", " ")
+
+
+def _client_evidence(client: CheckClient) -> str:
+    """What goes wrong, and the fix."""
+    seen = (client.message or client.meaning or "").removesuffix(".")
+    exchange = "" if client.exchange is None else f" [exchange {client.exchange}]"
+    source = f" {client.source}" if client.basis == "documented" and client.outcome != "unknown" else ""
+    return f"{seen}{exchange}. Fix: {client.fix}{source}"
+
+
+def _client_line(client: CheckClient, width: int) -> Text:
+    colour = "green" if client.outcome == "works" else "red" if client.fails_run else "yellow"
+    line = Text.assemble(f"  {client.client:{width}}  ", (_client_outcome(client), colour))
+    if client.cause:
+        line.append(f" ({client.cause}): {printable(_client_evidence(client))}")
+    return line
+
+
 def text_lines(result: CheckResult) -> Iterator[Text]:
     """Our own part is ASCII, so it reads the same on any terminal."""
     verdict, colour = _VERDICTS[result.readiness]
@@ -98,6 +123,11 @@ def text_lines(result: CheckResult) -> Iterator[Text]:
         yield Text(f"Not probed ({hint}): {', '.join(unprobed)}", "dim")
     if result.withheld:
         yield Text(_caution(result), "yellow")
+    if result.clients:
+        yield Text()
+        yield Text(_CLIENTS_HEADING)
+        width = max(len(client.client) for client in result.clients)
+        yield from (_client_line(client, width) for client in result.clients)
 
 
 def as_text(result: CheckResult) -> str:
@@ -123,7 +153,16 @@ def as_markdown(result: CheckResult) -> str:
     blocks += [f"**To become ready:** {result.upgrade}"] if result.upgrade else []
     if result.withheld:
         blocks.append(_caution(result))
-    return "\n\n".join(blocks + ([f"Rules: {_totals(result)}."] if result.findings else []))
+    if result.findings:
+        blocks.append(f"Rules: {_totals(result)}.")
+    if result.clients:
+        blocks += [_CLIENTS_HEADING, "\n".join(map(_client_item, result.clients))]
+    return "\n\n".join(blocks)
+
+
+def _client_item(client: CheckClient) -> str:
+    why = f" (`{client.cause}`): {_code(_client_evidence(client))}" if client.cause else ""
+    return f"- `{client.client}`: {_client_outcome(client)}{why}"
 
 
 def as_junit(result: CheckResult) -> str:
@@ -139,9 +178,13 @@ def as_junit(result: CheckResult) -> str:
         tag = "failure" if finding.fails_run else {"pass": None, "error": "error"}.get(finding.outcome, "skipped")
         message = f"{finding.outcome} ({finding.level}): {_evidence(finding)}"
         case(finding.rule.partition(".")[0], finding.rule, tag, message, f"{finding.fix} {finding.spec_url or ''}")
+    for client in result.clients:
+        tag = "failure" if client.fails_run else None if client.outcome == "works" else "skipped"
+        case("clients", client.client, tag, f"{_client_outcome(client)} ({client.cause})", _client_evidence(client))
+    is_explained = any(each.fails_run for each in result.findings) or any(each.fails_run for each in result.clients)
     if result.error:
         case("run", "run", "error", result.error)
-    elif result.exit_code and not any(finding.fails_run for finding in result.findings):
+    elif result.exit_code and not is_explained:
         case("run", "readiness", "failure", f"readiness is {result.readiness}")
     for count, path in (
         ("tests", "testcase"),

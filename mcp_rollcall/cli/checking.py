@@ -22,7 +22,7 @@ from mcp_rollcall.cli.check_formats import RENDERERS, text_lines
 from mcp_rollcall.cli.terminal import console, say
 from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
-from scanner.check.selection import load_house_rules
+from scanner.check.selection import client_ids, load_house_rules
 from scanner.interrupts import Interrupted
 from scanner.secrets import parse_headers
 
@@ -90,6 +90,7 @@ def check(
     rules: Annotated[list[Path] | None, typer.Option(metavar="FILE.py", help="Your own rules. Repeatable.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Should-level and inconclusive rules fail too.")] = False,
     require_ready: Annotated[bool, typer.Option("--require-ready", help="Fail unless the server is ready.")] = False,
+    client: Annotated[Texts, typer.Option(metavar="ID", help="Fail unless this client works. Repeatable.")] = None,
     call_tools: Annotated[
         CallTools, typer.Option(help="Call real tools without their required arguments; safe takes read-only ones.")
     ] = CallTools.NONE,
@@ -136,7 +137,7 @@ def check(
             allow_network=allow_network or (), cwd=cwd, call_tools=call_tools.value, max_tools=max_tools,
             triggers=_triggers(trigger, trigger_args, trigger_answer), only=only or (), skip=skip or (),
             house_rules=[rule for path in rules or () for rule in load_house_rules(path)],
-            policy=Policy(strict, require_ready), allow_risky_probes=allow_risky_probes,
+            policy=Policy(strict, require_ready, client_ids(client or ())), allow_risky_probes=allow_risky_probes,
         )  # fmt: skip
         result = run_check(request)
     except RollcallError as error:

@@ -12,6 +12,7 @@ from checks.revisions import HEADLINE, REVISIONS
 from checks.traits import traits_of, upgrade_advice
 from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.evidence import Evidence
+from mcp_rollcall.routines.explain_client import explain_client
 from mcp_rollcall.routines.who import endpoint_ids
 from scanner.formats.scans import Scan, recorded_visit
 
@@ -35,7 +36,7 @@ _READINESS = {
 Row = dict[str, Any]
 
 
-def explain(who: str, scans: Sequence[Scan], rule: str | None = None) -> Iterator[str]:
+def explain(who: str, scans: Sequence[Scan], rule: str | None = None, client: str | None = None) -> Iterator[str]:
     """Lines about each endpoint that `who` means, from the newest scan that has it. They hold a server's text."""
     by_id = {scan.id: scan for scan in scans if scan.status != "running"}
     if not by_id:
@@ -54,7 +55,12 @@ def explain(who: str, scans: Sequence[Scan], rule: str | None = None) -> Iterato
             raise RollcallError(f"scan {scan.id} was graded by no rule {rule!r}; {mend}")
         yield from [""] * bool(place)
         yield from _heading(scan, row, evidence)
-        yield from _finding(rules[rule], evidence) if rule else _access_and_readiness(row, rules, evidence)
+        if rule:
+            yield from _finding(rules[rule], evidence)
+        if client:
+            yield from explain_client(client, scan, row["endpoint_id"], evidence)
+        if not (rule or client):
+            yield from _access_and_readiness(row, rules, evidence)
     if more := len(rows[MAX_ENDPOINTS:]):
         yield from ("", f"{more} more endpoints match; name one by its URL or id.")
 

@@ -1,11 +1,13 @@
 """The result of a check, with every secret already scrubbed, and the exit code that it leads to."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from checks.access import ADVICE, REASONS
+from checks.clients import CLIENTS, judge_clients
+from checks.clients.outcome import ClientOutcome
 from checks.facts import describe
 from checks.grade import Finding, Outcome, Readiness, Verdict
 from checks.observe import Observation
@@ -26,6 +28,7 @@ _MORE_FACTS = ("server_name", "server_version", "tool_count", "framework", "plat
 class Policy:
     strict: bool = False
     require_ready: bool = False
+    clients: tuple[str, ...] = ()  # the ids of those that must work
 
     def objects_to(self, finding: Finding) -> bool:
         if finding.outcome is not Outcome.FAIL:
@@ -46,6 +49,24 @@ class CheckFinding:
     meaning: str
     fix: str
     spec_url: str | None
+
+
+@dataclass(frozen=True)
+class CheckClient:
+    client: str
+    title: str
+    version: str
+    kind: str
+    basis: str
+    source: str
+    outcome: str
+    tools_lost: int | None
+    fails_run: bool
+    cause: str | None = None
+    meaning: str | None = None
+    message: str | None = None
+    fix: str | None = None
+    exchange: int | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +96,7 @@ class CheckResult:
     platform: str | None = None
     edge: str | None = None
     withheld: dict[str, str] = field(default_factory=dict)  # probes that were not risked, each with why
+    clients: list[CheckClient] = field(default_factory=list)
 
     def to_json(self) -> str:
         versions = {"schema_version": SCHEMA_VERSION, "tool_version": VERSION, "ruleset_version": RULESET_VERSION}
@@ -100,7 +122,8 @@ def result_of(
         if (rule := selected.get(each.rule))
     ]  # fmt: skip
     musts = [finding.outcome for finding in findings if finding.level == Level.MUST]
-    failed = any(finding.fails_run for finding in findings)
+    clients = list(_clients(seen, policy, scrubber))
+    failed = any(finding.fails_run for finding in findings) or any(client.fails_run for client in clients)
     failed |= policy.require_ready and verdict.readiness is not Readiness.READY
     error = _reason_for_no_verdict(seen, findings, failed)
     if not (error or failed) and seen.is_open:
@@ -118,10 +141,29 @@ def result_of(
         must_passed=musts.count(Outcome.PASS),
         must_failures=musts.count(Outcome.FAIL),
         findings=findings,
+        clients=clients,
         withheld=dict(seen.transcript.withheld),
         exchanges=[shown_exchange(exchange, scrubber) for exchange in seen.transcript.exchanges],
         **{name: facts[name] for name in (*_SERVER_FACTS, *_MORE_FACTS) if name in facts},
     )
+
+
+def _clients(seen: Observation, policy: Policy, scrubber: Scrubber) -> Iterator[CheckClient]:
+    for id_, (outcome, obstacle, tools_lost, _) in judge_clients(seen).items():
+        client, fails_run = CLIENTS[id_], id_ in policy.clients and outcome is not ClientOutcome.WORKS
+        about = (id_, client.title, client.version, client.kind, client.basis, client.source)
+        shown = CheckClient(*about, outcome.value, tools_lost, fails_run)
+        if obstacle:
+            shown = replace(
+                shown,
+                source=obstacle.source or client.source,
+                cause=obstacle.cause.id,
+                meaning=obstacle.cause.meaning,
+                message=scrubber.clean(obstacle.detail) or None,
+                fix=obstacle.cause.fix,
+                exchange=seen.places.get(id(obstacle.exchange)),
+            )
+        yield shown
 
 
 def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], failed: bool) -> str | None:

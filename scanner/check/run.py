@@ -105,6 +105,8 @@ def _scope(check: Check, wanted: list[Rule]) -> Scope:
     if not check.target:
         raise RollcallError("name a URL, or a command after --")
     used = {probe for rule in wanted for probe in rule.probes} | {"no-token", "pulse"}
+    if check.policy.clients:
+        used.add("string-id")  # as some clients' first request has
     return Scope(
         check.depth,
         Transport.STREAMABLE_HTTP if is_url else Transport.STDIO,

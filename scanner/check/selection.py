@@ -1,4 +1,4 @@
-"""Which rules a check applies: the catalogue, the owner's own, and --only and --skip."""
+"""What a check demands: the catalogue and the owner's own rules, --only and --skip, and --client."""
 
 import difflib
 import runpy
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from checks.catalogue import CATALOGUE
+from checks.clients import client_named
 from checks.errors import RollcallError
 from checks.probes import Probe
 from checks.rule import Rule, rules_in
@@ -51,6 +52,11 @@ def matching(rules: Sequence[Rule], patterns: Iterable[str]) -> list[Rule]:
             mend = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
             raise RollcallError(f"there is no rule or group {name!r}; {mend}")
     return [rule for rule in rules if rule.id in names or rule.group in names]
+
+
+def client_ids(names: Iterable[str]) -> tuple[str, ...]:
+    """Each name is an id, or several with commas between."""
+    return tuple(client_named(part).id for name in names for part in name.split(","))
 
 
 def select(rules: Sequence[Rule], only: Sequence[str], skip: Sequence[str]) -> dict[str, Rule]:

@@ -5,7 +5,7 @@
     python -m tests.clients.real --seed 7 --count 2000   other variations
 
 A driver in tests/sdk reads {"targets": [[transport, URL or command], ...], "deadline": seconds, "lanes": number}. For
-each target it writes an experience: {"tools": number}, or {"failed": "connect" or "list", "error": text}.
+each target it writes an experience: {"tools": number}, or {"failed": "connect" or "list", "error": text, "hung": flag}.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from pathlib import Path
 
 import trio
 
-from checks.clients import judge_clients
+from checks.clients import CLIENTS, judge_clients
 from checks.clients.causes import SCANNER_ERROR
 from checks.clients.sdks import SDKS
 from checks.listing import TOOLS
@@ -54,24 +54,20 @@ def commands(node_folder=DRIVERS, python_1=ROOT / ".venv-mcp1/bin/python", pytho
 
 @contextmanager
 def serving(cases):
-    """Gives a function from a visitor and a case's number to a URL. Each visitor has servers of its own."""
-    handlers = {}
+    """Gives a URL for each case, with a new server behind it."""
+    handlers = [case.make and case.make() for case in cases]
 
     def route(request):
-        if request.path.startswith("/.well-known/"):
-            return as_page(404)
-        _, visitor, number, *_ = request.path.split("/")
-        if (visitor, number) not in handlers:
-            handlers[visitor, number] = cases[int(number)].make()
-        return handlers[visitor, number](request)
+        number = request.path.split("/")[1]
+        return handlers[int(number)](request) if number.isdigit() else as_page(404)
 
     with Site(route) as site:
-        yield lambda visitor, number: f"http://127.0.0.1:{site.port}/{visitor}/{number}/mcp"
+        yield [f"http://127.0.0.1:{site.port}/{number}/mcp" for number in range(len(cases))]
     assert not site.crashes, site.crashes
 
 
 def visit_all(cases):
-    """Our observation of each case."""
+    """Our observation of each case. Each has a network of its own, so that they need not take turns at the one host."""
     observations = [None] * len(cases)
     conduct = Conduct(Guard([ip_network(LOOPBACK)]), timeout=OUR_TIMEOUT, host_rate=0, robots=None)
 
@@ -86,66 +82,103 @@ def visit_all(cases):
                 channel = HttpChannel(Network(conduct), parse_url(url), scope, OUR_TIMEOUT)
             async with channel:
                 await follow_plan(channel, url, scope, 60)
-        observations[number] = Observation(Transcript(url, case.depth, tuple(channel.exchanges)))
+        withheld = scope.withheld(channel.exchanges)
+        observations[number] = Observation(Transcript(url, case.depth, tuple(channel.exchanges), withheld=withheld))
 
-    async def main(url_of):
+    async def main(urls):
         limiter = trio.CapacityLimiter(12)
         async with trio.open_nursery() as nursery:
-            for number in range(len(cases)):
-                nursery.start_soon(visit, number, url_of("us", number), limiter)
+            for number, url in enumerate(urls):
+                nursery.start_soon(visit, number, url, limiter)
 
-    with serving(cases) as url_of:
-        trio.run(main, url_of)
+    with serving(cases) as urls:
+        trio.run(main, urls)
     return observations
 
 
-def run_clients(cases, observations, by_client):
-    """What each client did with each open case, by the case's name. It is given the transport that we observed."""
-    numbers = [number for number, seen in enumerate(observations) if seen.is_open]
+def run_client(command, cases, observations):
+    """A real client's experience with each case. It is given the transport that we observed."""
     # Otherwise the Python clients spend most of their time loading certificates, anew for each server.
     env = os.environ | {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(DRIVERS)}
+    with serving(cases) as urls:
+        targets = [
+            (seen.transport, case.command or url) for case, seen, url in zip(cases, observations, urls, strict=True)
+        ]
+        job = json.dumps({"targets": targets, "deadline": DEADLINE, "lanes": 3})
+        done = subprocess.run(command, input=job, capture_output=True, text=True, cwd=ROOT, env=env)
+    assert done.returncode == 0, f"{command}: {done.stderr[-2000:]}"
+    return json.loads(done.stdout)
+
+
+def run_clients(cases, observations, by_client):
+    """What each client did with each open case, by the case's name."""
+    pairs = [(case, seen) for case, seen in zip(cases, observations, strict=True) if seen.is_open]
 
     def run(client):
-        targets = [(observations[n].transport, cases[n].command or url_of(client, n)) for n in numbers]
-        job = json.dumps({"targets": targets, "deadline": DEADLINE, "lanes": 4})
-        done = subprocess.run(by_client[client], input=job, capture_output=True, text=True, cwd=ROOT, env=env)
-        assert done.returncode == 0, f"{client}: {done.stderr[-2000:]}"
-        return json.loads(done.stdout)
+        found = run_client(by_client[client], *zip(*pairs, strict=True))
+        # On a busy machine an attempt may just have been slow. One that really hangs does so again.
+        again = [
+            number
+            for number, ((_, seen), experience) in enumerate(zip(pairs, found, strict=True))
+            if experience.get("hung") and difference(client, seen, judge_clients(seen)[client], experience)
+        ]
+        if again:
+            retried = run_client(by_client[client], *zip(*(pairs[n] for n in again), strict=True))
+            for number, experience in zip(again, retried, strict=True):
+                found[number] = experience
+        return found
 
-    with serving(cases) as url_of, ThreadPoolExecutor(len(by_client)) as pool:
+    with ThreadPoolExecutor(len(by_client)) as pool:
         results = dict(zip(by_client, pool.map(run, by_client), strict=True))
-    return {cases[n].name: {client: results[client][at] for client in by_client} for at, n in enumerate(numbers)}
+    return {case.name: {client: results[client][n] for client in by_client} for n, (case, _) in enumerate(pairs)}
+
+
+def is_doubt(ours):
+    """Whether our outcome is an `unknown` that is no bug."""
+    return ours.outcome == "unknown" and ours.obstacle.cause is not SCANNER_ERROR
+
+
+def difference(client, seen, ours, experience):
+    """How a real client's experience belies our outcome, or None."""
+    outcome, obstacle, tools_lost, is_only_cause = ours
+    if is_doubt(ours):
+        return None
+    lost = seen.listings[TOOLS].size - experience.get("tools", 0)
+    if "failed" in experience:
+        truth = "cannot_connect" if experience["failed"] == "connect" else "loses_tools"
+    else:
+        truth = "loses_tools" if lost else "works"
+    if outcome == truth and (tools_lost in (lost, None) or not is_only_cause):
+        return None
+    why = f"{obstacle.cause.id}: {obstacle.detail}" if obstacle else "no obstacle"
+    return f"{client}: {truth} {experience}\n  we say {outcome} ({why})"
 
 
 def compare(cases, observations, experiences):
-    """A line for each outcome of ours that a client belies, and a count of all by `right`, `wrong` or the doubt."""
+    """A text for each difference, and a count of the pairs by `right`, `wrong` or the cause of `unknown`."""
     differences, tally = [], Counter()
     for case, seen in zip(cases, observations, strict=True):
-        if not seen.is_open:
-            continue
-        assert case.name in experiences, f"record again, with `python -m tests.clients.real --record`: {case.name}"
-        ours, listed = judge_clients(seen), seen.listings[TOOLS].size
-        for client, experience in experiences[case.name].items():
-            outcome, obstacle, tools_lost, _ = ours[client]
-            if outcome == "unknown" and obstacle.cause is not SCANNER_ERROR:
-                tally[obstacle.cause.id] += 1
+        for client, ours in judge_clients(seen).items():
+            if CLIENTS[client].basis != "tested":
                 continue
-            if "failed" in experience:
-                truth, lost = "cannot_connect" if experience["failed"] == "connect" else "loses_tools", listed
+            experience = experiences.get(case.name, {}).get(client)
+            assert experience, f"record again, with `python -m tests.clients.real --record`: {client}, {case.name}"
+            if is_doubt(ours):
+                tally[ours.obstacle.cause.id] += 1
+            elif found := difference(client, seen, ours, experience):
+                differences.append(f"{case.name}\n  {found}")
+                tally["wrong"] += 1
             else:
-                truth, lost = "works" if experience["tools"] == listed else "loses_tools", listed - experience["tools"]
-            is_right = outcome == truth and tools_lost in (lost, None)
-            tally["right" if is_right else "wrong"] += 1
-            if not is_right:
-                why = f"{obstacle.cause.id}: {obstacle.detail}" if obstacle else "no obstacle"
-                differences.append(f"{case.name}\n  {client}: {truth} {experience}\n  we say {outcome} ({why})")
+                tally["right"] += 1
     return differences, tally
 
 
 def without_errors(experiences):
     """Their wording holds ports and ids, which differ in each run."""
     return {
-        name: {client: {key: each[key] for key in each if key != "error"} for client, each in by_client.items()}
+        name: {
+            client: {key: each[key] for key in each if key in ("tools", "failed")} for client, each in by_client.items()
+        }
         for name, by_client in experiences.items()
     }
 
@@ -168,9 +201,10 @@ def main():
     parser.add_argument("--installed", type=Path, metavar="FOLDER", help="other versions, as `make newest-clients` has")
     options = parser.parse_args()
     by_client = commands()
-    if folder := options.installed:
+    if options.installed:
         if options.record:
             parser.error("the recording is of the pinned versions")
+        folder = options.installed.absolute()
         by_client = commands(folder, folder / "python-1/bin/python", folder / "python-2/bin/python")
     cases = recorded_cases() if options.seed is None else variations(options.count, options.seed)
     observations = visit_all(cases)

@@ -24,6 +24,10 @@ PAGES = {
     "a ring of pages": {None: (slice(2), "b"), "b": (slice(2, 4), "a"), "a": (slice(2), "b")},
     "a cursor that it refuses": {None: (slice(2), "b")},
 }
+LOOKS_FRAGILE = [
+    ("initialize", ("protocolVersion",), "2025-03-26"),
+    ("initialize", ("capabilities", "experimental"), {}),
+]
 # Each kind of change to the results, how often it is drawn, and the servers that it matters on.
 CONTENTS = (
     (contents.handshake, 5, KINDS[:4]),
@@ -46,7 +50,7 @@ class Case:
 
     @property
     def is_slow(self):
-        return self.command is not None or any(word in self.name for word in ("silence", "health.", "open"))
+        return self.depth is Depth.FULL or any(word in self.name for word in ("silence", "open", "1 MiB", "503"))
 
 
 @dataclass
@@ -111,6 +115,7 @@ def each_oddity():
             yield varied("stateful", wrapper=wrapper)
     for pages in PAGES:
         yield varied("legacy", pages=pages)
+    yield varied("legacy", LOOKS_FRAGILE)
     yield varied("sse", reply=("notifications/initialized", "page 404"))
     yield varied("dual", [("tools/list", ("tools", 1, "name"), "lookup")])
     yield varied("dual", [("tools/list", ("tools", 1, "outputSchema"), {"type": "array"})])

@@ -32,9 +32,9 @@ async def connect(stack, channel):
 
 
 async def attempt(transport, target, deadline):
-    experience = {"failed": "connect"}
+    experience, timer = {"failed": "connect"}, asyncio.timeout(deadline)
     try:
-        async with asyncio.timeout(deadline), AsyncExitStack() as stack:
+        async with timer, AsyncExitStack() as stack:
             client = await connect(stack, TRANSPORTS[transport](target))
             experience = {"failed": "list"}
             experience = {"tools": len((await client.list_tools()).tools)}
@@ -42,7 +42,7 @@ async def attempt(transport, target, deadline):
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if "failed" in experience:
-            experience["error"] = " ".join(repr(error).split())[:200]
+            experience |= {"error": " ".join(repr(error).split())[:200], "hung": timer.expired()}
     return experience
 
 

@@ -57,12 +57,12 @@ async function attempt([transport, target]) {
   };
   const timeUp = async () => {
     await sleep(deadline * 1000);
-    throw new Error("no answer in time");
+    return { failed: step, error: "no answer in time", hung: true };
   };
   try {
     return await Promise.race([work(), timeUp()]);
   } catch (error) {
-    return { failed: step, error: String(error?.message).replace(/\s+/g, " ").slice(0, 200) };
+    return { failed: step, error: String(error?.message).replace(/\s+/g, " ").slice(0, 200), hung: false };
   } finally {
     closers.forEach((close) => close().catch(() => {}));
   }
