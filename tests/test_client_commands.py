@@ -34,7 +34,7 @@ SERVERS = {
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
     with World() as world:
-        urls = {name: world.add(name, handler, f"/mcp?key={KEY}") for name, handler in SERVERS.items()}
+        urls = {name: world.add(name, handler, f"/mcp?room={KEY}") for name, handler in SERVERS.items()}
         folder = scan(tmp_path_factory.mktemp("clients"), urls.values()).folder
         yield SimpleNamespace(urls=urls, folder=folder, query=mcp_rollcall.open_scan(folder).query)
 
@@ -69,6 +69,7 @@ def test_the_documented_queries_give_the_right_answers(town):
     assert best["typescript-2-auto"] == ("cache_hints", 1)  # the twice-flawed one would still fail
 
 
+@pytest.mark.ci
 def test_check_ends_with_a_line_for_each_client_and_fails_only_for_one_that_is_named(town):
     url = town.urls["crashing"]
     shown = cli("check", url, "--only", "tools", "--client", "TypeScript-1, python-2").stdout.splitlines()
@@ -124,11 +125,12 @@ def test_explain_shows_the_evidence(town):
         explained(town.folder, "good.localhost", "cursor")
 
 
-@pytest.mark.parametrize("name", [pytest.param("format-1", marks=pytest.mark.ci), "format-2"])
+@pytest.mark.ci
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_an_older_scan_opens_without_the_tables_and_regrade_fills_them(name, tmp_path):
     folder = shutil.copytree(ROOT / "tests/fixtures" / name, tmp_path / "scan")
     scans = mcp_rollcall.open_scan(folder)
-    assert scans.query("FROM compatibility JOIN clients USING (client)").is_empty()
+    assert scans.query("FROM compatibility JOIN clients USING (scan_id, client)").is_empty()
     with pytest.raises(RollcallError, match="graded without clients; run `mcp-rollcall regrade"):
         explained(folder, scans.query("SELECT endpoint_id FROM endpoints").item(0, 0), "python-1")
     cli("regrade", folder)
@@ -136,4 +138,9 @@ def test_an_older_scan_opens_without_the_tables_and_regrade_fills_them(name, tmp
         "SELECT era, transport, list(client ORDER BY client) FILTER (outcome <> 'works') FROM compatibility "
         "JOIN endpoints USING (endpoint_id) GROUP BY era, transport, endpoint_id ORDER BY ALL"
     )
-    assert rows.rows() == []
+    assert rows.rows() == [
+        ("dual", "streamable_http", None),
+        ("legacy", "http_sse", ["modern-only", "python-2", "typescript-2-auto"]),
+        ("legacy", "streamable_http", ["modern-only"]),
+        ("modern", "streamable_http", ["ai-sdk-1", "python-1", "typescript-1", "typescript-2"]),
+    ]

@@ -141,7 +141,7 @@ def _compile_pattern(pattern: str) -> Iterator[Refusal]:
 
 def _resolve(reference: str, root: Json) -> Any:
     """The schema that a reference leads to, or a refusal."""
-    detail, followed = f"has the $ref {quote(reference, 60)}", set()
+    detail, followed = f"has the $ref {quote(reference, 60)}", set[str]()
     while reference not in ("#", "#/"):
         if not reference.startswith("#"):
             may_resolve = not reference or "$id" in root or reference.startswith(_DRAFT_07)
