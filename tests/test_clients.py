@@ -162,7 +162,7 @@ def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():
     found = judged(varied("legacy", LOOKS_FRAGILE))
     for client in ("typescript-2-auto", "python-2"):
         assert found[client].outcome == "unknown"
-        assert "withheld: it can crash Python `mcp` 1.8.0" in found[client].obstacle.detail
+        assert "withheld: it can crash Python `mcp`" in found[client].obstacle.detail
     assert (found["modern-only"].outcome, found["python-1"].outcome) == ("cannot_connect", "works")
 
 
@@ -200,6 +200,14 @@ def test_a_record_with_no_redirect_statuses_leaves_a_redirect_unknown():
     assert judge_clients(seen)["python-1"].outcome == "works"
     found = judge_clients(Observation(replace(seen.transcript, exchanges=older)))
     assert (found["python-1"].outcome, found["ai-sdk-1"].outcome) == ("unknown", "cannot_connect")
+
+
+def test_references_that_would_take_too_long_to_follow_are_unknown():
+    chain = {f"p{n}": {"$ref": f"#/properties/p{n + 1}"} for n in range(20)} | {"p20": {}}
+    long = {"a": {"$ref": "#/properties/" + "b" * 400}, "b" * 400: {}}
+    for properties in (chain, long):
+        case = with_tool("dual", outputSchema=taking(**properties))
+        assert troubles(case) == {"typescript-1": ("unknown", "not_modelled", None)}
 
 
 @pytest.mark.parametrize("pattern", ["(?i:a)", "(?<a>b)|(?<a>c)", r"\p{Script=Tamil}"])

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from checks.clients import causes, patterns
 from checks.clients.causes import Cause
+from checks.limits import MAX_SCHEMA_BYTES
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.text import quote
 from checks.tools import Schema
@@ -32,7 +33,8 @@ _TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")
 _NOT_MODELLED = re.compile(r'"(?:\$(?:anchor|dynamicAnchor|async)|format(?:Exclusive)?M(?:ax|in)imum)":')
 _DRAFT_07 = "http://json-schema.org/draft-07/schema"
 _INDEX = re.compile("0|[1-9][0-9]{0,8}")
-_MAX_ALIASES = 8  # in a row; many references into one long chain would take quadratic time
+# Many references to one long chain of aliases, or to one long alias, would take quadratic time.
+_MAX_ALIASES, _MAX_REFERENCE_LENGTH = 4, 300
 _MISSING = object()
 
 Refusal = tuple[Cause, str]
@@ -41,6 +43,8 @@ Refusal = tuple[Cause, str]
 def refusal_of(schema: Schema) -> Refusal | None:
     """The first reason why compiling fails, or else a doubt, or None."""
     root, doubt = schema.document, None
+    if len(schema.text) > MAX_SCHEMA_BYTES:
+        return causes.NOT_MODELLED, "is too large to examine"
     if ("$" in schema.text or '"format' in schema.text) and _is_beyond_us(schema):
         return causes.NOT_MODELLED, "has anchors, nested ids or extensions of Ajv"
     waiting, reached = [root], {id(root)}
@@ -143,19 +147,25 @@ def _resolve(reference: str, root: Json) -> Any:
     """The schema that a reference leads to, or a refusal."""
     detail, followed = f"has the $ref {quote(reference, 60)}", set[str]()
     while reference not in ("#", "#/"):
+        if len(followed) > _MAX_ALIASES or len(reference) > _MAX_REFERENCE_LENGTH:
+            return causes.NOT_MODELLED, detail
         if not reference.startswith("#"):
             may_resolve = not reference or "$id" in root or reference.startswith(_DRAFT_07)
             return causes.NOT_MODELLED if may_resolve else causes.OUTPUT_SCHEMA_REFERENCE, detail
         target = _pointed_at(reference, root)
         if target is _MISSING or reference in followed:
             return causes.OUTPUT_SCHEMA_REFERENCE, detail
-        if _KEYWORDS.keys() & as_object(target) != {"$ref"} or not isinstance(target["$ref"], str):
+        if not _is_alias(target):
             return target
-        if len(followed) == _MAX_ALIASES:
-            return causes.NOT_MODELLED, detail
-        followed.add(reference)  # an alias, and Ajv overflows its stack on a ring of them
+        followed.add(reference)  # Ajv overflows its stack on a ring of aliases
         reference = target["$ref"]
     return root
+
+
+def _is_alias(schema: Any) -> bool:
+    if not isinstance(as_object(schema).get("$ref"), str):
+        return False
+    return not any(keyword in schema for keyword in _KEYWORDS if keyword != "$ref")
 
 
 def _pointed_at(reference: str, root: Json) -> Any:

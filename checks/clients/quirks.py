@@ -46,6 +46,7 @@ MESSAGE_URL_MOVED = Quirk(causes.NOT_SENT, "the message URL is relative, and cli
 MALFORMED_HTTP = Quirk(causes.HTTP_FRAMING, "a strict parser refuses the reply")
 UNREAD_STATUS = Quirk(causes.HTTP_STATUS, "the answer comes under 202 or an error status")
 RARE_ENCODING = Quirk(causes.NOT_MODELLED, "the reply is compressed in a way that was not asked for")
+ODD_SESSION = Quirk(causes.NOT_MODELLED, "the session id is not visible ASCII")
 CUT_SHORT = Quirk(causes.NOT_ANSWERED, "the reply did not end properly")
 MISLABELLED = Quirk(causes.CONTENT_TYPE, "the Content-Type is not that of the body")
 JSON_TYPE_SUFFIX = Quirk(causes.CONTENT_TYPE, f"the Content-Type only begins with {JSON_TYPE}")
@@ -156,6 +157,8 @@ def _of_http(exchange: Exchange) -> list[Quirk]:
         found.append(UNREAD_STATUS)
     if exchange.headers.get("content-encoding") not in _ENCODINGS:
         found.append(RARE_ENCODING)
+    if " " in exchange.headers.get("mcp-session-id", ""):  # as its stand-in then has
+        found.append(ODD_SESSION)
     is_stream = exchange.reply.is_stream
     if exchange.fault and not is_stream:
         found.append(CUT_SHORT)
