@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks.cached import Caching, cached_property
 from checks.parse.jsontext import Json, as_object, as_text, is_integer
@@ -90,6 +90,11 @@ class Peer:
     certificate_expires: str | None = None  # UTC, ISO 8601
 
 
+class RedirectHop(NamedTuple):
+    status: int
+    mended: bool  # we kept to our own scheme and port, and not to those of its Location
+
+
 @dataclass(slots=True)
 class Exchange(Caching):
     """One request and its reply. Session ids and cookies appear only as stand-ins.
@@ -118,6 +123,8 @@ class Exchange(Caching):
     robots: bytes = b""  # the robots.txt of `url`, if that is why nothing was sent
     resumptions: int = 0  # GETs with Last-Event-ID
     http_deviations: tuple[str, ...] = ()  # why a strict parser refuses a reply that we could read
+    redirect_hops: tuple[RedirectHop, ...] = ()  # one for each of `redirects`; none in older records
+    multi_member: bool = False  # the compressed body is several members, one after another
 
     @cached_property
     def reply(self) -> Reply:

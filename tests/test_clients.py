@@ -2,8 +2,8 @@
 
 import json
 import subprocess
-from dataclasses import replace
 
+import jsonschema
 import pytest
 
 from checks.clients import judge_clients, patterns
@@ -12,10 +12,13 @@ from checks.clients.sdks import SDKS
 from checks.observe import Observation
 from checks.transcript import Depth
 from mcp_rollcall.demo import content
+from mcp_rollcall.demo.site import Response, Site
+from scanner.formats.visits import Visit, from_record, to_record
+from scanner.sources.funnel import Target
 from tests.clients import real
 from tests.clients.contents import GONE
 from tests.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
-from tests.support import error, on, server
+from tests.support import ROOT, error, on, server
 
 TESTED = {client.id for client in SDKS}
 TYPESCRIPT = {"typescript-1", "typescript-2", "typescript-2-auto"}
@@ -194,12 +197,37 @@ def test_a_bug_costs_only_the_clients_that_meet_it(monkeypatch):
     assert troubles(case) == {"typescript-1": ("unknown", "scanner_error", None)}
 
 
-def test_a_record_with_no_redirect_statuses_leaves_a_redirect_unknown():
-    (seen,) = real.visit_all([varied("dual", wrapper="redirect 307")])
-    older = tuple(replace(exchange, redirect_hops=()) for exchange in seen.transcript.exchanges)
-    assert judge_clients(seen)["python-1"].outcome == "works"
-    found = judge_clients(Observation(replace(seen.transcript, exchanges=older)))
-    assert (found["python-1"].outcome, found["ai-sdk-1"].outcome) == ("unknown", "cannot_connect")
+def as_stored(seen, without=None):
+    """The outcomes from a visit's line in raw/, which may lack a key as older lines do."""
+    line = to_record(Visit(Target("id", seen.transcript.url, "h", "d", None), seen.transcript, "2026-01-01T00:00:00Z"))
+    jsonschema.validate(line, json.loads((ROOT / "scanner/formats/raw.schema.json").read_text()))
+    for exchange in line["exchanges"]:
+        exchange.pop(without, None)
+    found = judge_clients(Observation(from_record(line).transcript))
+    return {client: each.outcome for client, each in found.items()}
+
+
+def test_the_record_keeps_how_a_url_redirects_and_an_older_one_leaves_it_unknown():
+    kept, as_get = real.visit_all([varied("dual", wrapper=f"redirect {status}") for status in (307, 301)])
+    assert (as_stored(kept)["python-1"], as_stored(as_get)["python-1"]) == ("works", "cannot_connect")
+    older = as_stored(kept, without="redirect_hops")
+    assert (older["python-1"], older["ai-sdk-1"]) == ("unknown", "cannot_connect")
+
+
+def test_a_redirect_to_an_inner_port_stops_clients_although_we_mend_it():
+    def redirect(request):
+        if request.path.endswith("/"):
+            return behind(request)
+        return Response(307, headers={"location": f"http://127.0.0.1:{inner.port}{request.path}/"})
+
+    behind = server("dual")
+    with Site(behind) as inner:
+        assert troubles(Case("", lambda: redirect)) == dict.fromkeys(TESTED, ("cannot_connect", "redirect", 4))
+
+
+def test_the_record_keeps_that_a_gzip_body_had_several_members():
+    (seen,) = real.visit_all([varied("dual", framing=(OPENING, None, "gzip in two members"))])
+    assert {client for client, outcome in as_stored(seen).items() if outcome != "works"} == {"python-1"}
 
 
 def test_references_that_would_take_too_long_to_follow_are_unknown():

@@ -46,6 +46,7 @@ MESSAGE_URL_MOVED = Quirk(causes.NOT_SENT, "the message URL is relative, and cli
 MALFORMED_HTTP = Quirk(causes.HTTP_FRAMING, "a strict parser refuses the reply")
 UNREAD_STATUS = Quirk(causes.HTTP_STATUS, "the answer comes under 202 or an error status")
 RARE_ENCODING = Quirk(causes.NOT_MODELLED, "the reply is compressed in a way that was not asked for")
+MULTI_MEMBER = Quirk(causes.NOT_MODELLED, "the gzip body has several members, and the client reads only the first")
 ODD_SESSION = Quirk(causes.NOT_MODELLED, "the session id is not visible ASCII")
 CUT_SHORT = Quirk(causes.NOT_ANSWERED, "the reply did not end properly")
 MISLABELLED = Quirk(causes.CONTENT_TYPE, "the Content-Type is not that of the body")
@@ -90,12 +91,14 @@ def of_route(listed: Url, first: Exchange) -> Iterator[Quirk]:
     if not first.redirects:
         return
     yield REDIRECT if first.verb == "POST" else STREAM_REDIRECT
-    origins = first.redirects
-    route = [listed, *filter(None, map(parse_url, origins))]
-    if first.downgraded or not all(map(_is_within_origin, route, route[1:])):
+    route = [listed, *filter(None, map(parse_url, first.redirects))]
+    was_mended = first.downgraded or any(hop.mended for hop in first.redirect_hops)
+    if was_mended or not all(map(_is_within_origin, route, route[1:])):
         yield REDIRECT_ELSEWHERE if first.verb == "POST" else STREAM_REDIRECT_ELSEWHERE
-    if first.verb == "POST":
+    if first.verb == "POST" and not first.redirect_hops:
         yield REDIRECT_UNRECORDED
+    elif first.verb == "POST" and any(hop.status not in (307, 308) for hop in first.redirect_hops):
+        yield REDIRECT_AS_GET
 
 
 def _is_within_origin(here: Url, there: Url) -> bool:
@@ -157,6 +160,8 @@ def _of_http(exchange: Exchange) -> list[Quirk]:
         found.append(UNREAD_STATUS)
     if exchange.headers.get("content-encoding") not in _ENCODINGS:
         found.append(RARE_ENCODING)
+    if exchange.multi_member:
+        found.append(MULTI_MEMBER)
     if " " in exchange.headers.get("mcp-session-id", ""):  # as its stand-in then has
         found.append(ODD_SESSION)
     is_stream = exchange.reply.is_stream

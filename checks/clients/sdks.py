@@ -10,6 +10,7 @@ from checks.revisions import FIRST_MODERN, HANDSHAKE_VERSIONS, LEGACY_REVISIONS
 _FETCH = frozenset(  # and zod, and eventsource-parser
     {quirks.BYTE_ORDER_MARK, quirks.INVALID_UTF8, quirks.LONE_SURROGATE, quirks.ARRAY_BODY, quirks.FRACTIONAL_ID}
     | {quirks.STRAY_EVENT, quirks.LARGE_EVENT, quirks.MESSAGE_HOST_RESPELLED, quirks.STREAM_REDIRECT}
+    | {quirks.MULTI_MEMBER}
 )
 _HTTPX = frozenset(  # and pydantic
     {quirks.MALFORMED_HTTP, quirks.JSON_TYPE_SUFFIX, quirks.NOT_A_NUMBER, quirks.EXTRA_MEMBER, quirks.MALFORMED_META}
@@ -85,7 +86,7 @@ PYTHON_2 = replace(
     id="python-2",
     title="Python SDK 2 (mcp)",
     version="2.4.1",
-    tolerates=_HTTPX | _OFFICIAL | {quirks.EVENTS_TYPE_CAPITALS, quirks.OTHER_ID_ON_STREAM},
+    tolerates=_HTTPX | _OFFICIAL | {quirks.EVENTS_TYPE_CAPITALS, quirks.OTHER_ID_ON_STREAM, quirks.MULTI_MEMBER},
     handshake=Handshake(versions=LEGACY_REVISIONS, models=models.PYTHON_2, notification=Notification.IGNORED),
     discovery=Discovery(
         models=models.PYTHON_2_MODERN,

@@ -7,7 +7,7 @@ from typing import Any
 
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
-from checks.transcript import Depth, Exchange, Fault, Peer, Transcript, Transport
+from checks.transcript import Depth, Exchange, Fault, Peer, RedirectHop, Transcript, Transport
 from scanner.formats.listings import Target
 from scanner.formats.migrations import current_visit
 from scanner.formats.version import FORMAT_VERSION
@@ -74,6 +74,7 @@ def to_record(visit: Visit) -> Json:
             "robots": keep(each.robots),
             "resumptions": each.resumptions,
             "http_deviations": list(each.http_deviations),
+            **_rare_keys(each),
         }
         for each in visit.transcript.exchanges
     ]
@@ -131,6 +132,8 @@ def from_record(line: Json) -> Visit:
             robots=bodies[each["robots"]],
             resumptions=each["resumptions"],
             http_deviations=tuple(each["http_deviations"]),
+            redirect_hops=tuple(RedirectHop(**hop) for hop in each["redirect_hops"]) if "redirect_hops" in each else (),
+            multi_member="multi_member" in each,
         )
         for each in line["exchanges"]
     )
@@ -144,6 +147,16 @@ def from_record(line: Json) -> Visit:
         crawlers_disallowed=line["crawlers_disallowed"],
         error=line["error"],
     )
+
+
+def _rare_keys(exchange: Exchange) -> Json:
+    """Those that a record has only where they say something."""
+    keys: Json = {}
+    if exchange.redirect_hops:
+        keys["redirect_hops"] = [hop._asdict() for hop in exchange.redirect_hops]
+    if exchange.multi_member:
+        keys["multi_member"] = True
+    return keys
 
 
 def _peer_record(peer: Peer) -> Json:

@@ -30,6 +30,10 @@ class Body:
         self._is_released = False
         self.rewind()
 
+    @property
+    def is_multi_member(self) -> bool:
+        return self._inflater.is_multi_member
+
     def rewind(self) -> None:
         """`next_message` starts from the first event."""
         self.parser = EventParser()

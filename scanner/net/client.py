@@ -8,7 +8,7 @@ import trio
 from checks import signals, signatures
 from checks.limits import MAX_PAGE_BYTES, MAX_REDIRECTS
 from checks.parse.url import Url
-from checks.transcript import Exchange, Fault, Peer, Until
+from checks.transcript import Exchange, Fault, Peer, RedirectHop, Until
 from scanner.net import dial
 from scanner.net.body import LINGER_SECONDS, Body
 from scanner.net.connection import Connection
@@ -52,6 +52,7 @@ class Incoming:
     detail: str = ""
     left_open: bool = False
     redirects: list[str] = field(default_factory=list)
+    redirect_hops: list[RedirectHop] = field(default_factory=list)
     downgraded: bool = False
     requests: int = 0
     seconds: float = 0.0  # spent on the server, without our own queues and link
@@ -63,6 +64,7 @@ class Incoming:
     robots: bytes = b""
     deviations: list[str] = field(default_factory=list)
     resumptions: int = 0
+    multi_member: bool = False
 
     def note_peer(self, peer: Peer) -> None:
         self.peer = peer
@@ -118,6 +120,7 @@ class Client:
                 return
             incoming.url = self._redirected(incoming, location)
             incoming.redirects.append(str(incoming.url))
+            incoming.redirect_hops.append(RedirectHop(incoming.status, mended=incoming.url != url.follow(location)))
             incoming.status, incoming.headers, incoming.body = None, {}, b""
         raise Failure(Fault.REDIRECT_LOOP, f"more than {MAX_REDIRECTS} redirects")
 
@@ -258,6 +261,7 @@ class Client:
     def _take_body(self, out: Outgoing, incoming: Incoming, host: Host, body: Body) -> None:
         is_page = body.data[:64].lstrip().startswith(b"<")
         incoming.body = bytes(body.data[:MAX_PAGE_BYTES] if is_page else body.data)
+        incoming.multi_member = body.is_multi_member
         if body.connection.deviation:
             incoming.deviations.append(body.connection.deviation)
         incoming.left_open = body.left_open and out.expects_answer and out.until in (Until.ANSWER, Until.QUIET)

@@ -270,4 +270,6 @@ class HttpChannel:
             robots=incoming.robots,
             resumptions=incoming.resumptions,
             http_deviations=tuple(incoming.deviations),
+            redirect_hops=tuple(incoming.redirect_hops),
+            multi_member=incoming.multi_member,
         )

@@ -45,7 +45,7 @@ class _Layer:
     def __init__(self, coding: str) -> None:
         self._coding = coding
         self._member: zlib._Decompress | zstd.ZstdDecompressor | _Brotli | None = None
-        self._members = 0
+        self.members = 0
         self._has_ended = False
 
     @property
@@ -65,8 +65,8 @@ class _Layer:
         return bytes(made)
 
     def _start(self, data: bytes) -> "zlib._Decompress | zstd.ZstdDecompressor | _Brotli":
-        self._members += 1
-        if self._members > MAX_MEMBERS:
+        self.members += 1
+        if self.members > MAX_MEMBERS:
             raise Failure(Fault.TOO_LARGE, "the compressed body has too many members")
         if self._coding == "br":
             return _Brotli()
@@ -86,6 +86,10 @@ class Inflater:
     def is_at_an_end(self) -> bool:
         """Of a member; another may follow."""
         return bool(self._layers) and self._layers[-1].is_at_an_end
+
+    @property
+    def is_multi_member(self) -> bool:
+        return any(layer.members > 1 for layer in self._layers)
 
     def inflate(self, data: bytes, room: int) -> bytes:
         """If the result fills the room, the body is too large and nothing more can be read."""

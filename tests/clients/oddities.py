@@ -79,6 +79,9 @@ FRAMES = {
     "status 202": lambda text: _body(text, status=202),
     "status 400": lambda text: _body(text, status=400),
     "gzip": lambda text: _body(gzip.compress(text), content_encoding="gzip"),
+    "gzip in two members": lambda text: _body(
+        gzip.compress(text[:9]) + gzip.compress(text[9:]), content_encoding="gzip"
+    ),
     "two lengths": lambda text: _body(text, **{"Content-Length": str(len(text))}),
     "events called JSON": lambda text: _events(text, kind="application/json"),
     "events in capitals": lambda text: _events(text, kind="Text/Event-Stream"),
