@@ -237,7 +237,7 @@ LIST_NOT_READ = _doubt(
 )
 LIST_GATED = _doubt("list_gated", "The list of tools needs credentials.", "Check with --token or --header.")
 NO_TOOL_LIST = _doubt(
-    "no_tool_list", "The server declares no tools and serves no list of them.", "None, if it is meant to have none."
+    "no_tool_list", "The server declares no tools, and lists none.", "None, if it is meant to have none."
 )
 PAGES_LEFT_TO_CALLER = _doubt(
     "pages_left_to_caller",

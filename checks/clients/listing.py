@@ -35,7 +35,7 @@ def _in_any_era(client: Sdk, models: Models, evidence: Evidence, session: Sessio
     obstacles = [evidence.lost_session] if evidence.lost_session else []
     if client.needs_tools_declared and "tools" not in as_object(session.greeting.get("capabilities")):
         if not evidence.listing.size:
-            return []
+            return [Obstacle(causes.NO_TOOL_LIST, evidence.listing.first)]
         obstacles.append(Obstacle(causes.TOOLS_UNDECLARED, evidence.seen.greeting))
     if not evidence.list_suits_all:
         for step in evidence.pages:

@@ -109,6 +109,8 @@ def _is_within_origin(here: Url, there: Url) -> bool:
 
 def of_stream(listed: Url, stream: Exchange) -> Iterator[Quirk]:
     """The quirks of the GET that opens HTTP+SSE."""
+    if stream.http_deviations:
+        yield MALFORMED_HTTP
     if not stream.headers.get("content-type", "").startswith(EVENTS_TYPE):
         yield STREAM_MISLABELLED
     announced = stream.reply.announced or ""
