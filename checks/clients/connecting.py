@@ -42,7 +42,7 @@ def _discover(client: Sdk, discovery: Discovery, evidence: Evidence) -> tuple[li
     sent = step.exchange
     if sent.result is None and (evidence.seen.era_is_in_doubt or _was_not_read(sent)):
         return [Obstacle(causes.NOT_ANSWERED, sent, f"server/discover drew {sent.summary}")], None
-    unread = untolerated(client, step) if sent.accepted or sent.result is not None else []
+    unread = untolerated(client, step) if step.quirks else []
     if sent.result is not None and DISCOVERED in hello.offered_versions(sent):
         refused = misfit(sent, sent.result, discovery.models.greeting, causes.DISCOVER_INVALID)
         is_stuck = client.handshake is None or evidence.seen.era is Era.MODERN

@@ -26,7 +26,9 @@ class Step(NamedTuple):
 
 
 def step_of(exchange: Exchange) -> Step:
-    return Step(exchange, [] if exchange.response is None else quirks.of_answer(exchange))
+    """No client reads an error under an error status as an answer, so it has no quirks."""
+    is_answer = exchange.result is not None or (exchange.response is not None and exchange.accepted)
+    return Step(exchange, quirks.of_answer(exchange) if is_answer else [])
 
 
 class Evidence:

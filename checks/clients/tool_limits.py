@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from checks.clients import ajv, causes
@@ -101,10 +102,11 @@ def property_names_match(pattern: str) -> ToolLimit:
     matches = re.compile(pattern).fullmatch
 
     def limit(tools: Tools) -> Breaches:
-        for place, tool in enumerate(tools):
-            properties = tool.input and tool.input.document.get("properties")
-            if isinstance(properties, dict) and not all(map(matches, properties)):
-                name = next(name for name in properties if not matches(name))
+        declared = [as_object(tool.input and tool.input.document.get("properties")) for tool in tools]
+        refused = set(filterfalse(matches, set().union(*declared)))  # tools share most of their names
+        for place, properties in enumerate(declared if refused else ()):
+            if not refused.isdisjoint(properties):
+                name = next(name for name in properties if name in refused)
                 yield place, causes.PROPERTY_NAME, f"inputSchema has the property {quote(name, 80)}"
 
     return limit

@@ -1,10 +1,12 @@
 """Which clients can use each server."""
 
 from checks.clients import CLIENTS, judge_clients
+from checks.clients.outcome import ClientOutcome
 from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, Column, Rows, scan_table, visit_table
 
 _CLIENT = Column("client", TEXT, "The client's [id](clients.md)", public=True)
+_WORKS = {client: {"client": client, "outcome": ClientOutcome.WORKS.value, "tools_lost": 0} for client in CLIENTS}
 
 
 @scan_table(
@@ -44,11 +46,14 @@ def clients(_: Listed) -> Rows:
 )
 def compatibility(graded: GradedVisit) -> Rows:
     for client, (outcome, obstacle, tools_lost, is_only_cause) in judge_clients(graded.seen).items():
-        row = {"client": client, "outcome": outcome, "tools_lost": tools_lost}
-        if obstacle:
-            row |= {
-                "cause": obstacle.cause.id,
-                "only_cause": is_only_cause,
-                "exchange": graded.place(obstacle.exchange),
-            }
-        yield row
+        if obstacle is None:
+            yield _WORKS[client]
+            continue
+        yield {
+            "client": client,
+            "outcome": outcome.value,
+            "cause": obstacle.cause.id,
+            "only_cause": is_only_cause,
+            "tools_lost": tools_lost,
+            "exchange": graded.place(obstacle.exchange),
+        }
