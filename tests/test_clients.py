@@ -6,16 +6,18 @@ import subprocess
 import jsonschema
 import pytest
 
-from checks.clients import judge_clients, patterns
+from checks.clients import judge_clients, patterns, strictest
 from checks.clients.causes import CAUSES
 from checks.clients.sdks import SDKS
 from checks.observe import Observation
+from checks.revisions import NEWEST
+from checks.shape import flaw_in
 from checks.transcript import Depth
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.site import Response, Site
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.sources.funnel import Target
-from tests.clients import real
+from tests.clients import contents, real
 from tests.clients.contents import GONE
 from tests.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
 from tests.support import ROOT, error, on, server
@@ -159,6 +161,29 @@ def test_cause(name):
     if case.name.startswith("legacy"):
         expected["modern-only"] = ("cannot_connect", "no_modern_revision", 4)
     assert troubles(case) == expected
+
+
+def test_what_fits_the_strictest_models_fits_every_clients():
+    def fitting(template, kind):
+        edits = [[("", path, value)] for path in contents.paths_in(template) for value in contents.VALUES]
+        results = [each for each in (contents.apply(e, "", template) for e in edits) if strictest.fits(each, kind)]
+        assert len(results) > 100
+        return results
+
+    def refused(results, shapes):
+        return [result for result in results for shape in shapes if flaw_in(result, shape, NEWEST)]
+
+    legacy = {client.handshake.models for client in SDKS if client.handshake}
+    modern = {client.discovery.models for client in SDKS if client.discovery}
+    greeting = {"protocolVersion": "", "serverInfo": contents.IDENTITY, "instructions": "", "_meta": {}}
+    capabilities = {key: value for key, value in contents.CAPABILITIES.items() if key not in ("tasks", "elicitation")}
+    handshakes = fitting(greeting | {"capabilities": capabilities}, strictest.Handshake)
+    assert not refused(handshakes, [models.greeting for models in legacy])
+    page = {"tools": [json.loads(json.dumps(contents.TOOL))], "nextCursor": "", "_meta": {}} | contents.CACHING
+    for kind, readers in ((strictest.LegacyPage, legacy), (strictest.ModernPage, legacy | modern)):
+        pages = fitting(page, kind)
+        assert not refused(pages, [models.page for models in readers])
+        assert not refused([tool for each in pages for tool in each["tools"]], [models.tool for models in readers])
 
 
 def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():

@@ -35,16 +35,16 @@ GREETING = {"capabilities": CAPABILITIES, "instructions": "Read.", "_meta": RESU
 CACHING = {"resultType": "complete", "ttlMs": 1000, "cacheScope": "public"}
 
 
-def _paths(value, start=()):
+def paths_in(value, start=()):
     members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, member in members:
         yield (*start, key)
-        yield from _paths(member, (*start, key))
+        yield from paths_in(member, (*start, key))
 
 
 def _one_member_changed(rng, method, template, start=()):
     """Sets the template's member that holds a random path, so that nothing else is new, and then changes that path."""
-    paths = list(_paths(template))
+    paths = list(paths_in(template))
     (path,) = rng.choices(paths, [1 / len(path) ** 2 for path in paths])
     return [(method, (*start, path[0]), template[path[0]]), (method, (*start, *path), rng.choice(VALUES))]
 
