@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -32,6 +33,16 @@ def bytes_hash(data: bytes) -> str:
 
 def text_hash(text: str) -> str:
     return bytes_hash(utf8(text))
+
+
+def tool_id(name: object) -> str | None:
+    """The id of every tool with this name, on any server and in any scan. A name that is no text has none."""
+    return text_hash(name) if isinstance(name, str) else None
+
+
+def list_hash(digests: Iterable[Digest]) -> str:
+    """The hash of a list of definitions, whatever their order."""
+    return text_hash(" ".join(sorted(digest.hash for digest in digests)))
 
 
 def digest_of(definition: Json) -> Digest:

@@ -27,6 +27,10 @@ def is_whole(listing: Listing) -> bool:
     return listing.served and not listing.truncated
 
 
+def instructions_of(seen: Observation) -> str:
+    return as_text(as_object(seen.greeting and seen.greeting.result).get("instructions")) or ""
+
+
 def describe(seen: Observation, verdict: Verdict, scrub: Callable[[str], str], traits: list[Trait]) -> Row:
     return {
         "access": seen.access.value,
@@ -48,9 +52,8 @@ def _open_server(seen: Observation, scrub: Callable[[str], str]) -> Row:
         column: len(listing.entries) if (listing := seen.listings[kind]).served else None
         for column, kind in (("tool_count", TOOLS), ("prompt_count", PROMPTS), ("resource_count", RESOURCES))
     }
-    instructions = as_text(as_object(seen.greeting and seen.greeting.result).get("instructions"))
     return counts | {
-        "instructions_bytes": len(utf8(instructions or "")) if seen.greeting else None,
+        "instructions_bytes": len(utf8(instructions_of(seen))) if seen.greeting else None,
         "pre_release": seen.pre_release,
         "server_name": stored_text(seen.server_info.get("name"), scrub),
         "server_version": stored_text(seen.server_info.get("version"), scrub),

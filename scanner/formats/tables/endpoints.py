@@ -3,10 +3,10 @@
 from datetime import datetime
 from statistics import median
 
-from checks.digests import text_hash
-from checks.facts import describe, is_whole, stored_text
+from checks.digests import digest_of, list_hash, text_hash
+from checks.facts import describe, instructions_of, is_whole, stored_text
 from checks.features import OFFICIAL_EXTENSIONS
-from checks.listing import TOOLS
+from checks.listing import PROMPTS, TOOLS
 from checks.parse.url import parse_url
 from checks.transcript import Peer
 from scanner.formats.material import GradedVisit
@@ -182,6 +182,14 @@ _PLAIN_IDS = _well_formed("extensions", "[A-Za-z0-9.-]{1,100}(/[A-Za-z0-9_.-]{1,
     Column("opt_out_host", TEXT, "That host. After a redirect it is not the listed one"),
     Column("failed_after", TEXT, "The probe after which an open server [gave only errors](verdicts.md#harm)"),
     Column("raw_file", TEXT, "The file in raw/visits with its final record"),
+    Column("instructions_hash", TEXT, "Of its instructions; null if it has none", public=True, anonymous=KEYED),
+    Column(
+        "prompts_hash",
+        TEXT,
+        "Of its prompt definitions, in any order; null unless the whole list was read",
+        public=True,
+        anonymous=KEYED,
+    ),
     public=True,
 )
 def endpoints(graded: GradedVisit) -> Rows:
@@ -207,7 +215,7 @@ def endpoints(graded: GradedVisit) -> Rows:
         "latency_ms": round(median(times), 1) if times else None,
         "request_count": visit.requests,
         "attempts": visit.attempt,
-        **_catalogue(graded),
+        **_contents(graded),
         "tls_version": peer.tls_version,
         "peer_address": peer.address,
         "canonical_name": stored_text(peer.canonical_name),
@@ -222,14 +230,20 @@ def endpoints(graded: GradedVisit) -> Rows:
     }
 
 
-def _catalogue(graded: GradedVisit) -> dict[str, object]:
-    if not (graded.seen.is_open and is_whole(graded.seen.listings[TOOLS])):
-        return {}
-    digests = sorted(tool.digest for tool in graded.tools)
-    return {
-        "catalogue_hash": text_hash(" ".join(digest.hash for digest in digests)),
-        "catalogue_bytes": sum(digest.size for digest in digests),
-    }
+def _contents(graded: GradedVisit) -> dict[str, object]:
+    """The hashes and sizes of what an open server offers."""
+    seen = graded.seen
+    row: dict[str, object] = {}
+    if not seen.is_open:
+        return row
+    if instructions := instructions_of(seen):
+        row["instructions_hash"] = text_hash(instructions)
+    if is_whole(seen.listings[TOOLS]):
+        row["catalogue_hash"] = list_hash(tool.digest for tool in graded.tools)
+        row["catalogue_bytes"] = sum(tool.digest.size for tool in graded.tools)
+    if is_whole(seen.listings[PROMPTS]):
+        row["prompts_hash"] = list_hash(digest_of(prompt) for _, prompt in seen.listings[PROMPTS].objects)
+    return row
 
 
 @visit_table(

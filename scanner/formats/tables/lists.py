@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from checks.digests import digest_of, text_hash
+from checks.digests import digest_of, text_hash, tool_id
 from checks.facts import stored_text
 from checks.listing import PROMPTS, RESOURCES, TEMPLATES, ListKind
 from checks.parse.jsontext import Json, as_list, as_object, as_text
@@ -68,6 +68,7 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
         "output_schema_hash", TEXT, "The same of its output schema; null if it has none", public=True, anonymous=KEYED
     ),
     Column("definition_bytes", COUNT, "The size of the whole tool as compact JSON in UTF-8", public=True),
+    Column("tool_id", TEXT, "The same for the same name, on any server and in any scan", public=True, anonymous=KEYED),
     public=True,
 )
 def tools(graded: GradedVisit) -> Rows:
@@ -92,6 +93,7 @@ def _facts(tool: Definition) -> dict[str, Any]:
         "description_hash": text_hash(description) if description else None,
         "output_schema_hash": output and text_hash(output.text),
         "definition_bytes": tool.digest.size,
+        "tool_id": tool_id(tool.document.get("name")),
     }
     if hints := tool.annotations:
         row |= {column: hints[key] for column, key in _HINTS.items() if isinstance(hints.get(key), bool)}
