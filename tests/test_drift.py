@@ -86,7 +86,8 @@ def test_another_spelling_is_no_change(one, other):
         (of(), of(a=STRING | {"description": "New."}), "additive"),
         (of(), of(a=STRING) | {"required": ["a"]}, "breaking"),
         (of(a=STRING), of(), "breaking"),  # the call is still valid, but no model can make it
-        (of(a=STRING), of(b=STRING), "additive breaking"),
+        (of(a=STRING), of(b=STRING), "breaking"),  # a rename
+        (of(a=STRING), of(b=INTEGER), "additive breaking"),
         (of(a=STRING) | {"required": ["a"]}, of(a=STRING), "additive"),
         (of(a=STRING), of(a=STRING | {"deprecated": True}), "unclassified"),
         (of(a=STRING), of(a=INTEGER), "breaking"),

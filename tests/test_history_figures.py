@@ -39,9 +39,10 @@ ANSWERS = {
     "lifetimes": ({}, "cohort days at_risk n censored share", [
         ("arrived", 10, 2, 0, 2, 1), ("already_there", 20, 4, 2, 2, 0.5),
     ]),
-    "time_to_ready": ({"family": "all"}, "cohort days at_risk n censored share", [
-        ("arrived", 0, 2, 1, 0, 0.5), ("arrived", 10, 1, 0, 1, 0.5),
-        ("already_there", 0, 4, 1, 0, 0.25), ("already_there", 10, 3, 2, 1, 0.75),
+    "time_to_ready": ({"family": "all"}, "cohort days at_risk n censored ended share", [
+        ("arrived", 0, 2, 1, 0, 0, 0.5), ("arrived", 10, 1, 0, 1, 0, 0.5),
+        ("already_there", 0, 4, 1, 0, 0, 0.25), ("already_there", 10, 3, 2, 0, 0, 0.75),
+        ("already_there", 20, 1, 0, 0, 1, 0.75),
     ]),
     "departures": ({}, "reason n total", [("dead", 1, 2), ("deprecated", 1, 2)]),
     "tool_drift": ({}, "change n total same_version version_known", [

@@ -54,7 +54,7 @@ ALLOWED = {
     "servers": """server_id name first_seen last_seen last_answered first_ready left_because left_at ended_at
         already_there publisher series""",
     "events": "scan_id server_id endpoint_id event before after confirmed method_changed",
-    "tool_changes": "scan_id server_id endpoint_id tool change version_changed position",
+    "tool_changes": "scan_id server_id endpoint_id tool change version_changed position tool_id confirmed",
 }
 ALLOWED = {table: columns.split() for table, columns in ALLOWED.items()}
 OWN_RULE = """

@@ -55,8 +55,22 @@ GROUP BY new.rule
 ORDER BY mended + broken DESC, new.rule
 """
 _TOOL_CHANGES = """
-SELECT endpoint_id, host, tool, change, version_changed, detail FROM tool_changes JOIN new USING (scan_id, endpoint_id)
+SELECT endpoint_id, host, tool, change, version_changed, detail, tool_id
+FROM tool_changes JOIN new USING (scan_id, endpoint_id)
 ORDER BY host, endpoint_id, position
+"""
+_TEXT_CHANGES = """
+SELECT endpoint_id, host, event, "before", "after" FROM events JOIN new USING (scan_id, endpoint_id)
+WHERE event IN ('instructions', 'prompts') ORDER BY host, endpoint_id, event
+"""
+# A server that declares no tools in either scan hides none.
+_TOOLS_UNSEEN = f"""
+SELECT new.endpoint_id, new.host, earlier.tools_unseen AS "before", later.tools_unseen AS "after" FROM {_IN_BOTH}
+LEFT JOIN unseen_tools AS earlier ON (earlier.scan_id, earlier.endpoint_id) = (old.scan_id, old.endpoint_id)
+LEFT JOIN unseen_tools AS later ON (later.scan_id, later.endpoint_id) = (new.scan_id, new.endpoint_id)
+WHERE old.access = 'open' AND new.access = 'open' AND coalesce(earlier.tools_unseen, later.tools_unseen) IS NOT NULL
+    AND (earlier.tools_unseen, later.tools_unseen) IS DISTINCT FROM ('not_offered', 'not_offered')
+ORDER BY new.host, new.endpoint_id
 """
 
 
@@ -85,4 +99,6 @@ def diff(old: Scan, new: Scan) -> dict[str, Any]:
         "moves": by_server.rows(_MOVES),
         "reconciliation": by_server.rows(f"FROM reconcile({literal(old.id)}, {literal(new.id)})"),
         "tool_changes": by_server.rows(_TOOL_CHANGES),
+        "tools_unseen": by_server.rows(_TOOLS_UNSEEN),
+        "text_changes": by_server.rows(_TEXT_CHANGES),
     }

@@ -1,16 +1,18 @@
 """Add one scan to what is known of its series. What a scan failed to see is no event."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from msgspec.json import decode
 
 from analysis.history.identity import identify
 from analysis.history.reading import Claim, Listing, Reader, Seen
 from analysis.history.resting import Resting
-from analysis.history.state import Event, Server, State, Stay, ToolChange
-from analysis.history.tool_lists import Changed, note_tools, tool_changes
+from analysis.history.state import Event, Server, State, Stay
+from analysis.history.tool_confirmation import record_changes
+from analysis.history.tool_lists import Changed, Compared, compare_lists, note_tools
 from checks.access import PASSING_REASONS
 from scanner.formats.scans import Scan
 
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _SCANS_WORTH_A_NOTICE = 20
 _SCANS_AT_ONCE = 8  # whose tools are compared together, so that most files are read once
+_BATCHES_AHEAD = 2
 _ANSWERS, _DEAD = ("open", "auth_required"), ("unreachable", "not_mcp")
 _LISTING, _MOVE = "listing", "moved"
 
@@ -29,17 +32,19 @@ def follow(state: State, scans: Sequence[Scan], reader: Reader) -> None:
     resting, changed = Resting(), list[Changed]()
     # DuckDB frees the interpreter while it reads, so the tools are compared beside the next scans' steps.
     with ThreadPoolExecutor(1) as beside:
-        compared: list[Future[list[ToolChange]]] = []
+        compared: deque[Future[list[Compared]]] = deque()
         tools_reader = Reader(reader.files)
         while state.scans < len(scans):
             changed += _Step(state, scans).take(reader, resting)
             state.scans += 1
             if changed and (state.scans == len(scans) or state.scans % _SCANS_AT_ONCE == 0):
-                compared.append(beside.submit(tool_changes, changed, scans, tools_reader))
+                compared.append(beside.submit(compare_lists, changed, scans, tools_reader))
                 changed = []
-                wait(compared[:-2])
+            while len(compared) > _BATCHES_AHEAD:
+                record_changes(state, compared.popleft().result())
     resting.wake(list(resting.servers), state.scans - 1)
-    state.tool_changes += (change for part in compared for change in part.result())
+    for batch in compared:
+        record_changes(state, batch.result())
 
 
 class _Step:
@@ -60,8 +65,9 @@ class _Step:
             self._list(server, endpoint)
             self._place(server, endpoint)
             self._observe(server, row)
-            resting.offer(server, row)
         changed = note_tools(self.state, self.scans, reader, [(row, *listed[id_]) for id_, row in seen.items()])
+        for endpoint, row in seen.items():
+            resting.offer(listed[endpoint][0], row)
         if self.scan.status == "complete" and not self.is_sample:
             present = {server.id for server in (*resting.servers.values(), *(server for server, _ in listed.values()))}
             self._depart(present, listings, reader)
@@ -107,6 +113,8 @@ class _Step:
             yield "readiness", None if row.readiness == "unknown" else row.readiness
             yield "protocol_version", row.protocol_version
             yield "sdk_family", None if self.is_quick else row.sdk_family
+            yield "instructions", row.instructions
+            yield "prompts", row.prompts
         elif row.access != "not_probed" and not self.is_doubted:
             yield "access", row.access
 

@@ -27,6 +27,17 @@ class Seen(Struct, gc=False):
     tool_count: int | None
     lists_truncated: bool | None
     catalogue_hash: str | None
+    instructions: str | None
+    prompts: str | None
+
+
+# A hash, `none` if the server was seen to have none, or null if the scan cannot tell.
+_SEEN_SQL = {
+    "instructions": "if(instructions_bytes = 0, 'none', instructions_hash)",
+    "prompts": """CASE WHEN prompt_count = 0 AND prompts_hash IS NOT NULL THEN 'none'
+        WHEN prompt_count IS NULL AND instructions_bytes IS NOT NULL AND NOT list_contains(capabilities, 'prompts')
+        THEN 'none' ELSE prompts_hash END""",
+}
 
 
 class Claim(Struct, gc=False):
@@ -57,7 +68,8 @@ class Reader:
 
     def endpoints(self, scan: Scan) -> dict[str, str]:
         """Each `Seen` as JSON. Most are only compared with the last scan's, and one text is quick to compare."""
-        return dict(self.rows(scan, "endpoints", f"endpoint_id, {_packed(Seen.__struct_fields__)}"))
+        fields = [_SEEN_SQL.get(field, field) for field in Seen.__struct_fields__]
+        return dict(self.rows(scan, "endpoints", f"endpoint_id, {_packed(fields)}"))
 
     def listings(self, scan: Scan) -> list[Listing]:
         fields = [*Claim.__struct_fields__[:-1], "published_at::TIMESTAMP::VARCHAR"]

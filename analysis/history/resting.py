@@ -31,7 +31,8 @@ class Resting:
     def offer(self, server: Server, row: Seen) -> None:
         """After its step. A list of tools with no hash must be read again each time."""
         is_unhashed = row.access == "open" and row.tool_count is not None and row.catalogue_hash is None
-        if row.endpoint_id in self._rows and server.is_listed and not server.unconfirmed and not is_unhashed:
+        is_settled = not (server.unconfirmed or server.tools_unconfirmed or is_unhashed)
+        if row.endpoint_id in self._rows and server.is_listed and is_settled:
             self.servers[row.endpoint_id] = server
 
     def wake(self, endpoints: Iterable[str], last: int) -> None:

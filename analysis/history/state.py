@@ -23,6 +23,8 @@ class ToolChange(Struct, array_like=True, gc=False):
     version_changed: bool | None
     position: int
     detail: str | None
+    tool_id: str | None
+    confirmed: bool | None = None
 
 
 class Stay(Struct, array_like=True, gc=False):
@@ -59,6 +61,7 @@ class Server(Struct, array_like=True, gc=False):
     )  # by column: the last value, and a scan of the same method
     unconfirmed: dict[str, int] = field(default_factory=dict)  # places in `events`
     tool_lists: list[ToolList] = field(default_factory=list)  # the last whole one, and any later part of one
+    tools_unconfirmed: bool = False  # whether they may have changed when they were last read
 
 
 class Address(Struct, array_like=True, gc=False):

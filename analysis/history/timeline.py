@@ -22,6 +22,10 @@ _STATES = """
 SELECT scan_id, endpoint_id, access, access_reason, readiness, protocol_version, sdk_family, tool_count FROM endpoints
 WHERE endpoint_id IN (SELECT unnest($ids))
 """
+_TOOLS_UNSEEN = """
+SELECT server_id, tools_unseen AS reason, since, until, scans FROM unseen_tool_spells
+WHERE server_id IN (SELECT unnest($ids)) ORDER BY since
+"""
 _IN_ORDER = "SELECT started_at, {0}.* FROM {0} JOIN scans USING (scan_id) ORDER BY started_at, scan_id, {1}"
 _EVENT_ORDER = "list_position(['arrived', 'returned', 'moved', 'access', 'readiness'], event), event"
 
@@ -40,12 +44,14 @@ def addresses_in(dataset: Dataset) -> Rows:
 
 
 def timelines(dataset: Dataset, servers: frozenset[str]) -> dict[str, Any]:
-    """The JSON of `history`. Of the scans it reads only those in which one of these servers was first or last seen."""
+    """The JSON of `history`. With a cache, it reads only the scans that first or last have one of these servers."""
     theirs = dataset.through(View(dataset.scans, subset=servers))
     stays, events, changes = (
         _by_server(theirs.rows(sql))
         for sql in (_STAYS, _IN_ORDER.format("events", _EVENT_ORDER), _IN_ORDER.format("tool_changes", "position"))
     )
+    # Of all servers, since only that is cached.
+    unseen = _by_server(dataset.through(View(dataset.scans)).rows(_TOOLS_UNSEEN, {"ids": sorted(servers)}))
     ends = {}
     for id_, its in stays.items():
         last = max(its, key=lambda stay: stay["last_seen"])
@@ -72,6 +78,7 @@ def timelines(dataset: Dataset, servers: frozenset[str]) -> dict[str, Any]:
                 ],
                 "events": events[server["server_id"]],
                 "tool_changes": changes[server["server_id"]],
+                "tools_unseen": unseen[server["server_id"]],
             }
             for server in theirs.rows("FROM servers ORDER BY series, name, first_seen, server_id")
         ],

@@ -3,18 +3,28 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from analysis.history.reading import Claim, Reader, Seen
 from analysis.history.state import Server, State, ToolChange, ToolList
-from checks.drift import Change, Changes, Definition, annotation_changes, changes
-from checks.facts import stored_text
+from checks.digests import tool_id
+from checks.drift import Change, Changes, Definition, annotation_changes, changes, renamed_tools
 from checks.parse.jsontext import as_object
+from checks.text import storable
 from scanner.formats.scans import Scan
 from scanner.formats.tables.lists import PLAIN_TOOL_NAME
 
+# In words, each reason that the view `unseen_tools` gives.
+TOOLS_UNSEEN = {
+    "gated": "the list needs credentials",
+    "quick": "a quick scan reads a first page at most",
+    "cut": "the list was cut short",
+    "not_offered": "it declares no tools",
+    "failed": "the list could not be read",
+}
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
 
@@ -23,11 +33,22 @@ class _Tool(NamedTuple):
     definition_hash: str | None
     sizes: tuple[Any, ...]  # which no change of order alters
     hints: tuple[bool | None, ...]
+    id: str | None
 
 
 _Tools = dict[str, list[_Tool]]  # by name, which a server may repeat
 _Pair = tuple[_Tool | None, _Tool | None]
-Changed = tuple[Server, list[ToolList], ToolList]  # its earlier lists, and the one that may differ
+Changed = tuple[Server, list[ToolList], ToolList]  # its earlier lists, and one that may differ or confirm a change
+
+
+class Compared(NamedTuple):
+    """A server's list of tools, set against what was known of them."""
+
+    server_id: str
+    against: list[int]  # the scans of the lists that it was set against
+    is_whole: bool
+    names: Collection[str] | None  # None if the list is the same as the last
+    changes: list[ToolChange]
 
 
 def note_tools(
@@ -40,56 +61,86 @@ def note_tools(
             versions = row.server_version, claim.version if claim else None
             now, before = ToolList(place, row.endpoint_id, is_whole, row.catalogue_hash, versions), server.tool_lists
             server.tool_lists = [now] if is_whole else [*(each for each in before if each.is_whole), now]
-            if before and (now.hash is None or now.hash != before[-1].hash):
+            may_differ = bool(before) and _may_differ(before, now)
+            if may_differ or server.tools_unconfirmed:
                 changed.append((server, before, now))
+            server.tools_unconfirmed = may_differ
     scan = scans[place]
     if scan.is_exported and place and scans[place - 1].folder == scan.folder and reader.has(scan, "tool_changes"):
-        columns = "endpoint_id, tool, change, version_changed, position"  # an export lacks the texts to tell them again
-        for endpoint, tool, change, is_new, position in reader.rows(scan, "tool_changes", columns):
-            exported = ToolChange(place, state.holders[endpoint], endpoint, tool, change, is_new, position, None)
-            state.tool_changes.append(exported)
+        # An export lacks the texts to tell them again.
+        columns = "endpoint_id, tool, change, version_changed, position, NULL AS detail, tool_id, confirmed"
+        for endpoint, *values in reader.rows(scan, "tool_changes", columns):
+            state.tool_changes.append(ToolChange(place, state.holders[endpoint], endpoint, *values))
         return []
     return changed
 
 
-def tool_changes(changed: Sequence[Changed], scans: Sequence[Scan], reader: Reader) -> list[ToolChange]:
-    return list(_changes(changed, scans, reader))
+def _may_differ(before: list[ToolList], now: ToolList) -> bool:
+    return now.hash is None or now.hash != before[-1].hash
 
 
-def _changes(changed: Sequence[Changed], scans: Sequence[Scan], reader: Reader) -> Iterator[ToolChange]:
-    lists = _read_lists([each for _, before, now in changed for each in (*before, now)], scans, reader)
-    pairs = {}
-    for server, before, now in changed:
-        old: _Tools = {}
-        for each in before:
-            old |= lists[each.scan, each.endpoint_id]
-        has_all_names = not any(scans[each.scan].is_exported for each in (*before, now))
-        pairs[server.id, now.scan] = [
-            (name, pair)
-            for name, pair in _paired(old, lists[now.scan, now.endpoint_id], before[0].is_whole, now.is_whole)
-            if has_all_names or re.fullmatch(PLAIN_TOOL_NAME, name)
-        ]
-    edited = [tool for found in pairs.values() for _, (old_, new) in found if old_ and new for tool in (old_, new)]
-    texts, known = _read_texts(edited, scans, reader), dict[tuple[object, ...], Changes]()
+def compare_lists(changed: Sequence[Changed], scans: Sequence[Scan], reader: Reader) -> list[Compared]:
+    differing = [(server, before, now) for server, before, now in changed if _may_differ(before, now)]
+    lists = _read_lists([each for _, before, now in differing for each in (*before, now)], scans, reader)
+    pairs = {(server.id, now.scan): _pairs(before, now, lists, scans) for server, before, now in differing}
+    texts = _read_texts([tool for its in pairs.values() for tool in _needing_texts(its)], scans, reader)
+    classes = cache(partial(_classes, texts=texts))  # one edit often reaches all the endpoints of a host
+    compared = []
     for server, before, now in changed:
         versions = [a != b for a, b in zip(before[-1].versions, now.versions, strict=True) if a and b]
-        found = []
-        for name, pair in pairs[server.id, now.scan]:
-            if pair not in known:  # one edit often reaches all the endpoints of a host
-                known[pair] = _classes(*pair, texts)
-            found += [(name, *each) for each in known[pair].items()]
-        for position, (name, change, detail) in enumerate(found):
-            is_new = any(versions) if versions else None
-            yield ToolChange(
-                now.scan, server.id, now.endpoint_id, name, change.value, is_new, position, stored_text(detail or None)
-            )
+        is_new = any(versions) if versions else None
+        its = pairs.get((server.id, now.scan), [])
+        renames = _renames(its, texts)
+        rows: list[ToolChange] = []
+        for name, (old, new) in its:
+            id_ = next(tool.id for tool in (new, old) if tool)
+            for change, differences in classes(old, new).items():
+                detail = storable(renames.get(name, differences)) or None
+                rows.append(
+                    ToolChange(now.scan, server.id, now.endpoint_id, name, change.value, is_new, len(rows), detail, id_)
+                )
+        names = lists[now.scan, now.endpoint_id].keys() if _may_differ(before, now) else None
+        compared.append(Compared(server.id, [each.scan for each in before], now.is_whole, names, rows))
+    return compared
+
+
+def _pairs(
+    before: list[ToolList], now: ToolList, lists: dict[tuple[int, str], _Tools], scans: Sequence[Scan]
+) -> list[tuple[str, _Pair]]:
+    """The name of each tool that differs, with the tool as it was and as it is."""
+    old: _Tools = {}
+    for each in before:
+        old |= lists[each.scan, each.endpoint_id]
+    has_all_names = not any(scans[each.scan].is_exported for each in (*before, now))
+    return [
+        (name, pair)
+        for name, pair in _paired(old, lists[now.scan, now.endpoint_id], before[0].is_whole, now.is_whole)
+        if has_all_names or re.fullmatch(PLAIN_TOOL_NAME, name)
+    ]
+
+
+def _needing_texts(pairs: list[tuple[str, _Pair]]) -> list[_Tool]:
+    """The tools that were edited, and those that may have been renamed."""
+    may_be_renamed = any(old is None for _, (old, _) in pairs) and any(new is None for _, (_, new) in pairs)
+    return [tool for _, pair in pairs if may_be_renamed or all(pair) for tool in pair if tool]
+
+
+def _renames(pairs: list[tuple[str, _Pair]], texts: dict[str | None, Definition]) -> dict[str, str]:
+    """The detail for each removed and each added tool that seem to be one."""
+    gone = {name: texts.get(old.definition_hash, Definition()) for name, (old, new) in pairs if old and not new}
+    added = {name: texts.get(new.definition_hash, Definition()) for name, (old, new) in pairs if new and not old}
+    details = {}
+    for old_name, new_name in renamed_tools(gone, added).items():
+        details[old_name] = f"apparently renamed to {new_name}"
+        details[new_name] = f"apparently renamed from {old_name}"
+    return details
 
 
 def _paired(old: _Tools, new: _Tools, was_whole: bool, is_whole: bool) -> Iterator[tuple[str, _Pair]]:
     def unmatched(ours: list[_Tool], theirs: list[_Tool]) -> list[_Tool]:
-        hashes, traits = {tool.definition_hash for tool in theirs}, {tool[2:] for tool in theirs}
+        hashes, traits = {tool.definition_hash for tool in theirs}, {(tool.sizes, tool.hints) for tool in theirs}
         by_hash = None not in hashes and all(tool.definition_hash for tool in ours)
-        left = [t for t in ours if (t.definition_hash not in hashes if by_hash else t[2:] not in traits)]
+        left = [t for t in ours if (t.definition_hash not in hashes if by_hash else (t.sizes, t.hints) not in traits)]
         return sorted(left, key=repr)
 
     for name in sorted(old.keys() | new.keys()):
@@ -115,13 +166,14 @@ def _classes(old: _Tool | None, new: _Tool | None, texts: dict[str | None, Defin
 
 def _read_lists(wanted: Sequence[ToolList], scans: Sequence[Scan], reader: Reader) -> dict[tuple[int, str], _Tools]:
     columns = "endpoint_id, name, definition_hash, description_length, schema_bytes, has_output_schema, "
-    columns += "read_only_hint, destructive_hint, idempotent_hint, open_world_hint"
+    columns += "read_only_hint, destructive_hint, idempotent_hint, open_world_hint, tool_id"
     lists: dict[tuple[int, str], _Tools] = defaultdict(dict)
     for place in {each.scan for each in wanted}:
         endpoints = {each.endpoint_id for each in wanted if each.scan == place}
         for row in reader.rows(scans[place], "tools", columns, endpoint_id=endpoints):
             if row[1] is not None:
-                lists[place, row[0]].setdefault(row[1], []).append(_Tool(place, row[2], row[3:6], row[6:]))
+                tool = _Tool(place, row[2], row[3:6], row[6:10], row[10] or tool_id(row[1]))  # older scans have no id
+                lists[place, row[0]].setdefault(row[1], []).append(tool)
     return lists
 
 

@@ -54,6 +54,7 @@ class Point:
     x: str | int  # a time in UTC, or a number of days
     share: float | None
     interval: tuple[float, float] | None = None  # a sample's, which stands apart from the line
+    band: tuple[float, float] | None = None  # an estimate's, which is shaded along the line
 
 
 def svg(chart: Chart) -> str:
@@ -124,6 +125,7 @@ def _values(points: Sequence[Point]) -> list[dict[str, Any]]:
     return [
         {"line": point.line, "x": _instant(point.x) if isinstance(point.x, str) else point.x, "y": point.share}
         | dict(zip(("low", "high"), point.interval or (), strict=False))
+        | dict(zip(("band_low", "band_high"), point.band or (), strict=False))
         for point in points
     ]
 
@@ -159,6 +161,20 @@ def _samples(values: Sequence[dict[str, Any]], encoding: dict[str, Any]) -> list
     ]
 
 
+def _bands(values: Sequence[dict[str, Any]], encoding: dict[str, Any], colours: dict[str, str]) -> list[Chart]:
+    """A shaded band of steps for each line that has one."""
+    span = {"y": encoding["y"] | {"field": "band_low"}, "y2": {"field": "band_high"}}
+    return [
+        {
+            "data": {"values": banded},
+            "mark": {"type": "area", "interpolate": "step-after", "color": colour, "opacity": 0.18},
+            "encoding": encoding | span,
+        }
+        for name, colour in colours.items()
+        if (banded := [each for each in values if each["line"] == name and "band_low" in each])
+    ]
+
+
 def lines(points: Sequence[Point], marked: Sequence[str] = (), days: str = "") -> Chart | None:
     """Shares over time, with a rule at each `marked` time. With `days`, the title of its axis, steps over days."""
     values = _values(points)
@@ -166,7 +182,8 @@ def lines(points: Sequence[Point], marked: Sequence[str] = (), days: str = "") -
         return None
     names = list(dict.fromkeys(each["line"] for each in values))
     x = _field("x", axis={"title": days, "tickCount": 5, "tickMinStep": 1}) if days else _time_axis(values)
-    place = {"x": x, "y": _share_axis(max(each.get("high") or each["y"] or 0 for each in values), 5)}
+    top = max(each.get("high") or each.get("band_high") or each["y"] or 0 for each in values)
+    place = {"x": x, "y": _share_axis(top, 5)}
     legend = _legend(names) | {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2}
 
     def by_line(styles: Sequence[object]) -> dict[str, Any]:
@@ -177,6 +194,7 @@ def lines(points: Sequence[Point], marked: Sequence[str] = (), days: str = "") -
     on_line = {"transform": [{"filter": "!isValid(datum.low)"}]}
     line = {"type": "line", "strokeWidth": 2, "interpolate": "step-after" if days else "linear"}
     layers: list[Chart] = [
+        *_bands(values, place, dict(zip(names, colours, strict=False))),
         on_line | {"mark": line, "encoding": place | {"stroke": by_line(colours), "strokeDash": by_line(_DASHES)}},
         *_samples(values, place),
     ]

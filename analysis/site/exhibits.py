@@ -10,7 +10,7 @@ from analysis.site.charts import Bar, Point
 from analysis.site.labels import label
 from analysis.site.parts import Chart, Exhibit
 from analysis.site.results import Row
-from analysis.site.words import day, number, of, percent, share, share_of
+from analysis.site.words import day, interval, number, of, percent, share, share_of
 from checks.revisions import HEADLINE
 
 Name = Callable[[Row], str]
@@ -155,11 +155,12 @@ def moved(rows: Rows, column: str = "share") -> str:
 
 
 def steps(lines: dict[str, Rows], start: float, event: str, outcome: str) -> Drawing:
-    """Kaplan-Meier curves that begin at the share `start`."""
+    """Estimated curves that begin at the share `start`, each with its 95% band."""
+    origin = {"days": 0, "share": start, "low": start, "high": start}
     points = [
-        Point(name, days, value)
+        Point(name, row["days"], row["share"], band=(row["low"], row["high"]))
         for name, rows in lines.items()
-        for days, value in {0: start, **{row["days"]: row["share"] for row in rows}}.items()
+        for row in (rows if rows[0]["days"] == 0 else [origin, *rows])
     ]
     shown = [
         row | {"line": name}
@@ -168,8 +169,16 @@ def steps(lines: dict[str, Rows], start: float, event: str, outcome: str) -> Dra
     ]
     columns = [("Servers", lambda row: f"{row['line']}, day {row['days']}"), counted("Still followed", "at_risk")]
     chart = charts.lines(points, days="Days since first seen")
-    note = "The table has some of the days; the CSV has all." if len(shown) < sum(map(len, lines.values())) else ""
-    return table(shown, [*columns, counted(event, "n"), in_percent(outcome)], chart, note)
+    columns += [counted(event, "n"), in_percent(outcome), ("95% band", lambda row: interval(row, "low", "high"))]
+    note = "The shading is the 95% band."
+    if len(shown) < sum(map(len, lines.values())):
+        note += " The table has some of the days; the CSV has all."
+    return table(shown, columns, chart, note)
+
+
+def estimate(row: Row) -> str:
+    """Such as "81.0% (95% band: 78.4% to 83.3%)"."""
+    return f"{percent(row['share'])} (95% band: {interval(row, 'low', 'high')})"
 
 
 def plain(id_: str, question: str, rows: Rows) -> Exhibit:

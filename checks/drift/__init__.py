@@ -1,13 +1,21 @@
 """How a tool's definition changed. Key order and list order are no change."""
 
 import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate
 
+from checks.drift.budget import TooIntricate
+from checks.drift.renames import letters_of, renames
 from checks.drift.schemas import Effect, compare
-from checks.drift.shapes import TooIntricate, canonical
+from checks.drift.shapes import canonical
 from checks.parse.jsontext import Json
+from checks.text import shorten
 
+MAX_DETAIL = 20_000  # characters: hundreds of differences, and still a cell that a spreadsheet can hold
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
@@ -31,7 +39,7 @@ class Definition:
     annotations: Json | None = None
 
 
-Changes = dict[Change, str]  # each with the first place that shows it
+Changes = dict[Change, str]  # each with the differences that show it
 
 _BREAKS = {
     # Less is accepted, or a model is no longer told of a parameter.
@@ -42,7 +50,8 @@ _BREAKS = {
 
 
 def changes(old: Definition, new: Definition) -> Changes:
-    found: Changes = {}
+    """Each class of change between two definitions of a tool, with all the differences of that class."""
+    found: dict[Change, list[str]] = defaultdict(list)
     texts = [("title", [old.title or ""], [new.title or ""])]
     texts.append(("description", [old.description or ""], [new.description or ""]))
     for role, before, after in (
@@ -50,36 +59,53 @@ def changes(old: Definition, new: Definition) -> Changes:
         ("output", old.output_schema, new.output_schema),
     ):
         if role == "output" and before is None and after is not None:
-            found.setdefault(Change.ADDITIVE, "output: has a schema now")
+            found[Change.ADDITIVE].append("output: has a schema now")
             continue
         try:
             differences = compare(before or {}, after or {}, role)
         except TooIntricate:
-            found.setdefault(Change.UNCLASSIFIED, f"{role}: too intricate to compare")
+            found[Change.UNCLASSIFIED].append(f"{role}: too intricate to compare")
             continue
-        # One edit can have two effects, as when a type is replaced. If either breaks, the other adds nothing.
+        # One edit can have two effects, as when a type is replaced. If either breaks, both are part of the break.
         broken = {each.path for each in differences if each.effect in _BREAKS[role]}
-        for each in differences:
+        for each in sorted(differences, key=lambda each: each.effect is not Effect.LOST):
             if each.effect is Effect.REWORDED:
                 texts.append((each.path, *each.texts))
-            elif each.effect in _BREAKS[role]:
-                found.setdefault(Change.BREAKING, f"{each.path}: {each.what}")
-            elif each.path not in broken:
+            elif each.path in broken:
+                found[Change.BREAKING].append(f"{each.path}: {each.what}")
+            else:
                 change = Change.UNCLASSIFIED if each.effect is Effect.OTHER else Change.ADDITIVE
-                found.setdefault(change, f"{each.path}: {each.what}")
-    return found | annotation_changes(old.annotations or {}, new.annotations or {}) | _wording(texts)
+                found[change].append(f"{each.path}: {each.what}")
+    of_schemas = {change: _joined(lines) for change, lines in found.items()}
+    return of_schemas | annotation_changes(old.annotations or {}, new.annotations or {}) | _wording(texts)
+
+
+def renamed_tools(gone: Mapping[str, Definition], new: Mapping[str, Definition]) -> dict[str, str]:
+    """The new name of each tool that seems to have one: another spelling, or the same description."""
+    return renames(gone, new, [letters_of, lambda _, tool: tool.description or None])
 
 
 def annotation_changes(old: Json, new: Json) -> Changes:
     differing = [key for key in sorted(old.keys() | new.keys()) if canonical(old.get(key)) != canonical(new.get(key))]
-    return {Change.ANNOTATIONS: ", ".join(differing)} if differing else {}
+    return {Change.ANNOTATIONS: shorten(", ".join(differing), MAX_DETAIL)} if differing else {}
 
 
 def _wording(texts: list[tuple[str, list[str], list[str]]]) -> Changes:
-    def without_numbers(words: list[str]) -> list[str]:
+    def without_numbers(words: Iterable[str]) -> list[str]:
         return sorted(_NUMBER.sub("0", word) for word in words)
 
-    edited = [(where, without_numbers(old) != without_numbers(new)) for where, old, new in texts if old != new]
-    if reworded := [where for where, is_reworded in edited if is_reworded]:
-        return {Change.WORDING: reworded[0]}
-    return {Change.DIGITS_ONLY: edited[0][0]} if edited else {}
+    edited = [(where, old, new) for where, old, new in texts if old != new]
+    if not edited:
+        return {}
+    distinct = {(tuple(old), tuple(new)) for _, old, new in edited}  # references repeat a text in many places
+    is_reworded = any(without_numbers(old) != without_numbers(new) for old, new in distinct)
+    return {Change.WORDING if is_reworded else Change.DIGITS_ONLY: _joined(where for where, _, _ in edited)}
+
+
+def _joined(lines: Iterable[str]) -> str:
+    """The distinct lines as one text. Past `MAX_DETAIL` characters, the rest are only counted."""
+    distinct = [shorten(line, MAX_DETAIL) for line in dict.fromkeys(lines)]
+    fitting = max(1, bisect(list(accumulate(len(line) + 2 for line in distinct)), MAX_DETAIL))
+    if fitting < len(distinct):
+        distinct[fitting:] = [f"and {len(distinct) - fitting} more"]
+    return "; ".join(distinct)

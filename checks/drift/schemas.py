@@ -1,19 +1,21 @@
 """Where two JSON Schemas differ, and whether each difference accepts less or more."""
 
 import json
-import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 from typing import Any
 
-from checks.drift.shapes import ANY, Reader, Shape, TooIntricate, canonical, covers
-from checks.parse.jsontext import Json, as_object
+from checks.drift.bounds import BOUND_KEYWORDS, bounds, divides, in_words, numbers
+from checks.drift.budget import CHARACTERS_A_STEP, Budget, TooIntricate
+from checks.drift.renames import Likeness, letters_of, renames
+from checks.drift.shapes import ANY, Reader, Shape, canonical, covers, paid_canonical
+from checks.parse.jsontext import Json, as_object, as_text
 
-# A sign of 1 marks a lower bound.
-_SIZES = {"Length": "string", "Items": "array", "Properties": "object"}
-_LIMITS = {f"{end}{what}": (kind, sign) for what, kind in _SIZES.items() for end, sign in (("min", 1), ("max", -1))}
-_RANGE = {"minimum": ("exclusiveMinimum", 1), "maximum": ("exclusiveMaximum", -1)}
+_STEPS_A_DIFFERENCE, _STEPS_A_PAIR, _STEPS_FOR_BOUNDS = 2, 4, 20  # in proportion to the time that each takes
+_ALL_VALUES = {"boolean": frozenset({"true", "false"}), "null": frozenset({"null"})}
 # Their effect is not worked out: a new or another one may refuse a value, and one that is gone refuses none.
 _CONSTRAINTS = frozenset(
     """pattern format uniqueItems not if then else dependentRequired dependentSchemas dependencies propertyNames
@@ -21,7 +23,7 @@ _CONSTRAINTS = frozenset(
     $dynamicRef""".split()
 )
 _CLOSERS = ("additionalProperties", "unevaluatedProperties")
-_WORKED_OUT = frozenset({*_LIMITS, *_RANGE, *(key for key, _ in _RANGE.values()), *_CLOSERS, "items", "multipleOf"})
+_WORKED_OUT = frozenset({*BOUND_KEYWORDS, *_CLOSERS, "items", "multipleOf"})
 
 
 class Effect(Enum):
@@ -42,19 +44,19 @@ class Difference:
     what: str
     texts: tuple[list[str], list[str]] = ([], [])
 
+    @property
+    def size(self) -> int:
+        """How many characters it holds besides its path."""
+        return len(self.what) + sum(len(text) + CHARACTERS_A_STEP for side in self.texts for text in side)
+
 
 def compare(old: Json, new: Json, name: str) -> list[Difference]:
+    """Every difference, with paths that begin with `name`. It raises `TooIntricate` once its budget is spent."""
     try:
-        if json.dumps(old) == json.dumps(new):
+        texts = json.dumps(old), json.dumps(new)
+        if texts[0] == texts[1]:
             return []
-        comparison = _Comparison(old, new)
-        found = list(comparison.nodes(old, new, name, 0))
-        for key in ("$defs", "definitions"):  # one that nothing refers to constrains nothing, but a model reads it
-            were, are = as_object(old.get(key)), as_object(new.get(key))
-            for each in sorted(were.keys() & are.keys()):
-                differences = comparison.nodes(were[each], are[each], f"{name}.{key}.{each}", 1)
-                found += [difference for difference in differences if difference.effect is Effect.REWORDED]
-        return found
+        return _Comparison(old, new, Budget(sum(map(len, texts)))).differences(name)
     except (TooIntricate, RecursionError, OverflowError, ValueError):
         try:
             if canonical(old) == canonical(new):
@@ -65,115 +67,187 @@ def compare(old: Json, new: Json, name: str) -> list[Difference]:
 
 
 class _Comparison:
-    def __init__(self, old: Json, new: Json) -> None:
-        self._old, self._new = Reader(old), Reader(new)
+    """Its methods give paths from the nodes that they compare, so that a pair is compared once wherever it is used."""
+
+    def __init__(self, old: Json, new: Json, budget: Budget) -> None:
+        self._roots, self._budget = (old, new), budget
+        self._old, self._new = Reader(old, budget), Reader(new, budget)
         self._met: dict[tuple[int, int], tuple[Any, Any, list[Difference]]] = {}  # holding a node keeps its id its own
 
-    def nodes(self, old: Any, new: Any, path: str, depth: int) -> list[Difference]:
-        """A pair that is met again within itself, by a reference, has nothing more to add."""
+    def differences(self, name: str) -> list[Difference]:
+        old, new = self._roots
+        found = self._nodes(old, new, name, 0)
+        reworded = {text for difference in found for text in (*difference.texts[0], *difference.texts[1])}
+        for key in ("$defs", "definitions"):  # one that nothing refers to constrains nothing, but a model reads it
+            were, are = as_object(old.get(key)), as_object(new.get(key))
+            for each in sorted(were.keys() & are.keys()):
+                for difference in self._nodes(were[each], are[each], f"{name}.{key}.{each}", 1):
+                    edited = set(difference.texts[0]) ^ set(difference.texts[1])
+                    if difference.effect is Effect.REWORDED and not edited <= reworded:
+                        found.append(difference)
+        return found
+
+    def _nodes(self, old: Any, new: Any, path: str, depth: int) -> list[Difference]:
+        """The differences of two nodes at `path`. A pair that is met again within itself has nothing more to add."""
+        if depth:
+            old, new = self._old.followed(old), self._new.followed(new)
         if (key := (id(old), id(new))) not in self._met:
             self._met[key] = old, new, []
-            found = list(self._choices(old, new, path, depth))
-            self._old.spend(depth, len(found))
-            self._met[key] = old, new, found
-        return self._met[key][2]
+            self._met[key] = old, new, list(self._choices(old, new, depth))
+        found = self._met[key][2]
+        self._budget.spend(1 + sum(_STEPS_A_DIFFERENCE + each.size // CHARACTERS_A_STEP for each in found))
+        return [
+            Difference(each.effect, self._budget.spend_on(path + each.path), each.what, each.texts) for each in found
+        ]
 
-    def _choices(self, old: Any, new: Any, path: str, depth: int) -> Iterator[Difference]:
-        """Each shape that was accepted is set against the one that now fits it best."""
-        self._old.spend(depth)
+    def _choices(self, old: Any, new: Any, depth: int) -> Iterator[Difference]:
+        """Set each shape that was accepted against the one that now fits it best."""
+        self._budget.spend(1, depth)
         is_object = not depth and all(root.get("type", "object") == "object" for root in (old, new))
         start = "object" if is_object else ANY  # a root that names no type is one all the same
         (before, old_words), (after, new_words) = self._old.read(old, start), self._new.read(new, start)
         if old_words != new_words and before and after:
-            yield Difference(Effect.REWORDED, path, "reworded", (old_words, new_words))
-        used = set()
+            yield Difference(Effect.REWORDED, "", "reworded", (old_words, new_words))
+        used: set[int] = set()
+        expected = 0  # most unions keep their order, so the search begins after the last fit
         for shape in before:
-            self._old.spend(depth, len(after))
-            fits = {
-                place: list(self._shapes(shape, other, path, depth))
-                for place, other in enumerate(after)
-                if covers(other.type, shape.type)
-            }
+            fits = {}
+            for place in chain(range(expected, len(after)), range(expected)):
+                self._budget.spend(1)
+                if covers(after[place].type, shape.type):
+                    fits[place] = list(self._shapes(shape, after[place], depth))
+                    if not fits[place]:
+                        break
             if not fits:
                 yield Difference(
-                    Effect.TYPE_LOST, path, f"no longer {'of any type' if shape.type == ANY else shape.type}"
+                    Effect.TYPE_LOST, "", f"no longer {'of any type' if shape.type == ANY else shape.type}"
                 )
                 continue
             best = min(fits, key=lambda place: (_harm(fits[place]), len(fits[place]), place in used))
             used.add(best)
+            expected = best + 1
             yield from fits[best]
+        had, has = (Counter(shape.type for shape in shapes) for shapes in (before, after))
         for place, shape in enumerate(after):
-            rivals = [other for other in before if covers(other.type, shape.type)]
-            if not rivals:
+            self._budget.spend(len(had))
+            if not any(covers(kind, shape.type) for kind in had):
                 yield Difference(
-                    Effect.TYPE_GAINED, path, f"may now be {'anything' if shape.type == ANY else shape.type}"
+                    Effect.TYPE_GAINED, "", f"may now be {'anything' if shape.type == ANY else shape.type}"
                 )
-            elif place not in used and 0 < _count(before, shape.type) < _count(after, shape.type):
-                yield Difference(Effect.WIDENED, path, "has another form")
+            elif place not in used and 0 < had[shape.type] < has[shape.type]:
+                yield Difference(Effect.WIDENED, "", "has another form")
 
-    def _shapes(self, old: Shape, new: Shape, path: str, depth: int) -> Iterator[Difference]:
-        self._old.spend(depth, sum(len(each.properties) + len(each.values or ()) // 10 for each in (old, new)))
-
-        def differs(narrowed: object, widened: object, what: str) -> list[Difference]:
-            effect = Effect.NARROWED if narrowed else Effect.WIDENED
-            return [Difference(effect, path, f"{what} allows {'less' if narrowed else 'more'}")] * bool(
-                narrowed or widened
-            )
-
-        if new.values is not None:
-            is_finite = old.values is not None or old.type in ("boolean", "null")
-            had = old.values or {"boolean": {"true", "false"}}.get(old.type, {"null"})
-            yield from differs(not is_finite or had - new.values, is_finite and new.values - had, "enum")
-        elif old.values is not None:
-            yield from differs(False, True, "enum")
-        for keyword, before, after in _bounds(old, new):
-            yield from differs(after > before, after < before, keyword)
-        steps = [_numbers(shape, "multipleOf") for shape in (old, new)]
-        lost, gained = (any(not any(_divides(b, a) for a in one) for b in other) for one, other in (steps, steps[::-1]))
-        yield from differs(lost, gained, "multipleOf")
-        for keyword in sorted((old.keywords.keys() | new.keywords.keys()) - _WORKED_OUT):
-            were, are = (_stated(shape, keyword) for shape in (old, new))
-            if keyword in _CONSTRAINTS:
-                yield from differs(are - were, were - are, keyword)
-            elif were != are:
-                yield Difference(Effect.OTHER, path, f"{keyword} changed")
+    def _shapes(self, old: Shape, new: Shape, depth: int) -> Iterator[Difference]:
+        self._budget.spend(_STEPS_A_PAIR + old.steps + new.steps)
+        yield from self._values(old, new)
+        if old.keywords or new.keywords:
+            yield from self._keywords(old, new)
         if covers(old.type, "array") and ("items" in old.keywords or "items" in new.keywords):
             items = [_all_of(shape, "items") for shape in (old, new)]
             if not any(isinstance(each, list) for each in items):
-                yield from self.nodes(items[0], items[1], f"{path}[]", depth + 1)
-            elif canonical(items[0], "items") != canonical(
-                items[1], "items"
-            ):  # a tuple, as drafts before 2020-12 wrote one
-                yield from differs(items[1] is not True, True, "items")
+                yield from self._nodes(items[0], items[1], "[]", depth + 1)
+            elif len({paid_canonical(each, self._budget, "items") for each in items}) > 1:
+                # A tuple, as drafts before 2020-12 wrote one.
+                yield _allows("items", less=items[1] is not True)
         if covers(old.type, "object"):
-            yield from self._properties(old, new, path, depth)
+            yield from self._properties(old, new, depth)
 
-    def _properties(self, old: Shape, new: Shape, path: str, depth: int) -> Iterator[Difference]:
+    def _values(self, old: Shape, new: Shape) -> Iterator[Difference]:
+        """How `enum` and `const` differ."""
+        if new.values is None:
+            if old.values is not None:
+                yield _allows("enum", less=False)
+            return
+        had = old.values or _ALL_VALUES.get(old.type)
+        if had is None:
+            yield _allows("enum", less=True, how=f"only {self._listed(new.values)}")
+        elif had != new.values:
+            edits = {"lost": had - new.values, "gained": new.values - had}
+            how = ", ".join(f"{verb} {self._listed(values)}" for verb, values in edits.items() if values)
+            yield _allows("enum", less=bool(edits["lost"]), how=how)
+
+    def _listed(self, values: frozenset[str]) -> str:
+        self._budget.spend(len(values))
+        return self._budget.spend_on(", ".join(sorted(values)))
+
+    def _keywords(self, old: Shape, new: Shape) -> Iterator[Difference]:
+        self._budget.spend(_STEPS_FOR_BOUNDS + sum(len(each) for s in (old, new) for each in s.keywords.values()))
+        for keyword, sign, before, after in bounds(old, new):
+            if before != after:
+                yield _allows(keyword, less=after > before, how=f"{in_words(before, sign)} to {in_words(after, sign)}")
+        steps = [numbers(shape, "multipleOf") for shape in (old, new)]
+        self._budget.spend(len(steps[0]) * len(steps[1]))
+        lost, gained = (any(not any(divides(b, a) for a in one) for b in other) for one, other in (steps, steps[::-1]))
+        if lost or gained:
+            yield _allows("multipleOf", less=lost)
+        for keyword in sorted((old.keywords.keys() | new.keywords.keys()) - _WORKED_OUT):
+            were, are = (self._stated(shape, keyword) for shape in (old, new))
+            if were != are and keyword in _CONSTRAINTS:
+                yield _allows(keyword, less=bool(are - were))
+            elif were != are:
+                yield Difference(Effect.OTHER, "", self._budget.spend_on(f"{keyword} changed"))
+
+    def _stated(self, shape: Shape, keyword: str) -> set[str]:
+        values = (value for value in shape.keywords.get(keyword, []) if keyword != "uniqueItems" or value is not False)
+        return {paid_canonical(value, self._budget, keyword) for value in values}
+
+    def _properties(self, old: Shape, new: Shape, depth: int) -> Iterator[Difference]:
         others = [_all_of(shape, *_CLOSERS) for shape in (old, new)]
+        renamed = self._renames(old, new)
+        new_names = set(renamed.values())
         for name in sorted(old.properties.keys() | new.properties.keys() | old.required | new.required):
-            at = f"{path}.{name}"
-            if name in new.required - old.required:
+            at, name_now = self._budget.spend_on(f".{name}"), renamed.get(name, name)
+            if name in new_names:
+                continue
+            if name in renamed:
+                yield Difference(Effect.LOST, at, self._budget.spend_on(f"is gone, apparently renamed to {name_now}"))
+                at = f".{name_now}"
+            if name_now in new.required and name not in old.required:
                 yield Difference(Effect.NARROWED, at, "is now required")
-            if name in old.properties and name in new.properties:
-                yield from self.nodes(old.properties[name], new.properties[name], at, depth + 1)
+            if name in old.properties and name_now in new.properties:
+                yield from self._nodes(old.properties[name], new.properties[name_now], at, depth + 1)
             elif name in new.properties:
                 yield Difference(Effect.WIDENED, at, "is new")
             elif name in old.properties:
                 yield Difference(Effect.LOST, at, "is gone")
-                if _harm(self.nodes(old.properties[name], others[1], at, depth + 1)):
+                if _harm(self._nodes(old.properties[name], others[1], at, depth + 1)):
                     yield Difference(Effect.NARROWED, at, "is no longer accepted")
-            if name in old.required - new.required:
+                continue
+            if name in old.required and name_now not in new.required:
                 yield Difference(Effect.MADE_OPTIONAL, at, "is no longer required")
         if others[0] is not False and others[1] is False:
-            yield Difference(Effect.NARROWED, path, "is closed to other properties")
+            yield Difference(Effect.NARROWED, "", "is closed to other properties")
         elif others[0] is False and others[1] is not False:
-            yield Difference(Effect.WIDENED, path, "is open to other properties")
+            yield Difference(Effect.WIDENED, "", "is open to other properties")
         elif any(isinstance(each, dict) for each in others):
-            yield from self.nodes(others[0], others[1], f"{path}.*", depth + 1)
+            yield from self._nodes(others[0], others[1], ".*", depth + 1)
+
+    def _renames(self, old: Shape, new: Shape) -> dict[str, str]:
+        """The new name of each property that seems to have one."""
+        gone = {name: node for name, node in old.properties.items() if name not in new.properties}
+        added = {name: node for name, node in new.properties.items() if name not in old.properties}
+
+        def without(*keys: str) -> Likeness[Any]:
+            return lambda _, node: paid_canonical(
+                {key: value for key, value in as_object(node).items() if key not in keys}, self._budget
+            )
+
+        def spelling(name: str, node: Any) -> Hashable:
+            self._budget.spend(len(name))
+            return letters_of(name, node)
+
+        def description(_: str, node: Any) -> Hashable:
+            return as_text(as_object(node).get("description")) or None
+
+        likenesses = [spelling, without("title"), description]  # generators make the title from the name
+        if len(gone) == len(added) == 1:
+            likenesses.append(without("title", "description"))
+        return renames(gone, added, likenesses)
 
 
-def _count(shapes: list[Shape], kind: str) -> int:
-    return sum(shape.type == kind for shape in shapes)
+def _allows(keyword: str, *, less: bool, how: str = "") -> Difference:
+    what = f"{keyword} allows {'less' if less else 'more'}"
+    return Difference(Effect.NARROWED if less else Effect.WIDENED, "", f"{what} ({how})" if how else what)
 
 
 def _harm(differences: list[Difference]) -> int:
@@ -183,40 +257,3 @@ def _harm(differences: list[Difference]) -> int:
 def _all_of(shape: Shape, *keywords: str) -> Any:
     schemas = [schema for keyword in keywords for schema in shape.keywords.get(keyword, [])]
     return True if not schemas else schemas[0] if len(schemas) == 1 else {"allOf": schemas}
-
-
-def _stated(shape: Shape, keyword: str) -> set[str]:
-    values = shape.keywords.get(keyword, [])
-    return {canonical(value, keyword) for value in values if not (keyword == "uniqueItems" and value is False)}
-
-
-def _numbers(shape: Shape, keyword: str) -> list[float]:
-    values = shape.keywords.get(keyword, [])
-    return [value for value in values if isinstance(value, int | float) and not isinstance(value, bool)]
-
-
-def _divides(step: float, number: float) -> bool:
-    return step == number or (step > 0 and math.isclose(number / step, round(number / step)))
-
-
-def _bounds(old: Shape, new: Shape) -> Iterator[tuple[str, tuple[float, bool], tuple[float, bool]]]:
-    """Each as a pair that is the greater, the less it allows."""
-    for keyword, (kind, sign) in _LIMITS.items():
-        if covers(old.type, kind):
-            none = 0 if sign > 0 else -math.inf
-            before, after = (max([none, *(sign * n for n in _numbers(shape, keyword))]) for shape in (old, new))
-            yield keyword, (before, False), (after, False)
-    if old.type in (ANY, "number", "integer"):
-        for keyword in _RANGE:
-            yield keyword, _end(old, keyword, old.type), _end(new, keyword, old.type)
-
-
-def _end(shape: Shape, keyword: str, kind: str) -> tuple[float, bool]:
-    exclusive, sign = _RANGE[keyword]
-    is_exclusive = any(flag is True for flag in shape.keywords.get(exclusive, []))  # as draft 4 says it
-    ends = [(sign * n, is_exclusive) for n in _numbers(shape, keyword)]
-    ends += [(sign * n, True) for n in _numbers(shape, exclusive)]
-    end, is_open = max(ends, default=(-math.inf, False))
-    if kind == "integer" and math.isfinite(end):
-        return math.floor(end) + 1 if is_open else math.ceil(end), False
-    return end, is_open

@@ -1,40 +1,40 @@
 """A JSON Schema as a choice among plain shapes, so that two ways to say one thing compare as equal."""
 
 import json
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
+from checks.drift.budget import CHARACTERS_A_STEP, Budget
 from checks.parse.jsontext import Json, as_list, as_object
 
-# References and unions can multiply without bound, so the work is kept in proportion to the size of the schema.
-FREE_STEPS, STEPS_A_BYTE = 1_000, 3
-MAX_DEPTH = 60
 ANY = "any"
+
+_STEPS_A_NODE, _STEPS_A_SHAPE, _STEPS_A_CONTAINER = 8, 2, 2  # in proportion to the time that each takes
 
 _WORDS = ("title", "description", "$comment", "examples", "example")
 _PLUMBING = ("$defs", "definitions", "$id", "$anchor", "nullable")
 _STRUCTURE = ("type", "enum", "const", "properties", "required", "anyOf", "oneOf", "allOf")
+_READ = frozenset((*_WORDS, *_PLUMBING, *_STRUCTURE))
 _TUPLES = ("prefixItems", "items")
 _KINDS = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
-
-
-class TooIntricate(Exception):
-    pass
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 
 def canonical(value: Any, keyword: str | None = None) -> str:
     """Equal for equal values, whatever the order of their keys and lists. Only a tuple's schemas have an order."""
-
-    def ordered(item: Any, key: str | None = None) -> Any:
-        if isinstance(item, dict):
-            return {name: ordered(each, name) for name, each in sorted(item.items())}
-        if isinstance(item, list):
-            items = [ordered(each) for each in item]
-            return items if key in _TUPLES else sorted(items, key=json.dumps)
-        return int(item) if isinstance(item, float) and item.is_integer() else item
-
-    return json.dumps(ordered(value, keyword))
+    if isinstance(value, dict):
+        members = (f"{_encode(name)}:{canonical(each, name)}" for name, each in sorted(value.items()))
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, list):
+        items = [canonical(each) for each in value]
+        return f"[{','.join(items if keyword in _TUPLES else sorted(items))}]"
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    return _encode(value)
 
 
 @dataclass
@@ -47,77 +47,123 @@ class Shape:
     properties: Json = field(default_factory=dict)
     keywords: dict[str, list[Any]] = field(default_factory=dict)  # all of whose values hold
 
+    @property
+    def steps(self) -> int:
+        """The price of copying it."""
+        members = len(self.values or ()) + len(self.required) + sum(map(len, self.keywords.values()))
+        return _STEPS_A_SHAPE + len(self.properties) + len(self.keywords) + members // 10
+
+
+_ANYTHING = [Shape()]
+
 
 def covers(wide: str, narrow: str) -> bool:
     return wide in (narrow, ANY) or (wide, narrow) == ("number", "integer")
 
 
-class Reader:
-    def __init__(self, root: Json) -> None:
-        self.root, self._steps_left = root, FREE_STEPS + STEPS_A_BYTE * len(json.dumps(root))
+def paid_canonical(value: Any, budget: Budget, keyword: str | None = None) -> str:
+    """`canonical`, at a price that grows with the length and the items of the value."""
+    text = budget.spend_on(canonical(value, keyword))
+    if isinstance(value, list | dict):
+        budget.spend(text.count(",") + _STEPS_A_CONTAINER * (text.count("{") + text.count("[")))
+    return text
 
-    def spend(self, depth: int, steps: int = 1) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0 or depth > MAX_DEPTH:
-            raise TooIntricate
+
+class Reader:
+    def __init__(self, root: Json, budget: Budget) -> None:
+        self._root, self._budget = root, budget
 
     def read(self, node: Any, start: str = ANY) -> tuple[list[Shape], list[str]]:
         """The shapes that it accepts, and the texts that describe it."""
         words: set[str] = set()
         shapes = self._meet([Shape(start)], self._shapes(node, words, 0))
-        return _with_values_joined(shapes), sorted(words)
+        return self._with_values_joined(shapes), sorted(words)
+
+    def followed(self, node: Any) -> Any:
+        """What a node stands for: its target if it is only a reference, and else itself."""
+        if isinstance(node, dict) and len(node) == 1 and (target := self._target(node.get("$ref"))) is not None:
+            return target
+        return node
 
     def _shapes(self, node: Any, words: set[str], depth: int) -> list[Shape]:
-        self.spend(depth)
+        self._budget.spend(_STEPS_A_NODE, depth)
         if not isinstance(node, dict):
             return [] if node is False else [Shape()]
-        self.spend(depth, sum(len(part) for part in (node, *node.values()) if isinstance(part, list | dict)))
-        for key in _WORDS:
-            texts = node[key] if isinstance(node.get(key), list) else [node.get(key)]
-            words.update(
-                f"{key} {canonical(text)}" if key.startswith("ex") else f"{key} {text}" for text in texts if text
-            )
+        self._budget.spend(len(node) + sum(len(part) for part in node.values() if isinstance(part, list)))
+        words.update(self._words(node))
         target = self._target(node.get("$ref"))
-        shapes = _own_shapes(node, is_resolved=target is not None)
+        shapes = self._own_shapes(node, is_resolved=target is not None)
         for part in (*([] if target is None else [target]), *as_list(node.get("allOf"))):
             shapes = self._meet(shapes, self._shapes(part, words, depth + 1))
         for branches in (as_list(node.get("anyOf")), as_list(node.get("oneOf"))):
             if branches:
                 shapes = self._meet(shapes, [s for branch in branches for s in self._shapes(branch, words, depth + 1)])
-        return shapes + [Shape("null")] * (node.get("nullable") is True)
+        if node.get("nullable") is True:
+            shapes.append(Shape("null"))
+        return shapes
+
+    def _words(self, node: Json) -> Iterator[str]:
+        for key in node.keys() & _WORDS:
+            for text in filter(None, node[key] if isinstance(node[key], list) else [node[key]]):
+                is_prose = isinstance(text, str) and not key.startswith("example")
+                yield self._budget.spend_on(f"{key} {text if is_prose else paid_canonical(text, self._budget)}")
 
     def _target(self, reference: object) -> Any:
-        """None unless it is a pointer into this same schema."""
+        """What a reference points to, or None unless it is a pointer into this same schema."""
         if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
             return None
-        node: Any = self.root
+        self._budget.spend(len(reference) // CHARACTERS_A_STEP + reference.count("/") + reference.count("%"))
+        node: Any = self._root
         for part in unquote(reference).split("/")[1:]:
-            steps = {str(place): item for place, item in enumerate(node)} if isinstance(node, list) else as_object(node)
-            node = steps.get(part.replace("~1", "/").replace("~0", "~"))
+            if isinstance(node, list):
+                node = node[int(part)] if _INDEX.fullmatch(part) and int(part) < len(node) else None
+            else:
+                node = as_object(node).get(part.replace("~1", "/").replace("~0", "~"))
         return node
 
+    def _own_shapes(self, node: Json, *, is_resolved: bool) -> list[Shape]:
+        keywords = {key: [value] for key, value in node.items() if key not in _READ}
+        if is_resolved:
+            del keywords["$ref"]
+        required = frozenset(name for name in as_list(node.get("required")) if isinstance(name, str))
+        declared = node.get("type")
+        types = [kind for kind in (declared if isinstance(declared, list) else [declared]) if isinstance(kind, str)]
+        types = types or [ANY]
+        listed = [node["const"]] if "const" in node else node.get("enum")
+        if not isinstance(listed, list):
+            return [Shape(kind, None, required, as_object(node.get("properties")), keywords) for kind in types]
+        by_kind: dict[str, set[str]] = {}
+        for value in listed:
+            kind = "integer" if isinstance(value, float) and value.is_integer() else _KINDS.get(type(value), "null")
+            by_kind.setdefault(kind, set()).add(paid_canonical(value, self._budget))
+        # Some servers list only values that their own `type` forbids. The values say what is meant.
+        allowed = [kind for kind in by_kind if any(covers(each, kind) for each in types)] or list(by_kind)
+        return [Shape(kind, frozenset(by_kind[kind]), required, {}, keywords) for kind in allowed]
+
     def _meet(self, ours: list[Shape], theirs: list[Shape]) -> list[Shape]:
-        self.spend(0, len(ours) * len(theirs))
+        """The shapes that accept what one of ours and one of theirs both do."""
+        if ours == _ANYTHING:
+            return theirs
+        self._budget.spend(len(theirs) * sum(s.steps for s in ours) + len(ours) * sum(s.steps for s in theirs))
         return [shape for one in ours for other in theirs if (shape := _both(one, other))]
 
-
-def _own_shapes(node: Json, *, is_resolved: bool) -> list[Shape]:
-    read = (*_WORDS, *_PLUMBING, *_STRUCTURE, *["$ref"] * is_resolved)
-    keywords = {key: [value] for key, value in node.items() if key not in read}
-    required = frozenset(name for name in as_list(node.get("required")) if isinstance(name, str))
-    declared = node.get("type")
-    types = [kind for kind in (declared if isinstance(declared, list) else [declared]) if isinstance(kind, str)] or [
-        ANY
-    ]
-    listed = [node["const"]] if "const" in node else node.get("enum")
-    if not isinstance(listed, list):
-        return [Shape(kind, None, required, as_object(node.get("properties")), keywords) for kind in types]
-    by_kind: dict[str, set[str]] = {}
-    for text in map(canonical, listed):
-        by_kind.setdefault(_KINDS.get(type(json.loads(text)), "null"), set()).add(text)
-    # Some servers list only values that their own `type` forbids. The values say what is meant.
-    allowed = [kind for kind in by_kind if any(covers(each, kind) for each in types)] or list(by_kind)
-    return [Shape(kind, frozenset(by_kind[kind]), required, {}, keywords) for kind in allowed]
+    def _with_values_joined(self, shapes: list[Shape]) -> list[Shape]:
+        """The shapes, with each union of constants as one enum."""
+        if len(shapes) < 2:
+            return shapes
+        alike: dict[object, list[Shape]] = {}
+        for place, shape in enumerate(shapes):
+            key: object = place
+            if shape.values is not None:
+                stated = ((name, value) for name, values in shape.keywords.items() for value in values)
+                key = shape.type, frozenset((name, paid_canonical(value, self._budget)) for name, value in stated)
+            alike.setdefault(key, []).append(shape)
+        return [
+            replace(first, values=first.values.union(*(other.values or () for other in others)))
+            if first.values is not None
+            else first
+            for first, *others in alike.values()
+        ]
 
 
 def _both(one: Shape, other: Shape) -> Shape | None:
@@ -134,13 +180,3 @@ def _both(one: Shape, other: Shape) -> Shape | None:
         one.properties | other.properties | {k: {"allOf": [one.properties[k], other.properties[k]]} for k in shared},
         {key: one.keywords.get(key, []) + other.keywords.get(key, []) for key in one.keywords | other.keywords},
     )
-
-
-def _with_values_joined(shapes: list[Shape]) -> list[Shape]:
-    """A union of constants is an enum."""
-    joined: dict[object, Shape] = {}
-    for place, shape in enumerate(shapes):
-        first = joined.setdefault(place if shape.values is None else (shape.type, canonical(shape.keywords)), shape)
-        if first.values is not None and shape.values is not None:
-            first.values |= shape.values
-    return list(joined.values())

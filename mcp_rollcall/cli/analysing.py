@@ -128,6 +128,8 @@ def diff(
 
 
 def _print_diff(result: dict[str, Any]) -> None:
+    from analysis.history.tool_lists import TOOLS_UNSEEN
+
     moved = [row for row in result["movement"] if row["change"] == "moved"]
     print(
         f"{sum(row['n'] for row in moved)} of {result['in_both']} endpoints in both scans changed class; "
@@ -137,9 +139,16 @@ def _print_diff(result: dict[str, Any]) -> None:
     )
     parts = {"Classes": moved, "The ready count": [row for row in result["reconciliation"] if row["n"]]}
     parts |= {"Rules": result["rules"], "Endpoints": result["changes"], "New URLs": result["moves"]}
-    for title, rows in (parts | {"Tools": result["tool_changes"]}).items():
+    parts |= {"Tools": result["tool_changes"], "Instructions and prompts": result["text_changes"]}
+    if unseen := result["tools_unseen"]:
+        print(f"On {len(unseen)} of those in both, a scan could not see all tools, so changes may be missing.")
+        parts["Tools not seen"] = [
+            row | {side: TOOLS_UNSEEN.get(row[side], "read whole") for side in ("before", "after")} for row in unseen
+        ]
+    for title, rows in parts.items():
         if rows:
-            columns = [name for name in rows[0] if rows is not moved or name not in ("change", "share")]
+            hidden = ("change", "share") if rows is moved else ("tool_id",)
+            columns = [name for name in rows[0] if name not in hidden]
             if len(rows) > MAX_LISTED_CHANGES:
                 title += f" (the first {MAX_LISTED_CHANGES} of {len(rows)}; --json has all)"
             print(f"\n{title}")

@@ -45,6 +45,8 @@ def history(
 
 
 def _print_server(server: dict[str, Any]) -> None:
+    from analysis.history.tool_lists import TOOLS_UNSEEN
+
     places = {
         each["endpoint_id"]: each["url"] or f"{each['host']} ({each['endpoint_id']})" for each in server["endpoints"]
     }
@@ -60,7 +62,11 @@ def _print_server(server: dict[str, Any]) -> None:
         rows.append((event["started_at"], event["event"], " -> ".join(values), ", ".join(filter(None, notes))))
     for change in server["tool_changes"]:
         what = ": ".join(filter(None, (change["tool"] or "(a malformed name)", change["detail"])))
-        rows.append((change["started_at"], f"tool {change['change']}", what, _VERSION[change["version_changed"]]))
+        notes = [_VERSION[change["version_changed"]], _AGREEMENT[change["confirmed"]]]
+        rows.append((change["started_at"], f"tool {change['change']}", what, ", ".join(filter(None, notes))))
+    for gap in server["tools_unseen"]:
+        span = f"in {gap['scans']} scans, until {gap['until'][:10]}" if gap["scans"] > 1 else ""
+        rows.append((gap["since"], "tools not seen", TOOLS_UNSEEN[gap["reason"]], span))
     if scans > 1:
         rows.append((server["last_seen"], "last seen", _state(server["last"]), ""))
     rows.sort(key=lambda row: row[0])

@@ -29,16 +29,30 @@ SELECT scan_id, endpoint_id, server_id, if(access = 'open', readiness, access) A
         ELSE 'dark' END AS standing
 FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN scans USING (scan_id);
 
+-- Each open `endpoint_id` of a `scan_id` whose whole list of tools was not read, and why (`tools_unseen`): `gated`,
+-- `quick`, `cut`, `not_offered` (it declares no tools) or `failed`
+CREATE VIEW main.unseen_tools AS
+SELECT scan_id, endpoint_id, CASE
+    WHEN tool_count IS NULL AND len(capabilities) > 0 AND NOT list_contains(capabilities, 'tools') THEN 'not_offered'
+    WHEN tool_count IS NULL AND lists_gated THEN 'gated'
+    WHEN depth = 'quick' THEN 'quick'
+    WHEN tool_count IS NOT NULL THEN 'cut'
+    ELSE 'failed' END AS tools_unseen
+FROM endpoints JOIN scans USING (scan_id)
+WHERE access = 'open' AND (tool_count IS NULL OR (catalogue_hash IS NULL AND lists_truncated IS NOT FALSE));
+
 -- Each `scan_id` and `server_id` whose state differs from that in the previous scan: `endpoint_id`, `access`,
--- `readiness`, `standing`, `sdk_family`, `has_tools` and the scan's `depth`. All are null if the scan lacks it
+-- `readiness`, `standing`, `sdk_family`, `has_tools`, the scan's `depth` and `tools_unseen`. All are null if the scan
+-- lacks it
 -- summary: 1
 CREATE VIEW main.turns AS WITH states AS (
     SELECT scan_id, server_id, endpoint_id, access, readiness,
         CASE WHEN access = 'open' AND readiness <> 'unknown' THEN readiness
         WHEN access IN ('open', 'not_probed') OR status NOT IN ('complete', 'partial') THEN 'unobserved'
         ELSE 'dark' END AS standing,
-        sdk_family, tool_count IS NOT NULL AS has_tools, depth
+        sdk_family, tool_count IS NOT NULL AS has_tools, depth, tools_unseen
     FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN scans USING (scan_id)
+    LEFT JOIN unseen_tools USING (scan_id, endpoint_id)
 )
 SELECT scan_id, server_id, new.* EXCLUDE (scan_id, server_id) FROM states AS new FULL JOIN (
     SELECT later.scan_id, states.* EXCLUDE scan_id
@@ -50,7 +64,8 @@ WHERE new.endpoint_id IS DISTINCT FROM old.endpoint_id
     OR new.standing IS DISTINCT FROM old.standing
     OR new.sdk_family IS DISTINCT FROM old.sdk_family
     OR new.has_tools IS DISTINCT FROM old.has_tools
-    OR new.depth IS DISTINCT FROM old.depth;
+    OR new.depth IS DISTINCT FROM old.depth
+    OR new.tools_unseen IS DISTINCT FROM old.tools_unseen;
 
 -- `turns`, each with the `first_step` and `last_step` of `scan_steps` for which that state held
 CREATE VIEW main.spells AS
@@ -58,6 +73,25 @@ SELECT turns.*, step AS first_step,
     coalesce(lead(step) OVER (PARTITION BY server_id ORDER BY step) - 1, newest) AS last_step
 FROM turns JOIN (SELECT scan_id, step, max(step) OVER (PARTITION BY series) AS newest FROM scan_steps)
     USING (scan_id);
+
+-- Each `server_id` and `tools_unseen`, for each run of successive scans: their number (`scans`), and the starts of the
+-- first and the last (`since`, `until`)
+CREATE VIEW main.unseen_tool_spells AS WITH numbered AS (
+    SELECT *, last_step - sum(last_step - first_step + 1) OVER (
+        PARTITION BY server_id, tools_unseen ORDER BY first_step
+    ) AS run
+    FROM spells WHERE tools_unseen IS NOT NULL
+)
+SELECT server_id, tools_unseen, sum(last_step - first_step + 1)::BIGINT AS scans,
+    min(opening.started_at) AS since, max(closing.started_at) AS until
+FROM numbered
+JOIN scan_steps AS opening ON opening.step = first_step JOIN scan_steps AS closing ON closing.step = last_step
+GROUP BY server_id, tools_unseen, run;
+
+-- Each `server_id` whose tools were read in several scans, and how many `lists` had an earlier one to compare with
+CREATE VIEW main.compared_lists AS
+SELECT server_id, (sum(last_step - first_step + 1) - 1)::BIGINT AS lists
+FROM spells WHERE access = 'open' AND has_tools GROUP BY server_id HAVING lists > 0;
 
 -- For each `base` of `scan_pairs`: the steps, from `first_step` to `last_step`, at which a `server_id` had one
 -- `access`, `readiness` and `standing` in the base (`before`) and one in the scan itself (`after`)

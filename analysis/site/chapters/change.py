@@ -33,6 +33,8 @@ _EVENTS = {
     "protocol_version": "Revision changed",
     "readiness": "Readiness changed",
     "sdk_family": "SDK changed",
+    "instructions": "Instructions changed",
+    "prompts": "Prompts changed",
 }
 _MARKS = {
     "ruleset": "the rules that we grade by",
@@ -128,7 +130,7 @@ def _time_to_ready(results: Results) -> Exhibit:
     lines = {name: its for cohort, name in COHORTS.items() if (its := where(rows, cohort=cohort))}
     findings = [
         f"Of the servers {COHORTS_IN_PROSE[cohort]}, an estimated "
-        f"{percent(lines[name][-1]['share'])} had been ready within {count(lines[name][-1]['days'], 'day')}."
+        f"{exhibits.estimate(lines[name][-1])} had been ready within {count(lines[name][-1]['days'], 'day')}."
         for cohort, name in COHORTS.items()
         if name in lines
     ]
@@ -136,7 +138,8 @@ def _time_to_ready(results: Results) -> Exhibit:
         "time_to_ready",
         exhibits.steps(lines, 0, "Became ready", "Ready by then"),
         " ".join(findings),
-        "Servers whose readiness was ever decided, those still waiting among them (Kaplan-Meier).",
+        "Servers whose readiness was ever decided, with those still waiting and those that ended first "
+        "(Aalen-Johansen).",
         "One that was ready when first seen counts at day 0. Those in the first scan had already waited an "
         "unknown time.",
         "How long does a server take to get ready?",

@@ -140,7 +140,7 @@ def _lifetimes(rows: Rows) -> Exhibit:
     lines = {name: its for cohort, name in COHORTS.items() if (its := where(rows, cohort=cohort))}
     findings = [
         f"Of the servers {COHORTS_IN_PROSE[cohort]}, an estimated "
-        f"{percent(lines[name][-1]['share'])} are alive after {count(lines[name][-1]['days'], 'day')}."
+        f"{exhibits.estimate(lines[name][-1])} are alive after {count(lines[name][-1]['days'], 'day')}."
         for cohort, name in COHORTS.items()
         if name in lines
     ]
@@ -148,7 +148,7 @@ def _lifetimes(rows: Rows) -> Exhibit:
         "lifetimes",
         exhibits.steps(lines, 1, "Ended", "Still alive"),
         " ".join(findings),
-        "Servers that ever answered, those still alive among them (Kaplan-Meier).",
+        "Servers that ever answered, each from its first answer (Kaplan-Meier, with each end between two scans).",
         "A dead server that stays listed has ended. Those in the first scan are older than their days say.",
     )
 

@@ -9,7 +9,7 @@ from analysis.site.exhibits import Column, counted, exhibit, ready_share
 from analysis.site.labels import label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.results import Results, where
-from analysis.site.words import count, mid_sentence, number, percent
+from analysis.site.words import count, mid_sentence, number
 
 _MOST_CURVES = 12
 
@@ -74,13 +74,14 @@ def _waits(rows: Rows) -> Exhibit:
         ("First SDK", lambda row: f"{label(row['family'])}, {mid_sentence(COHORTS[row['cohort']])}"),
         counted("Servers", "total"),
         ("Half were ready by", lambda row: "not yet" if row["half"] is None else f"day {number(row['half'])}"),
-        ("Ready by the end", lambda row: f"{percent(row['share'])}, day {number(row['days'])}"),
+        ("Ready by the end", lambda row: f"{exhibits.estimate(row)}, day {number(row['days'])}"),
     ]
     return exhibit(
         "time_to_ready.sdk",
         exhibits.table(shown, columns),
         "",
-        "Servers whose readiness was ever decided, those still waiting among them (Kaplan-Meier).",
+        "Servers whose readiness was ever decided, with those still waiting and those that ended first "
+        "(Aalen-Johansen).",
         "Days count from the first scan that has the server.",
         "How long until half of an SDK's servers are ready?",
     )

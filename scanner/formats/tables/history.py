@@ -19,7 +19,10 @@ from scanner.formats.tables.lists import PLAIN_TOOL_NAME
 _PLAIN_TOOL = Narrowed(
     f"CASE WHEN regexp_full_match(tool, '{PLAIN_TOOL_NAME}') THEN tool END", "Null unless well formed"
 )
-_KEYED_IF_MOVED = Narrowed("if(event = 'moved', keyed({0}), {0})", "Keyed in a move")
+_KEYED_IF_TELLING = Narrowed(
+    "if(event IN ('moved', 'instructions', 'prompts') AND {0} <> 'none', keyed({0}), {0})",
+    "Keyed where it is an id or a hash",
+)
 SERVER_ID = Column(
     "server_id", TEXT, "Stays the same across moves, and when later scans are added", public=True, anonymous=KEYED
 )
@@ -51,11 +54,11 @@ events = Table("events", "a change since a server was last observed", ("scan_id"
     SCAN_ID,
     SERVER_ID,
     Column("endpoint_id", TEXT, "Where it is, or was when it departed", public=True, anonymous=KEYED),
-    Column("event", TEXT, "`arrived`, `departed`, `returned`, `moved`, `access`, `readiness`, `protocol_version` or "
-        "`sdk_family`", public=True),
-    Column("before", TEXT, "The value that was last observed; of a move, the old `endpoint_id`",
-        public=True, anonymous=_KEYED_IF_MOVED),
-    Column("after", TEXT, "The new value; of a departure, its reason", public=True, anonymous=_KEYED_IF_MOVED),
+    Column("event", TEXT, "`arrived`, `departed`, `returned`, `moved`, `access`, `readiness`, `protocol_version`, "
+        "`sdk_family`, `instructions` or `prompts`", public=True),
+    Column("before", TEXT, "The value that was last observed; of a move, the old `endpoint_id`; of instructions "
+        "and prompts, their hash or `none`", public=True, anonymous=_KEYED_IF_TELLING),
+    Column("after", TEXT, "The new value; of a departure, its reason", public=True, anonymous=_KEYED_IF_TELLING),
     Column("confirmed", FLAG, "Whether the next observation agrees; null until there is one", public=True),
     Column("method_changed", FLAG, "Whether the two values come from scans that differ in ruleset, plan, depth, "
         "time-out, robots or vantage, so that the change may be ours", public=True),
@@ -71,5 +74,7 @@ tool_changes = Table("tool_changes", "one class of change in one tool", ("scan_i
     Column("version_changed", FLAG, "Whether the server's own version or its entry's changed too; null if neither is "
         "known", public=True),
     Column("position", COUNT, "Its place among the server's changes in this scan, from 0", public=True),
-    Column("detail", TEXT, "The first place that shows it, such as `input.query: is now required`"),
+    Column("detail", TEXT, "Every difference of that class, joined by `; `, such as `input.query: is now required`"),
+    Column("tool_id", TEXT, "As in `tools`", public=True, anonymous=KEYED),
+    Column("confirmed", FLAG, "Whether the next list that can tell agrees; null until there is one", public=True),
 ), public=True)  # fmt: skip
