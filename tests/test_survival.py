@@ -4,7 +4,7 @@ import json
 import math
 import random
 from bisect import bisect_left
-from datetime import date
+from datetime import date, timedelta
 from itertools import accumulate, pairwise
 from statistics import mean, stdev
 
@@ -180,3 +180,27 @@ def test_on_uneven_scans_it_agrees_with_the_interval_censored_fit_of_lifelines()
     theirs = WeibullFitter().fit_interval_censoring(lower, [p["days"] if p["happened"] else math.inf for p in periods])
     for row in estimated([period | {"cohort": "c"} for period in periods]):
         assert row["waiting"] == pytest.approx(theirs.predict(row["days"]), abs=3 * row["std_error"])
+
+
+@pytest.mark.ci
+def test_the_figures_find_known_rates_in_scan_folders(tmp_path):
+    """Between any two scans, a server ends or else gets ready, each at a steady daily rate."""
+    rng, scans, death, upgrade = random.Random(4), SCHEDULES["uneven"][:6], 0.004, 0.008
+    states = {}
+    for number, (earlier, today) in enumerate(pairwise([0, *scans])):
+        for name, state in states.items():
+            if state != "dead" and rng.random() > math.exp(-death * (today - earlier)):
+                states[name] = "dead"
+            elif state == "not_ready" and rng.random() > math.exp(-upgrade * (today - earlier)):
+                states[name] = "ready"
+        states |= {f"s{number}-{n}": "not_ready" for n in range(400 if number else 1000)}
+        listed = (f"{name} {name} {'lost' if rng.random() < 0.03 else state}" for name, state in states.items())
+        write(tmp_path, number, *listed, manifest={"started_at": f"{date(2027, 1, 1) + timedelta(today)}T00:00:00Z"})
+    dataset = Dataset(find_scans([tmp_path]))
+    for row in dataset.rows("FROM kaplan_meier(lifespans) WHERE days > 0"):
+        assert row["waiting"] == pytest.approx(math.exp(-death * row["days"]), abs=3 * row["std_error"])
+    waiting = {row["days"]: row for row in dataset.rows("FROM kaplan_meier(waits) WHERE cohort = 'already_there'")}
+    ready = 0
+    for earlier, today in pairwise(scans):
+        ready += math.exp(-death * today) * (math.exp(-upgrade * earlier) - math.exp(-upgrade * today))
+        assert 1 - waiting[today]["waiting"] == pytest.approx(ready, abs=3 * waiting[today]["std_error"])

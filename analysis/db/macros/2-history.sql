@@ -33,7 +33,9 @@ FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN scans USING (scan_
 -- `quick`, `cut`, `not_offered` (it declares no tools) or `failed`
 CREATE VIEW main.unseen_tools AS
 SELECT scan_id, endpoint_id, CASE
-    WHEN tool_count IS NULL AND len(capabilities) > 0 AND NOT list_contains(capabilities, 'tools') THEN 'not_offered'
+    WHEN tool_count IS NULL AND NOT list_contains(capabilities, 'tools')
+        AND (len(capabilities) > 0 OR instructions_bytes IS NOT NULL) -- it did describe itself
+        THEN 'not_offered'
     WHEN tool_count IS NULL AND lists_gated THEN 'gated'
     WHEN depth = 'quick' THEN 'quick'
     WHEN tool_count IS NOT NULL THEN 'cut'
