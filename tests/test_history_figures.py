@@ -48,6 +48,8 @@ ANSWERS = {
     "tool_drift": ({}, "change n total same_version version_known", [
         ("any", 3, 3, 2, 3), ("added", 1, 3, 0, 1), ("digits_only", 1, 3, 1, 1), ("removed", 1, 3, 1, 1),
     ]),
+    "tool_breaks": ({"is_zero": False}, "status n total same_version", [("waiting", 1, 2, 1)]),
+    "tools_unseen": ({}, "reason n total servers", [("failed", 9, 14, 4)]),
     "feature_curves": ({}, "feature scan_id share", [
         ("auth.iss", day(0), 0), ("auth.iss", day(1), 1), ("auth.iss", day(2), 1),
     ]),
