@@ -36,7 +36,7 @@ ALLOWED = {
     "endpoints": """scan_id endpoint_id host domain publisher https probed_at access access_reason transport era
         protocol_version pre_release readiness blockers sdk_family capabilities extensions uses_session tool_count
         prompt_count resource_count lists_truncated lists_gated latency_ms framework platform edge catalogue_hash
-        catalogue_bytes instructions_bytes tls_version tls_failure instructions_hash prompts_hash""",
+        catalogue_bytes instructions_bytes tls_version tls_failure instructions_hash prompts_hash template_hash""",
     "findings": "scan_id endpoint_id rule level outcome",
     "readiness": "scan_id endpoint_id revision readiness blockers",
     "rules": "scan_id rule level revisions depth meaning fix spec_url",
@@ -47,9 +47,11 @@ ALLOWED = {
     "traits": "scan_id endpoint_id kind name",
     "tools": """scan_id endpoint_id position name description_length has_annotations read_only_hint destructive_hint
         idempotent_hint open_world_hint schema_dialect schema_hash schema_bytes parameter_count has_output_schema
-        schemas_valid definition_hash description_hash output_schema_hash definition_bytes tool_id""",
+        schemas_valid definition_hash description_hash output_schema_hash definition_bytes tool_id schema_keywords
+        schema_depth""",
     "listings": "scan_id name version publisher published_at declared_transport endpoint_id requires_headers position",
     "entries": "scan_id name version publisher status published_at distribution package_registries repository",
+    "packages": "scan_id name registry_type identifier version transport requires_secrets position",
     "lineage": "scan_id endpoint_id server_id",
     "servers": """server_id name first_seen last_seen last_answered first_ready left_because left_at ended_at
         already_there publisher series""",

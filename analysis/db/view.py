@@ -15,6 +15,7 @@ from checks.revisions import HEADLINE
 from scanner.formats.scans import Scan
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
+from scanner.formats.tables.registry import ENTRY_TABLES
 
 _PINNED = """SELECT if(scan_id IN (SELECT scan_id FROM main.scans), scan_id, error('this needs the scan ' || scan_id))
     AS scan_id
@@ -130,7 +131,7 @@ class View:
         elif "endpoint_id" in columns:
             if is_export or self._server_conditions():
                 conditions.append("(scan_id, endpoint_id) IN (FROM kept)")
-        elif "name" in table.key:
+        elif table in ENTRY_TABLES:
             if is_export:
                 conditions.append("name NOT IN (FROM unnamed)")
             if self.subset is not None:

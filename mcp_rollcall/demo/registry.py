@@ -22,9 +22,16 @@ def entry(
     key = {"headers": [{"name": "X-API-Key", "isRequired": True, "isSecret": True}]} if needs_key else {}
     remotes = [{"type": "sse" if url.endswith("/sse") else "streamable-http", "url": url, **key} for url in urls]
     server: Json = {"name": name, "description": "A synthetic server", "version": version, "remotes": remotes}
-    if packaged := [{"registryType": registry, "identifier": name} for registry in packages]:
+    if packaged := [_package(registry, name, version, needs_key) for registry in packages]:
         server |= {"packages": packaged, "repository": {"url": f"https://code.example/{name}"}}
     return {"server": server, "_meta": {OFFICIAL: {"status": status, "isLatest": True, "publishedAt": published_at}}}
+
+
+def _package(registry: str, name: str, version: str, needs_key: bool) -> Json:
+    package: Json = {"registryType": registry, "identifier": name, "version": version, "transport": {"type": "stdio"}}
+    if needs_key:
+        package["environmentVariables"] = [{"name": "API_KEY", "isRequired": True, "isSecret": True}]
+    return package
 
 
 @dataclass

@@ -139,7 +139,8 @@ def _publications(folder: Path, redactor: Redactor, ids: set[str]) -> Iterator[P
 
 def _texts_of(export: Path) -> Iterator[str]:
     db = connect()
-    for file in filter(Path.is_file, (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries"))):
-        columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|scan_id)$')"
+    files = (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries", "packages"))
+    for file in filter(Path.is_file, files):
+        columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|identifier|scan_id)$')"
         sql = f"SELECT DISTINCT unnest([*{columns}]) FROM read_parquet({path_literal(file)})"
         yield from (text for (text,) in db.execute(sql).fetchall() if text)

@@ -17,6 +17,15 @@ class Remote:
 
 
 @dataclass(frozen=True, slots=True)
+class Package:
+    registry_type: str
+    identifier: str | None
+    version: str | None
+    transport: str | None
+    requires_secrets: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     name: str | None  # None for a line of a plain list
     version: str | None = None
@@ -24,8 +33,9 @@ class Entry:
     is_latest: bool = True
     published_at: str | None = None  # UTC, ISO 8601
     remotes: tuple[Remote, ...] = ()
-    package_registries: tuple[str, ...] = ()
+    package_registries: tuple[str, ...] = ()  # a client's local server has `other` here, and no package
     repository: str | None = None
+    packages: tuple[Package, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

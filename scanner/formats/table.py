@@ -37,7 +37,7 @@ class Column:
 # In these, {} stands for the column.
 KEYED = Narrowed("keyed({})", "Keyed, so that it can be matched with no other data")
 KEYED_NAME = Narrowed("keyed({})", "A keyed id in its place")
-BLANK = Narrowed("CASE WHEN false THEN {} END", "Null")
+BLANK = Narrowed("CASE WHEN false THEN {} END", "Withheld in an anonymous export, and so always null")
 MONTH = Narrowed("date_trunc('month', {})", "The start of its month")
 
 SCAN_ID = Column("scan_id", TEXT, "The scan that this row belongs to", public=True)

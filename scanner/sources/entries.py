@@ -8,7 +8,7 @@ from typing import Any
 
 from checks.parse.jsontext import Json, as_list, as_object, as_text
 from checks.text import quote
-from scanner.formats.listings import Entry, Remote
+from scanner.formats.listings import Entry, Package, Remote
 from scanner.sources.credentials import MASK
 
 OFFICIAL = "io.modelcontextprotocol.registry/official"
@@ -20,6 +20,10 @@ _SIGNS_OF_A_DIRECTORY = (
 _DIRECTORY_PAGE = re.compile(
     r"https?://(?:www\.)?(glama\.ai|pulsemcp\.com|smithery\.ai|mcp\.so|mcpservers\.org)/(?:mcp/)?(?:server|connector)s?/",
     re.I,
+)
+_PACKAGE_INPUTS = (
+    *("environmentVariables", "packageArguments", "runtimeArguments"),
+    *("environment_variables", "package_arguments", "runtime_arguments"),
 )
 _TRANSPORTS = {
     **dict.fromkeys(("streamablehttp", "streamable", "http"), "streamable_http"),
@@ -80,6 +84,7 @@ def read_entry(raw: Any) -> Entry:
         raise UnknownShape(f"the remotes of {quote(server['name'])} are no list")
     version, status = _first((server, detail), "version"), str(_first(places, "status")).lower()
     repository = server.get("repository")
+    packages = tuple(map(_read_package, as_list(_first((server, detail), "packages"))))
     return Entry(
         name=server["name"],
         version=None if version is None else str(version),
@@ -87,7 +92,8 @@ def read_entry(raw: Any) -> Entry:
         is_latest=str(_first(places, "isLatest", "is_latest")).lower() != "false",
         published_at=_utc(_first(places, "publishedAt", "published_at", "release_date", "releaseDate")),
         remotes=tuple(map(read_remote, as_list(remotes))),
-        package_registries=tuple(sorted(set(map(_package_registry, as_list(_first((server, detail), "packages")))))),
+        package_registries=tuple(sorted({package.registry_type for package in packages})),
+        packages=packages,
         repository=as_text(as_object(repository).get("url", repository)) or None,
     )
 
@@ -130,16 +136,44 @@ def read_remote(raw: Any) -> Remote:
         value = _first((as_object(variable),), "value", "default")
         if isinstance(value, str | int) and value != "":
             url = url.replace(f"{{{name}}}", str(value))
-            is_secret = str(_first((as_object(variable),), "isSecret", "is_secret")).lower() == "true"
+            is_secret = _is_set(as_object(variable), "isSecret", "is_secret")
             masked = masked.replace(f"{{{name}}}", MASK if is_secret else str(value))
     transport = declared_transport(_first((remote,), "type", "transport_type", "transportType", "transport"))
     required = (_first((as_object(header),), "isRequired", "is_required") for header in as_list(remote.get("headers")))
     return Remote(url, transport, any(flag is True for flag in required), masked if masked != url else None)
 
 
-def _package_registry(package: Any) -> str:
-    name = _first((as_object(package),), "registryType", "registry_type", "registry_name", "registryName")
-    return name.lower() if isinstance(name, str) and re.fullmatch(r"[\w.-]{1,32}", name, re.ASCII) else "other"
+def _read_package(raw: Any) -> Package:
+    package = as_object(raw)
+    registry = as_text(_first((package,), "registryType", "registry_type", "registry_name", "registryName")) or ""
+    version = package.get("version")
+    transport = _first((package,), "transport", "transport_type", "transportType")
+    inputs = [item for key in _PACKAGE_INPUTS for item in as_list(package.get(key))]
+    inputs += as_list(as_object(transport).get("headers"))
+    return Package(
+        registry_type=registry.lower() if re.fullmatch(r"[\w.-]{1,32}", registry, re.ASCII) else "other",
+        identifier=as_text(_first((package,), "identifier", "name")) or None,
+        version=str(version) if isinstance(version, str | int | float) and version != "" else None,
+        transport=_package_transport(as_object(transport).get("type", transport)),
+        requires_secrets=any(_is_required_secret(as_object(item)) for item in inputs),
+    )
+
+
+def _package_transport(value: object) -> str | None:
+    return "stdio" if str(value).strip().lower() == "stdio" else declared_transport(value)
+
+
+def _is_required_secret(item: Json) -> bool:
+    """Whether an input must be given a secret, as its own value or in one of its variables."""
+    for part in (item, *map(as_object, as_object(item.get("variables")).values())):
+        is_required = any(_is_set(each, "isRequired", "is_required") for each in (item, part))
+        if is_required and _is_set(part, "isSecret", "is_secret"):
+            return True
+    return False
+
+
+def _is_set(place: Json, *keys: str) -> bool:
+    return str(_first((place,), *keys)).lower() == "true"
 
 
 def _first(places: tuple[Json, ...], *keys: str) -> Any:

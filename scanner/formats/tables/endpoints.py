@@ -7,6 +7,7 @@ from checks.digests import digest_of, list_hash, text_hash
 from checks.facts import describe, instructions_of, is_whole, stored_text
 from checks.features import OFFICIAL_EXTENSIONS
 from checks.listing import PROMPTS, TOOLS
+from checks.outline import structure_of
 from checks.parse.url import parse_url
 from checks.transcript import Peer
 from scanner.formats.material import GradedVisit
@@ -75,7 +76,12 @@ _PLAIN_IDS = _well_formed("extensions", "[A-Za-z0-9.-]{1,100}(/[A-Za-z0-9_.-]{1,
     Column("https", FLAG, "Whether the listed URL is https", public=True),
     Column("probed_at", TIME, "When the last attempt began", public=True, anonymous=BLANK),
     Column("access", TEXT, "`open`, `auth_required`, `blocked`, `not_mcp`, `unreachable` or `not_probed`", public=True),
-    Column("access_reason", TEXT, "Why, from the closed list of access reasons", public=_ONE_KIND_OF_WALL),
+    Column(
+        "access_reason",
+        TEXT,
+        "Why, as one of our [access reasons](verdicts.md#access), such as `answered` or `timeout`",
+        public=_ONE_KIND_OF_WALL,
+    ),
     Column("transport", TEXT, "`streamable_http` or `http_sse`, as observed", public=True),
     Column("era", TEXT, "`modern` (2026-07-28 or later alone), `dual` or `legacy`", public=True),
     Column(
@@ -190,6 +196,14 @@ _PLAIN_IDS = _well_formed("extensions", "[A-Za-z0-9.-]{1,100}(/[A-Za-z0-9_.-]{1,
         public=True,
         anonymous=KEYED,
     ),
+    Column(
+        "template_hash",
+        TEXT,
+        "Like `catalogue_hash`, but the same for catalogues that differ only in their tools' names and in wording. "
+        "Hints count, and so do the names, types and limits of parameters",
+        public=True,
+        anonymous=KEYED,
+    ),
     public=True,
 )
 def endpoints(graded: GradedVisit) -> Rows:
@@ -240,6 +254,7 @@ def _contents(graded: GradedVisit) -> dict[str, object]:
         row["instructions_hash"] = text_hash(instructions)
     if is_whole(seen.listings[TOOLS]):
         row["catalogue_hash"] = list_hash(tool.digest for tool in graded.tools)
+        row["template_hash"] = list_hash(tool.once(structure_of).template for tool in graded.tools)
         row["catalogue_bytes"] = sum(tool.digest.size for tool in graded.tools)
     if is_whole(seen.listings[PROMPTS]):
         row["prompts_hash"] = list_hash(digest_of(prompt) for _, prompt in seen.listings[PROMPTS].objects)

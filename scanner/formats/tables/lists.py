@@ -7,18 +7,30 @@ from typing import Any
 from checks.digests import digest_of, text_hash, tool_id
 from checks.facts import stored_text
 from checks.listing import PROMPTS, RESOURCES, TEMPLATES, ListKind
+from checks.outline import HINTS, structure_of
 from checks.parse.jsontext import Json, as_list, as_object, as_text
 from checks.text import storable
 from checks.tools import Definition
 from scanner.formats.material import GradedVisit
-from scanner.formats.table import BLANK, COUNT, ENDPOINT_ID, FLAG, KEYED, TEXT, Column, Narrowed, Rows, visit_table
+from scanner.formats.table import (
+    BLANK,
+    COUNT,
+    ENDPOINT_ID,
+    FLAG,
+    KEYED,
+    TEXT,
+    TEXTS,
+    Column,
+    Narrowed,
+    Rows,
+    visit_table,
+)
 
 PLAIN_TOOL_NAME = "[A-Za-z0-9_.-]{1,128}"
 _PLAIN_NAME = Narrowed(
     f"CASE WHEN regexp_full_match(name, '{PLAIN_TOOL_NAME}') THEN name END", "Null unless well formed"
 )
-_HINTS = {"read_only_hint": "readOnlyHint", "destructive_hint": "destructiveHint"}
-_HINTS |= {"idempotent_hint": "idempotentHint", "open_world_hint": "openWorldHint"}
+_HINTS = dict(zip(("read_only_hint", "destructive_hint", "idempotent_hint", "open_world_hint"), HINTS, strict=True))
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -59,7 +71,7 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
     Column(
         "definition_hash",
         TEXT,
-        "The start of the SHA-256 of the whole tool, with sorted keys. It leads to `tool_texts`",
+        "The start of the SHA-256 of the whole tool, with sorted keys",
         public=True,
         anonymous=KEYED,
     ),
@@ -69,6 +81,13 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
     ),
     Column("definition_bytes", COUNT, "The size of the whole tool as compact JSON in UTF-8", public=True),
     Column("tool_id", TEXT, "The same for the same name, on any server and in any scan", public=True, anonymous=KEYED),
+    Column("schema_keywords", TEXTS, "The standard JSON Schema keywords in its input schema, sorted", public=True),
+    Column(
+        "schema_depth",
+        COUNT,
+        "Levels of its input schema: 1 with no subschema, 2 with plain parameters. No `$ref` is followed",
+        public=True,
+    ),
     public=True,
 )
 def tools(graded: GradedVisit) -> Rows:
@@ -79,6 +98,7 @@ def tools(graded: GradedVisit) -> Rows:
 def _facts(tool: Definition) -> dict[str, Any]:
     schema, output, validity = tool.input, tool.output, [each.is_valid for each in tool.schemas]
     description = as_text(tool.document.get("description"))
+    structure = tool.once(structure_of)
     row = {
         "name": stored_text(tool.document.get("name")),
         "description_length": len(description or ""),
@@ -94,6 +114,8 @@ def _facts(tool: Definition) -> dict[str, Any]:
         "output_schema_hash": output and text_hash(output.text),
         "definition_bytes": tool.digest.size,
         "tool_id": tool_id(tool.document.get("name")),
+        "schema_keywords": structure.keywords,
+        "schema_depth": structure.depth,
     }
     if hints := tool.annotations:
         row |= {column: hints[key] for column, key in _HINTS.items() if isinstance(hints.get(key), bool)}
@@ -103,7 +125,7 @@ def _facts(tool: Definition) -> dict[str, Any]:
 @visit_table(
     "a distinct tool definition",
     ("definition_hash",),
-    Column("definition_hash", TEXT, "As in `tools`"),
+    Column("definition_hash", TEXT, "As in `tools`, which it joins"),
     Column("name", TEXT, "As the server gives it"),
     Column("title", TEXT, "As the server gives it"),
     Column("description", TEXT, "As the server gives it"),

@@ -1,8 +1,10 @@
 """What the registry lists, with remotes or without."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
+from checks.facts import stored_text
 from checks.text import storable
 from scanner.formats.listings import Entry, Listing, endpoint_id, publisher_of
 from scanner.formats.material import Listed
@@ -34,6 +36,15 @@ _SHUFFLED = Narrowed(
 _PLAIN_URL = Narrowed(
     r"CASE WHEN regexp_full_match(repository, 'https?://[\w.-]+(/[\w.~/-]*)?') THEN repository END",
     "Null unless it is a plain web address, with no query or user name",
+)
+_PLAIN_IDENTIFIER = Narrowed(
+    r"CASE WHEN regexp_full_match(identifier, '(https?://|@)?[\w.-]+(:\d+)?(/[\w.~+%@:/-]*|:[\w.:-]+)?') "
+    "THEN identifier END",
+    "Null unless it is a plain name or web address, with no query or user name",
+)
+_BY_CONTENT = Narrowed(
+    "(row_number() OVER (PARTITION BY scan_id ORDER BY registry_type, transport, requires_secrets) - 1)::INTEGER",
+    "In the order of the other columns",
 )
 
 
@@ -98,13 +109,52 @@ def listings(listed: Listed) -> Rows:
     public=True,
 )
 def entries(listed: Listed) -> Rows:
-    for entry in {_spelt_out(entry.name): entry for entry in listed.entries if entry.name}.values():
+    for entry in _named_entries(listed):
         yield _identity(entry) | {
             "status": entry.status,
             "distribution": _DISTRIBUTIONS[bool(entry.remotes), bool(entry.package_registries)],
             "package_registries": list(map(storable, entry.package_registries)),
             "repository": entry.repository and storable(entry.repository),
         }
+
+
+@scan_table(
+    "a package of a row of `entries`, as the registry lists it. No package index is asked",
+    ("position",),
+    # Not keyed: anyone can read an entry's packages in the registry, and would know its keyed id by them.
+    Column("name", TEXT, "The entry's name", public=True, anonymous=BLANK),
+    Column("registry_type", TEXT, "Where it is, such as `npm` or `oci`; `other` if that is unreadable", public=True),
+    Column("identifier", TEXT, "Its name or address there", public=_PLAIN_IDENTIFIER, anonymous=BLANK),
+    Column("version", TEXT, "The package's own version", public=True, anonymous=BLANK),
+    Column("transport", TEXT, "`stdio`, `streamable_http`, `http_sse` or `other`; null if none is listed", public=True),
+    Column(
+        "requires_secrets",
+        FLAG,
+        "Whether it declares a variable, argument or header that is both required and secret",
+        public=True,
+    ),
+    Column("position", COUNT, "Its place among the scan's packages, from 0", public=True, anonymous=_BY_CONTENT),
+    public=True,
+)
+def packages(listed: Listed) -> Rows:
+    pairs = ((entry, package) for entry in _named_entries(listed) for package in entry.packages)
+    for position, (entry, package) in enumerate(pairs):
+        yield {
+            "name": entry.name and _spelt_out(entry.name),
+            "registry_type": package.registry_type,
+            "identifier": stored_text(package.identifier),
+            "version": stored_text(package.version),
+            "transport": package.transport,
+            "requires_secrets": package.requires_secrets,
+            "position": position,
+        }
+
+
+ENTRY_TABLES = (entries, packages)  # whose rows belong to the entry in their `name`
+
+
+def _named_entries(listed: Listed) -> Iterable[Entry]:
+    return {_spelt_out(entry.name): entry for entry in listed.entries if entry.name}.values()
 
 
 def _spelt_out(name: str) -> str:
