@@ -8,7 +8,7 @@ from mcp_rollcall._neighbours import demand_our_packages
 demand_our_packages()
 
 if TYPE_CHECKING:
-    from checks.errors import RollcallError
+    from checks.errors import RollcallError, WithheldWarning
     from checks.observe import Observation
     from checks.probes import Probe
     from checks.rule import MUST, PRACTICE, SHOULD, Doubt, Problem, rule
@@ -29,6 +29,7 @@ __all__ = [
     "Problem",
     "RollcallError",
     "Scans",
+    "WithheldWarning",
     "check",
     "open_scan",
     "rule",

@@ -1,11 +1,12 @@
 """Check one server, or open a scan."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from checks.errors import RollcallError
+from checks.errors import RollcallError, WithheldWarning
 from checks.rule import Rule
 from checks.transcript import Depth
 from scanner.check.result import CheckResult, Policy
@@ -55,16 +56,24 @@ class Scans:
         return [scan.manifest for scan in self._dataset.scans]
 
     def query(self, sql: str) -> "polars.DataFrame":
-        """Run DuckDB SQL over the tables. docs/columns.md lists them."""
+        """Run DuckDB SQL over the tables. docs/columns.md lists them.
+
+        It gives a `WithheldWarning` if the SQL reads something that an export among them withholds.
+        """
         import duckdb
         import polars
 
         from analysis.db.query import dataset_for, explained
+        from analysis.privacy.notices import withheld_notices
 
+        dataset = dataset_for(sql, self._dataset)
         try:
-            return polars.DataFrame(dataset_for(sql, self._dataset).ready_for(sql).sql(sql))
+            frame = polars.DataFrame(dataset.ready_for(sql).sql(sql))
         except duckdb.Error as error:
             raise RollcallError(explained(error)) from error
+        for notice in withheld_notices(dataset.scans, sql):
+            warnings.warn(notice, WithheldWarning, stacklevel=2)
+        return frame
 
 
 def open_scan(*paths: str | Path, allow_partial: bool = False) -> Scans:

@@ -19,6 +19,8 @@ PINNED_SCANS = "pinned_scans"  # the list of scans with which the SQL of a view 
 _CATALOGUES = ("information_schema", "pg_", "duckdb_", "sqlite_", "pragma")
 # These give the same answer when they are asked ahead of the query.
 _STEADY = {"max", "min", "arg_max", "arg_min", "max_by", "min_by", "starts_with", "~~", "+", "-", "to_days", "trunc"}
+_COMPARISONS = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
+_MATCHES = ("~~", "~~*", "!~~", "!~~*", "contains", "starts_with", "ends_with", "regexp_matches", "regexp_full_match")
 _parser = cache(connect)
 
 
@@ -40,7 +42,7 @@ def _nodes(tree: object) -> Iterator[Node]:
             waiting += each
 
 
-def _words(text: str) -> set[str]:
+def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
@@ -48,14 +50,14 @@ def _words(text: str) -> set[str]:
 def names_in(sql: str, *, qualified: bool = True) -> frozenset[str]:
     """The words that may name a table or a macro. Without `qualified`, those like `main.tools` do not count."""
     if (tree := _parsed(sql)) is None:
-        return frozenset(_words(sql))
+        return frozenset(words_in(sql))
     texts = []
     for node in _nodes(tree):
         if qualified or not node.get("schema_name"):
             texts += [value for key, value in node.items() if key.endswith("_name") and isinstance(value, str)]
         if node.get("type") == "TABLE_FUNCTION":  # whose arguments may name a table
             texts.append(json.dumps(node["function"]).replace("\\n", " ").replace("\\t", " "))
-    return frozenset(_words(" ".join(texts)) & _words(sql))
+    return frozenset(words_in(" ".join(texts)) & words_in(sql))
 
 
 def columns_in(sql: str) -> set[str]:
@@ -64,7 +66,7 @@ def columns_in(sql: str) -> set[str]:
 
 def lists_tables(sql: str) -> bool:
     """Whether it asks the database which tables there are."""
-    return {"show", "tables"} <= _words(sql) or any(name.startswith(_CATALOGUES) for name in names_in(sql))
+    return {"show", "tables"} <= words_in(sql) or any(name.startswith(_CATALOGUES) for name in names_in(sql))
 
 
 def reads_no_rows(sql: str) -> bool:
@@ -139,3 +141,28 @@ def _scans_where(db: duckdb.DuckDBPyConnection, condition: Node, columns: str) -
         sql = db.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0]
         return {id_ for (id_,) in db.execute(sql).fetchall()}
     return None
+
+
+def tables_read(db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, set[str]] | None:
+    """The columns of each table that its optimised plan reads, or None if `db` cannot plan it. Nothing is run."""
+    with suppress(RecursionError, duckdb.Error):
+        plan = json.loads(db.execute("SELECT json_serialize_plan(?, optimize := true)", [sql]).fetchall()[0][0])
+        if plan["error"]:
+            return None
+        read: dict[str, set[str]] = {}
+        for node in _nodes(plan):
+            if node.get("type") == "LOGICAL_GET" and (table := node.get("function_data", {}).get("table")):
+                places = {column["index"] for column in node["column_indexes"]}
+                read.setdefault(table, set()).update(name for at, name in enumerate(node["names"]) if at in places)
+        return read
+    return None
+
+
+def compared_texts(sql: str) -> Iterator[tuple[str, str]]:
+    """Each column with each text that it is compared to, as in `host = 'a'`, `host IN ('a')` or `host LIKE 'a%'`."""
+    for node in _nodes(_parsed(sql)):
+        if node.get("type") in _COMPARISONS or node.get("function_name") in _MATCHES:
+            parts = list(_nodes(node))
+            columns = {part["column_names"][-1].lower() for part in parts if "column_names" in part}
+            if len(columns) == 1 and not any(part.get("class") in ("SUBQUERY", "CASE") for part in parts):
+                yield from ((min(columns), part["text"]) for part in parts if part.get("kind") == "STRING")

@@ -7,7 +7,7 @@ from enum import StrEnum
 from analysis.db.files import literal
 from checks.catalogue import CATALOGUE
 from checks.features import FEATURES
-from scanner.formats.table import Column, Narrowed, Table
+from scanner.formats.table import BLANK, Column, Narrowed, Table
 from scanner.formats.tables import TABLES
 
 # For each scan id, and each table and measure, such as `findings origin.validated must`: the hosts with each outcome.
@@ -31,11 +31,12 @@ WALL_MEASURES = {
     "client_id_documents": "client_id_documents",
     "dynamic_registration": "dynamic_registration",
 }
-WITHHELD = {
-    *(rule.id for rule in CATALOGUE if not rule.public),
-    *(feature.id for feature in FEATURES if not feature.public),
-    *WALL_MEASURES,
+# For each table that has private rows: the column that tells them apart, and its private values.
+PRIVATE_ROWS = {
+    "findings": ("rule", [rule.id for rule in CATALOGUE if not rule.public]),
+    "features": ("feature", [feature.id for feature in FEATURES if not feature.public]),
 }
+WITHHELD = {*(id_ for _, ids in PRIVATE_ROWS.values() for id_ in ids), *WALL_MEASURES}
 PUBLIC_TABLES = [table for table in TABLES.values() if table.public]
 # A guarded table has a row for each host in a total. It belongs to no endpoint, so no query can split a total.
 ROWS_OF_TOTALS = {
@@ -71,6 +72,11 @@ def public_values(table: Table, revealed: Collection[str] = ()) -> dict[str, str
 def anonymous_value(column: Column, relation: str) -> str:
     value = f"{relation}.{json.dumps(column.name)}"
     return column.anonymous.sql.format(value) if column.anonymous else value
+
+
+def withheld_columns(table: Table, *, anonymous: bool) -> list[str]:
+    """The columns of a public table for which an export has no values."""
+    return [column.name for column in table.columns if not column.public or (anonymous and column.anonymous is BLANK)]
 
 
 def has_private_rows(names: Collection[str]) -> bool:

@@ -168,6 +168,7 @@ def query(
     """Run SQL over the tables of one or more scans."""
     from analysis.db.dataset import Dataset
     from analysis.db.query import cell_text, csv_lines, run_query
+    from analysis.privacy.notices import withheld_notices
 
     found = _scans(scans or [Path("data/scans")], allow_partial=True)
     for scan in found:
@@ -176,6 +177,8 @@ def query(
     if len(series := dict.fromkeys(scan.series for scan in found)) > 1:
         say(f"These scans are of several series ({', '.join(series)}); `scans.series` tells them apart.")
     columns, rows = run_query(Dataset(found), sql)
+    for notice in withheld_notices(found, sql):
+        say(notice)
     if output is QueryFormat.JSON:
         names = [name if name not in columns[:place] else f"{name}_{place}" for place, name in enumerate(columns)]
         print("[", end="")

@@ -1,0 +1,112 @@
+"""Tell whoever queries an export that their SQL reads something withheld, where it would otherwise count as zero."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from analysis.db.dataset import Dataset
+from analysis.db.files import literal
+from analysis.db.macros import SHARED
+from analysis.db.parsing import compared_texts, names_in, reads_no_rows, tables_read, words_in
+from analysis.privacy.policy import PRIVATE_ROWS, withheld_columns
+from checks.access import REASONS, Access
+from scanner.formats.scans import Scan
+from scanner.formats.table import KEYED, KEYED_NAME, Table
+from scanner.formats.tables import TABLES
+
+# By table, the columns that are read. The private rows with one id count as a table, such as `findings auth.pkce`.
+Reads = dict[str, set[str]]
+
+_MOST_IDS_NAMED = 4
+_KEYED_ID = re.compile(r"[0-9a-f%]*")  # or a pattern for one
+_STAR = re.compile(r"(?:select|distinct|[,.])\s*\*|\bcolumns\s*\(", re.I)
+_WALL_REASONS = {reason for reason, (access, _) in REASONS.items() if access is Access.AUTH_REQUIRED} - {"payment"}
+
+
+def withheld_notices(scans: Sequence[Scan], sql: str) -> list[str]:
+    """A sentence for each kind of thing that the SQL reads and an export among these scans withholds."""
+    exported = [scan for scan in scans if scan.is_exported]
+    if not exported or reads_no_rows(sql):
+        return []
+    is_anonymous = any(scan.is_anonymous for scan in exported)
+    reads = _planned_reads(sql)
+    if reads is None:
+        reads = _named_reads(sql)
+    lead = "Withheld from this export" if len(exported) == len(scans) else "Withheld from the exported scans"
+    notices: list[str] = []
+    for table in (table for table in TABLES.values() if table.name in reads):
+        notices += _missing(table, reads, is_anonymous)
+        notices += _replaced(table, reads[table.name], sql, is_anonymous)
+    return [f"{lead}: {notice}." for notice in dict.fromkeys(notices)]
+
+
+def _missing(table: Table, reads: Reads, is_anonymous: bool) -> Iterator[str]:
+    if not table.public:
+        yield f"the table {table.name}, which reads as empty"
+        return
+    if columns := [name for name in withheld_columns(table, anonymous=is_anonymous) if name in reads[table.name]]:
+        names = ", ".join(f"{table.name}.{name}" for name in columns)
+        yield f"{names}, which {'reads' if len(columns) == 1 else 'read'} as null"
+    _, private_ids = PRIVATE_ROWS.get(table.name, ("", []))
+    if ids := [id_ for id_ in private_ids if f"{table.name} {id_}" in reads]:
+        if len(ids) > _MOST_IDS_NAMED:
+            ids = sorted({id_.partition(".")[0] + ".*" for id_ in ids})
+        yield f"the rows of {table.name} for {', '.join(ids)}, so counts leave them out"
+
+
+def _replaced(table: Table, read: set[str], sql: str, is_anonymous: bool) -> Iterator[str]:
+    """The notices for comparisons with a value that an export has replaced, and which therefore match nothing."""
+    keyed = {column.name for column in table.columns if is_anonymous and column.anonymous in (KEYED, KEYED_NAME)}
+    for column, text in compared_texts(sql):
+        if column not in read:
+            continue
+        if column in keyed and not _KEYED_ID.fullmatch(text):
+            yield f"the values of {table.name}.{column}, which are keyed ids here"
+        elif column == "access_reason" and text in _WALL_REASONS:
+            yield "the access_reason of a wall, which reads 'credentials' unless it is 'payment'"
+        elif column == "access_reason" and text == "opted_out":
+            yield "every endpoint that opted out"
+
+
+def _planned_reads(sql: str) -> Reads | None:
+    """What DuckDB would read of empty tables. Its planner sees through aliases, `*`, views and macros.
+
+    Each private id gets a table of its own, which the planner drops if the query's conditions rule that id out.
+    """
+    blank = Dataset([])
+    for table in (TABLES[name] for name in _names_behind(sql) if name in TABLES):
+        blank.load(f"main.{table.name}", {column.name: column.kind for column in table.columns}, [])
+    db = blank.ready_for("")
+    for name in PRIVATE_ROWS.keys() & _names_behind(sql):
+        column, ids = PRIVATE_ROWS[name]
+        db.execute(f"CREATE TABLE workings.{name} AS FROM main.{name}; DROP TABLE main.{name}")
+        parts = [f"FROM workings.{name}"]
+        for id_ in ids:
+            part = f"workings.{json.dumps(f'{name} {id_}')}"
+            db.execute(f"CREATE TABLE {part} AS FROM workings.{name}")
+            parts.append(f"SELECT * REPLACE ({literal(id_)} AS {column}) FROM {part}")
+        db.execute(f"CREATE VIEW main.{name} AS {' UNION ALL '.join(parts)}")
+    # Otherwise it would see that the tables are empty, and would open the query's own files a second time.
+    db.execute("SET disabled_optimizers = 'statistics_propagation'; SET enable_external_access = false")
+    return tables_read(blank.ready_for(sql), sql)
+
+
+def _named_reads(sql: str) -> Reads:
+    """All that SQL may read if it cannot be planned ahead, as with PIVOT or a table of the user's own."""
+    names, words = _names_behind(sql), words_in(sql)
+    has_star = _STAR.search(sql) or words.isdisjoint({"select", "group"})  # as in a bare FROM
+    reads: Reads = {}
+    for table in (TABLES[name] for name in names if name in TABLES):
+        reads[table.name] = {column.name for column in table.columns if has_star or column.name in words}
+        for id_ in PRIVATE_ROWS.get(table.name, ("", []))[1]:
+            reads[f"{table.name} {id_}"] = set()
+    return reads
+
+
+def _names_behind(sql: str) -> set[str]:
+    """The names in some SQL, and in the views and macros that it uses."""
+    names = set(names_in(sql))
+    for name, shared in reversed(SHARED.items()):  # each comes after those that it uses
+        if name in names:
+            names |= names_in(shared.query)
+    return names
