@@ -60,12 +60,12 @@ docs: $(VENV)/.product
 	$(BIN)/python docs/generate.py
 
 notebooks: $(VENV)/.all demo
-	$(BIN)/mcp-rollcall export data/demo/scans --out data/demo-dataset
+	$(BIN)/mcp-rollcall export data/demo/scans --anonymous --out data/demo-dataset
 	$(BIN)/jupyter-execute notebooks/*.ipynb
 
 constraints:
 	$(PYTHON) -m venv --clear .venv-fresh
-	.venv-fresh/bin/pip install --quiet --editable '.[test,dask,browser,notebooks,lint]'
+	.venv-fresh/bin/pip install --quiet --editable '.[test,dask,browser,notebooks,consumers,lint]'
 	.venv-fresh/bin/pip freeze --exclude-editable > constraints.txt
 	rm -r .venv-fresh
 
@@ -81,7 +81,7 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@ $(VENV)/.product
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[test,dask,browser,notebooks,lint]'
+	$(INSTALL) --editable '.[test,dask,browser,notebooks,consumers,lint]'
 	touch $@ $(VENV)/.test $(VENV)/.product
 
 .venv-mcp1/.installed:

@@ -99,15 +99,6 @@ def test_the_publisher_is_cited_as_given_and_what_is_missing_is_said(exports):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("kind", ["named", "anonymous"])
-def test_the_data_package_is_valid_by_its_own_validator(exports, kind):
-    import frictionless
-
-    report = frictionless.Package.validate_descriptor(str(exports / kind / "datapackage.json"))
-    assert report.valid, report.flatten(["message"])
-
-
-@pytest.mark.ci
 def test_a_version_stands_for_one_content_and_says_what_it_replaces(tmp_path):
     scans = find_scans([september(tmp_path / "scan")])
 

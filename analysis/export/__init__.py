@@ -9,7 +9,8 @@ from typing import Any
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import LeftOut, View
-from analysis.export.descriptions import DESCRIPTIONS, Release, describe
+from analysis.export.descriptions import DESCRIPTIONS, describe
+from analysis.export.release import Release
 from analysis.export.tables import write_tables
 from analysis.export.version import Earlier, next_version
 from analysis.figures import FIGURES

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from analysis import export, site
 from analysis.db.view import View
-from analysis.export.descriptions import Release
+from analysis.export.release import Release
 from analysis.export.version import Earlier
 from analysis.privacy.policy import Audience
 from analysis.privacy.totals import with_new_totals
