@@ -177,5 +177,8 @@ def test_a_notebook_runs_on_the_anonymous_export_alone(exports, notebook, monkey
 
     monkeypatch.setenv("ROLLCALL_DATASET", str(exports / "anonymous"))
     book = nbclient.execute(nbformat.read(ROOT / "notebooks" / notebook, 4), cwd=ROOT / "notebooks")
-    tables = [cell.outputs[0].data["text/plain"] for cell in book.cells if cell.cell_type == "code"]
-    assert len(tables) > 3 and not any(" 0 rows" in table for table in tables)
+    outputs = [output for cell in book.cells if cell.cell_type == "code" for output in cell.outputs]
+    assert [output.text for output in outputs if output.output_type == "stream"] == []
+    assert sum("image/png" in output.data for output in outputs) >= 3
+    assert not any("Empty DataFrame" in output.data["text/plain"] for output in outputs)
+    assert "synthetic" in book.cells[0].source
