@@ -42,6 +42,7 @@ def notices(folder, sql):
         ("SELECT count(*) FROM findings WHERE outcome = 'fail'", "rows of findings for auth.*, origin.*"),
         ("SELECT count(*) FROM findings WHERE rule IN ('cache.ttl', 'auth.pkce')", "findings for auth.pkce, so"),
         ("SELECT count(*) FROM findings WHERE rule LIKE 'origin%'", "findings for origin.*, so"),
+        ("SELECT count(*) FROM findings WHERE rule = 'house.never'", "rule that is not built in"),
         ("SELECT n FROM feature_counts WHERE feature = 'auth.dpop'", "rows of features for auth.dpop"),
         ("PIVOT endpoints ON uses_oauth USING count(*) GROUP BY era", "endpoints.uses_oauth"),
         ("SELECT host FROM endpoints JOIN 'mine.csv' USING (url)", "export: endpoints.url, which"),
@@ -67,6 +68,7 @@ def test_sql_that_reads_something_withheld_is_told_what(exports, sql, named):
         "SELECT entries.name, version FROM entries JOIN tools USING (scan_id)",
         "SELECT count(*) FROM endpoints WHERE endpoint_id = '0123456789abcdef' AND access_reason = 'payment'",
         "PIVOT endpoints ON era USING count(*) GROUP BY access",
+        "SELECT count(*) FROM endpoints WHERE access_reason <> 'opted_out'",
         "DESCRIBE tool_texts",
     ],
 )

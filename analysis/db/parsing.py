@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -19,8 +19,8 @@ PINNED_SCANS = "pinned_scans"  # the list of scans with which the SQL of a view 
 _CATALOGUES = ("information_schema", "pg_", "duckdb_", "sqlite_", "pragma")
 # These give the same answer when they are asked ahead of the query.
 _STEADY = {"max", "min", "arg_max", "arg_min", "max_by", "min_by", "starts_with", "~~", "+", "-", "to_days", "trunc"}
-_COMPARISONS = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
-_MATCHES = ("~~", "~~*", "!~~", "!~~*", "contains", "starts_with", "ends_with", "regexp_matches", "regexp_full_match")
+_MATCHES = "COMPARE_EQUAL COMPARE_IN ~~ ~~* contains starts_with ends_with regexp_matches regexp_full_match".split()
+_MISMATCHES = "COMPARE_NOTEQUAL COMPARE_NOT_IN !~~ !~~*".split()
 _parser = cache(connect)
 
 
@@ -158,11 +158,20 @@ def tables_read(db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, set[str]] 
     return None
 
 
-def compared_texts(sql: str) -> Iterator[tuple[str, str]]:
-    """Each column with each text that it is compared to, as in `host = 'a'`, `host IN ('a')` or `host LIKE 'a%'`."""
+class Comparison(NamedTuple):
+    column: str
+    text: str
+    is_negated: bool
+
+
+def comparisons_in(sql: str) -> Iterator[Comparison]:
+    """Each comparison of a column to a text, as in `host <> 'a'`, `host IN ('a')` or `host LIKE 'a%'`."""
     for node in _nodes(_parsed(sql)):
-        if node.get("type") in _COMPARISONS or node.get("function_name") in _MATCHES:
-            parts = list(_nodes(node))
-            columns = {part["column_names"][-1].lower() for part in parts if "column_names" in part}
-            if len(columns) == 1 and not any(part.get("class") in ("SUBQUERY", "CASE") for part in parts):
-                yield from ((min(columns), part["text"]) for part in parts if part.get("kind") == "STRING")
+        operator = node.get("function_name") or node.get("type")
+        if operator not in _MATCHES and operator not in _MISMATCHES:
+            continue
+        parts = list(_nodes(node))
+        columns = [part["column_names"][-1].lower() for part in parts if "column_names" in part]
+        if len(columns) == 1 and not any(part.get("class") in ("SUBQUERY", "CASE") for part in parts):
+            texts = (part["text"] for part in parts if part.get("kind") == "STRING")
+            yield from (Comparison(columns[0], text, operator in _MISMATCHES) for text in texts)

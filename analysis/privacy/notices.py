@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from analysis.db.dataset import Dataset
 from analysis.db.files import literal
 from analysis.db.macros import SHARED
-from analysis.db.parsing import compared_texts, names_in, reads_no_rows, tables_read, words_in
+from analysis.db.parsing import comparisons_in, names_in, reads_no_rows, tables_read, words_in
 from analysis.privacy.policy import PRIVATE_ROWS, withheld_columns
 from checks.access import REASONS, Access
+from checks.catalogue import CATALOGUE
 from scanner.formats.scans import Scan
 from scanner.formats.table import KEYED, KEYED_NAME, Table
 from scanner.formats.tables import TABLES
@@ -19,6 +20,7 @@ Reads = dict[str, set[str]]
 
 _MOST_IDS_NAMED = 4
 _KEYED_ID = re.compile(r"[0-9a-f%]*")  # or a pattern for one
+_RULE_ID = re.compile(r"[a-z0-9-]+\.[a-z0-9.-]*")  # or the start of one
 _STAR = re.compile(r"(?:select|distinct|[,.])\s*\*|\bcolumns\s*\(", re.I)
 _WALL_REASONS = {reason for reason, (access, _) in REASONS.items() if access is Access.AUTH_REQUIRED} - {"payment"}
 
@@ -55,17 +57,24 @@ def _missing(table: Table, reads: Reads, is_anonymous: bool) -> Iterator[str]:
 
 
 def _replaced(table: Table, read: set[str], sql: str, is_anonymous: bool) -> Iterator[str]:
-    """The notices for comparisons with a value that an export has replaced, and which therefore match nothing."""
+    """The notices for comparisons with a value that an export has replaced or dropped, so that no row has it."""
     keyed = {column.name for column in table.columns if is_anonymous and column.anonymous in (KEYED, KEYED_NAME)}
-    for column, text in compared_texts(sql):
+    for column, text, is_negated in comparisons_in(sql):
         if column not in read:
             continue
         if column in keyed and not _KEYED_ID.fullmatch(text):
             yield f"the values of {table.name}.{column}, which are keyed ids here"
         elif column == "access_reason" and text in _WALL_REASONS:
             yield "the access_reason of a wall, which reads 'credentials' unless it is 'payment'"
-        elif column == "access_reason" and text == "opted_out":
+        elif column == "access_reason" and text == "opted_out" and not is_negated:
             yield "every endpoint that opted out"
+        elif column == "rule" and _names_own_rule(text):
+            yield "every rule that is not built in, with its findings"
+
+
+def _names_own_rule(text: str) -> bool:
+    start = text.removesuffix("%")
+    return _RULE_ID.fullmatch(start) is not None and not any(rule.id.startswith(start) for rule in CATALOGUE)
 
 
 def _planned_reads(sql: str) -> Reads | None:
@@ -73,11 +82,11 @@ def _planned_reads(sql: str) -> Reads | None:
 
     Each private id gets a table of its own, which the planner drops if the query's conditions rule that id out.
     """
-    blank = Dataset([])
-    for table in (TABLES[name] for name in _names_behind(sql) if name in TABLES):
+    blank, names = Dataset([]), _names_behind(sql)
+    for table in (TABLES[name] for name in names if name in TABLES):
         blank.load(f"main.{table.name}", {column.name: column.kind for column in table.columns}, [])
     db = blank.ready_for("")
-    for name in PRIVATE_ROWS.keys() & _names_behind(sql):
+    for name in PRIVATE_ROWS.keys() & names:
         column, ids = PRIVATE_ROWS[name]
         db.execute(f"CREATE TABLE workings.{name} AS FROM main.{name}; DROP TABLE main.{name}")
         parts = [f"FROM workings.{name}"]

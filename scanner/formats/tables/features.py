@@ -55,7 +55,7 @@ def feature_catalogue(_: Listed) -> Rows:
     ("endpoint_id", "kind", "name"),
     ENDPOINT_ID,
     Column("kind", TEXT, "`sdk`, `framework`, `platform` or `edge`", public=True),
-    Column("name", TEXT, "One of [our names](stacks.md). Signs that disagree each have a row", public=True),
+    Column("name", TEXT, "Its [name](stacks.md), such as `vercel`. Signs that disagree each have a row", public=True),
     Column("exchange", COUNT, "The exchange that shows it; null for a default domain"),
     public=True,
 )
