@@ -8,13 +8,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from msgspec.json import decode
 
 from analysis.history.identity import identify
-from analysis.history.reading import Claim, Listing, Reader, Seen
+from analysis.history.reading import Claim, Listing, Reader, Seen, known_outcomes
 from analysis.history.resting import Resting
 from analysis.history.state import Event, Server, State, Stay
 from analysis.history.tool_confirmation import record_changes
 from analysis.history.tool_lists import Changed, Compared, compare_lists, note_tools
 from checks.access import PASSING_REASONS
+from checks.clients.outcome import ClientOutcome
 from scanner.formats.scans import Scan
+from scanner.formats.tables.history import CLIENT_EVENT
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,7 @@ _SCANS_AT_ONCE = 8  # whose tools are compared together, so that most files are 
 _BATCHES_AHEAD = 2
 _ANSWERS, _DEAD = ("open", "auth_required"), ("unreachable", "not_mcp")
 _LISTING, _MOVE = "listing", "moved"
+_WORKS = ClientOutcome.WORKS.value
 
 
 def follow(state: State, scans: Sequence[Scan], reader: Reader) -> None:
@@ -56,7 +59,10 @@ class _Step:
 
     def take(self, reader: Reader, resting: Resting) -> list[Changed]:
         rows, listings = reader.endpoints(self.scan), reader.listings(self.scan)
-        resting.meet(self.place, (self.scan.method, self.is_doubted), rows, listings)
+        outcomes, versions = reader.client_outcomes(self.scan), reader.client_versions(self.scan)
+        self.state.client_versions.append(versions)
+        news = {endpoint: row + outcomes.get(endpoint, "") for endpoint, row in rows.items()}
+        resting.meet(self.place, (self.scan.method, self.is_doubted, versions), news, listings)
         seen = {endpoint: Seen(*decode(rows[endpoint])) for endpoint in sorted(rows.keys() - resting.servers.keys())}
         claims = [Claim(*decode(claim)) for endpoint, _, claim in listings if endpoint not in resting.servers]
         listed = identify(self.state, self.scan, claims, seen)
@@ -65,6 +71,7 @@ class _Step:
             self._list(server, endpoint)
             self._place(server, endpoint)
             self._observe(server, row)
+            self._observe_clients(server, endpoint, known_outcomes(outcomes.get(endpoint, "")))
         changed = note_tools(self.state, self.scans, reader, [(row, *listed[id_]) for id_, row in seen.items()])
         for endpoint, row in seen.items():
             resting.offer(listed[endpoint][0], row)
@@ -136,6 +143,21 @@ class _Step:
                 server.ended = self.place
             elif column == "readiness" and value == "ready" and server.first_ready is None:
                 server.first_ready = self.place
+
+    def _observe_clients(self, server: Server, endpoint: str, outcomes: Mapping[str, str]) -> None:
+        """Note each client with which it starts or stops working. Another way to fail is no event."""
+        versions = self.state.client_versions
+        for client, outcome in outcomes.items():
+            before, then = server.clients.get(client, (outcome, self.place))
+            server.clients[client] = outcome, self.place
+            is_same = (before == _WORKS) == (outcome == _WORKS)
+            if server.unconfirmed:
+                self._confirm(server, CLIENT_EVENT + client, is_same)
+            if not is_same:
+                event = Event(self.place, server.id, endpoint, CLIENT_EVENT + client, before, outcome)
+                is_new_version = versions[then].get(client) != versions[self.place].get(client)
+                event.method_changed = is_new_version or self.scans[then].method != self.scan.method
+                self._tell(server, event.event, event)
 
     def _depart(self, listed: set[str], listings: Sequence[Listing], reader: Reader) -> None:
         gone = [server for server in self.state.servers.values() if server.id not in listed]

@@ -1,7 +1,8 @@
 """What history reads from each scan."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import duckdb
@@ -61,8 +62,11 @@ class Reader:
         tests = (f"{column} IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))" for column in among)
         conditions = " AND ".join(["true", *tests])
         sql = f"SELECT {columns} FROM ({self.files.select(TABLES[table], [scan])}) WHERE {conditions}"
+        return self._fetch(sql, [json.dumps(list(values)) for values in among.values()])
+
+    def _fetch(self, sql: str, parameters: Sequence[str] = ()) -> list[tuple[Any, ...]]:
         try:
-            return self._db.execute(sql, [json.dumps(list(values)) for values in among.values()]).fetchall()
+            return self._db.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
             raise damaged(error) from error
 
@@ -71,9 +75,26 @@ class Reader:
         fields = [_SEEN_SQL.get(field, field) for field in Seen.__struct_fields__]
         return dict(self.rows(scan, "endpoints", f"endpoint_id, {_packed(fields)}"))
 
+    def client_versions(self, scan: Scan) -> dict[str, str]:
+        return dict(self.rows(scan, "clients", "client, version"))
+
+    def client_outcomes(self, scan: Scan) -> dict[str, str]:
+        """Each endpoint's known outcomes as one text, which `known_outcomes` reads."""
+        rows = self.files.select(TABLES["compatibility"], [scan])
+        outcomes = "string_agg(client || '=' || outcome, ' ')"
+        return dict(
+            self._fetch(f"SELECT endpoint_id, {outcomes} FROM ({rows}) WHERE outcome <> 'unknown' GROUP BY ALL")
+        )
+
     def listings(self, scan: Scan) -> list[Listing]:
         fields = [*Claim.__struct_fields__[:-1], "published_at::TIMESTAMP::VARCHAR"]
         return self.rows(scan, "listings", f"endpoint_id, name, {_packed(fields)}")
+
+
+@lru_cache(maxsize=1024)  # most servers have one of a few texts
+def known_outcomes(text: str) -> Mapping[str, str]:
+    """The outcome for each client, from a text of `Reader.client_outcomes`."""
+    return dict(pair.split("=", 1) for pair in text.split())
 
 
 def _packed(columns: Sequence[str]) -> str:

@@ -62,6 +62,7 @@ class Server(Struct, array_like=True, gc=False):
     unconfirmed: dict[str, int] = field(default_factory=dict)  # places in `events`
     tool_lists: list[ToolList] = field(default_factory=list)  # the last whole one, and any later part of one
     tools_unconfirmed: bool = False  # whether they may have changed when they were last read
+    clients: dict[str, tuple[str, int]] = field(default_factory=dict)  # by client, as `observed` is by column
 
 
 class Address(Struct, array_like=True, gc=False):
@@ -75,6 +76,7 @@ class Address(Struct, array_like=True, gc=False):
 class State(Struct):
     scans: int = 0
     has_census: bool = False
+    client_versions: list[dict[str, str]] = field(default_factory=list)  # of each scan
     servers: dict[str, Server] = field(default_factory=dict)
     holders: dict[str, str] = field(default_factory=dict)  # the server that is, or last was, at each endpoint
     remotes: dict[str, dict[str, str | None]] = field(default_factory=dict)  # by entry: endpoints and transports

@@ -6,12 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from analysis.db.selection import usable_scans
+from checks.clients.model_apis import MODEL_APIS
 from checks.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_table, say
+from scanner.formats.tables.history import CLIENT_EVENT
 
 MAX_SERVERS = 10
 _AGREEMENT = {True: "", False: "not confirmed", None: "awaits the next scan"}
+_DOCUMENTED = {CLIENT_EVENT + api.id for api in MODEL_APIS}
 _VERSION = {True: "new version", False: "same version", None: ""}
 
 
@@ -59,6 +62,8 @@ def _print_server(server: dict[str, Any]) -> None:
     for event in server["events"]:
         values = [places.get(value, value) for value in (event["before"], event["after"]) if value]
         notes = [_AGREEMENT[event["confirmed"]], "our method changed" if event["method_changed"] else ""]
+        if event["event"] in _DOCUMENTED:
+            notes.append("by documented limits, not run")
         rows.append((event["started_at"], event["event"], " -> ".join(values), ", ".join(filter(None, notes))))
     for change in server["tool_changes"]:
         what = ": ".join(filter(None, (change["tool"] or "(a malformed name)", change["detail"])))

@@ -16,6 +16,8 @@ from scanner.formats.table import (
 )
 from scanner.formats.tables.lists import PLAIN_TOOL_NAME
 
+CLIENT_EVENT = "client:"  # the client's id follows
+
 _PLAIN_TOOL = Narrowed(
     f"CASE WHEN regexp_full_match(tool, '{PLAIN_TOOL_NAME}') THEN tool END", "Null unless well formed"
 )
@@ -55,13 +57,14 @@ events = Table("events", "a change since a server was last observed", ("scan_id"
     SERVER_ID,
     Column("endpoint_id", TEXT, "Where it is, or was when it departed", public=True, anonymous=KEYED),
     Column("event", TEXT, "`arrived`, `departed`, `returned`, `moved`, `access`, `readiness`, `protocol_version`, "
-        "`sdk_family`, `instructions` or `prompts`", public=True),
+        "`sdk_family`, `instructions`, `prompts`, or `client:` and the id of a client with which it starts or stops "
+        "working", public=True),
     Column("before", TEXT, "The value that was last observed; of a move, the old `endpoint_id`; of instructions "
         "and prompts, their hash or `none`", public=True, anonymous=_KEYED_IF_TELLING),
     Column("after", TEXT, "The new value; of a departure, its reason", public=True, anonymous=_KEYED_IF_TELLING),
     Column("confirmed", FLAG, "Whether the next observation agrees; null until there is one", public=True),
     Column("method_changed", FLAG, "Whether the two values come from scans that differ in ruleset, plan, depth, "
-        "time-out, robots or vantage, so that the change may be ours", public=True),
+        "time-out, robots, vantage or that client's version, so that the change may be ours", public=True),
 ), public=True)  # fmt: skip
 
 tool_changes = Table("tool_changes", "one class of change in one tool", ("scan_id", "server_id", "position"), (
