@@ -124,6 +124,7 @@ class Ecosystem:
             methods.tools = content.tools()
         else:
             methods.tools = lives.edited(methods.tools or [], endpoint.key, step)
+            lives.add_mistake(methods.tools, endpoint.key, step)
         logs = _draw(habits, {"deprecated.logging": 0.3})
         if endpoint.moves_at < migration and fate != "rolled_back":
             methods.flaws = frozenset(_draw(rng, _MODERN_FLAWS) + logs)

@@ -11,6 +11,12 @@ _FOR_ONE_SCAN = {"away": 4, "down": 3, "rolled_back": 5}
 _FATES = {None: 72} | _FOR_GOOD | _FOR_ONE_SCAN
 _LAST_TURN = 3
 _EDITS_A_SCAN, _RELEASED = 0.22, 0.4
+_MISTAKEN_SHARE = 0.16
+# Properties that some clients refuse, each with the schema that it goes into.
+_MISTAKES = (
+    ("outputSchema", {"type": "string", "pattern": "^(?P<id>[0-9]+)$"}),
+    ("inputSchema", {"type": "array"}),
+)
 
 
 def fate(server: str, step: int) -> str | None:
@@ -37,6 +43,16 @@ def edited(tools: list[Json], server: str, step: int) -> list[Json]:
         (edit,) = rng.choices(list(_EDITS), list(_EDITS.values()))
         edit(tools, rng.randint(2, 999))
     return tools
+
+
+def add_mistake(tools: list[Json], server: str, step: int) -> None:
+    """Give a few servers a tool that some clients refuse. It may come with a later scan, and may be mended."""
+    rng = random.Random(f"mistake of {server}")
+    if rng.random() >= _MISTAKEN_SHARE:
+        return
+    schema, mistake = rng.choice(_MISTAKES)
+    if rng.choice((0, 0, 1, 2)) <= step < rng.choice((2, 3, 99, 99, 99)):
+        tools[-1].setdefault(schema, {"type": "object"}).setdefault("properties", {})["ids"] = mistake
 
 
 def _recount(tools: list[Json], number: int) -> None:
