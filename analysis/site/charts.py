@@ -17,7 +17,7 @@ HATCHED, DOTTED, STRIPED = (f"url(#fill-{name})" for name in ("hatched", "dotted
 _DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 _MOST_MARKED_POINTS = 24
 _LINE, _BAR, _GAP = 14, 10, 9  # pixels
-_CHARACTERS = 55  # in a line
+_CHARACTERS = 51  # in a line, with room for a wider font where Arial is missing
 _FONT = "Arial, sans-serif"
 _DAY = 86_400_000
 

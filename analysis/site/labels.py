@@ -1,6 +1,21 @@
 """Plain words for the values in the figures."""
 
+from checks.clients import CLIENTS
 from checks.traits import LABELS as TRAITS
+from scanner.formats.tables.history import CLIENT_EVENT
+
+# Names that fit in a sentence, where a client's own title has an aside.
+CLIENT_NAMES = {id_: client.title.partition(" (")[0] for id_, client in CLIENTS.items()} | {
+    "typescript-2-auto": "TypeScript SDK 2 in auto mode",
+    "modern-only": "TypeScript SDK 2 with no handshake",
+    "openai-api": "OpenAI API",
+    "anthropic-api": "Anthropic API",
+}
+_CLIENT_EVENTS = {
+    CLIENT_EVENT + id_: CLIENT_NAMES[id_]
+    + (" (by its documented limits, not run)" if client.basis == "documented" else "")
+    for id_, client in CLIENTS.items()
+}
 
 LABELS = {
     # units
@@ -10,6 +25,11 @@ LABELS = {
     "publisher": "Publishers",
     "entry": "Registry entries",
     "without_largest_host": "Endpoints without the largest host",
+    # clients
+    "works": "Works",
+    "loses_tools": "Loses tools",
+    "cannot_connect": "Cannot connect",
+    **_CLIENT_EVENTS,
     # funnel
     "malformed_entries": "Entries that could not be read",
     "latest_deleted": "Entries whose latest version is deleted",

@@ -30,6 +30,16 @@ class Results:
             for id_, figure in self.aggregates["figures"].items()
         }
 
+    @cached_property
+    def cohorts(self) -> list[tuple[str, str, "Results"]]:
+        """For each named list: what the names of its files begin with, its name, and its own results."""
+        found = []
+        for place, cohort in enumerate(self.aggregates["cohorts"], 1):
+            figures = {id_: {"rows": rows} for id_, rows in cohort["figures"].items()}
+            its = Results(self.aggregates | {"figures": figures, "cohorts": []})
+            found.append((f"list-{place}-", printable(cohort["name"]), its))
+        return found
+
     @property
     def scan(self) -> Row:
         return dict(self.aggregates["scan"])

@@ -33,11 +33,13 @@ def caveats(id_: str, results: Results, view: View) -> list[str]:
 
 def files(site: Site, results: Results, view: View) -> Iterator[tuple[str, str]]:
     nothing = Dataset([])
+
+    def figure_csv(figure: Figure, rows: Rows) -> str:
+        return _csv(list(rows[0]) if rows else nothing.ready_for(figure.sql).sql(figure.sql).columns, rows)
+
     for figure in (figure for figure in FIGURES.values() if results.shows(figure.id)):
-        rows = results[figure.id]
-        columns = list(rows[0]) if rows else nothing.ready_for(figure.sql).sql(figure.sql).columns
         its, query = figure_view(figure, replace(view, left_out=LeftOut()))
-        yield f"figures/{figure.id}.csv", _csv(columns, rows)
+        yield f"figures/{figure.id}.csv", figure_csv(figure, results[figure.id])
         yield f"figures/{figure.id}.sql", f"{_heading(figure, site, results, view)}{its.sql(query)};\n"
     if cohorts := results.aggregates["cohorts"]:
         rows = [
@@ -45,6 +47,10 @@ def files(site: Site, results: Results, view: View) -> Iterator[tuple[str, str]]
             for cohort in cohorts
         ]
         yield "figures/cohorts.csv", _csv(list(rows[0]), rows)
+    shown = {each.figure for each in site.figures.values()}
+    for prefix, _, its_results in results.cohorts:
+        for figure in (figure for figure in FIGURES.values() if prefix + figure.id in shown):
+            yield f"figures/{prefix}{figure.id}.csv", figure_csv(figure, its_results[figure.id])
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> str:

@@ -30,6 +30,7 @@ _SUMMARY = {
     "protocol.era": "Era",
     "protocol.version": "Newest version demonstrated",
     "levers": "What would move the number",
+    "client_reach.tested": "Tested clients",
     "cohorts": "Named lists",
 }
 
@@ -82,6 +83,8 @@ def report(
     from analysis.figures.aggregates import compared_scans
     from analysis.publication import demand_revision
     from analysis.site import write_report
+    from analysis.site.chapters import clients
+    from analysis.site.prose import without_marks
     from mcp_rollcall.cli.cohorts import read_cohorts
     from mcp_rollcall.routines.lookup import named_export
     from scanner.settings import make_settings
@@ -101,7 +104,10 @@ def report(
     for id_, title in _SUMMARY.items():
         if (figure := site.figures.get(id_)) and figure.rows:
             print(f"\n{title}")
-            print_figures(figure.columns, figure.rows)
+            print_figures(figure.columns, [list(map(without_marks, row)) for row in figure.rows])
+    for page in site.chapters:
+        if page.path.endswith(f"-{clients.PATH}"):
+            print(printable(f"\n{without_marks(page.finding)}\nMore: {out / page.path}"))
     print(f"\nThe whole report: {out / 'index.html'}")
 
 

@@ -10,9 +10,14 @@ from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
+from checks.clients.sdks import SDKS
 from checks.features import OFFICIAL_EXTENSIONS
 
 _ENTRY = re.compile(r"((?:--.*\n)+?)(?:-- summary: (\d)\n)?(CREATE (?:MACRO|VIEW) main\.(.+?) AS\s((?s:.+)))")
+_VALUES = {
+    "official_extensions": OFFICIAL_EXTENSIONS,
+    "modern_clients": [sdk.id for sdk in SDKS if sdk.discovery],
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Shared:
 
 def _read() -> Iterator[Shared]:
     for file in sorted((file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=str):
-        text = Template(file.read_text("utf-8")).substitute(official_extensions=OFFICIAL_EXTENSIONS)
+        text = Template(file.read_text("utf-8")).substitute(_VALUES)
         for entry in filter(str.strip, text.split(";\n\n")):
             if not (match := _ENTRY.fullmatch(entry.strip().removesuffix(";"))):
                 raise ValueError(f"{file.name} has a statement that is no commented macro or view: {entry[:80]}")

@@ -2,6 +2,7 @@
 
 from analysis.db.dataset import Rows
 from analysis.site import charts, exhibits
+from analysis.site.chapters import clients
 from analysis.site.charts import Bar
 from analysis.site.exhibits import Column, counted, exhibit, in_percent, ready_share
 from analysis.site.labels import label
@@ -27,6 +28,7 @@ def page(results: Results) -> Page:
     introduction = [text.format(revision=results.revision) for text in _INTRODUCTION]
     sections = [
         Section("headline", "What this is about", introduction, figures),
+        clients.beside_the_headline(results),
         *_cohorts(results.aggregates["cohorts"]),
     ]
     title = f"How ready is MCP for {results.revision}?"
