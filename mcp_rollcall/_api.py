@@ -68,7 +68,10 @@ class Scans:
 
         dataset = dataset_for(sql, self._dataset)
         try:
-            frame = polars.DataFrame(dataset.ready_for(sql).sql(sql))
+            result = dataset.ready_for(sql).sql(sql)
+            if result is not None and len(set(result.columns)) < len(result.columns):
+                result = result.select("*")  # which numbers the repeats of a name; polars cannot hold them
+            frame = polars.DataFrame(result)
         except duckdb.Error as error:
             raise RollcallError(explained(error)) from error
         for notice in withheld_notices(dataset.scans, sql):
