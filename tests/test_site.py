@@ -112,7 +112,8 @@ def test_a_scan_with_little_to_show_still_reads(tmp_path, kind):
     rows = [endpoint("c", "c", "auth_required")] * (kind == "walled")
     folders = [write_scan(tmp_path / date, date, endpoints=rows) for date in ("2026-08-01", "2026-09-01")]
     site = site_of(*[ROOT / "tests/fixtures/format-1"] if kind == "format 1" else folders)
-    assert ("regrade" in site.chapters[3].finding) == (kind == "format 1")
+    (features,) = [page for page in site.chapters if page.path == "features.html"]
+    assert ("regrade" in features.finding) == (kind == "format 1")
     texts = [page.finding for page in (*site.chapters, *site.rules)]
     texts += [figure.finding for figure in site.figures.values() if figure.chart or not figure.rows]
     assert all(text.endswith(".") and not re.search(r"n/a|\bNone\b(?! of| declares)|  ", text) for text in texts), texts
