@@ -21,6 +21,7 @@ from tests.support import cli
 
 MODERN = ("typescript-2-auto", "modern-only", "python-2")
 OLD = ("typescript-1", "typescript-2", "python-1", "ai-sdk-1")
+TESTED = {"client_reach", "client_causes", "client_readiness", "client_steps", "client_trend"}
 QUICK = {"options": {"depth": "quick"}}
 
 # A server is its readiness, and the cause for each client that does not work with it.
@@ -61,7 +62,7 @@ def scan(folder, number, servers, version="1", is_graded=True, **changes):
 def results_of(folder, **view):
     scans = find_scans([folder])
     view = View(scans, **view)
-    rows = figures_of(Dataset(scans), view, [FIGURES[id_] for id_ in (*clients.FIGURES, "trend")])
+    rows = figures_of(Dataset(scans), view, [FIGURES[id_] for id_ in (*TESTED, "trend")])
     facts = public_facts(scans[-1]) | {"is_sample": scans[-1].is_sample}
     return Results({"revision": view.revision, "scan": facts, "figures": {id_: {"rows": rows[id_]} for id_ in rows}})
 

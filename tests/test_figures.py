@@ -17,6 +17,7 @@ from analysis.site.story import compose
 from checks.errors import RollcallError
 from scanner.formats.scans import find_scans
 from tests.handmade import UI, august, endpoint, listing, september, write_scan
+from tests.test_client_figures import TESTED as CLIENT_FIGURES
 from tests.test_history_figures import ANSWERS as HISTORY_ANSWERS
 
 THIRD, BIG = approx(1 / 3, abs=1e-5), "without_largest_host"
@@ -119,7 +120,8 @@ def test_figure(figures, name):
 
 
 def test_every_figure_is_tested():
-    assert {*ANSWERS, *HISTORY_ANSWERS, "access", "protocol", "movement", "context_cost", "revisions"} == FIGURES.keys()
+    tested = {*ANSWERS, *HISTORY_ANSWERS, "access", "protocol", "movement", "context_cost", "revisions"}
+    assert tested | CLIENT_FIGURES == FIGURES.keys()
 
 
 def test_context_cost_counts_whole_lists_by_size(tmp_path):
