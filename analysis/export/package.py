@@ -51,7 +51,7 @@ def _schema(release: Release, table: Table) -> dict[str, Any]:
         return [release.name_of(column) for name in of.key for column in of.columns if column.name == name]
 
     # A key that holds all of another table's refers to that table.
-    parents = [TABLES[name] for name in ("scans", "endpoints", "servers", "rules", "feature_catalogue")]
+    parents = [TABLES[name] for name in ("scans", "endpoints", "servers", "rules", "feature_catalogue", "clients")]
     references = [
         {"fields": key(parent), "reference": {"resource": parent.name, "fields": key(parent)}}
         for parent in parents
