@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from email.utils import parseaddr
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
@@ -18,12 +19,13 @@ class Publication:
     title: str = f"Remote MCP servers and their readiness for the {HEADLINE} protocol"
     creator: tuple[str, ...] = ()  # `Family, Given` for a person
     licence: str | None = None  # an SPDX id, or a URL
-    url: str | None = None
+    url: str | None = None  # where `public/` is served
     doi: str | None = None
     version: str | None = None
     named: bool = False  # for `run`, whose dataset is anonymous otherwise
     lookup: bool = False
     revision: str = HEADLINE  # that `run`'s site is about
+    contact: str | None = None  # a mail address or a URL, for operators and readers
 
     def __post_init__(self) -> None:
         demands = {
@@ -34,6 +36,8 @@ class Publication:
             "a title or creator must be one line of text": all(
                 text.strip(" ,") and _is_one_line(text) for text in (self.title, *self.creator)
             ),
+            "the publication's contact must be one mail address or an http(s) URL": not self.contact
+            or self.contact_link,
             "the lookup names servers, so it needs --named too": self.named or not self.lookup,
         }
         if broken := [demand for demand, is_met in demands.items() if not is_met]:
@@ -53,6 +57,32 @@ class Publication:
     @property
     def licence_url(self) -> str | None:
         return f"https://spdx.org/licenses/{self.licence_id}.html" if self.licence_id else self.licence
+
+    @property
+    def contact_link(self) -> str | None:
+        """The contact as the address of a link, or None if there is none that a link can lead to."""
+        contact = (self.contact or "").strip()
+        if url := parse_url(contact):
+            return str(url)
+        address = parseaddr(re.sub("(?i)^mailto:", "", contact))[1]
+        is_one_address = contact.count("@") == 1 and re.fullmatch(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", address)
+        return f"mailto:{address}" if is_one_address else None
+
+    def address_of(self, path: str) -> str | None:
+        """The full address of a file in `public/`, if `url` says where that is."""
+        if not (url := parse_url(self.url or "")):
+            return None
+        return f"{url.origin}{url.path.removesuffix('/index.html').rstrip('/')}/{path}"
+
+    @property
+    def site_gaps(self) -> list[str]:
+        """What a reader of the site will miss, besides the `gaps` of the dataset."""
+        gaps = []
+        if not self.contact:
+            gaps.append("No contact is given, so the site cannot tell operators whom to write to.")
+        if not self.url:
+            gaps.append("No url is given, so the citations have no address.")
+        return gaps
 
     @property
     def gaps(self) -> list[str]:

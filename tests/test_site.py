@@ -166,6 +166,8 @@ def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tm
     assert {"row": ["endpoint"], "column": "share", "published": 0.25, "now": 0.375} in changed["readiness"]["cells"]
     assert (changed["failed_rules"]["cells"], changed["failed_rules"]["withheld"]) == ([], True)
     assert "funnel" not in changed and "It would now say: 3 of 8 open" in (out / "errata.html").read_text()
+    assert "readiness,endpoint,share,0.25,0.375" in (out / "errata/2026-09-01.csv").read_text().splitlines()
+    assert "origin" not in (out / "errata/2026-09-01.csv").read_text()
 
     shutil.rmtree(tmp_path / "scans/1")
     september(tmp_path / "scans/2", "2026-10-01")

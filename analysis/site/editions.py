@@ -1,35 +1,42 @@
-"""Each scan's edition stays as it was published. The errata say which of its figures would be different today."""
+"""Each edition stays as it was published. A correction is a new edition, and the errata say why there is one."""
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count as numbers
 from pathlib import Path
 from typing import Any
 
-from analysis.db.dataset import Rows
 from analysis.db.view import View
-from analysis.figures import FIGURES
 from analysis.figures.aggregates import aggregate
 from analysis.history.cache import key_of
-from analysis.privacy.policy import WITHHELD, Audience
+from analysis.privacy.policy import Audience
+from analysis.site.changes import as_csv, changed_values, in_short
 from analysis.site.chapters.overview import headline
-from analysis.site.parts import Exhibit, Page, Section, Site
+from analysis.site.parts import Page, Section, Site
 from analysis.site.results import Results, Row
-from analysis.site.words import NO_VALUE, count, day, number, percent
+from analysis.site.words import count, day, listed, number
 from checks.digests import text_hash
 from checks.errors import RollcallError
 from checks.revisions import HEADLINE
+from scanner.formats.scans import Scan
 
-EDITIONS, RECORD = "editions", "edition.json"
-_ERRATA = "errata.json"
-_MOST_SHOWN = 12
-_NUMBERS_THAT_NAME_A_ROW = ("days", "top", "at_least")
+EDITIONS, RECORD, ERRATA = "editions", "edition.json", "errata.json"
 
 
-def address_of(view: View) -> str:
-    name = view.scans[-1].id if view.revision == HEADLINE else f"{view.scans[-1].id}-{view.revision}"
-    return f"{EDITIONS}/{re.sub(r'[^A-Za-z0-9_-]', '_', name)}/"
+def edition_for(out: Path, view: View, results: Results) -> tuple[str, int]:
+    """The name and the number of the edition that has these results. It is a new one if none so far has them."""
+    first = view.scans[-1].id if view.revision == HEADLINE else f"{view.scans[-1].id}-{view.revision}"
+    first = re.sub(r"[^A-Za-z0-9_-]", "_", first)
+
+    def fits(folder: Path) -> bool:
+        is_free = not (folder / RECORD).exists()
+        return is_free or not changed_values(read_json(folder / "aggregates.json"), results.aggregates)
+
+    names = ((first if number == 1 else f"{first}-r{number}", number) for number in numbers(1))
+    return next((name, number) for name, number in names if fits(out / EDITIONS / name))
 
 
 def _keys(view: View) -> dict[str, str]:
@@ -37,13 +44,20 @@ def _keys(view: View) -> dict[str, str]:
     return {scan.id: key_of(scan, replace(view, revision=HEADLINE).inputs_of(scan)) for scan in view.scans}
 
 
-def record(site: Site, view: View) -> tuple[str, str]:
+def _erasures(scans: Sequence[Scan]) -> int:
+    return sum(len(scan.manifest.get("forgotten", ())) for scan in scans)
+
+
+def record(site: Site, view: View, number: int) -> tuple[str, str]:
     facts = {
         "scans": [scan.id for scan in view.scans],
         "started_at": view.scans[-1].manifest["started_at"],
+        "number": number,
         "revision": view.revision,
         "guarded": view.audience is Audience.GUARDED,
         "grading": text_hash(" ".join(_keys(view).values())),
+        "erasures": _erasures(view.scans),
+        "left_out": len(view.hidden_servers),
         "finding": site.finding,
     }
     return RECORD, json.dumps(facts, indent=2)
@@ -59,90 +73,91 @@ def read_json(path: Path) -> Any:
 def editions_in(site: Path) -> dict[str, Any]:
     """The record of each edition, by the name of its folder, oldest first."""
     found = {path.parent.name: read_json(path) for path in (site / EDITIONS).glob(f"[!.]*/{RECORD}")}
-    return dict(sorted(found.items(), key=lambda item: (item[1]["started_at"], item[0])))
+    return dict(sorted(found.items(), key=lambda item: (item[1]["started_at"], item[1].get("number", 1), item[0])))
 
 
-def review(out: Path, view: View) -> tuple[list[Page], tuple[str, str]]:
-    """The pages of editions and of errata, and errata.json. An erratum is a figure that would differ today."""
+def title_of(edition: Row) -> str:
+    """An edition's date, and which correction it is."""
+    corrections = edition.get("number", 1) - 1
+    return day(edition["started_at"]) + (f", correction {corrections}" if corrections else "")
+
+
+def review(out: Path, view: View, current: str | None = None) -> tuple[list[Page], dict[str, str | Path]]:
+    """The pages of editions and of errata, and the errata's files. An erratum is a figure that would differ today."""
     known: dict[str, Any] = {}
     with suppress(OSError, RollcallError):
-        known = read_json(out / _ERRATA)
+        known = read_json(out / ERRATA)
     editions, errata, keys = editions_in(out), {}, _keys(view)
+    files: dict[str, str | Path] = {}
     for name, edition in editions.items():  # oldest first: each builds on what the last left in the cache
         scans = [scan for scan in view.scans if scan.id in edition["scans"]]
         is_withdrawn = not scans or scans[-1].id != edition["scans"][-1]
-        key = text_hash(" ".join(keys[scan.id] for scan in scans))
+        key, file = text_hash(" ".join(keys[scan.id] for scan in scans)), f"errata/{name}.csv"
         erratum: Row = {"grading": key, "withdrawn": is_withdrawn, "figures": {}}
-        if known.get(name, {}).get("grading") == key:
+        if known.get(name, {}).get("grading") == key and (not known[name]["figures"] or (out / file).is_file()):
             erratum = known[name]
+            if erratum["figures"]:
+                files[file] = out / file
         elif key != edition["grading"] and not is_withdrawn:
-            now = aggregate(replace(view, scans=scans, revision=edition.get("revision", HEADLINE)))
-            then = read_json(out / EDITIONS / name / "aggregates.json")
-            erratum |= {"figures": _changed_figures(then["figures"], now["figures"]), "finding": headline(Results(now))}
-        errata[name] = erratum
+            its = replace(view, scans=scans, revision=edition.get("revision", HEADLINE))
+            then, now = read_json(out / EDITIONS / name / "aggregates.json"), aggregate(its)
+            if changes := changed_values(then, now):
+                erratum |= {"figures": in_short(changes, then), "finding": headline(Results(now))}
+                erratum["cause"], files[file] = _cause(edition, then, its), as_csv(changes)
+        errata[name] = erratum | {"current": name == current}
     editions = dict(reversed(editions.items()))
-    pages = [_editions_page(editions, errata), _errata_page(editions, errata)]
-    return pages, (_ERRATA, json.dumps({name: errata[name] for name in editions}, indent=2) + "\n")
+    files[ERRATA] = json.dumps({name: errata[name] for name in editions}, indent=2) + "\n"
+    return [_editions_page(editions, errata), _errata_page(editions, errata)], files
 
 
-def _changed_figures(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
-    """The changed values of each figure. Those of a withheld total could betray a server, so they are only noted."""
-    changed = {}
-    for id_ in (id_ for id_ in then if id_ in now):
-        if cells := _changed_cells(then[id_]["rows"], now[id_]["rows"]):
-            shown = [cell for cell in cells if WITHHELD.isdisjoint(cell["row"])]
-            kept = shown[-_MOST_SHOWN:] if FIGURES[id_].spans_scans else shown[:_MOST_SHOWN]
-            changed[id_] = {"question": then[id_]["question"], "cells": kept, "more": len(shown) - len(kept)}
-            changed[id_]["withheld"] = len(shown) < len(cells)
-    return changed
-
-
-def _changed_cells(then: Rows, now: Rows) -> Rows:
-    """The numbers that differ between two versions of a figure. A column that only one of them has does not count."""
-    columns = [column for column in (then or now or [{}])[0] if all(column in rows[0] for rows in (then, now) if rows)]
-    columns = [column for column in columns if column not in ("scan_id", "base_id", "is_sample")]
-
-    def key(row: Row) -> tuple[str, ...]:
-        return tuple(str(row[c]) for c in columns if isinstance(row[c], str) or c in _NUMBERS_THAT_NAME_A_ROW)
-
-    old, new = ({key(row): row for row in rows} for rows in (then, now))
-    return [
-        {"row": list(name), "column": column, "published": values[0], "now": values[1]}
-        for name in old | new
-        for column in columns
-        if (values := [rows.get(name, {}).get(column) for rows in (old, new)])[0] != values[1]
-        and column not in _NUMBERS_THAT_NAME_A_ROW
-        and any(isinstance(value, int | float) for value in values)
-    ]
+def _cause(edition: Row, then: dict[str, Any], view: View) -> str:
+    """A sentence on what has happened to an edition's scans since it was published."""
+    lost, opted_out = len(edition["scans"]) - len(view.scans), len(view.hidden_servers) - edition.get("left_out", 0)
+    causes = []
+    if _erasures(view.scans) > edition.get("erasures", 0):
+        causes.append("servers were erased at their operator's request")
+    if opted_out:
+        causes.append("servers opted out" if opted_out > 0 else "servers that had opted out came back")
+    if lost:
+        causes.append(f"{count(lost, 'earlier scan')} {'was' if lost == 1 else 'were'} withdrawn")
+    if then["scan"]["ruleset_version"] != view.scans[-1].manifest["ruleset_version"]:
+        causes.append("the scans were graded again by newer rules")
+    return f"Since it was published, {listed(causes) or 'a verdict or a query was corrected'}."
 
 
 def _editions_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     sections = []
     for name, edition in editions.items():
-        links = [(f"The edition of {day(edition['started_at'])}", f"{EDITIONS}/{name}/index.html")]
-        if errata[name]["figures"] or errata[name]["withdrawn"]:
+        erratum, links = errata[name], [("Read this edition", f"{EDITIONS}/{name}/index.html")]
+        standing = "The current edition. " if erratum["current"] else ""
+        if erratum["figures"] or erratum["withdrawn"]:
+            standing = "Withdrawn. It said: " if erratum["withdrawn"] else "Corrected since. It said: "
             links.append(("Its errata", f"errata.html#{name}"))
-        finding = f"Withdrawn. It said: {edition['finding']}" if errata[name]["withdrawn"] else edition["finding"]
-        sections.append(Section(name, day(edition["started_at"]), [finding], links=links))
-    finding = f"This site has {count(len(editions), 'edition')}, one for each published scan. Each stays as it was "
-    finding += "published, so cite an edition rather than the current page."
+        sections.append(Section(name, title_of(edition), [standing + edition["finding"]], links=links))
+    finding = f"This site has {count(len(editions), 'edition')}. Each keeps its address and its numbers, and a "
+    finding += "correction gets a new address, so cite an edition rather than the current page."
     return Page("editions.html", "Editions", "What did earlier editions say?", finding, sections, layout="list.html")
 
 
 def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     sections = []
     for name, edition in editions.items():
-        erratum, title = errata[name], f"The edition of {day(edition['started_at'])}"
+        erratum, title = errata[name], f"The edition of {title_of(edition)}"
         links = [("As it was published", f"{EDITIONS}/{name}/index.html")]
         if erratum["withdrawn"]:
             text = "Its scan is no longer among those published. Do not rely on this edition."
             sections.append(Section(name, title, [text], links=links))
         elif figures := erratum["figures"]:
-            texts = ["Since then, scans were graded again, servers or scans were taken out, or a query was corrected."]
-            changes = [f"It said: {edition['finding']}", f"It would now say: {erratum['finding']}"]
-            texts += changes if edition["finding"] != erratum["finding"] else ["Its headline stands."]
-            tables = [_table(name, id_, figures[id_]) for id_ in sorted(figures, key=lambda id_: id_ != "readiness")]
-            sections.append(Section(name, title, texts, tables, links))
+            texts = [f"{erratum['cause']} That changes {count(len(figures), 'figure')}."]
+            if edition["finding"] == erratum["finding"]:
+                texts[0] += " Its headline stands."
+            else:
+                texts += [f"It said: {edition['finding']}", f"It would now say: {erratum['finding']}"]
+            if any(figure["withheld"] for figure in figures.values()):
+                texts.append("A total of withheld results changed too. The file does not set its values side by side.")
+            if corrected := correction_of(name, editions, errata):
+                links.insert(0, ("The corrected edition", f"{EDITIONS}/{corrected}/index.html"))
+            sections.append(Section(name, title, texts, links=[*links, ("Every change (CSV)", f"errata/{name}.csv")]))
     finding = "No published figure has needed a correction."
     if sections:
         finding = f"{count(len(sections), 'edition')} of {number(len(editions))} would read differently today. The "
@@ -150,17 +165,11 @@ def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     return Page("errata.html", "Errata", "What has been corrected?", finding, sections, layout="list.html")
 
 
-def _table(edition: str, id_: str, change: dict[str, Any]) -> Exhibit:
-    def value(cell: Row, when: str) -> str:
-        is_share = re.search("share|low|high|mean", cell["column"])
-        return (percent if is_share else number)(cell[when]) if isinstance(cell[when], int | float) else NO_VALUE
+def correction_of(name: str, editions: dict[str, Any], errata: dict[str, Any]) -> str | None:
+    """The name of another edition about the same scan and revision whose figures still hold, if there is one."""
 
-    cells = change["cells"]
-    rows = [(f"{', '.join(c['row'])}: {c['column']}", value(c, "published"), value(c, "now")) for c in cells]
-    notes = {
-        f"{count(change['more'], 'more value')} changed.": change["more"],
-        "A total of withheld results changed. Its values are not set side by side here.": change["withheld"],
-    }
-    note = " ".join(note for note, applies in notes.items() if applies)
-    columns = (f"Value in {id_}.csv", "Published", "Now")
-    return Exhibit(f"{edition}.{id_}", change["question"], "", "", columns, rows, note=note)
+    def subject(edition: Row) -> tuple[str, str]:
+        return edition["scans"][-1], edition.get("revision", HEADLINE)
+
+    others = [other for other in editions if other != name and subject(editions[other]) == subject(editions[name])]
+    return next((other for other in others if not errata[other]["figures"] and not errata[other]["withdrawn"]), None)

@@ -33,6 +33,8 @@ class Section:
     figures: Sequence[Exhibit] = ()
     links: Sequence[tuple[str, str]] = ()  # text and address
     entries: Sequence[tuple[str, str, str]] = ()  # an anchor, a term and what it means
+    snippets: Sequence[tuple[str, str]] = ()  # a caption, and a text to copy
+    downloads: Sequence[tuple[str, str, str]] = ()  # a file beside the page, its size and what it holds
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Setting:
     more_pages: Sequence[Page] = ()
     links: Mapping[str, str] = field(default_factory=dict)  # for every footer, from the top of this copy
     current: str | None = None  # in a frozen edition, the way to the current site
+    report_at: str = ""  # for pages outside the report, the way into it
 
 
 @cache
@@ -75,10 +76,14 @@ class Renderer:
         yield from self._data.items()
         menu = [*self._site.chapters, *self._site.references, *setting.more_pages]
         for page in (*menu, *self._site.rules):
-            yield page.path, _templates().get_template(page.layout).render(self._context(page, menu, setting))
+            yield page.path, self.html(page, menu, setting)
+
+    def html(self, page: Page, menu: Sequence[Page], setting: Setting) -> str:
+        return _templates().get_template(page.layout).render(self._context(page, menu, setting))
 
     def _context(self, page: Page, menu: Sequence[Page], setting: Setting) -> dict[str, Any]:
-        root = "../" * page.path.count("/")
+        top = "../" * page.path.count("/")
+        root = top + setting.report_at
         return {
             "site": self._site,
             "page": page,
@@ -86,7 +91,7 @@ class Renderer:
             "setting": setting,
             "scan": self._results and self._results.scan,
             "root": root,
-            "link": lambda address: address if is_outside(address) else root + address,
+            "link": lambda address: address if is_outside(address) else top + address,
             "prose": Prose(root),
             "charts": self._charts,
             "caveats": self._caveats,

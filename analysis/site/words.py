@@ -54,6 +54,8 @@ def day(time: str) -> str:
 
 
 def size(in_bytes: int) -> str:
+    if in_bytes >= 1_000_000:
+        return f"{number(round(in_bytes / 1_000_000, 1))} MB"
     return count(in_bytes, "byte") if in_bytes < 1000 else f"{number(round(in_bytes / 1000, 1))} kB"
 
 

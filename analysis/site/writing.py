@@ -1,19 +1,21 @@
 """From scans to a folder: once for `report`, and with editions and errata for the routine."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from analysis.db.view import View
 from analysis.figures.aggregates import Cohort, aggregate, report_view
-from analysis.site import editions
+from analysis.publication import Publication
+from analysis.site import citing, editions, front, operators
 from analysis.site.lookup import lookup_files, lookup_page
 from analysis.site.parts import Page, Scope, Site
 from analysis.site.render import Renderer, Setting, is_outside
 from analysis.site.results import Results
 from analysis.site.story import compose
-from scanner.formats.files import replacing
+from scanner.formats.files import link_or_copy, replacing
+from scanner.formats.scans import Scan
 
 _INDEX = ".site-files"  # what was written last time, so that a page which is no longer made goes, and no other file
 _FIRST_REPORT = ("index.html", "report.md", "aggregates.json")  # all that version 0.1.0 wrote, with no index
@@ -36,43 +38,65 @@ def write_report(
     return site
 
 
-def publish(view: View, out: Path, *, lookup: Path | None, dataset_link: str) -> None:
-    """Write the site of one series, and keep an edition of it. A relative link starts at `out`."""
-    reported = report_view(view)
+def publish(
+    view: View, out: Path, *, lookup: Path | None, dataset_link: str, publication: Publication | None = None
+) -> str:
+    """Write the site of one series, keep an edition of it, and return the front page that goes with it.
+
+    A relative link starts at `out`.
+    """
+    publication, reported = publication or Publication(), report_view(view)
     searched = lookup_files(lookup, reported) if lookup else {}
     results = Results(aggregate(view))
     site = compose(results)
-    renderer, address = Renderer(site, results, reported), editions.address_of(view)
+    renderer, (name, number) = Renderer(site, results, reported), editions.edition_for(out, reported, results)
+    address = f"{editions.EDITIONS}/{name}/"
+    citation = citing.of_edition(publication, results.scan, name, number)
+    links = {"The dataset": f"{citing.PAGE}#data", "How to cite": citing.PAGE}
     if not (out / address / editions.RECORD).exists():
         up = "../" * address.count("/")
-        links = {"The dataset": dataset_link if is_outside(dataset_link) else up + dataset_link}
-        frozen = renderer.files(Setting(links=links, current=up))
-        write_files(out / address, [*frozen, editions.record(site, reported)])
-    pages, errata = editions.review(out, view)
-    links = {"This edition's lasting address": f"{address}index.html", "The dataset": dataset_link}
+        data = dataset_link if is_outside(dataset_link) else up + dataset_link
+        page = citing.page(publication, citation, "index.html", data)
+        frozen = renderer.files(Setting([page], links | {"Contact and opt-out": up + operators.PAGE}, current=up))
+        write_files(out / address, [*frozen, editions.record(site, reported, number)])
+    pages, errata = editions.review(out, view, name)
+    pages += [citing.page(publication, citation, f"{address}index.html", dataset_link)]
+    pages += [operators.page(publication, view.scans)]
+    links |= {"This edition's lasting address": f"{address}index.html", "Contact and opt-out": operators.PAGE}
     setting = Setting([lookup_page(), *pages] if searched else pages, links)
-    write_files(out, [*renderer.files(setting), *searched.items(), errata])
+    write_files(out, [*renderer.files(setting), *searched.items(), *errata.items()])
+    return renderer.html(front.page(site, publication, citation, has_lookup=bool(searched)), front.MENU, front.SETTING)
 
 
-def withdraw(out: Path, notice: str) -> None:
-    """Put a notice in the place of the current site, and withdraw every edition."""
+def withdraw(out: Path, notice: str, publication: Publication, scans: Sequence[Scan]) -> str:
+    """Put a notice in the place of the current site, withdraw every edition, and return a front page that says so."""
     pages, errata = editions.review(out, View([]))
-    front = Page("index.html", "Overview", "Withdrawn", notice)
-    site = Site(Scope("No scan is published", "Withdrawn", []), [front], pages, [])
-    write_files(out, [*Renderer(site, None, View([])).files(Setting()), errata])
+    first = Page("index.html", "Overview", "Withdrawn", notice)
+    site = Site(
+        Scope("No scan is published", "Withdrawn", []), [first], [*pages, operators.page(publication, scans)], []
+    )
+    renderer = Renderer(site, None, View([]))
+    write_files(out, [*renderer.files(Setting()), *errata.items()])
+    return renderer.html(front.withdrawn(notice), front.MENU, front.SETTING)
 
 
-def write_files(out: Path, files: Iterable[tuple[str, str]]) -> None:
-    """Put a site's files in a folder, whole or not at all."""
-    texts = dict(files)
-    texts[_INDEX] = "\n".join(sorted(texts)) + "\n"
-    with replacing(out, _INDEX, _own_files, kept=[editions.EDITIONS]) as new:
-        for name, text in texts.items():
-            (new / name).parent.mkdir(exist_ok=True)
-            (new / name).write_text(text, encoding="utf-8")
+def write_files(
+    out: Path, files: Iterable[tuple[str, str | Path]], kept: Collection[str] = (editions.EDITIONS,)
+) -> None:
+    """Put a site's files in a folder, whole or not at all. One that is given as a path is linked if it can be."""
+    contents = dict(files)
+    contents[_INDEX] = "\n".join(sorted(contents)) + "\n"
+    with replacing(out, _INDEX, own_files, kept) as new:
+        for name, content in contents.items():
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                link_or_copy(content, new / name)
+            else:
+                (new / name).write_text(content, encoding="utf-8")
 
 
-def _own_files(out: Path) -> Sequence[str]:
+def own_files(out: Path) -> Sequence[str]:
+    """The names of the files that `write_files` put in a folder."""
     if (out / _INDEX).is_file():
         return [_INDEX, *(out / _INDEX).read_text("utf-8", "replace").splitlines()]
     try:

@@ -131,6 +131,8 @@ def _account_of(result: "Forgetting", folder: Path, is_done: bool) -> Iterator[s
     yield f"{folder / STANDING_FILE} {'has' if is_done else 'would get'}: {', '.join(result.lines)}"
     for path in result.published:
         yield f"Still names them: {path}"
+    if result.taken_down:
+        yield f"Those releases, their archives and the lookup's data are no longer in {result.taken_down}."
     if result.published:
         yield "Publish again to replace the current dataset and site. Earlier releases are yours to withdraw."
     if not is_done:

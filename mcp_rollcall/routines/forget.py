@@ -1,19 +1,20 @@
 """Erase an operator from every scan in a folder, and keep later scans from storing them again."""
 
 import ipaddress
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from analysis.db.files import connect, path_literal
 from analysis.history.cache import clear_cache
+from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
+from mcp_rollcall.routines.erased import publications_naming, take_down
 from scanner.formats import records
-from scanner.formats.files import files_under, write_whole
+from scanner.formats.files import write_whole
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
-from scanner.formats.manifest import EXPORT_MANIFEST, SCAN_MANIFEST
+from scanner.formats.manifest import SCAN_MANIFEST
 from scanner.formats.scans import Scan, readable_scans
 from scanner.net.guard import as_address
 from scanner.optout.erasure import Erased, erase, survey
@@ -26,9 +27,7 @@ from scanner.optout.exclusions import (
     standing_exclusions,
 )
 from scanner.optout.redaction import Redactor
-from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, as_network
-
-_SITE_TEXTS = (".html", ".js", ".json", ".csv", ".md")
+from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, as_network
 
 
 @dataclass
@@ -36,7 +35,8 @@ class Forgetting:
     lines: list[str]  # for exclude.txt
     by_scan: dict[Path, Erased] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # scans that may still hold them
-    published: list[Path] = field(default_factory=list)
+    published: list[Path] = field(default_factory=list)  # that still name them
+    taken_down: Path | None = None  # `public/`, if those were taken out of it
 
 
 def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
@@ -59,8 +59,13 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
     if for_real:  # again, for what a command beside this one has kept meanwhile
         clear_cache(folder)
     ids = {id_ for erased in result.by_scan.values() for id_ in erased.endpoints}
-    ids |= {selector.value for selector in as_exclusions(lines).selectors if selector.kind is Kind.ID}
-    result.published = list(_publications(folder, Redactor(lines), ids))
+    home = folder.resolve().parent
+    result.published = list(publications_naming(home, lines, ids))
+    if for_real and result.published and folder.resolve() == (home / "scans").resolve():
+        try:
+            result.taken_down = take_down(home, result.published)
+        except RollcallError as error:
+            result.problems.append(f"{home / PUBLIC} was not changed, since {error}")
     return result
 
 
@@ -123,24 +128,3 @@ def _append(file: Path, lines: list[str]) -> None:
             f"{file} is no plain list in UTF-8; add {', '.join(lines)} to it yourself, and run this again"
         )
     write_whole(file, after, among_others=True)
-
-
-def _publications(folder: Path, redactor: Redactor, ids: set[str]) -> Iterator[Path]:
-    """The exports and the site beside the scans that still name them. A release is never changed."""
-    home = folder.resolve().parent
-    for place in ("*", "*/*"):
-        for export in sorted(path.parent for path in home.glob(f"{place}/{EXPORT_MANIFEST}")):
-            if any(text in ids or redactor.mentions(text) for text in _texts_of(export)):
-                yield export
-    pages = (path for path in files_under(home / "report") if path.suffix in _SITE_TEXTS)
-    if any(redactor.mentions(path.read_text(errors="replace")) for path in pages):
-        yield home / "report"
-
-
-def _texts_of(export: Path) -> Iterator[str]:
-    db = connect()
-    files = (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries", "packages"))
-    for file in filter(Path.is_file, files):
-        columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|identifier|scan_id)$')"
-        sql = f"SELECT DISTINCT unnest([*{columns}]) FROM read_parquet({path_literal(file)})"
-        yield from (text for (text,) in db.execute(sql).fetchall() if text)

@@ -22,6 +22,9 @@ class Ledger(msgspec.Struct):
     releases: list[str] = []  # oldest first
     editions: list[str] = []
     totals: dict[str, dict[str, dict[str, int]]] = {}  # of withheld results, as they were first published
+    url: str | None = None  # of `public/`
+    erased: list[str] = []  # the releases that name somebody who was erased, and so are not in `public/`
+    erased_for: str = ""  # a digest of the `forget:` lines that the releases were last searched for
 
     def save(self, scans_folder: Path) -> None:
         content = msgspec.json.format(msgspec.json.encode(self)) + b"\n"

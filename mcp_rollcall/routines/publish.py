@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,9 @@ from analysis.privacy.policy import Audience
 from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
 from analysis.site.editions import editions_in
+from analysis.site.public import write_public
 from checks.errors import RollcallError
+from mcp_rollcall.routines.erased import note_erased_releases
 from mcp_rollcall.routines.ledger import LEDGER_FILE, ledger_of
 from mcp_rollcall.routines.opt_outs import left_out_of
 from scanner.formats.files import replacing
@@ -52,11 +54,12 @@ def anonymous_key(file: Path, expected_id: str | None = None, or_else: str = "")
     return key
 
 
-def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude: Iterable[str]) -> Release:
-    """Publish the trusted scans as a dataset, a release and a site. Each step can be taken again after a kill."""
+def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude: Sequence[str]) -> Release:
+    """Publish the trusted scans as a dataset, a release, a site and `public/`. After a kill, it can be done again."""
     scans, others = [scan for scan in found if scan.is_trusted], [scan for scan in found if not scan.is_trusted]
     folder, dataset, releases = home / "scans", home / "dataset", home / "releases"
     ledger, key = ledger_of(home, found), None
+    note_erased_releases(home, ledger, exclude)
     ledger.save(folder)
     if not publication.named:
         key = anonymous_key(folder / KEY_FILE, ledger.key_id, f"take `key_id` out of {folder / LEDGER_FILE}")
@@ -78,9 +81,11 @@ def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude
     else:
         log.warning("The newest scan never asked in %s, so the site is about %s.", publication.revision, view.revision)
     link = f"../releases/{release.version}/README.md"
-    site.publish(view, home / "report", lookup=dataset if publication.lookup else None, dataset_link=link)
-    ledger.editions = sorted(editions_in(home / "report"))
+    lookup = dataset if publication.lookup else None
+    front_page = site.publish(view, home / "report", lookup=lookup, dataset_link=link, publication=publication)
+    ledger.editions, ledger.url = sorted(editions_in(home / "report")), publication.url
     ledger.save(folder)
+    write_public(home, front_page, ledger.releases, url=ledger.url, erased=ledger.erased)
     return release
 
 
@@ -92,13 +97,16 @@ def _keep(dataset: Path, release: Path) -> None:
                 shutil.copyfile(dataset / name, new / name)
 
 
-def withdraw(found: Sequence[Scan], home: Path) -> int:
+def withdraw(found: Sequence[Scan], home: Path, publication: Publication, exclude: Sequence[str]) -> int:
     """Withdraw the site and the dataset if an edition is about one of these scans. Return the number of editions."""
     editions = editions_in(home / "report")
     if {scan.id for scan in found}.isdisjoint(edition["scans"][-1] for edition in editions.values()):
         return 0
-    ledger_of(home, found).save(home / "scans")
+    ledger = ledger_of(home, found)
+    note_erased_releases(home, ledger, exclude)
+    ledger.save(home / "scans")
     notice = "Every scan that was published here has been withdrawn. Do not rely on any edition or release."
-    site.withdraw(home / "report", notice)
+    front_page = site.withdraw(home / "report", notice, publication, found)
     export.withdraw(home / "dataset", notice)
+    write_public(home, front_page, ledger.releases, url=publication.url, erased=ledger.erased)
     return len(editions)

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from analysis.publication import Publication
+from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
 from mcp_rollcall.routines.publish import publish, withdraw
 from scanner.formats.files import write_whole
@@ -105,15 +106,17 @@ def _publish(home: Path, series: str, settings: Settings, publication: Publicati
     scans = [scan for scan in usable if scan.is_trusted]
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
-    if not scans and (withdrawn := withdraw([scan for scan in usable if scan.is_void], home)):
+    void = [scan for scan in usable if scan.is_void]
+    if not scans and (withdrawn := withdraw(void, home, publication, settings.exclude)):
         return Outcome(False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {withdrawn}.")
     if not scans:
         raise RollcallError(f"{home / 'scans'} has no complete scan of the series {series} to publish")
     release = publish(usable, home, publication, settings.exclude)
     if publication.version not in (None, release.version):
         log.warning("Version %s was released with other content, so this is %s.", publication.version, release.version)
-    if gaps := publication.gaps:
+    if gaps := [*publication.gaps, *publication.site_gaps]:
         log.warning("%s See [publication] in %s.", " ".join(gaps), home / SETTINGS_FILE)
+    log.info("The folder to upload is %s.", home / PUBLIC)
     damage = f"; {len(problems)} damaged, as said above" if problems else ""
     return Outcome(
         True,

@@ -107,6 +107,7 @@ def _link_others(folder: Path, new: Path, own: Collection[Path]) -> bool:
             if path.is_dir() and not path.is_symlink():
                 if name not in own_folders:
                     (new / name).mkdir(parents=True, exist_ok=True)
+                    shutil.copymode(path, new / name)
             elif name not in own:
                 (new / name).parent.mkdir(parents=True, exist_ok=True)
                 os.link(path, new / name, follow_symlinks=False)
@@ -132,6 +133,14 @@ def _move_each(new: Path, folder: Path, own: set[Path], written: Sequence[Path])
     for name in written:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (new / name).replace(folder / name)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file a second name, which takes no room, or copy it where the file system cannot."""
+    try:
+        os.link(source.resolve(), target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def remove_if_empty(folder: Path) -> None:

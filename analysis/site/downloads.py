@@ -1,0 +1,178 @@
+"""The pages that offer the dataset and its releases."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from analysis.db.view import View
+from analysis.publication import Publication
+from analysis.site import citing, front
+from analysis.site.parts import Page, Scope, Section, Site
+from analysis.site.render import Renderer
+from analysis.site.words import count, day, size
+from checks.errors import RollcallError
+from checks.version import NAME
+from scanner.formats.manifest import EXPORT_CHECKSUMS, EXPORT_MANIFEST
+from scanner.formats.scans import noted_checksums
+from scanner.formats.tables import TABLES
+
+EMPTIED = "Its files are no longer kept here."
+ERASED = "It named a server that has been erased since, at its operator's request, so its files were taken down."
+
+_TEXTS = {
+    "README.md": "What the dataset is, and what it leaves out",
+    "METHOD.md": "How each scan was made",
+    "CITATION.cff": "The citation, for reference managers",
+    "datapackage.json": "What each column means, and each table's keys",
+    "setup.sql": "Opens the tables in DuckDB",
+    EXPORT_MANIFEST: "Each scan's settings and totals",
+    EXPORT_CHECKSUMS: "The checksums",
+}
+_EXAMPLE = 'duckdb -init setup.sql -c "SELECT scan_id, access, count(*) FROM endpoints GROUP BY ALL"'
+_ONWARDS = [("The current dataset", "dataset/index.html"), ("All releases", "releases/index.html")]
+
+
+class _Scan(msgspec.Struct):
+    scan_id: str
+    started_at: str
+    synthetic: bool | None = None
+
+
+class _Manifest(msgspec.Struct):
+    scans: list[_Scan]
+    anonymous: bool
+    release: dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Download:
+    """An export that has all its files."""
+
+    version: str
+    files: Sequence[Path]
+    scans: Sequence[_Scan]
+    is_anonymous: bool
+    publication: Publication  # as it was at its release, but for the address
+
+    @property
+    def archive_name(self) -> str:
+        return f"{NAME}-{self.version}.zip"
+
+    @property
+    def span(self) -> str:
+        first, last = day(self.scans[0].started_at), day(self.scans[-1].started_at)
+        return f"{count(len(self.scans), 'scan')}, " + (f"of {last}" if first == last else f"from {first} to {last}")
+
+
+def download_in(folder: Path, url: str | None) -> Download | None:
+    """The export in a folder that is served under `url`, or None if it lacks a file."""
+    names = [*noted_checksums(folder), EXPORT_CHECKSUMS]
+    files = [folder / name for name in names]
+    if not all(path.parent == folder and path.is_file() and path.stat().st_size for path in files):
+        return None
+    try:
+        manifest = msgspec.json.decode((folder / EXPORT_MANIFEST).read_bytes(), type=_Manifest)
+        package = msgspec.json.decode((folder / "datapackage.json").read_bytes())
+        licence = package.get("licenses", [{}])[0]
+        publication = Publication(
+            package["title"],
+            tuple(each["title"] for each in package.get("contributors", ())),
+            licence.get("name") or licence.get("path"),
+            url,
+            package.get("id", "").removeprefix("https://doi.org/"),
+        )
+        return Download(str(manifest.release["version"]), files, manifest.scans, manifest.anonymous, publication)
+    except (OSError, KeyError, msgspec.DecodeError, RollcallError):
+        return None
+
+
+def pages(
+    dataset: Download | None, releases: dict[str, Download | str], archives: dict[str, Path]
+) -> Iterator[tuple[str, str]]:
+    """The pages of the dataset, of each release and of their list. A release that has no files is given as why."""
+    listed = []
+    for version, release in reversed(releases.items()):
+        path, title = f"releases/{version}/index.html", f"Release {version}"
+        if isinstance(release, str):
+            summary = release
+            yield _gone(path, "Releases", title, f"This release is no longer offered. {release}")
+            # Earlier editions link to this file.
+            yield f"releases/{version}/README.md", f"{title}. {release} See [the current dataset](../../dataset/).\n"
+        else:
+            notice = _notice(release, dataset)
+            summary = f"{notice or 'The current release.'} It has {release.span}."
+            page = _page(path, "Releases", release, archives[version], notice)
+            yield _rendered(page, release, notice)
+        listed.append(Section(version, title, [summary], links=[(f"The page of {version}", path)]))
+    finding = f"The dataset has had {count(len(releases), 'release')}. Each holds all scans up to its date, and a "
+    finding += "version never stands for two contents."
+    page = Page("releases/index.html", "Releases", "Every release of the dataset", finding, listed, layout="list.html")
+    yield _rendered(page, dataset)
+    if dataset:
+        yield _rendered(_page("dataset/index.html", "Dataset", dataset, archives.get(dataset.version), ""), dataset)
+    else:
+        finding = "No dataset is offered at present. The last one was withdrawn, and the next release will be here."
+        yield _gone("dataset/index.html", "Dataset", "The dataset", finding)
+
+
+def _notice(release: Download, dataset: Download | None) -> str:
+    """What a reader must know before they use a release, if it is not the current one."""
+    if dataset is None:
+        return "The dataset has been withdrawn for now. Do not rely on this release."
+    if not {scan.scan_id for scan in release.scans} <= {scan.scan_id for scan in dataset.scans}:
+        return f"This release has a scan that was withdrawn since. Do not rely on it: use {dataset.version}."
+    return (
+        "" if release.version == dataset.version else f"This is an old release. The current one is {dataset.version}."
+    )
+
+
+def _gone(path: str, name: str, title: str, finding: str) -> tuple[str, str]:
+    links = [(text, address) for text, address in _ONWARDS if address != path]
+    return _rendered(Page(path, name, title, finding, [Section("more", "Go on to", links=links)], layout="list.html"))
+
+
+def _page(path: str, name: str, release: Download, archive: Path | None, notice: str) -> Page:
+    home = f"releases/{release.version}/"
+    links = (
+        [] if archive is None else [(f"Download all as one zip ({size(archive.stat().st_size)})", home + archive.name)]
+    )
+    if not path.startswith(home):
+        links.append(("This release's lasting address", f"{home}index.html"))
+    if notice:
+        links += _ONWARDS
+    note = f"Dataset, version {release.version}" + (", synthetic data" if release.scans[-1].synthetic else "")
+    year = release.scans[-1].started_at[:4]
+    citation = citing.Citation(release.publication, release.version, note, year, f"{home}index.html")
+    order = [*(table.file for table in TABLES.values()), *_TEXTS]
+    files = sorted(release.files, key=lambda file: order.index(file.name) if file.name in order else len(order))
+    sections = [
+        Section("download", "Download", links=links),
+        Section("use", "Try it", snippets=[("In its folder, with DuckDB", _EXAMPLE)]),
+        Section("files", "Files", downloads=[(file.name, size(file.stat().st_size), _about(file)) for file in files]),
+        citing.with_licence(Section("cite", "How to cite", snippets=citation.snippets), release.publication),
+    ]
+    naming = (
+        "Keyed ids stand for hosts and entries." if release.is_anonymous else "It names hosts and registry entries."
+    )
+    finding = f"What remote MCP servers answered in {release.span}. The tables are Parquet files. {naming}"
+    title = f"Release {release.version}" if path.startswith(home) else f"The dataset, release {release.version}"
+    return Page(path, name, title, finding, sections, layout="list.html")
+
+
+def _about(file: Path) -> str:
+    if file.suffix == ".parquet" and file.stem in TABLES:
+        return "One row is " + re.sub(r"\[(.*?)\]\(.*?\)", r"\1", TABLES[file.stem].row)
+    return _TEXTS.get(file.name, "")
+
+
+def _rendered(page: Page, about: Download | None = None, notice: str = "") -> tuple[str, str]:
+    warnings = [notice] if notice else []
+    tag = "MCP roll call"
+    if about and any(scan.synthetic for scan in about.scans):
+        tag = "Synthetic data"
+        warnings.append("Synthetic data: these servers were invented.")
+    site = Site(Scope("The dataset and its releases", tag, warnings), [page], [], [])
+    return page.path, Renderer(site, None, View([])).html(page, front.MENU, front.SETTING)

@@ -1,0 +1,54 @@
+"""The front page of `public/`: the finding, and the ways in."""
+
+from analysis.publication import Publication
+from analysis.site import citing, operators
+from analysis.site.parts import Page, Section, Site
+from analysis.site.render import Setting
+
+REPORT = "report/"
+MENU = [
+    Page(path, name, name, "")
+    for path, name in {
+        "index.html": "Home",
+        f"{REPORT}index.html": "Report",
+        "dataset/index.html": "Dataset",
+        "releases/index.html": "Releases",
+        f"{REPORT}editions.html": "Editions",
+        REPORT + operators.PAGE: "For operators",
+    }.items()
+]
+SETTING = Setting(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
+
+_ABOUT = (
+    "MCP, the Model Context Protocol, is how AI applications reach the tools and data on other people's servers. When "
+    "the protocol changes, a server that stays behind is lost to clients that move on. We ask each listed server, and "
+    "count."
+)
+
+
+def page(site: Site, publication: Publication, citation: citing.Citation, *, has_lookup: bool) -> Page:
+    ways = [
+        _way("Read the report", f"{REPORT}index.html", "Who has moved, what holds the rest back, and who would break."),
+        _way("Get the data", "dataset/index.html", "Every scan as Parquet tables, to download and query."),
+        _way("Do you run a server?", REPORT + operators.PAGE, "What we sent, how to opt out, and whom to write to."),
+    ]
+    if has_lookup:
+        ways.insert(
+            1, _way("Look up a server", f"{REPORT}lookup.html", "Its verdict, its clients and what to do next.")
+        )
+    drawn = [figure for figure in site.chapters[0].figures if figure.chart]
+    shown = [figure for figure in drawn if figure.figure == "trend"] or drawn
+    links = [("Earlier editions", f"{REPORT}editions.html"), ("Errata", f"{REPORT}errata.html")]
+    cite = Section("cite", "How to cite", snippets=citation.snippets, links=links)
+    sections = [Section("about", publication.title, [_ABOUT], shown[:1]), *ways, citing.with_licence(cite, publication)]
+    return Page("index.html", "Home", site.chapters[0].title, site.finding, sections, layout="front.html")
+
+
+def _way(title: str, address: str, text: str) -> Section:
+    return Section("", title, [text], links=[(title, address)])
+
+
+def withdrawn(notice: str) -> Page:
+    links = [("What the editions said", f"{REPORT}editions.html"), ("Whom to write to", REPORT + operators.PAGE)]
+    sections = [Section("remains", "What remains", links=links)]
+    return Page("index.html", "Home", "Withdrawn", notice, sections, layout="list.html")

@@ -1,0 +1,129 @@
+"""The one folder to upload. It has our own files of the report, the dataset and the releases, and nothing else.
+
+Those are hard links, but for the pages that read differently here. Whatever is not written again is deleted.
+"""
+
+import os
+import re
+import tempfile
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from analysis.site import downloads
+from analysis.site.downloads import Download, download_in
+from analysis.site.editions import EDITIONS, ERRATA, correction_of, editions_in, read_json
+from analysis.site.front import REPORT
+from analysis.site.writing import own_files, write_files
+from checks.errors import RollcallError
+
+PUBLIC = "public"
+
+Files = Iterator[tuple[str, str | Path]]
+
+_LINK_TO_RELEASE = re.compile(r'(href="(?:\.\./)+releases/([\w.-]+)/)(?:README\.md|index\.html)"')
+# The start of a page's content, with the notice that it has if it was restored from the public site.
+_CONTENT = re.compile(r'(<main\b[^>]*>)(?:<div id="standing".*?</div>)?')
+_NOTICE = Markup('<div id="standing" class="notices" role="note"><p><strong>{}</strong> {}</p></div>')
+
+
+def write_public(
+    home: Path,
+    front_page: str | Path,
+    versions: Sequence[str],
+    *,
+    url: str | None,
+    erased: Collection[str],
+    with_lookup: bool = True,
+) -> None:
+    """Write `public/` from what is beside it. Of the `versions`, oldest first, those `erased` get a notice alone."""
+    out, own = home / PUBLIC, set(own_files(home / PUBLIC))
+    files: dict[str, str | Path] = {"index.html": front_page, **dict(_report(home / REPORT, with_lookup))}
+    if ".nojekyll" in own or not os.path.lexists(out / ".nojekyll"):
+        files[".nojekyll"] = ""
+    dataset = download_in(home / "dataset", url)
+    if dataset and dataset.version in erased:
+        dataset = None
+    if dataset:
+        files |= {f"dataset/{path.name}": path for path in dataset.files}
+
+    # An edition may link to a release that was emptied before there was a record of the versions.
+    linked = {match[2] for text in files.values() if isinstance(text, str) for match in _LINK_TO_RELEASE.finditer(text)}
+    releases: dict[str, Download | str] = {}
+    for version in (*sorted(linked.difference(versions)), *versions):
+        found = download_in(home / "releases" / version, url)
+        releases[version] = downloads.ERASED if version in erased else found or downloads.EMPTIED
+    with tempfile.TemporaryDirectory() as scratch:
+        archives = {}
+        for version, release in releases.items():
+            if isinstance(release, Download):
+                name = f"releases/{version}/{release.archive_name}"
+                is_made = name in own and zipfile.is_zipfile(out / name)
+                files[name] = archives[version] = out / name if is_made else _archive(release, Path(scratch))
+                files |= {f"releases/{version}/{path.name}": path for path in release.files}
+        # With all the user's folders kept, such as .git, the change is still one step.
+        kept = [path.name for path in out.glob("*")]
+        write_files(out, [*files.items(), *downloads.pages(dataset, releases, archives)], kept)
+
+
+def _archive(release: Download, folder: Path) -> Path:
+    path = folder / release.archive_name
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        for file in release.files:
+            archive.write(file, f"{path.stem}/{file.name}")
+    return path
+
+
+def _report(report: Path, with_lookup: bool) -> Files:
+    for name, path in _listed_in(report):
+        if with_lookup or not name.startswith("lookup/") or name == "lookup/search.js":
+            yield REPORT + name, _adapted(path)
+    editions, errata = editions_in(report), read_json(report / ERRATA)
+    for edition in editions:
+        is_wrong = bool(errata.get(edition, {}).get("withdrawn") or errata.get(edition, {}).get("figures"))
+        for name, path in _listed_in(report / EDITIONS / edition):
+            notice = ""
+            # Each page already says that it is frozen, so an edition that is only old takes little room.
+            if path.suffix == ".html" and (is_wrong or name == "index.html") and edition in errata:
+                notice = _notice(edition, editions, errata, "../" * (2 + name.count("/")))
+            yield f"{REPORT}{EDITIONS}/{edition}/{name}", _adapted(path, notice)
+
+
+def _listed_in(site: Path) -> Iterator[tuple[str, Path]]:
+    """The name and the path of each file that we wrote in a site's folder."""
+    for name in own_files(site):
+        path = site / name
+        if ".." in Path(name).parts or not path.is_relative_to(site):
+            raise RollcallError(f"the list of files in {site} leads outside it; restore it from a copy")
+        if path.is_file() and not path.is_symlink():
+            yield name, path
+
+
+def _adapted(path: Path, notice: str = "") -> str | Path:
+    """A page with a notice on top and with links to the pages of releases, or its path if that changes nothing."""
+    if path.suffix != ".html":
+        return path
+    page = path.read_text("utf-8")
+    adapted = _LINK_TO_RELEASE.sub(r'\1index.html"', _CONTENT.sub(lambda match: match[1] + notice, page, count=1))
+    return path if adapted == page else adapted
+
+
+def _notice(name: str, editions: dict[str, Any], errata: dict[str, Any], up: str) -> str:
+    """What the reader of an edition must know today, as HTML. `up` leads from the page to the current site."""
+    erratum = errata[name]
+    if erratum.get("current"):
+        return ""
+    link = Markup('<a href="{}{}">{}</a>').format
+    onwards = link(up, "index.html", "the current report")
+    if corrected := correction_of(name, editions, errata):
+        onwards = link(up, f"{EDITIONS}/{corrected}/index.html", "the corrected edition")
+    why = Markup("See {} and {}.").format(onwards, link(up, f"errata.html#{name}", "its errata"))
+    if erratum["withdrawn"]:
+        return str(_NOTICE.format("This edition was withdrawn. Do not rely on it.", why))
+    if erratum["figures"]:
+        return str(_NOTICE.format("Figures in this edition have been corrected.", f"{erratum['cause']} " + why))
+    onwards = link(up, "index.html", "the current report")
+    return str(_NOTICE.format("This is an old edition.", Markup("A newer one is {}.").format(onwards)))
