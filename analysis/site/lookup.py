@@ -11,9 +11,14 @@ from typing import Any
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import View
-from analysis.site.labels import LABELS, faults
+from analysis.site.labels import LABELS, faults, label
+from analysis.site.next_steps import next_step
 from analysis.site.parts import Page
 from analysis.site.render import asset
+from analysis.site.results import Row
+from checks.access import REASONS
+from checks.catalogue import CATALOGUE
+from checks.clients.causes import CAUSES
 from checks.errors import RollcallError
 from checks.text import printable
 from scanner.formats.manifest import EXPORT_MANIFEST
@@ -22,30 +27,57 @@ from scanner.formats.scans import Scan, scans_in
 _SERVERS_A_FILE = 200
 _MOST_CHANGES = 200  # of one server's tools, the newest
 
-_SERVERS = """
-WITH stays AS (
-    SELECT server_id, arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
-    FROM lineage JOIN scans USING (scan_id) GROUP BY server_id
-),
+_STAYS = """
+SELECT server_id, arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
+FROM lineage JOIN scans USING (scan_id) GROUP BY server_id
+"""
+_SERVERS = f"""
+WITH stays AS ({_STAYS}),
 states AS (
-    SELECT server_id, scan_id, endpoint_id, host, access, access_reason, readiness, blockers, protocol_version,
-        sdk_family, platform, tool_count
+    SELECT server_id, scan_id, endpoint_id, host, access, access_reason, readiness, blockers, protocol_version, era,
+        transport, sdk_family, framework, platform, tool_count
     FROM lineage JOIN stays USING (server_id) JOIN endpoints USING (scan_id, endpoint_id)
     WHERE scan_id IN (first_id, last_id)
+),
+last_rows AS (SELECT server_id, scan_id, endpoint_id FROM states JOIN stays USING (server_id) WHERE scan_id = last_id),
+places AS (
+    SELECT scan_id, endpoint_id, name, arg_min(declared_transport, position) AS declared_transport,
+        row_number() OVER (PARTITION BY scan_id, name ORDER BY min(position), endpoint_id) AS place,
+        count(*) OVER (PARTITION BY scan_id, name) AS places
+    FROM listings WHERE endpoint_id IS NOT NULL AND scan_id IN (SELECT last_id FROM stays)
+    GROUP BY scan_id, endpoint_id, name
+),
+failures AS (
+    SELECT server_id, list(rule ORDER BY rule) AS failed FROM findings JOIN last_rows USING (scan_id, endpoint_id)
+    WHERE outcome = 'fail' AND level = 'must' GROUP BY server_id
+),
+outcomes AS (
+    SELECT server_id, list([client, outcome, cause, tools_lost::VARCHAR] ORDER BY client) AS clients
+    FROM compatibility JOIN last_rows USING (scan_id, endpoint_id) GROUP BY server_id
 )
-SELECT server_id AS id, name, first_seen::DATE::VARCHAR AS first_seen, last_seen::DATE::VARCHAR AS last_seen,
-    left_at IS NOT NULL AS has_left, if(earliest.access = 'open', earliest.readiness, earliest.access) AS first_class,
-    latest.* EXCLUDE (server_id, scan_id)
+SELECT server_id AS id, servers.name, first_seen::DATE::VARCHAR AS first_seen,
+    last_seen::DATE::VARCHAR AS last_seen, left_at IS NOT NULL AS has_left,
+    if(earliest.access = 'open', earliest.readiness, earliest.access) AS first_class,
+    latest.* EXCLUDE (server_id, scan_id), declared_transport, place, places,
+    coalesce(failed, []) AS failed, coalesce(outcomes.clients, []) AS clients
 FROM servers JOIN stays USING (server_id)
 JOIN states AS earliest USING (server_id) JOIN states AS latest USING (server_id)
+LEFT JOIN failures USING (server_id) LEFT JOIN outcomes USING (server_id)
+LEFT JOIN places ON (places.scan_id, places.endpoint_id, places.name) = (last_id, latest.endpoint_id, servers.name)
 WHERE earliest.scan_id = first_id AND latest.scan_id = last_id
-ORDER BY name, latest.host, id
+ORDER BY servers.name, has_left, place, latest.host, id
 """
-_NAMES = """
-SELECT server_id, list_sort(list(DISTINCT text)) AS texts FROM (
-    SELECT endpoint_id, host AS text FROM endpoints UNION SELECT endpoint_id, name FROM listings
-) JOIN (SELECT DISTINCT endpoint_id, server_id FROM lineage) USING (endpoint_id)
-WHERE text IS NOT NULL GROUP BY server_id
+_ADDRESSES = """
+SELECT server_id, list_sort(list(DISTINCT endpoint_id)) AS ids, list_sort(list(DISTINCT host)) AS hosts,
+    list_sort(list(DISTINCT name) FILTER (name IS NOT NULL)) AS names
+FROM (SELECT DISTINCT endpoint_id, server_id FROM lineage)
+JOIN (SELECT DISTINCT endpoint_id, host FROM endpoints) USING (endpoint_id)
+LEFT JOIN (SELECT DISTINCT endpoint_id, name FROM listings) USING (endpoint_id)
+GROUP BY server_id
+"""
+_CLIENTS = """
+SELECT client, title, version, kind FROM clients JOIN scans USING (scan_id)
+QUALIFY row_number() OVER (PARTITION BY client ORDER BY started_at DESC) = 1
 """
 _TIMELINES = f"""
 SELECT server_id, started_at::DATE::VARCHAR AS day, event, "before", "after", confirmed, method_changed FROM (
@@ -59,7 +91,7 @@ ORDER BY started_at, position, event
 
 
 def lookup_page() -> Page:
-    finding = "Search the published dataset for one server, to see its verdict and how it has changed."
+    finding = "Find your server. See its verdict, which clients can use it, and what to do next."
     return Page("lookup.html", "Lookup", "What did we see on one server?", finding, layout="lookup.html")
 
 
@@ -80,27 +112,56 @@ def _script(name: str, value: object) -> str:
 
 
 def _shown(value: Any) -> Any:
+    """A value, or a list of them, with no control characters."""
+    if isinstance(value, list):
+        return list(map(_shown, value))
     return printable(value) if isinstance(value, str) else value
+
+
+def _which_url(server: Row) -> str:
+    """What tells a server from the other URLs of its entry, since their paths are not public."""
+    if server["name"] is None:
+        return f"Endpoint {server['endpoint_id']}"
+    if (server["places"] or 0) < 2:
+        return ""
+    return f"URL {server['place']} of {server['places']}, listed as {label(server['declared_transport'])}"
 
 
 def lookup_files(folder: Path, report: View) -> dict[str, str]:
     scans = _exported(folder, report.scans[-1], report.revision)
     dataset = Dataset(scans).through(View(scans, report.revision))
-    names = {row["server_id"]: row["texts"] for row in dataset.rows(_NAMES)}
+    addresses = {row["server_id"]: row for row in dataset.rows(_ADDRESSES)}
     timelines = defaultdict(list)
     for row in dataset.rows(_TIMELINES):
-        timelines[row.pop("server_id")].append(list(map(_shown, row.values())))
+        timelines[row.pop("server_id")].append(_shown(list(row.values())))
     servers = [{key: _shown(value) for key, value in row.items()} for row in dataset.rows(_SERVERS)]
     index, parts = [], defaultdict[int, dict[str, Any]](dict)
     for server in servers:
         id_, part = server["id"], zlib.crc32(server["id"].encode()) % (1 + len(servers) // _SERVERS_A_FILE)
-        others = [_shown(text) for text in names.get(id_, ()) if text not in (server["name"], server["host"])]
         standing = server["readiness"] if server["access"] == "open" else server["access"]
-        index.append([id_, part, server["name"], server["host"], "left" if server["has_left"] else standing, *others])
-        parts[part][id_] = server | {"timeline": timelines[id_]}
-    words = {"labels": LABELS, "blockers": faults(report.revision), "mostChanges": _MOST_CHANGES}
-    words["revision"] = report.revision
+        row = [
+            id_,
+            part,
+            server["name"],
+            server["host"],
+            "left" if server["has_left"] else standing,
+            _which_url(server),
+        ]
+        for column, shown in (("ids", id_), ("hosts", server["host"]), ("names", server["name"])):
+            row.append([text for text in _shown(addresses[id_][column]) if text != shown])
+        index.append(row)
+        parts[part][id_] = server | {"timeline": timelines[id_], "next": next_step(server)}
+    words = {
+        "revision": report.revision,
+        "mostChanges": _MOST_CHANGES,
+        "labels": LABELS,
+        "blockers": faults(report.revision),
+        "reasons": {reason: meaning for reason, (_, meaning) in REASONS.items()},
+        "rules": {rule.id: [rule.meaning, str(rule.fix)] for rule in CATALOGUE if rule.public},
+        "clients": {row.pop("client"): _shown(list(row.values())) for row in dataset.rows(_CLIENTS)},
+        "causes": {cause.id: [cause.meaning, cause.fix] for cause in CAUSES.values()},
+    }
     return {f"lookup/{part}.js": _script(str(part), its) for part, its in parts.items()} | {
         "lookup/index.js": _script("index", {"servers": index} | words),
-        "lookup/search.js": asset("search.js"),
+        "lookup/search.js": "\n".join(map(asset, ("finding.js", "server.js", "search.js"))),
     }
