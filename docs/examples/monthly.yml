@@ -53,11 +53,11 @@ jobs:
           repository: ${{ vars.PUBLIC_REPOSITORY }}
           token: ${{ secrets.PUBLISH_TOKEN }}
           path: public
-      - name: Publish the site and the releases alone
+      - name: Publish census/public alone
         working-directory: public
         run: |
-          rm -rf report
-          cp -r ../census/report ../census/releases .
-          git add report releases
+          rm -rf report dataset releases
+          cp -r ../census/public/. .
+          git add --all
           git -c user.name=census -c user.email=census@users.noreply.github.com commit -m "Publish the census"
           git push
