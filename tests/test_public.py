@@ -13,6 +13,7 @@ from checks.errors import RollcallError
 from checks.parse.url import parse_url
 from checks.probes import PROBES
 from checks.transcript import Depth
+from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.mark import mark
 from scanner.formats import files
 from scanner.formats.scans import find_scans
@@ -55,7 +56,7 @@ def test_it_takes_room_only_for_archives_and_a_few_pages(two_months):
         packed = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
     assert packed == {path.name: data for path, data in bytes_in(two_months / "releases/2026.8.1").items()}
     assert "This is an old edition." in text_of(two_months, "report/editions/2026-08-01/index.html")
-    assert "This is an old release." in text_of(two_months, "releases/2026.8.1/index.html")
+    assert "This is an old release," in text_of(two_months, "releases/2026.8.1/index.html")
     assert broken_links(pages_of(public)) == broken_links(pages_of(two_months / "report")) == set()
 
 
@@ -116,7 +117,9 @@ def test_an_erasure_from_before_there_was_such_a_folder_keeps_the_releases_out_o
     (home / "scans/exclude.txt").write_text("forget:h7.org\n")
     frozen = bytes_in(home / "releases", home / "report/editions")
     republish(home, **ABOUT)
-    assert not files_naming("h7.org", home / "public") and "erased since" in text_of(home, "releases/2026.8.1/index.html")
+    assert not files_naming("h7.org", home / "public") and "erased since" in text_of(
+        home, "releases/2026.8.1/index.html"
+    )
     assert [path.name for path in home.glob("public/**/*.zip")] == ["mcp-rollcall-2026.9.1-r2.zip"]
     assert frozen.items() <= bytes_in(home / "releases", home / "report/editions").items()
 
@@ -191,3 +194,13 @@ def test_operators_see_the_probes_of_that_depth_and_lines_that_do_opt_out(tmp_pa
     assert [name for _, name, _ in sections["sent"].entries] == [name for name in PROBES if PROBES[name][0] in sent]
     robots = Robots(sections["opt-out"].snippets[0][1].encode())
     assert robots.disallows_us(parse_url("https://x.example/mcp"), obey_all=False)
+
+
+@pytest.mark.ci
+def test_forget_drops_the_last_copy_of_an_emptied_release_and_spares_a_lookup_that_names_nobody(home):
+    shutil.rmtree(home / "releases/2026.8.1")
+    assert not forget(["nobody.org"], home / "scans", for_real=True).published
+    assert not list(home.glob("public/releases/2026.8.1/*.[zp]*")) and "h7.org" in text_of(
+        home, "report/lookup/index.js"
+    )
+    assert broken_links(pages_of(home / "public")) == set()

@@ -39,8 +39,10 @@ LOOPBACK_ONLY = ["--disable-background-networking", "--host-resolver-rules=MAP *
 FETCH = """addresses => Promise.all(addresses.map(async address => {
     const reply = await fetch(address, {cache: 'no-store', method: address.endsWith('.html') ? 'GET' : 'HEAD'});
     const page = new DOMParser().parseFromString(await reply.text(), 'text/html');
-    const links = [...page.querySelectorAll('[href], [src]')].map(each => each.getAttribute('href') ?? each.getAttribute('src'));
-    return [reply.status, links.map(link => new URL(link, address).href), [...page.querySelectorAll('[id]')].map(each => each.id)];
+    const links = [...page.querySelectorAll('[href], [src]')]
+        .map(each => each.getAttribute('href') ?? each.getAttribute('src'));
+    const ids = [...page.querySelectorAll('[id]')].map(each => each.id);
+    return [reply.status, links.map(link => new URL(link, address).href), ids];
 }))"""
 
 
@@ -135,7 +137,7 @@ def test_the_lookup_finds_what_history_finds(town):
 
 def test_every_owner_gets_a_verdict_their_clients_and_a_next_step(town):
     expected = {
-        "flawed": ["Ready for 2026-07-28.", "Requirements that it fails\ncache.ttl", "TypeScript"],
+        "flawed": ["Ready for 2026-07-28.", "Requirements that it fails\nCacheable results", "TypeScript"],
         "old": ["URL 2 of 2, listed as HTTP+SSE", "Not ready for", "What is in the way", "Works", "URL 1 of 2"],
         "t7": ["Needs credentials.", "--token", "only on an open server"],
         "page": ["Not MCP. It served a web page", "Next step: See that the listed URL"],
@@ -202,11 +204,15 @@ def assert_that_it_stands_on_its_own(town):
         page.get_by_role("link", name="as one zip").click()
     with zipfile.ZipFile(archive.value.path()) as files:
         (name,) = [name for name in files.namelist() if name.endswith("/endpoints.parquet")]
-        assert pl.read_parquet(io.BytesIO(files.read(name))).equals(pl.read_parquet(town.home / "dataset/endpoints.parquet"))
+        assert pl.read_parquet(io.BytesIO(files.read(name))).equals(
+            pl.read_parquet(town.home / "dataset/endpoints.parquet")
+        )
     follow(page, "For operators")
     assert page.locator("#contact a").inner_text() == CONTACT
     page.goto(cited := text.split()[-1])
-    assert cited in bibtex and page.locator(".finding").inner_text() == finding and not page.locator("#standing").count()
+    assert (
+        cited in bibtex and page.locator(".finding").inner_text() == finding and not page.locator("#standing").count()
+    )
     return cited
 
 
@@ -223,7 +229,9 @@ def test_links_alone_reach_everything_also_after_an_exclusion_a_forget_a_void_sc
     (scans / "exclude.txt").write_text("shy.localhost\n")
     town.publish()
     second = assert_that_it_stands_on_its_own(town)
-    assert "corrected. Since it was published, servers opted out." in notice_at(town, first.replace("index", "blockers"))
+    assert "corrected. Since it was published, servers opted out." in notice_at(
+        town, first.replace("index", "blockers")
+    )
     follow(town.page, "the corrected edition")
     assert town.page.url == second != first
 

@@ -85,6 +85,4 @@ def page(publication: Publication, citation: Citation, edition_link: str, datase
         with_licence(Section("data", "Get the data", [data], links=[("The dataset", dataset_link)]), publication),
     ]
     finding = "Cite the edition, not the current page. An edition keeps its address and its numbers."
-    return Page(
-        PAGE, "Cite and download", "How do I cite this, or get the data?", finding, sections, layout="list.html"
-    )
+    return Page(PAGE, "Cite", "How do I cite this, or get the data?", finding, sections, layout="list.html")

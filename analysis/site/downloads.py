@@ -64,7 +64,7 @@ class Download:
     @property
     def span(self) -> str:
         first, last = day(self.scans[0].started_at), day(self.scans[-1].started_at)
-        return f"{count(len(self.scans), 'scan')}, " + (f"of {last}" if first == last else f"from {first} to {last}")
+        return f"{count(len(self.scans), 'scan')} " + (f"on {last}" if first == last else f"from {first} to {last}")
 
 
 def download_in(folder: Path, url: str | None) -> Download | None:
@@ -103,12 +103,16 @@ def pages(
             yield f"releases/{version}/README.md", f"{title}. {release} See [the current dataset](../../dataset/).\n"
         else:
             notice = _notice(release, dataset)
-            summary = f"{notice or 'The current release.'} It has {release.span}."
+            summary = f"{release.span}. {notice or 'This is the current release.'}"
             page = _page(path, "Releases", release, archives[version], notice)
             yield _rendered(page, release, notice)
-        listed.append(Section(version, title, [summary], links=[(f"The page of {version}", path)]))
-    finding = f"The dataset has had {count(len(releases), 'release')}. Each holds all scans up to its date, and a "
-    finding += "version never stands for two contents."
+        listed.append(
+            Section(
+                version, title, [summary], links=[("Files and citation" if version in archives else "Its page", path)]
+            )
+        )
+    finding = f"The dataset has had {count(len(releases), 'release')}. Each holds all scans up to its date, so the "
+    finding += "current one is all that you need, unless you are checking a citation."
     page = Page("releases/index.html", "Releases", "Every release of the dataset", finding, listed, layout="list.html")
     yield _rendered(page, dataset)
     if dataset:
@@ -124,9 +128,9 @@ def _notice(release: Download, dataset: Download | None) -> str:
         return "The dataset has been withdrawn for now. Do not rely on this release."
     if not {scan.scan_id for scan in release.scans} <= {scan.scan_id for scan in dataset.scans}:
         return f"This release has a scan that was withdrawn since. Do not rely on it: use {dataset.version}."
-    return (
-        "" if release.version == dataset.version else f"This is an old release. The current one is {dataset.version}."
-    )
+    if release.version != dataset.version:
+        return f"This is an old release, replaced by {dataset.version}."
+    return ""
 
 
 def _gone(path: str, name: str, title: str, finding: str) -> tuple[str, str]:
@@ -136,9 +140,9 @@ def _gone(path: str, name: str, title: str, finding: str) -> tuple[str, str]:
 
 def _page(path: str, name: str, release: Download, archive: Path | None, notice: str) -> Page:
     home = f"releases/{release.version}/"
-    links = (
-        [] if archive is None else [(f"Download all as one zip ({size(archive.stat().st_size)})", home + archive.name)]
-    )
+    links = []
+    if archive:
+        links.append((f"All as one zip, {size(archive.stat().st_size)}", home + archive.name))
     if not path.startswith(home):
         links.append(("This release's lasting address", f"{home}index.html"))
     if notice:
@@ -148,15 +152,16 @@ def _page(path: str, name: str, release: Download, archive: Path | None, notice:
     citation = citing.Citation(release.publication, release.version, note, year, f"{home}index.html")
     order = [*(table.file for table in TABLES.values()), *_TEXTS]
     files = sorted(release.files, key=lambda file: order.index(file.name) if file.name in order else len(order))
+    rows = [(file.name, size(file.stat().st_size), _about(file)) for file in files]
+    tables = [row for row in rows if row[0].endswith(".parquet")]
     sections = [
         Section("download", "Download", links=links),
         Section("use", "Try it", snippets=[("In its folder, with DuckDB", _EXAMPLE)]),
-        Section("files", "Files", downloads=[(file.name, size(file.stat().st_size), _about(file)) for file in files]),
         citing.with_licence(Section("cite", "How to cite", snippets=citation.snippets), release.publication),
+        Section("tables", "Tables", ["Each with its size, and what one row stands for."], downloads=tables),
+        Section("files", "Other files", downloads=[row for row in rows if row not in tables]),
     ]
-    naming = (
-        "Keyed ids stand for hosts and entries." if release.is_anonymous else "It names hosts and registry entries."
-    )
+    naming = "They name no server." if release.is_anonymous else "They name hosts and registry entries."
     finding = f"What remote MCP servers answered in {release.span}. The tables are Parquet files. {naming}"
     title = f"Release {release.version}" if path.startswith(home) else f"The dataset, release {release.version}"
     return Page(path, name, title, finding, sections, layout="list.html")
@@ -164,7 +169,7 @@ def _page(path: str, name: str, release: Download, archive: Path | None, notice:
 
 def _about(file: Path) -> str:
     if file.suffix == ".parquet" and file.stem in TABLES:
-        return "One row is " + re.sub(r"\[(.*?)\]\(.*?\)", r"\1", TABLES[file.stem].row)
+        return re.sub(r"\[(.*?)\]\(.*?\)", r"\1", TABLES[file.stem].row)  # without its links into the docs
     return _TEXTS.get(file.name, "")
 
 

@@ -16,6 +16,7 @@ from analysis.privacy.policy import Audience
 from analysis.site.changes import as_csv, changed_values, in_short
 from analysis.site.chapters.overview import headline
 from analysis.site.parts import Page, Section, Site
+from analysis.site.render import sentences
 from analysis.site.results import Results, Row
 from analysis.site.words import count, day, listed, number
 from checks.digests import text_hash
@@ -133,7 +134,7 @@ def _editions_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
         if erratum["figures"] or erratum["withdrawn"]:
             standing = "Withdrawn. It said: " if erratum["withdrawn"] else "Corrected since. It said: "
             links.append(("Its errata", f"errata.html#{name}"))
-        sections.append(Section(name, title_of(edition), [standing + edition["finding"]], links=links))
+        sections.append(Section(name, title_of(edition), [standing + sentences(edition["finding"])[0]], links=links))
     finding = f"This site has {count(len(editions), 'edition')}. Each keeps its address and its numbers, and a "
     finding += "correction gets a new address, so cite an edition rather than the current page."
     return Page("editions.html", "Editions", "What did earlier editions say?", finding, sections, layout="list.html")
@@ -142,17 +143,15 @@ def _editions_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
 def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     sections = []
     for name, edition in editions.items():
-        erratum, title = errata[name], f"The edition of {title_of(edition)}"
+        erratum, title = errata[name], title_of(edition)
         links = [("As it was published", f"{EDITIONS}/{name}/index.html")]
         if erratum["withdrawn"]:
             text = "Its scan is no longer among those published. Do not rely on this edition."
             sections.append(Section(name, title, [text], links=links))
         elif figures := erratum["figures"]:
             texts = [f"{erratum['cause']} That changes {count(len(figures), 'figure')}."]
-            if edition["finding"] == erratum["finding"]:
-                texts[0] += " Its headline stands."
-            else:
-                texts += [f"It said: {edition['finding']}", f"It would now say: {erratum['finding']}"]
+            said, now = sentences(edition["finding"])[0], sentences(erratum["finding"])[0]
+            texts += ["Its headline stands."] if said == now else [f"It said: {said}", f"It would now say: {now}"]
             if any(figure["withheld"] for figure in figures.values()):
                 texts.append("A total of withheld results changed too. The file does not set its values side by side.")
             if corrected := correction_of(name, editions, errata):
@@ -162,7 +161,7 @@ def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     if sections:
         finding = f"{count(len(sections), 'edition')} of {number(len(editions))} would read differently today. The "
         finding += "editions stay as they were published, and the current site has what still holds."
-    return Page("errata.html", "Errata", "What has been corrected?", finding, sections, layout="list.html")
+    return Page("errata.html", "", "What has been corrected?", finding, sections, layout="list.html")
 
 
 def correction_of(name: str, editions: dict[str, Any], errata: dict[str, Any]) -> str | None:

@@ -20,9 +20,8 @@ MENU = [
 SETTING = Setting(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
 
 _ABOUT = (
-    "MCP, the Model Context Protocol, is how AI applications reach the tools and data on other people's servers. When "
-    "the protocol changes, a server that stays behind is lost to clients that move on. We ask each listed server, and "
-    "count."
+    "MCP, the Model Context Protocol, is how AI applications reach tools and data on other people's servers. When it "
+    "gets a new revision, a server that stays behind is lost to clients that move on. We ask each server, and count."
 )
 
 
@@ -30,7 +29,7 @@ def page(site: Site, publication: Publication, citation: citing.Citation, *, has
     ways = [
         _way("Read the report", f"{REPORT}index.html", "Who has moved, what holds the rest back, and who would break."),
         _way("Get the data", "dataset/index.html", "Every scan as Parquet tables, to download and query."),
-        _way("Do you run a server?", REPORT + operators.PAGE, "What we sent, how to opt out, and whom to write to."),
+        _way("Run a server?", REPORT + operators.PAGE, "What we sent, how to opt out, and whom to write to."),
     ]
     if has_lookup:
         ways.insert(
@@ -40,7 +39,8 @@ def page(site: Site, publication: Publication, citation: citing.Citation, *, has
     shown = [figure for figure in drawn if figure.figure == "trend"] or drawn
     links = [("Earlier editions", f"{REPORT}editions.html"), ("Errata", f"{REPORT}errata.html")]
     cite = Section("cite", "How to cite", snippets=citation.snippets, links=links)
-    sections = [Section("about", publication.title, [_ABOUT], shown[:1]), *ways, citing.with_licence(cite, publication)]
+    about = Section("about", publication.title, [_ABOUT], shown[:1])
+    sections = [about, *ways, citing.with_licence(cite, publication)]
     return Page("index.html", "Home", site.chapters[0].title, site.finding, sections, layout="front.html")
 
 

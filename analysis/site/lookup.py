@@ -91,7 +91,7 @@ ORDER BY started_at, position, event
 
 
 def lookup_page() -> Page:
-    finding = "Find your server. See its verdict, which clients can use it, and what to do next."
+    finding = "Find your server. See its verdict, its clients and what to do next."
     return Page("lookup.html", "Lookup", "What did we see on one server?", finding, layout="lookup.html")
 
 

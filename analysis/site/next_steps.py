@@ -30,14 +30,14 @@ def next_step(server: Row) -> str:
     if server["access"] != "open":
         return _BY_REASON.get(server["access_reason"]) or _BY_ACCESS.get(server["access"], _CHECK)
     if server["readiness"] == "not_ready":
-        return f"{_upgrade(server) or 'Mend what is in the way, as listed here.'} {_CHECK}"
+        return f"{_upgrade(server) or 'Upgrade your MCP library, or mend the faults below by hand.'} {_CHECK}"
     if server["readiness"] == "ahead":
         return f"Serve this revision too, for the clients that have not moved on yet. {_CHECK}"
     if server["readiness"] != "ready":
         return "A deciding request got no clear answer. `mcp-rollcall check URL` asks again, and shows each reply."
     if server["failed"] or any(outcome not in ("works", "unknown") for _, outcome, *_ in server["clients"]):
-        return f"It is ready. Now mend the faults that are listed here. {_CHECK}"
-    return "It is ready. `mcp-rollcall check URL` tests more than a scan does, and shows what we do not publish."
+        return f"Mend the faults below, which cost you clients or break the specification. {_CHECK}"
+    return "Nothing here needs mending. `mcp-rollcall check URL` tests more, and shows what we do not publish."
 
 
 def _upgrade(server: Row) -> str:

@@ -12,7 +12,7 @@ from scanner.formats.scans import Scan
 PAGE = "operators.html"
 
 
-def page(publication: Publication, scans: Sequence[Scan]) -> Page:
+def page(publication: Publication, scans: Sequence[Scan], *, has_lookup: bool = False) -> Page:
     finding = (
         "We sent it a few read-only requests, because its URL is on the list that we scan. "
         "You can opt out, have your past results erased, or tell us that we are wrong."
@@ -26,12 +26,13 @@ def page(publication: Publication, scans: Sequence[Scan]) -> Page:
         f"`{NAME} check URL` shows your own verdict, with the evidence. If you have mended a fault, the next scan "
         "will see that. If we were wrong, write to us: a corrected edition gets a new address, and the errata say why."
     )
+    lookup = [("Look up your server", "lookup.html")] if has_lookup else []
     sections = [
         _contact(publication),
         _opt_out(),
         Section("erasure", "Be erased", [erasure]),
         Section("corrections", "Correct us", [corrections], links=[("The errata", "errata.html")]),
-        Section("published", "What we publish about you", [_published(publication)]),
+        Section("published", "What we publish about you", [_published(publication)], links=lookup),
         _sent(scans),
     ]
     return Page(PAGE, "For operators", "Do you run a server that we scanned?", finding, sections, layout="list.html")

@@ -5,9 +5,10 @@ Those are hard links, but for the pages that read differently here. Whatever is 
 
 import os
 import re
-import tempfile
+import shutil
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,12 @@ from analysis.site import downloads
 from analysis.site.downloads import Download, download_in
 from analysis.site.editions import EDITIONS, ERRATA, correction_of, editions_in, read_json
 from analysis.site.front import REPORT
-from analysis.site.writing import own_files, write_files
-from checks.errors import RollcallError
+from analysis.site.writing import INDEX, own_files, write_files
+from checks.version import NAME
+from scanner.formats.files import UNFINISHED, files_under
 
 PUBLIC = "public"
+SITE_SUFFIXES = (".html", ".js", ".json", ".csv", ".md", ".sql", ".css")
 
 Files = Iterator[tuple[str, str | Path]]
 
@@ -56,17 +59,29 @@ def write_public(
     for version in (*sorted(linked.difference(versions)), *versions):
         found = download_in(home / "releases" / version, url)
         releases[version] = downloads.ERASED if version in erased else found or downloads.EMPTIED
-    with tempfile.TemporaryDirectory() as scratch:
+    with _scratch(home) as scratch:
         archives = {}
         for version, release in releases.items():
             if isinstance(release, Download):
                 name = f"releases/{version}/{release.archive_name}"
                 is_made = name in own and zipfile.is_zipfile(out / name)
-                files[name] = archives[version] = out / name if is_made else _archive(release, Path(scratch))
+                files[name] = archives[version] = out / name if is_made else _archive(release, scratch)
                 files |= {f"releases/{version}/{path.name}": path for path in release.files}
         # With all the user's folders kept, such as .git, the change is still one step.
         kept = [path.name for path in out.glob("*")]
         write_files(out, [*files.items(), *downloads.pages(dataset, releases, archives)], kept)
+
+
+@contextmanager
+def _scratch(home: Path) -> Iterator[Path]:
+    """An empty folder for new archives. Its name is fixed, so that none outlives a kill and then an erasure."""
+    folder = home / f".archives.{NAME}{UNFINISHED}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
 
 
 def _archive(release: Download, folder: Path) -> Path:
@@ -81,25 +96,34 @@ def _report(report: Path, with_lookup: bool) -> Files:
     for name, path in _listed_in(report):
         if with_lookup or not name.startswith("lookup/") or name == "lookup/search.js":
             yield REPORT + name, _adapted(path)
-    editions, errata = editions_in(report), read_json(report / ERRATA)
+    errata = read_json(report / ERRATA)
+    editions = {name: edition for name, edition in editions_in(report).items() if name in errata}
     for edition in editions:
-        is_wrong = bool(errata.get(edition, {}).get("withdrawn") or errata.get(edition, {}).get("figures"))
         for name, path in _listed_in(report / EDITIONS / edition):
             notice = ""
-            # Each page already says that it is frozen, so an edition that is only old takes little room.
-            if path.suffix == ".html" and (is_wrong or name == "index.html") and edition in errata:
+            if _needs_notice(name, errata[edition]):
                 notice = _notice(edition, editions, errata, "../" * (2 + name.count("/")))
             yield f"{REPORT}{EDITIONS}/{edition}/{name}", _adapted(path, notice)
 
 
 def _listed_in(site: Path) -> Iterator[tuple[str, Path]]:
     """The name and the path of each file that we wrote in a site's folder."""
-    for name in own_files(site):
+    names = own_files(site)
+    if INDEX not in names:  # an edition that was restored without its hidden files
+        names = [str(path.relative_to(site)) for path in files_under(site) if path.suffix in SITE_SUFFIXES]
+    for name in names:
         path = site / name
-        if ".." in Path(name).parts or not path.is_relative_to(site):
-            raise RollcallError(f"the list of files in {site} leads outside it; restore it from a copy")
-        if path.is_file() and not path.is_symlink():
+        if path.is_file() and path.resolve().is_relative_to(site.resolve()) and ".." not in Path(name).parts:
             yield name, path
+
+
+def _needs_notice(name: str, erratum: dict[str, Any]) -> bool:
+    """Whether a file of an edition gets a notice. That costs a copy, and every page already links to the errata."""
+    if erratum.get("current") or not name.endswith(".html"):
+        return False
+    if erratum["withdrawn"]:
+        return True
+    return "/" not in name if erratum["figures"] else name == "index.html"
 
 
 def _adapted(path: Path, notice: str = "") -> str | Path:
@@ -113,17 +137,13 @@ def _adapted(path: Path, notice: str = "") -> str | Path:
 
 def _notice(name: str, editions: dict[str, Any], errata: dict[str, Any], up: str) -> str:
     """What the reader of an edition must know today, as HTML. `up` leads from the page to the current site."""
-    erratum = errata[name]
-    if erratum.get("current"):
-        return ""
-    link = Markup('<a href="{}{}">{}</a>').format
-    onwards = link(up, "index.html", "the current report")
+    erratum, link = errata[name], Markup('<a href="{}{}">{}</a>').format
+    onwards, why = link(up, "index.html", "the current report"), link(up, f"errata.html#{name}", "its errata")
+    if not erratum["withdrawn"] and not erratum["figures"]:
+        return str(_NOTICE.format("This is an old edition.", Markup("See {}.").format(onwards)))
     if corrected := correction_of(name, editions, errata):
         onwards = link(up, f"{EDITIONS}/{corrected}/index.html", "the corrected edition")
-    why = Markup("See {} and {}.").format(onwards, link(up, f"errata.html#{name}", "its errata"))
-    if erratum["withdrawn"]:
-        return str(_NOTICE.format("This edition was withdrawn. Do not rely on it.", why))
-    if erratum["figures"]:
-        return str(_NOTICE.format("Figures in this edition have been corrected.", f"{erratum['cause']} " + why))
-    onwards = link(up, "index.html", "the current report")
-    return str(_NOTICE.format("This is an old edition.", Markup("A newer one is {}.").format(onwards)))
+    warning = "This edition was withdrawn. Do not rely on it."
+    if not erratum["withdrawn"]:
+        warning = "This edition has been corrected."
+    return str(_NOTICE.format(warning, Markup("{} See {} and {}.").format(erratum.get("cause", ""), onwards, why)))

@@ -40,11 +40,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"md": markdown, "plain": without_marks, "sentences": _sentences}
+    templates.filters |= {"md": markdown, "plain": without_marks, "sentences": sentences}
     return templates
 
 
-def _sentences(text: str) -> list[str]:
+def sentences(text: str) -> list[str]:
     """The first sentence of a text, and the rest."""
     return [*re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1), ""][:2]
 

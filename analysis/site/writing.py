@@ -17,7 +17,7 @@ from analysis.site.story import compose
 from scanner.formats.files import link_or_copy, replacing
 from scanner.formats.scans import Scan
 
-_INDEX = ".site-files"  # what was written last time, so that a page which is no longer made goes, and no other file
+INDEX = ".site-files"  # what was written last time, so that a page which is no longer made goes, and no other file
 _FIRST_REPORT = ("index.html", "report.md", "aggregates.json")  # all that version 0.1.0 wrote, with no index
 
 
@@ -61,8 +61,9 @@ def publish(
         write_files(out / address, [*frozen, editions.record(site, reported, number)])
     pages, errata = editions.review(out, view, name)
     pages += [citing.page(publication, citation, f"{address}index.html", dataset_link)]
-    pages += [operators.page(publication, view.scans)]
-    links |= {"This edition's lasting address": f"{address}index.html", "Contact and opt-out": operators.PAGE}
+    pages += [operators.page(publication, view.scans, has_lookup=bool(searched))]
+    links |= {"This edition's lasting address": f"{address}index.html", "Errata": "errata.html"}
+    links["Contact and opt-out"] = operators.PAGE
     setting = Setting([lookup_page(), *pages] if searched else pages, links)
     write_files(out, [*renderer.files(setting), *searched.items(), *errata.items()])
     return renderer.html(front.page(site, publication, citation, has_lookup=bool(searched)), front.MENU, front.SETTING)
@@ -85,8 +86,8 @@ def write_files(
 ) -> None:
     """Put a site's files in a folder, whole or not at all. One that is given as a path is linked if it can be."""
     contents = dict(files)
-    contents[_INDEX] = "\n".join(sorted(contents)) + "\n"
-    with replacing(out, _INDEX, own_files, kept) as new:
+    contents[INDEX] = "\n".join(sorted(contents)) + "\n"
+    with replacing(out, INDEX, own_files, kept) as new:
         for name, content in contents.items():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, Path):
@@ -97,8 +98,8 @@ def write_files(
 
 def own_files(out: Path) -> Sequence[str]:
     """The names of the files that `write_files` put in a folder."""
-    if (out / _INDEX).is_file():
-        return [_INDEX, *(out / _INDEX).read_text("utf-8", "replace").splitlines()]
+    if (out / INDEX).is_file():
+        return [INDEX, *(out / INDEX).read_text("utf-8", "replace").splitlines()]
     try:
         return _FIRST_REPORT if "figures" in json.loads((out / "aggregates.json").read_bytes()) else ()
     except (OSError, ValueError, TypeError):

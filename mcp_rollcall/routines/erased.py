@@ -3,20 +3,23 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import duckdb
+
 from analysis.db.files import connect, path_literal
 from analysis.export.version import Earlier
-from analysis.site.public import PUBLIC, write_public
+from analysis.site.editions import editions_in
+from analysis.site.public import PUBLIC, SITE_SUFFIXES, write_public
 from analysis.site.writing import own_files
 from checks.digests import text_hash
-from mcp_rollcall.routines.ledger import Ledger, saved_ledger
+from checks.errors import RollcallError
+from mcp_rollcall.routines.ledger import Ledger, ledger_of, saved_ledger
 from scanner.formats.files import files_under
 from scanner.formats.folder import sole_use
 from scanner.formats.manifest import EXPORT_MANIFEST
+from scanner.formats.scans import readable_scans
 from scanner.optout.exclusions import FORGET, as_exclusions, standing_exclusions
 from scanner.optout.redaction import Redactor
 from scanner.optout.selector import Kind
-
-_SITE_TEXTS = (".html", ".js", ".json", ".csv", ".md")
 
 
 def publications_naming(home: Path, lines: Sequence[str], ids: Collection[str]) -> Iterator[Path]:
@@ -27,26 +30,32 @@ def publications_naming(home: Path, lines: Sequence[str], ids: Collection[str]) 
             is_a_second_name = export == home / PUBLIC / "dataset"
             if not is_a_second_name and any(map(is_theirs, _texts_of(export))):
                 yield export
-    pages = (path for path in files_under(home / "report") if path.suffix in _SITE_TEXTS)
+    pages = (path for path in files_under(home / "report") if path.suffix in SITE_SUFFIXES)
     if any(redactor.mentions(path.read_text(errors="replace")) for path in pages):
         yield home / "report"
 
 
-def take_down(home: Path, publications: Sequence[Path]) -> Path | None:
-    """Take these releases out of `public/` for good, and the lookup's data until the next run. Return that folder."""
+def take_down(home: Path, publications: Sequence[Path]) -> bool:
+    """Take these releases out of `public/` for good, and the lookup's data until the next run.
+
+    It is written anew even if there are none, since it may have the last copy of a release that was emptied. Return
+    whether there is such a folder.
+    """
+    if not editions_in(home / "report"):  # `run` does not keep this folder
+        return False
     with sole_use(home):
-        if (ledger := saved_ledger(home / "scans")) is None:
-            return None
-        versions = {Earlier(path).version for path in publications if home / "dataset" == path}
-        versions |= {path.name for path in publications if path.parent == home / "releases"}
+        ledger = saved_ledger(home / "scans") or ledger_of(home, readable_scans(home / "scans")[0])
+        versions = {path.name for path in publications if path.parent == home / "releases"}
+        if home / "dataset" in publications:
+            versions.add(Earlier(home / "dataset").version)
         ledger.erased = sorted(versions.union(ledger.erased))
         ledger.save(home / "scans")
-        if "index.html" not in own_files(public := home / PUBLIC):
-            return None
-        write_public(
-            home, public / "index.html", ledger.releases, url=ledger.url, erased=ledger.erased, with_lookup=False
-        )
-    return public
+        front_page, own = home / PUBLIC / "index.html", own_files(home / PUBLIC)
+        if front_page.name not in own:
+            return False
+        with_lookup = not publications and "report/lookup/index.js" in own
+        write_public(home, front_page, ledger.releases, url=ledger.url, erased=ledger.erased, with_lookup=with_lookup)
+    return True
 
 
 def note_erased_releases(home: Path, ledger: Ledger, exclude: Iterable[str]) -> None:
@@ -72,4 +81,7 @@ def _texts_of(export: Path) -> Iterator[str]:
             continue
         columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|scan_id)$')"
         sql = f"SELECT DISTINCT unnest([*{columns}]) FROM read_parquet({path_literal(file)})"
-        yield from (text for (text,) in db.execute(sql).fetchall() if text)
+        try:
+            yield from (text for (text,) in db.execute(sql).fetchall() if text)
+        except duckdb.Error as error:
+            raise RollcallError(f"{file} is damaged, and may name who was erased; restore or delete it") from error

@@ -61,9 +61,10 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
     ids = {id_ for erased in result.by_scan.values() for id_ in erased.endpoints}
     home = folder.resolve().parent
     result.published = list(publications_naming(home, lines, ids))
-    if for_real and result.published and folder.resolve() == (home / "scans").resolve():
+    if for_real and folder.resolve() == (home / "scans").resolve():
         try:
-            result.taken_down = take_down(home, result.published)
+            if take_down(home, result.published) and result.published:
+                result.taken_down = home / PUBLIC
         except RollcallError as error:
             result.problems.append(f"{home / PUBLIC} was not changed, since {error}")
     return result

@@ -47,8 +47,8 @@ function verdict(server) {
 function fault(rule) {
   const [meaning, fix] = index.rules[rule] ?? [];
   const link = element("a", element("code", rule), { href: `rules/${encodeURIComponent(rule)}.html` });
-  const what = index.blockers[rule] ? `${index.blockers[rule]}.` : `This does not hold: ${meaning}`;
-  return meaning ? [link, [...prose(what), element("small", prose(fix))]] : [rule, ""];
+  if (!meaning) return [rule, ""];
+  return [prose(index.blockers[rule] ?? meaning), [...prose(fix), element("small", link)]];
 }
 
 // One row for the clients that fare alike, the worst first.
@@ -57,12 +57,12 @@ function clients(server) {
   for (const [client, outcome, cause, lost] of server.clients) {
     const [title, version, kind] = index.clients[client] ?? [client], key = [outcome, cause, lost].join();
     if (!groups.has(key)) groups.set(key, { outcome, cause, lost, titles: [] });
-    groups.get(key).titles.push(kind === "sdk" ? `${title} (${version})` : title);
+    groups.get(key).titles.push(element("li", [title, element("small", kind === "sdk" ? ` ${version}` : "")]));
   }
   const rank = ({ outcome }) => Object.keys(OUTCOMES).indexOf(outcome);
   const rows = [...groups.values()].sort((one, other) => rank(one) - rank(other)).map(({ outcome, cause, lost, titles }) => [
     outcome === "loses_tools" && lost ? `Loses ${lost} tool${lost === "1" ? "" : "s"}` : OUTCOMES[outcome] ?? outcome,
-    [titles.join("; "), element("small", prose((index.causes[cause] ?? []).join(" ")))],
+    [...prose((index.causes[cause] ?? []).join(" ")), element("ul", titles)],
   ]);
   const why = server.access === "open" ? "This scan has no results for clients." : "We judge clients only on an open server.";
   return rows.length ? rows : [[OUTCOMES.unknown, why]];
