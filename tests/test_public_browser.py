@@ -110,6 +110,7 @@ def town(tmp_path_factory):
 def search(town, text):
     """Look a text up, and return the ids of the servers that are found."""
     page = town.page
+    page.goto("about:blank")  # or the last search would be restored
     page.goto(f"{town.address}report/lookup.html")
     page.get_by_label("Registry name, host or URL").fill(text)
     page.get_by_text("Found ").wait_for()

@@ -19,10 +19,7 @@ MENU = [
 ]
 SETTING = Setting(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
 
-_ABOUT = (
-    "MCP, the Model Context Protocol, is how AI applications reach tools and data on other people's servers. When it "
-    "gets a new revision, a server that stays behind is lost to clients that move on. We ask each server, and count."
-)
+_ABOUT = "MCP, the Model Context Protocol, connects AI applications to servers that offer tools and data."
 
 
 def page(site: Site, publication: Publication, citation: citing.Citation, *, has_lookup: bool) -> Page:

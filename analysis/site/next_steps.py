@@ -6,7 +6,7 @@ from checks.traits import DEFINITIONS
 _CHECK = "`mcp-rollcall check URL` shows the evidence, and tests a change at once."
 
 _BY_ACCESS = {
-    "auth_required": "We scan without credentials, so we could not look inside. "
+    "auth_required": "Test it yourself, since we never sign in. "
     "`mcp-rollcall check URL --token TOKEN` gives you the verdict and the clients.",
     "blocked": f"See whether the filter or the limit in front of the server turns MCP clients away too. {_CHECK}",
     "not_mcp": f"See that the listed URL is that of the MCP endpoint itself, with its whole path. {_CHECK}",

@@ -36,12 +36,12 @@ function titled(title, rows) {
 function verdict(server) {
   const isOpen = server.access === "open";
   const words = { ready: "Ready for", not_ready: "Not ready for", ahead: "Ahead of" }[server.readiness] ?? "Undecided for";
-  const reason = index.reasons[server.access_reason] ?? "asked for credentials";
-  const why = isOpen ? "" : ` It ${reason}, so we cannot tell whether it is ready for ${index.revision}.`;
+  const reason = index.reasons[server.access_reason];
+  const why = isOpen ? "" : `${reason ? ` It ${reason}.` : ""} We cannot tell whether it is ready for ${index.revision}.`;
   return element("div", [
     element("p", [element("strong", isOpen ? `${words} ${index.revision}.` : `${label(server.access)}.`), why]),
     element("p", [element("b", "Next step: "), ...prose(server.next)]),
-  ], { className: `verdict${isOpen && server.readiness === "ready" ? " ready" : ""}` });
+  ], { className: `verdict ${isOpen ? server.readiness : server.access}` });
 }
 
 function fault(rule) {
