@@ -24,6 +24,7 @@ from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.mark import mark
 from mcp_rollcall.routines.run import run
 from mcp_rollcall.routines.who import Directory
+from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import find_scans
 from scanner.scan import run_scan
 from scanner.settings import Settings
@@ -128,7 +129,7 @@ def test_the_lookup_finds_what_history_finds(town):
     history = Directory(addresses_in(Dataset(find_scans([town.home / "scans"]))), "server_id")
     tenant = town.urls["t58"]
     texts = [tenant, f" {tenant}/ ", f"{tenant}?key=1#x", tenant.replace("http://gateway", "HTTPS://Gateway")]
-    texts += [tenant.removeprefix("http://"), town.urls["query"], town.urls["old"], *history.find(tenant)]
+    texts += [tenant.removeprefix("http://"), town.urls["query"], town.urls["old"], endpoint_id(tenant)]
     texts += ["gateway.localhost", "http://gateway.localhost/*", "NET.T58/server", "net.two/server", "net.two/*"]
     for text in texts:
         assert set(search(town, text)) == history.demand(text), text

@@ -104,7 +104,9 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
     assert (site / f"editions/second-{NEXT}/index.html").is_file()
     naming_now = {path.name for path in [*site.glob("*.html"), *site.glob("lookup/*")] if NOW in path.read_text()}
     # These have the revisions side by side, the newest that each server speaks, and what a revision dropped.
-    assert naming_now == {"index.html", "blockers.html", "0.js", "glossary.html"}
+    # The others have the probes, the causes of the clients' failures, and the publication's title.
+    others = {"operators.html", "index.js", "cite.html"}
+    assert naming_now == {"index.html", "blockers.html", "0.js", "glossary.html", *others}
     sentences = [line for line in (site / "report.md").read_text().splitlines() if NOW in line and line[0] != "|"]
     assert sentences == [f"28.6% (2 of 7) are ready for {NOW}. 28.6% (2 of 7) are ready for {NEXT}."]
 
