@@ -29,9 +29,8 @@ def page(site: Site, publication: Publication, citation: citing.Citation, *, has
         _way("Run a server?", REPORT + operators.PAGE, "What we sent, how to opt out, and whom to write to."),
     ]
     if has_lookup:
-        ways.insert(
-            1, _way("Look up a server", f"{REPORT}lookup.html", "Its verdict, its clients and what to do next.")
-        )
+        lookup = _way("Look up a server", f"{REPORT}lookup.html", "Its verdict, its clients and what to do next.")
+        ways.insert(1, lookup)
     drawn = [figure for figure in site.chapters[0].figures if figure.chart]
     shown = [figure for figure in drawn if figure.figure == "trend"] or drawn
     links = [("Earlier editions", f"{REPORT}editions.html"), ("Errata", f"{REPORT}errata.html")]

@@ -27,12 +27,11 @@ from scanner.formats.scans import Scan, scans_in
 _SERVERS_A_FILE = 200
 _MOST_CHANGES = 200  # of one server's tools, the newest
 
-_STAYS = """
-SELECT server_id, arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
-FROM lineage JOIN scans USING (scan_id) GROUP BY server_id
-"""
-_SERVERS = f"""
-WITH stays AS ({_STAYS}),
+_SERVERS = """
+WITH stays AS (
+    SELECT server_id, arg_min(scan_id, started_at) AS first_id, arg_max(scan_id, started_at) AS last_id
+    FROM lineage JOIN scans USING (scan_id) GROUP BY server_id
+),
 states AS (
     SELECT server_id, scan_id, endpoint_id, host, access, access_reason, readiness, blockers, protocol_version, era,
         transport, sdk_family, framework, platform, tool_count
@@ -127,6 +126,17 @@ def _which_url(server: Row) -> str:
     return f"URL {server['place']} of {server['places']}, listed as {label(server['declared_transport'])}"
 
 
+def _in_the_index(server: Row, part: int, addresses: Row) -> list[Any]:
+    """What a search needs of a server, as `asServer` in finding.js reads it. `part` is the file that has the rest."""
+    standing = server["readiness"] if server["access"] == "open" else server["access"]
+    if server["has_left"]:
+        standing = "left"
+    hosts = [host for host in _shown(addresses["hosts"]) if host != server["host"]]
+    names = [name for name in _shown(addresses["names"] or []) if name != server["name"]]
+    shown = [server["name"], server["host"], standing, _which_url(server)]
+    return [server["id"], part, *shown, addresses["ids"], hosts, names]
+
+
 def lookup_files(folder: Path, report: View) -> dict[str, str]:
     scans = _exported(folder, report.scans[-1], report.revision)
     dataset = Dataset(scans).through(View(scans, report.revision))
@@ -138,18 +148,7 @@ def lookup_files(folder: Path, report: View) -> dict[str, str]:
     index, parts = [], defaultdict[int, dict[str, Any]](dict)
     for server in servers:
         id_, part = server["id"], zlib.crc32(server["id"].encode()) % (1 + len(servers) // _SERVERS_A_FILE)
-        standing = server["readiness"] if server["access"] == "open" else server["access"]
-        row = [
-            id_,
-            part,
-            server["name"],
-            server["host"],
-            "left" if server["has_left"] else standing,
-            _which_url(server),
-        ]
-        for column, shown in (("ids", id_), ("hosts", server["host"]), ("names", server["name"])):
-            row.append([text for text in _shown(addresses[id_][column]) if text != shown])
-        index.append(row)
+        index.append(_in_the_index(server, part, addresses[id_]))
         parts[part][id_] = server | {"timeline": timelines[id_], "next": next_step(server)}
     words = {
         "revision": report.revision,

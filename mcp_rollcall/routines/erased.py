@@ -27,7 +27,7 @@ def publications_naming(home: Path, lines: Sequence[str], ids: Collection[str]) 
     is_theirs, redactor = _matcher(lines, ids), Redactor(lines)
     for place in ("*", "*/*"):
         for export in sorted(path.parent for path in home.glob(f"{place}/{EXPORT_MANIFEST}")):
-            is_a_second_name = export == home / PUBLIC / "dataset"
+            is_a_second_name = export == home / PUBLIC / "dataset" and bool(own_files(home / PUBLIC))
             if not is_a_second_name and any(map(is_theirs, _texts_of(export))):
                 yield export
     pages = (path for path in files_under(home / "report") if path.suffix in SITE_SUFFIXES)
