@@ -111,9 +111,11 @@ def town(tmp_path_factory):
 def search(town, text):
     """Look a text up, and return the ids of the servers that are found."""
     page = town.page
-    page.goto("about:blank")  # or the last search would be restored
-    page.goto(f"{town.address}report/lookup.html")
-    page.get_by_label("Registry name, host or URL").fill(text)
+    if "lookup.html" not in page.url:
+        page.goto(f"{town.address}report/lookup.html")
+    page.get_by_role("searchbox").fill("")
+    page.get_by_text("The dataset has").wait_for()
+    page.get_by_role("searchbox").fill(text)
     page.get_by_text("Found ").wait_for()
     return page.locator("#results a").evaluate_all("links => links.map(link => link.hash.slice(1))")
 

@@ -82,7 +82,8 @@ _TIMELINES = f"""
 SELECT server_id, started_at::DATE::VARCHAR AS day, event, "before", "after", confirmed, method_changed FROM (
     SELECT server_id, scan_id, -1 AS position, event, "before", "after", confirmed, method_changed FROM events
     UNION ALL
-    SELECT server_id, scan_id, position, 'tool', tool, change, NULL, NULL FROM tool_changes JOIN scans USING (scan_id)
+    SELECT server_id, scan_id, position, 'tool', tool, change, confirmed, NULL
+    FROM tool_changes JOIN scans USING (scan_id)
     QUALIFY row_number() OVER (PARTITION BY server_id ORDER BY started_at DESC, position) <= {_MOST_CHANGES}
 ) JOIN scans USING (scan_id)
 ORDER BY started_at, position, event

@@ -81,8 +81,9 @@ function facts(server) {
 }
 
 function happening([, event, before, after, confirmed, methodChanged]) {
-  if (event === "tool") return `Tool ${before ?? "with a malformed name"}: ${String(after).replaceAll("_", " ")}`;
-  const what = PLAIN_EVENTS[event] ?? `${EVENTS[event] ?? label(event)}: ${label(before ?? "none")} → ${label(after ?? "none")}`;
+  const what = event === "tool"
+    ? `Tool ${before ?? "with a malformed name"}: ${String(after).replaceAll("_", " ")}`
+    : PLAIN_EVENTS[event] ?? `${EVENTS[event] ?? label(event)}: ${label(before ?? "none")} → ${label(after ?? "none")}`;
   return what + (AGREEMENT.get(confirmed) ?? "") + (methodChanged ? " (our method changed too)" : "");
 }
 
