@@ -76,10 +76,10 @@ def _matcher(lines: Sequence[str], ids: Collection[str]) -> Callable[[str], bool
 
 def _texts_of(export: Path) -> Iterator[str]:
     db = connect()
-    for file in (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries")):
+    for file in (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries", "packages")):
         if not file.is_file() or not file.stat().st_size:  # of a release that was emptied
             continue
-        columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|scan_id)$')"
+        columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|identifier|scan_id)$')"
         sql = f"SELECT DISTINCT unnest([*{columns}]) FROM read_parquet({path_literal(file)})"
         try:
             yield from (text for (text,) in db.execute(sql).fetchall() if text)
