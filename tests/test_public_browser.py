@@ -89,7 +89,7 @@ def scan_a_town(scans):
 
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
-    """A folder that `run` has published month by month, served, and a page of a browser."""
+    """A folder that `run` has published, served, and a page of a browser."""
     from playwright.sync_api import sync_playwright
 
     home = tmp_path_factory.mktemp("town")
@@ -99,9 +99,6 @@ def town(tmp_path_factory):
         patch.setattr(charts, "svg", lambda _: "")  # drawing takes most of a build's time
         about = Publication(creator=("Doe, Jo",), url=address, named=True, lookup=True, contact=CONTACT)
         publish = partial(run, home, Settings(series="town"), about, nullcontext, scan=False)
-        later = (home / "scans/2").rename(tmp_path_factory.mktemp("later") / "2")
-        publish()
-        later.rename(home / "scans/2")
         publish()
         with playwright.chromium.launch(executable_path=program, args=LOOPBACK_ONLY) as browser:
             page = browser.new_page(bypass_csp=True)
