@@ -18,7 +18,7 @@ scan: $(VENV)/.product
 test: $(VENV)/.test
 	$(PYTEST) $(ARGS)
 
-# Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20, Chromium and nginx.
+# Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20, nginx, Chromium, and Arial or Liberation.
 test-all: $(VENV)/.all .venv-mcp1/.installed .venv-mcp19/.installed tests/sdk/node_modules
 	$(MAKE) test ARGS="-m '' $(ARGS)"
 

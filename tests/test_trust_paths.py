@@ -9,6 +9,7 @@ import pytest
 import trio
 
 from mcp_rollcall.demo.site import as_page
+from scanner.net.gate import Gate
 from scanner.net.wire import Wire
 from tests.support import on, scan, server
 from tests.trouble import NarrowProxy, quick, verdicts
@@ -164,3 +165,15 @@ def test_a_503_that_no_pause_ends_costs_few_requests_and_slows_nothing(world, tm
     assert sum(scanned.rows[url]["request_count"] for url in urls[4::2]) == 4 * usual + 4
     last_tenant = [request for request in world.to("tenants") if request.path == "/6"]
     assert min(b.arrived - a.arrived for a, b in itertools.pairwise(last_tenant)) < 0.3
+
+
+def test_another_requests_success_does_not_show_that_a_pause_ended_a_503():
+    async def repeats():
+        gate, count = Gate(rate=0), 0
+        gate.note_served(had_drawn_503=False)
+        while gate.pause_for_503(0.0) and count < 10:
+            gate.note_served(had_drawn_503=False)  # as when a witness on the same host is asked meanwhile
+            count += 1
+        return count
+
+    assert trio.run(repeats) == 2

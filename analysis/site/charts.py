@@ -36,7 +36,7 @@ _CONFIG = {
     | {"labelFont": _FONT}
     | {"offset": 10, "rowPadding": 3, "columnPadding": 12, "symbolOpacity": 1},
     "header": {"title": None, "labelColor": INK, "labelFontSize": 11, "labelAnchor": "start", "labelPadding": 5}
-    | {"labelLimit": 136},  # which leaves room for a wider font, where Arial is missing
+    | {"labelLimit": 152},
 }
 
 

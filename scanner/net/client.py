@@ -58,6 +58,7 @@ class Incoming:
     seconds: float = 0.0  # spent on the server, without our own queues and link
     throttled: bool = False
     is_worth_repeating: bool = False  # a 503 that may be a rate limiter's; the host's gate holds the pause
+    had_drawn_503: bool = False  # and this is its repeat
     held: Body | None = None  # a stream that the caller now has to close
     stream: Body | None = None  # of a legacy request, if it is events: it may have ended before its answer
     peer: Peer | None = None
@@ -177,7 +178,7 @@ class Client:
             if not incoming.is_worth_repeating:
                 return
             incoming.status, incoming.headers, incoming.body = None, {}, b""
-            incoming.is_worth_repeating = False
+            incoming.is_worth_repeating, incoming.had_drawn_503 = False, True
             out.renew()
 
     async def _hop(self, out: Outgoing, incoming: Incoming) -> None:
@@ -285,4 +286,4 @@ class Client:
             if reply.status == 503 and reply.response is None and reply.signature is None:
                 incoming.is_worth_repeating = gate.pause_for_503(pause)
         if incoming.status and incoming.status < 500:
-            gate.note_served()
+            gate.note_served(had_drawn_503=incoming.had_drawn_503)

@@ -93,9 +93,9 @@ class Gate:
         self.pause(self._pause_for_503)
         return True
 
-    def note_served(self) -> None:
-        """Call it for a reply that is no server error. If a pause has just ended a 503, the pace was too fast."""
-        if self._pause_for_503:
+    def note_served(self, *, had_drawn_503: bool) -> None:
+        """Call it for a reply that is no server error. If a pause ended this request's 503, the pace was too fast."""
+        if had_drawn_503 and self._pause_for_503:
             if self._served_in_a_row < STEADY_REQUESTS:
                 self._halve_rate(MIN_INTERVAL_AFTER_503_SECONDS)
                 self.pause(0.0)
