@@ -75,7 +75,7 @@ function facts(server) {
     ["Transport", server.transport && label(server.transport)],
     ["Built on", [server.framework, server.sdk_family].filter(Boolean).map(label).join(", ")],
     ["Platform", server.platform && label(server.platform)],
-    ["Tools", server.tool_count?.toString()],
+    ["Tools", server.tool_count?.toString() ?? (server.access === "open" && "Not read, so a change would not show")],
     ["Endpoint id", server.endpoint_id],
   ].filter(([, value]) => value);
 }
