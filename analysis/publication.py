@@ -9,7 +9,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
-from checks.revisions import HEADLINE, REVISIONS
+from checks.protocol.revisions import HEADLINE, REVISIONS
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import polars as pl
 from measure import timed
 from worlds import july
 
-from checks.digests import text_hash
+from checks.tools.digests import text_hash
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST
 from mcp_rollcall.demo.site import Site
 from scanner.formats.files import checksum

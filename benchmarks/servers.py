@@ -19,7 +19,7 @@ from worlds import World
 
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST
 from mcp_rollcall.demo.site import HANDSHAKE_ROUND_TRIPS, Request, chunk, first_part
-from scanner.net.wire import SecureWire, Wire
+from scanner.net.transport.wire import SecureWire, Wire
 
 NAMES_A_CERTIFICATE = 20
 TIMER_SECONDS = 0.0012  # by which the event loop's timers can be late

@@ -8,15 +8,15 @@ from pathlib import Path
 import requirements
 
 from analysis.db.macros import SHARED
-from checks.access import REASONS
-from checks.catalogue import CATALOGUE
+from checks.access.classify import REASONS
 from checks.clients.causes import CAUSES
 from checks.clients.model_apis import MODEL_APIS, SOURCES_READ
 from checks.clients.sdks import SDKS
-from checks.features import FEATURES
-from checks.fragile import FRAGILE
-from checks.probes import PROBES
-from checks.transcript import Depth
+from checks.judging.catalogue import CATALOGUE
+from checks.observation.features import FEATURES
+from checks.observation.transcript import Depth
+from checks.plan.fragile import FRAGILE
+from checks.plan.probes import PROBES
 from mcp_rollcall.cli.catalogue import depth_text, levels_text
 from scanner.formats.table import Narrowed
 from scanner.formats.tables import TABLES

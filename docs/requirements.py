@@ -4,8 +4,8 @@ from collections import Counter
 from enum import StrEnum
 from typing import NamedTuple
 
-from checks.clauses import clause_url
-from checks.revisions import R2026_07
+from checks.protocol.clauses import clause_url
+from checks.protocol.revisions import R2026_07
 
 M, S = "must", "should"
 

@@ -9,10 +9,10 @@ demand_our_packages()
 
 if TYPE_CHECKING:
     from checks.errors import RollcallError, WithheldWarning
-    from checks.observe import Observation
-    from checks.probes import Probe
-    from checks.rule import MUST, PRACTICE, SHOULD, Doubt, Problem, rule
-    from checks.transcript import Exchange
+    from checks.judging.rule import MUST, PRACTICE, SHOULD, Doubt, Problem, rule
+    from checks.observation.observe import Observation
+    from checks.observation.transcript import Exchange
+    from checks.plan.probes import Probe
     from mcp_rollcall._api import Scans, check, open_scan
     from scanner.check.result import CheckFinding, CheckResult
 
@@ -35,7 +35,13 @@ __all__ = [
     "rule",
 ]
 _HOMES = (
-    *("checks.errors", "checks.transcript", "checks.probes", "checks.observe", "checks.rule"),
+    *(
+        "checks.errors",
+        "checks.observation.transcript",
+        "checks.plan.probes",
+        "checks.observation.observe",
+        "checks.judging.rule",
+    ),
     *("scanner.check.result", "mcp_rollcall._api"),
 )
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from checks.errors import RollcallError, WithheldWarning
-from checks.rule import Rule
-from checks.transcript import Depth
+from checks.judging.rule import Rule
+from checks.observation.transcript import Depth
 from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
 from scanner.check.selection import client_ids

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
-from checks import signals
+from checks.access import http_hints
 from checks.limits import MAX_VISIT_BYTES
+from checks.observation.transcript import Exchange, Request
 from checks.plan.dialogue import Scope
 from checks.plan.ladder import plan
-from checks.transcript import Exchange, Request
 
 ENDPOINT_TIMEOUTS = 12  # an endpoint's total deadline, in exchange time-outs
 
@@ -30,6 +30,6 @@ async def follow_plan(
             exchange = await channel.send(request)
             seconds -= exchange.elapsed_ms / 1000
             room -= len(exchange.body) + sum(map(len, exchange.relayed))
-            if seconds <= 0 or room <= 0 or signals.is_throttled(exchange):
+            if seconds <= 0 or room <= 0 or http_hints.is_throttled(exchange):
                 return
             request = steps.send(exchange)

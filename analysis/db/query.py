@@ -16,7 +16,7 @@ from analysis.db.parsing import pinned_scans, reads_no_rows
 from analysis.db.selection import as_one_series
 from analysis.db.view import View
 from checks.errors import RollcallError
-from checks.text import printable
+from checks.util.text import printable
 from scanner.formats.tables import TABLES
 
 _BATCH = 10_000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.db.files import literal
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 from scanner.formats.scans import Scan
 
 # These say in SQL what `history` works out for the `readiness` column.

@@ -11,7 +11,7 @@ from analysis.db.files import literal
 from analysis.db.macros import SHARED
 from analysis.db.parsing import PINNED_SCANS, names_in
 from analysis.privacy.policy import ROWS_OF_TOTALS, Audience, Totals, public_values, totals_sql
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 from scanner.formats.scans import Scan
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES

@@ -18,8 +18,8 @@ from analysis.figures.aggregates import figures_of, public_facts
 from analysis.history.cache import key_of
 from analysis.privacy.policy import PUBLIC_TABLES, Audience
 from analysis.publication import Publication
-from checks.digests import text_hash
 from checks.errors import RollcallError
+from checks.tools.digests import text_hash
 from scanner.formats.files import checksum, files_under, replacing
 from scanner.formats.manifest import EXPORT_CHECKSUMS, EXPORT_MANIFEST
 from scanner.formats.scans import Scan, noted_checksums

@@ -10,7 +10,7 @@ from analysis.export.package import data_package
 from analysis.export.release import ABOUT, CITABLE, Release, as_yaml
 from analysis.figures.aggregates import public_facts
 from analysis.site.method import method
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
 

@@ -15,8 +15,8 @@ from analysis.db.files import connect, first_line, literal, path_literal
 from analysis.db.view import LeftOut, View
 from analysis.history.cache import chained_keys
 from analysis.privacy.policy import PUBLIC_TABLES, Audience, anonymous_value
-from checks.digests import text_hash
 from checks.errors import RollcallError
+from checks.tools.digests import text_hash
 from scanner.formats.scans import Scan
 from scanner.formats.table import Table
 

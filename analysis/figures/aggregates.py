@@ -11,7 +11,7 @@ from analysis.db.view import View
 from analysis.figures import FIGURES, Figure
 from analysis.privacy.policy import Audience
 from checks.errors import RollcallError
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 from scanner.formats.scans import Scan
 
 SCHEMA_VERSION = 1

@@ -13,7 +13,7 @@ from analysis.history.resting import Resting
 from analysis.history.state import Event, Server, State, Stay
 from analysis.history.tool_confirmation import record_changes
 from analysis.history.tool_lists import Changed, Compared, compare_lists, note_tools
-from checks.access import PASSING_REASONS
+from checks.access.classify import PASSING_REASONS
 from checks.clients.outcome import ClientOutcome
 from scanner.formats.scans import Scan
 from scanner.formats.tables.history import CLIENT_EVENT

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from analysis.history.reading import Claim, Seen
 from analysis.history.state import Address, Server, State
-from checks.digests import text_hash
+from checks.tools.digests import text_hash
 from scanner.formats.listings import claim_rank
 from scanner.formats.scans import Scan
 

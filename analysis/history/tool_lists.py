@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from analysis.history.reading import Claim, Reader, Seen
 from analysis.history.state import Server, State, ToolChange, ToolList
-from checks.digests import tool_id
 from checks.drift import Change, Changes, Definition, annotation_changes, changes, renamed_tools
 from checks.parse.jsontext import as_object
-from checks.text import storable
+from checks.tools.digests import tool_id
+from checks.util.text import storable
 from scanner.formats.scans import Scan
 from scanner.formats.tables.lists import PLAIN_TOOL_NAME
 

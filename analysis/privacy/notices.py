@@ -9,8 +9,8 @@ from analysis.db.files import literal
 from analysis.db.macros import SHARED
 from analysis.db.parsing import comparisons_in, names_in, reads_no_rows, tables_read, words_in
 from analysis.privacy.policy import PRIVATE_ROWS, withheld_columns
-from checks.access import REASONS, Access
-from checks.catalogue import CATALOGUE
+from checks.access.classify import REASONS, Access
+from checks.judging.catalogue import CATALOGUE
 from scanner.formats.scans import Scan
 from scanner.formats.table import KEYED, KEYED_NAME, Table
 from scanner.formats.tables import TABLES

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from enum import StrEnum
 
 from analysis.db.files import literal
-from checks.catalogue import CATALOGUE
-from checks.features import FEATURES
+from checks.judging.catalogue import CATALOGUE
+from checks.observation.features import FEATURES
 from scanner.formats.table import BLANK, Column, Narrowed, Table
 from scanner.formats.tables import TABLES
 

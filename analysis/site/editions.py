@@ -19,9 +19,9 @@ from analysis.site.parts import Page, Section, Site
 from analysis.site.render import sentences
 from analysis.site.results import Results, Row
 from analysis.site.words import count, day, listed, number
-from checks.digests import text_hash
 from checks.errors import RollcallError
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
+from checks.tools.digests import text_hash
 from scanner.formats.scans import Scan
 
 EDITIONS, RECORD, ERRATA = "editions", "edition.json", "errata.json"

@@ -11,7 +11,7 @@ from analysis.site.labels import label
 from analysis.site.parts import Chart, Exhibit
 from analysis.site.results import Row
 from analysis.site.words import day, interval, number, of, percent, share, share_of
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 
 Name = Callable[[Row], str]
 Column = tuple[str, Name]

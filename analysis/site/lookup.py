@@ -16,11 +16,11 @@ from analysis.site.next_steps import next_step
 from analysis.site.parts import Page
 from analysis.site.render import asset
 from analysis.site.results import Row
-from checks.access import REASONS
-from checks.catalogue import CATALOGUE
+from checks.access.classify import REASONS
 from checks.clients.causes import CAUSES
 from checks.errors import RollcallError
-from checks.text import printable
+from checks.judging.catalogue import CATALOGUE
+from checks.util.text import printable
 from scanner.formats.manifest import EXPORT_MANIFEST
 from scanner.formats.scans import Scan, scans_in
 

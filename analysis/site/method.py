@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from checks.revisions import JULY_TESTS, REVISIONS
+from checks.protocol.revisions import JULY_TESTS, REVISIONS
 
 
 def method(scan: dict[str, Any], revision: str) -> list[str]:

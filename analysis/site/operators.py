@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from analysis.publication import Publication
 from analysis.site.parts import Page, Section
-from checks.probes import INVENTED, PROBES
-from checks.transcript import Depth
+from checks.observation.transcript import Depth
+from checks.plan.probes import INVENTED, PROBES
 from checks.version import NAME
 from scanner.formats.scans import Scan
 

@@ -5,7 +5,7 @@ import re
 from markupsafe import Markup, escape
 
 from analysis.site.glossary import TERMS
-from checks.catalogue import CATALOGUE
+from checks.judging.catalogue import CATALOGUE
 
 _RULES = {rule.id for rule in CATALOGUE}
 _USES = "|".join(

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.db.dataset import Rows
 from analysis.figures import FIGURES
-from checks.text import printable
+from checks.util.text import printable
 
 Row = dict[str, Any]
 

@@ -11,7 +11,7 @@ from analysis.figures import FIGURES, Figure
 from analysis.figures.aggregates import figure_view
 from analysis.site.parts import Site
 from analysis.site.results import Results, where
-from checks.text import printable
+from checks.util.text import printable
 
 
 def caveats(id_: str, results: Results, view: View) -> list[str]:

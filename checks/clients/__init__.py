@@ -9,8 +9,8 @@ from checks.clients.outcome import ClientOutcome, Compatibility, Obstacle, concl
 from checks.clients.sdk import Sdk
 from checks.clients.sdks import SDKS
 from checks.errors import RollcallError
-from checks.observe import Observation
-from checks.text import quote
+from checks.observation.observe import Observation
+from checks.util.text import quote
 
 Client = Sdk | ModelApi
 

@@ -9,8 +9,8 @@ from checks.clients import causes, patterns
 from checks.clients.causes import Cause
 from checks.limits import MAX_SCHEMA_BYTES
 from checks.parse.jsontext import Json, as_list, as_object
-from checks.text import quote
-from checks.tools import Schema
+from checks.tools.definition import Schema
+from checks.util.text import quote
 
 _NUMBERS = "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf".split()
 _COUNTS = "maxLength minLength maxItems minItems maxProperties minProperties".split()

@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
-from checks import hello, signals, spec
+from checks.access import hello, http_hints
 from checks.clients import causes
 from checks.clients.evidence import DISCOVERED, OFFERED, Evidence, Step
 from checks.clients.obstacles import misfit, untolerated
 from checks.clients.outcome import Obstacle
 from checks.clients.sdk import Discovery, Handshake, Notification, Sdk
+from checks.observation.transcript import Exchange, Fault, Transport
 from checks.parse.jsontext import Json, as_object
-from checks.revisions import Era
-from checks.text import quote
-from checks.transcript import Exchange, Fault, Transport
+from checks.protocol import spec
+from checks.protocol.revisions import Era
+from checks.util.text import quote
 
 
 class Session(NamedTuple):
@@ -120,7 +121,7 @@ def _refusal(sent: Exchange, older_handshake: Exchange | None) -> Obstacle:
     detail = f"initialize with {OFFERED} drew {sent.summary}"
     if older_handshake:
         return Obstacle(causes.VERSION_REFUSED, sent, detail)
-    is_unmeasured = signals.is_throttled(sent) or (sent.response is None and signals.is_unmeasured(sent))
+    is_unmeasured = http_hints.is_throttled(sent) or (sent.response is None and http_hints.is_unmeasured(sent))
     return Obstacle(causes.NOT_ANSWERED if is_unmeasured else causes.NO_HANDSHAKE, sent, detail)
 
 

@@ -2,19 +2,20 @@
 
 from typing import NamedTuple
 
-from checks import hello, signals, spec
-from checks.answers import lost_its_session
-from checks.cached import cached_property
+from checks.access import hello, http_hints
 from checks.clients import causes, quirks, strictest
 from checks.clients.outcome import Obstacle
 from checks.clients.quirks import Quirk
 from checks.clients.tool_limits import ToolLimit
-from checks.listing import TOOLS
-from checks.observe import Observation
+from checks.observation.answers import lost_its_session
+from checks.observation.observe import Observation
+from checks.observation.paged_list import TOOLS
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import as_object
 from checks.parse.url import parse_url
-from checks.revisions import R2025_11, R2026_07
-from checks.transcript import Exchange, Transport
+from checks.protocol import spec
+from checks.protocol.revisions import R2025_11, R2026_07
+from checks.util.cached import cached_property
 
 # What every client so far asks for in each era.
 OFFERED, DISCOVERED = R2025_11, R2026_07
@@ -69,7 +70,7 @@ class Evidence:
     def string_id_failure(self) -> Step | None:
         """A modern request that failed for its string id. Only a check sends one."""
         sent = self.seen.last("string-id")
-        if sent is None or sent.sent_version != DISCOVERED or signals.is_unmeasured(sent):
+        if sent is None or sent.sent_version != DISCOVERED or http_hints.is_unmeasured(sent):
             return None
         step = step_of(sent)
         return step if sent.result is None or as_object(sent.response).get("id") != sent.request_id else None
@@ -94,7 +95,7 @@ class Evidence:
         if len(failed) < len(tries):
             return Obstacle(causes.SESSION_LOST, failed[0]) if lost_its_session(failed[0]) else None
         last = failed[-1]
-        is_certain = last.status is not None and last.status <= 500 and not signals.is_throttled(last)
+        is_certain = last.status is not None and last.status <= 500 and not http_hints.is_throttled(last)
         cause = causes.NOTIFICATION_REFUSED if is_certain and not self.seen.harm else causes.NOT_ANSWERED
         return Obstacle(cause, last, f"notifications/initialized drew {last.summary}")
 
@@ -126,7 +127,7 @@ class Evidence:
             return Obstacle(causes.LIST_NOT_READ)
         if self.listing.gated:
             return Obstacle(causes.LIST_GATED, first)
-        if self.seen.greeting and not self.seen.declares("tools") and not signals.is_unmeasured(first):
+        if self.seen.greeting and not self.seen.declares("tools") and not http_hints.is_unmeasured(first):
             return Obstacle(causes.NO_TOOL_LIST, first)
         return failure_of(first)
 
@@ -159,7 +160,7 @@ class Evidence:
 
 def failure_of(page: Exchange) -> Obstacle:
     """What it means that a request for a page drew no result."""
-    may_pass = signals.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
+    may_pass = http_hints.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
     may_come_later = page.status == 202 and page.response is None  # on a GET stream, which we did not open
     cause = causes.NOT_ANSWERED if may_pass or may_come_later else causes.LIST_REFUSED
     return Obstacle(cause, page, f"tools/list drew {page.summary}")

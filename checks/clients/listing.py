@@ -7,10 +7,10 @@ from checks.clients.models import Models
 from checks.clients.obstacles import misfit, misfit_tools, untolerated
 from checks.clients.outcome import Obstacle
 from checks.clients.sdk import Discovery, Handshake, Notification, Paging, Sdk
-from checks.listing import Listing
+from checks.observation.paged_list import Listing
+from checks.observation.transcript import Transport
 from checks.parse.jsontext import as_object
-from checks.revisions import Era
-from checks.transcript import Transport
+from checks.protocol.revisions import Era
 
 
 def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstacle]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from checks.parse.jsontext import is_integer
-from checks.shape import Each, Either, Leaf, Record, Shape, one_of
-from checks.shapes import ANYTHING, FLAG, ID, OBJECT, TEXT, TEXTS
-from checks.spec import META
+from checks.protocol.message_shapes import ANYTHING, FLAG, ID, OBJECT, TEXT, TEXTS
+from checks.protocol.shape_language import Each, Either, Leaf, Record, Shape, one_of
+from checks.protocol.spec import META
 
 Fields = Mapping[str, Shape]
 

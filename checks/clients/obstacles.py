@@ -5,10 +5,10 @@ from checks.clients.causes import Cause
 from checks.clients.evidence import Step
 from checks.clients.outcome import Obstacle
 from checks.clients.sdk import Sdk
-from checks.revisions import NEWEST
-from checks.shape import Flaw, Shape, flaw_in
-from checks.tools import Tool
-from checks.transcript import Exchange
+from checks.observation.transcript import Exchange
+from checks.protocol.revisions import NEWEST
+from checks.protocol.shape_language import Flaw, Shape, flaw_in
+from checks.tools.definition import Tool
 
 # By the start of a flaw's path.
 _OF_RESULTS = {

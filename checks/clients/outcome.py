@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from checks.clients.causes import Cause
-from checks.transcript import Exchange
+from checks.observation.transcript import Exchange
 
 
 class ClientOutcome(StrEnum):

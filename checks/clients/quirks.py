@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from checks.clients import causes
 from checks.clients.causes import Cause
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import Json, as_object, is_integer, parse_json
 from checks.parse.rpc import is_response
 from checks.parse.sse import EventParser
 from checks.parse.url import Url, parse_url
-from checks.transcript import Exchange, Transport
 
 JSON_TYPE, EVENTS_TYPE = "application/json", "text/event-stream"
 MAX_EVENT_BYTES = 2**20  # the least that a client allows

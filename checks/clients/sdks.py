@@ -5,7 +5,7 @@ from dataclasses import replace
 from checks.clients import models, quirks, tool_limits
 from checks.clients.sdk import Discovery, Handshake, Notification, Paging, Sdk
 from checks.parse.jsontext import Json
-from checks.revisions import FIRST_MODERN, HANDSHAKE_VERSIONS, LEGACY_REVISIONS
+from checks.protocol.revisions import FIRST_MODERN, HANDSHAKE_VERSIONS, LEGACY_REVISIONS
 
 _FETCH = frozenset(  # and zod, and eventsource-parser
     {quirks.BYTE_ORDER_MARK, quirks.INVALID_UTF8, quirks.LONE_SURROGATE, quirks.ARRAY_BODY, quirks.FRACTIONAL_ID}

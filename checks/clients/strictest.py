@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
-from checks.spec import META
+from checks.protocol.spec import META
 
 
 class _Object(Struct):

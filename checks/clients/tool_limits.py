@@ -8,9 +8,9 @@ from typing import Any
 from checks.clients import ajv, causes
 from checks.clients.causes import Cause
 from checks.parse.jsontext import Json, as_list, as_object
-from checks.probes import HEADER_TOKEN
-from checks.text import quote
-from checks.tools import Definition
+from checks.plan.probes import HEADER_TOKEN
+from checks.tools.definition import Definition
+from checks.util.text import quote
 
 Tools = Sequence[Definition]
 Breaches = Iterator[tuple[int, Cause, str]]  # the place of each tool that breaks a limit, the cause and the detail

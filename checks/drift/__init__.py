@@ -13,7 +13,7 @@ from checks.drift.renames import letters_of, renames
 from checks.drift.schemas import Effect, compare
 from checks.drift.shapes import canonical
 from checks.parse.jsontext import Json
-from checks.text import shorten
+from checks.util.text import shorten
 
 MAX_DETAIL = 20_000  # characters: hundreds of differences, and still a cell that a spreadsheet can hold
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")

@@ -7,7 +7,7 @@ from typing import Any
 from checks.limits import MAX_STREAM_MESSAGES
 from checks.parse.jsontext import NOT_JSON, TOO_LARGE, Json, as_list, parse_json
 from checks.parse.sse import EventParser, looks_like_events
-from checks.text import quote
+from checks.util.text import quote
 
 
 @dataclass(slots=True)

@@ -8,8 +8,8 @@ from urllib.parse import quote, urljoin, urlsplit
 
 import idna
 
-from checks.cached import cached_property
 from checks.limits import MAX_URL_LENGTH
+from checks.util.cached import cached_property
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")

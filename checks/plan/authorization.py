@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from checks import oauth, probes
-from checks.observe import Observation
+from checks.access import oauth
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange, Request, Transport, Until
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
+from checks.plan import probes
 from checks.plan.dialogue import Dialogue, Steps, with_headers
-from checks.transcript import Exchange, Request, Transport, Until
 
 
 def examine_wall(talk: Dialogue) -> Steps[None]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from checks import probes
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.transcript import Request, Transport, Until
 from checks.parse.jsontext import Json, as_list, as_object
+from checks.plan import probes
 from checks.plan.dialogue import Dialogue, Steps, Trigger, encode_header, with_headers
 from checks.plan.keeper import Keeper
-from checks.tools import Tool
-from checks.transcript import Request, Transport, Until
+from checks.tools.definition import Tool
 
 ASKING_METHODS = {"sampling": "sampling/createMessage", "elicitation": "elicitation/create"}
 MAX_ROUNDS = 4

@@ -5,15 +5,16 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from checks import hello, signals, spec
-from checks.fragile import FRAGILE
+from checks.access import hello, http_hints
 from checks.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES
-from checks.listing import Listing, ListKind
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.paged_list import Listing, ListKind
+from checks.observation.transcript import Depth, Exchange, Request, Transcript, Transport, Until
 from checks.parse.jsontext import Json, as_object
-from checks.probes import INVENTED, ORDINARY, PROBES, Probe
-from checks.revisions import LEGACY_REVISIONS, OPENING, R2025_06
-from checks.transcript import Depth, Exchange, Request, Transcript, Transport, Until
+from checks.plan.fragile import FRAGILE
+from checks.plan.probes import INVENTED, ORDINARY, PROBES, Probe
+from checks.protocol import spec
+from checks.protocol.revisions import LEGACY_REVISIONS, OPENING, R2025_06
 from checks.version import NAME, VERSION
 
 T = TypeVar("T")
@@ -197,11 +198,11 @@ class Dialogue:
 
     def _older_offer(self, refusal: Exchange) -> str | None:
         """The version to offer next, if it was ours that `initialize` refused."""
-        if refusal.result is not None or hello.shows_modern(refusal) or signals.is_throttled(refusal):
+        if refusal.result is not None or hello.shows_modern(refusal) or http_hints.is_throttled(refusal):
             return None
         if listed := hello.offered_versions(refusal):
             return max((version for version in listed if version < self._offer), default=None)
-        is_bare = refusal.code == spec.INVALID_PARAMS and not signals.wants_credentials(refusal)
+        is_bare = refusal.code == spec.INVALID_PARAMS and not http_hints.wants_credentials(refusal)
         if not (hello.refuses_version(refusal) or is_bare):
             return None
         named = [revision for revision in hello.named_revisions(refusal) if revision < self._offer]

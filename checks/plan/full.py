@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from checks import probes
-from checks.listing import MAIN_LISTS, PROMPTS, RESOURCES, TEMPLATES, TOOLS
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.paged_list import MAIN_LISTS, PROMPTS, RESOURCES, TEMPLATES, TOOLS
+from checks.observation.transcript import Request, Transport, Until
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.parse.url import Url, parse_url
+from checks.plan import probes
 from checks.plan.calls import call_tools
 from checks.plan.dialogue import Dialogue, Steps, with_headers
 from checks.plan.keeper import Keeper
-from checks.transcript import Request, Transport, Until
 
 _BINARY = re.compile(r"(?:image|audio|video|font)/|application/(?:octet-stream|pdf|zip)")
 _VARIABLE = re.compile(r"\{\W?(\w+)")

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from checks import hello, spec
-from checks.answers import lost_its_session, was_answered
+from checks.access import hello
+from checks.observation.answers import lost_its_session, was_answered
+from checks.observation.transcript import Exchange, Fault, Request, Transport, Until
 from checks.plan.dialogue import Dialogue, Steps, with_headers
-from checks.transcript import Exchange, Fault, Request, Transport, Until
+from checks.protocol import spec
 
 MAX_RESTARTS = 12  # at full depth
 

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from checks import harm, hello, signals, spec
-from checks.access import REASONS, Access, failure_reason, wall_reason
-from checks.answers import may_pass, was_dispatched
-from checks.listing import TOOLS
+from checks.access import hello, http_hints
+from checks.access.classify import REASONS, Access, failure_reason, wall_reason
+from checks.observation import harm
+from checks.observation.answers import may_pass, was_dispatched
+from checks.observation.paged_list import TOOLS
+from checks.observation.transcript import Depth, Exchange, Fault, Request, Transport, Until
 from checks.plan.authorization import examine_wall
 from checks.plan.dialogue import Dialogue, Scope, Steps, session_headers, with_headers
 from checks.plan.legacy import examine_legacy
 from checks.plan.modern import examine_modern
-from checks.transcript import Depth, Exchange, Fault, Request, Transport, Until
+from checks.protocol import spec
 
 RECHECKS = 2
 
@@ -48,7 +50,7 @@ def _open_process(talk: Dialogue) -> Steps[None]:
     if hello.shows_modern(discover):
         return
     initialize = yield from talk.initialize(fresh=discover.fault is not None)
-    if signals.is_broken(discover) and hello.shows_modern(initialize):
+    if http_hints.is_broken(discover) and hello.shows_modern(initialize):
         yield from talk.send(ask_discover)
 
 
@@ -63,9 +65,9 @@ def _open_endpoint(talk: Dialogue) -> Steps[None]:
         return
     if not _may_send_discover(talk, initialize):
         listed = yield from talk.send(_modern_list(talk))
-        if talk.scope.earlier_reason and signals.is_broken(initialize) and signals.is_broken(listed):
+        if talk.scope.earlier_reason and http_hints.is_broken(initialize) and http_hints.is_broken(listed):
             return
-        if signals.asks_for_a_pause(initialize) and signals.asks_for_a_pause(listed):
+        if http_hints.asks_for_a_pause(initialize) and http_hints.asks_for_a_pause(listed):
             return
         if _may_have_been_starting(initialize, listed):
             initialize = yield from talk.send(ask_initialize)
@@ -92,13 +94,13 @@ def _may_send_discover(talk: Dialogue, initialize: Exchange) -> bool:
     """Whether the replies so far show who would get it. An error page may hide a fragile server that is starting."""
     if any(map(hello.looks_modern, talk.exchanges)):
         return True
-    if was_dispatched(initialize) or signals.wants_credentials(initialize):
+    if was_dispatched(initialize) or http_hints.wants_credentials(initialize):
         return True
     # It keeps refusing `initialize` and takes a modern list, as no legacy server does.
     listed = talk.last("modern-list")
     if listed is None or may_pass(initialize) or hello.refuses_version(initialize):
         return False
-    return was_dispatched(listed) or signals.wants_credentials(listed)
+    return was_dispatched(listed) or http_hints.wants_credentials(listed)
 
 
 def _modern_list(talk: Dialogue) -> Request:
@@ -108,7 +110,7 @@ def _modern_list(talk: Dialogue) -> Request:
 def _discover(talk: Dialogue) -> Steps[None]:
     """Ask for the modern era with `server/discover`. Where that is withheld, a list can show the era."""
     listed = talk.last("modern-list")
-    if talk.withholds("discover") and (listed is None or signals.is_unmeasured(listed)):
+    if talk.withholds("discover") and (listed is None or http_hints.is_unmeasured(listed)):
         yield from _send_past_a_hiccup(talk, _modern_list(talk))
     yield from _send_past_a_hiccup(talk, talk.modern("discover", "server/discover"))
 
@@ -117,7 +119,7 @@ def _send_past_a_hiccup(talk: Dialogue, request: Request) -> Steps[None]:
     """A modern server's failure must not read as legacy. So we see whether it is still up, and ask again."""
     exchange = yield from talk.send(request)
     handshake = next(filter(hello.shows_handshake, reversed(talk.exchanges)), None)
-    if not (signals.is_broken(exchange) or (handshake and _is_plain_404(exchange))):
+    if not (http_hints.is_broken(exchange) or (handshake and _is_plain_404(exchange))):
         return
     if handshake:
         if handshake.session:  # some servers crash when a second session is opened beside the first
@@ -131,7 +133,7 @@ def _send_past_a_hiccup(talk: Dialogue, request: Request) -> Steps[None]:
 
 def _is_final(first: Exchange) -> bool:
     never_connected = first.fault is Fault.TIMEOUT and not first.requests
-    return first.fault in _FINAL_FAULTS or never_connected or signals.is_gone(first)
+    return first.fault in _FINAL_FAULTS or never_connected or http_hints.is_gone(first)
 
 
 def _may_be_http_sse(initialize: Exchange) -> bool:
@@ -139,7 +141,7 @@ def _may_be_http_sse(initialize: Exchange) -> bool:
         return False
     wall = wall_reason(initialize)
     # Proxies before an HTTP+SSE server may forbid POST; a real firewall is not tried again.
-    unexplained = wall == "bot_filter" and not signals.is_firewall(initialize)
+    unexplained = wall == "bot_filter" and not http_hints.is_firewall(initialize)
     return wall is None or unexplained or REASONS[wall][0] is Access.NOT_MCP
 
 
@@ -156,7 +158,7 @@ def _served_nothing(talk: Dialogue) -> bool:
         return False
     asked = [e for e in talk.exchanges if e.probe in ("tools", "prompts", "resources", "ping", "origin")]
     return bool(asked) and not any(
-        e.result is not None or signals.is_unmeasured(e) or signals.wants_credentials(e) for e in asked
+        e.result is not None or http_hints.is_unmeasured(e) or http_hints.wants_credentials(e) for e in asked
     )
 
 

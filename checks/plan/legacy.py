@@ -1,19 +1,21 @@
 """Probes for a server that needs the `initialize` handshake, on any transport."""
 
-from checks import probes, signals, spec
-from checks.listing import LISTS, MAIN_LISTS, TOOLS
-from checks.observe import Observation
+from checks.access import http_hints
+from checks.observation.observe import Observation
+from checks.observation.paged_list import LISTS, MAIN_LISTS, TOOLS
+from checks.observation.transcript import Exchange, Request, Transport, Until
+from checks.plan import probes
 from checks.plan.dialogue import Dialogue, Steps, with_headers
 from checks.plan.full import end_input, examine_fully
 from checks.plan.keeper import Keeper
-from checks.revisions import R2025_06
-from checks.transcript import Exchange, Request, Transport, Until
+from checks.protocol import spec
+from checks.protocol.revisions import R2025_06
 
 
 def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
     streamable = talk.via is Transport.STREAMABLE_HTTP
     initialized = yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
-    if signals.is_broken(initialized) and spec.SESSION_HEADER in talk.legacy_headers:  # the session is not open yet
+    if http_hints.is_broken(initialized) and spec.SESSION_HEADER in talk.legacy_headers:  # the session is not open yet
         yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
     for kind in LISTS if talk.is_full else MAIN_LISTS:
         if kind is TOOLS or seen.declares(kind.capability):
@@ -41,13 +43,13 @@ def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
 
 def stands_for_unknown_method(discover: Exchange | None) -> bool:
     """To a legacy server, discover was an unknown method already. If it broke the server, once is enough."""
-    return discover is not None and (discover.code == spec.METHOD_NOT_FOUND or signals.is_broken(discover))
+    return discover is not None and (discover.code == spec.METHOD_NOT_FOUND or http_hints.is_broken(discover))
 
 
 def leaves_version_header_open(discover: Exchange) -> bool:
     """Discover carries a version that a legacy server lacks, but it may have been refused for its method."""
     names_the_version = discover.status == 400 and b"version" in discover.body.lower()
-    return not (discover.accepted or names_the_version or signals.is_unmeasured(discover))
+    return not (discover.accepted or names_the_version or http_hints.is_unmeasured(discover))
 
 
 def _needs_version_probe(talk: Dialogue, seen: Observation) -> bool:

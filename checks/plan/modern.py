@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from checks import probes, spec
-from checks.answers import may_pass
-from checks.listing import LISTS, MAIN_LISTS, TOOLS, ListKind, listed_names
-from checks.observe import Observation
+from checks.observation.answers import may_pass
+from checks.observation.observe import Observation
+from checks.observation.paged_list import LISTS, MAIN_LISTS, TOOLS, ListKind, listed_names
+from checks.observation.transcript import Depth, Exchange, Request, Until
 from checks.parse.jsontext import as_object
+from checks.plan import probes
 from checks.plan.dialogue import Dialogue, Steps, encode_header, with_headers
 from checks.plan.full import end_input, examine_fully
 from checks.plan.keeper import Keeper
-from checks.revisions import MODERN_REVISIONS, R2025_11
-from checks.transcript import Depth, Exchange, Request, Until
+from checks.protocol import spec
+from checks.protocol.revisions import MODERN_REVISIONS, R2025_11
 
 
 def examine_modern(talk: Dialogue, seen: Observation) -> Steps[None]:

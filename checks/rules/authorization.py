@@ -3,15 +3,15 @@
 Behind a wall the revision is unknown, so the OAuth rules count there as `readiness`, not as violations.
 """
 
-from checks import oauth
-from checks.answers import proves_nothing
-from checks.oauth import Discovery
-from checks.observe import NotProbed, Observation
+from checks.access import oauth
+from checks.access.oauth import Discovery
+from checks.judging.rule import MUST, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.answers import proves_nothing
+from checks.observation.observe import NotProbed, Observation
 from checks.parse.jsontext import as_list
-from checks.revisions import R2025_03, R2025_06, R2025_11, R2026_07
-from checks.rule import MUST, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol.revisions import R2025_03, R2025_06, R2025_11, R2026_07
 from checks.rules.expect import drew, unmeasured
-from checks.text import quote
+from checks.util.text import quote
 
 _HELLO = ("initialize", "discover", "no-token")
 

@@ -2,15 +2,15 @@
 
 import re
 
-from checks.listing import listed_names
-from checks.observe import Observation
+from checks.judging.rule import MUST, PRACTICE, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import listed_names
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object, is_integer
-from checks.probes import LIST_METHODS
-from checks.revisions import R2026_07
-from checks.rule import MUST, PRACTICE, Notes, Problem, rule
+from checks.plan.probes import LIST_METHODS
+from checks.protocol.revisions import R2026_07
 from checks.rules.expect import whole
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.util.text import quote
 
 MAX_PLAUSIBLE_TTL_MS = 365 * 24 * 3600 * 1000
 _CLAUSE = "server/utilities/caching#cacheable-results"

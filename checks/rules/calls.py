@@ -1,16 +1,16 @@
 """What tool calls return. A scan sends none of these."""
 
-from checks import shapes
-from checks.observe import Observation
+from checks.judging.rule import MUST, PRACTICE, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_list, as_object
 from checks.plan.calls import ASKING_METHODS, required_arguments
-from checks.revisions import R2025_06
-from checks.rule import MUST, PRACTICE, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes
+from checks.protocol.revisions import R2025_06
+from checks.protocol.spec import METHOD_NOT_FOUND
 from checks.rules.expect import completed, doubt_about, drew, last_tries, misshapen
 from checks.rules.messages import STACK_TRACE
-from checks.spec import METHOD_NOT_FOUND
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.util.text import quote
 
 _CALLS = ("ghost-tool", "bad-args", "trigger-sampling", "trigger-elicitation")
 
@@ -105,7 +105,9 @@ def errors_help_the_model(seen: Observation) -> Notes:
 def results_are_well_typed(seen: Observation) -> Notes:
     """The result of a call is well typed."""
     for exchange in completed(seen, *_CALLS):
-        yield from misshapen(seen, exchange, f"the result of {_called(exchange)}", exchange.result, shapes.CALLED)
+        yield from misshapen(
+            seen, exchange, f"the result of {_called(exchange)}", exchange.result, message_shapes.CALLED
+        )
 
 
 def _scenario(seen: Observation, kind: str) -> Notes:

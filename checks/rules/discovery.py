@@ -1,15 +1,16 @@
 """Statelessness, `server/discover` and versions."""
 
-from checks import hello, shapes, signals, spec
-from checks.answers import proves_nothing
-from checks.listing import TOOLS
-from checks.observe import NotProbed, Observation
+from checks.access import hello, http_hints
+from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.answers import proves_nothing
+from checks.observation.observe import NotProbed, Observation
+from checks.observation.paged_list import TOOLS
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import as_list, as_object
-from checks.revisions import FIRST_MODERN, R2026_07, Era
-from checks.rule import MUST, PRACTICE, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes, spec
+from checks.protocol.revisions import FIRST_MODERN, R2026_07, Era
 from checks.rules.expect import drew, misshapen, refusal, unmeasured
-from checks.text import quote
-from checks.transcript import Exchange, Transport
+from checks.util.text import quote
 
 
 def _may_lag(seen: Observation) -> bool:
@@ -64,7 +65,7 @@ def modern_request_is_served(seen: Observation) -> Notes:
     """A valid modern request is served with no handshake or session."""
     if seen.aim not in seen.offered:
         attempt = _modern_attempt(seen)
-        if signals.is_throttled(attempt) or (not seen.is_modern and seen.era_is_in_doubt):
+        if http_hints.is_throttled(attempt) or (not seen.is_modern and seen.era_is_in_doubt):
             yield unmeasured(attempt)
         else:
             yield Problem(attempt, f"the server does not speak {seen.aim}")
@@ -80,7 +81,7 @@ def modern_request_is_served(seen: Observation) -> Notes:
             yield Doubt(seen.need("discover"), "discover failed and the lists need credentials")
     elif listing.first is None:
         raise NotProbed(listing.kind.probe)
-    elif signals.is_unmeasured(listing.first) or listing.first.code == spec.INTERNAL_ERROR:
+    elif http_hints.is_unmeasured(listing.first) or listing.first.code == spec.INTERNAL_ERROR:
         yield unmeasured(listing.first)
     else:
         yield Problem(listing.first, drew(listing.first))
@@ -103,7 +104,7 @@ def _discover_result(seen: Observation) -> Exchange | None:
 def discover_is_well_typed(seen: Observation) -> Notes:
     """The versions, capabilities, instructions and any server identity have the right types."""
     if exchange := _discover_result(seen):
-        yield from misshapen(seen, exchange, "the discover result", exchange.result, shapes.DISCOVER)
+        yield from misshapen(seen, exchange, "the discover result", exchange.result, message_shapes.DISCOVER)
 
 
 @rule(
@@ -141,7 +142,7 @@ def unknown_version_is_refused(seen: Observation) -> Notes:
     exchange = seen.need("bad-version")
     yield from refusal(seen, exchange, spec.UNSUPPORTED_VERSION, 400)
     if exchange.code == spec.UNSUPPORTED_VERSION:
-        yield from misshapen(seen, exchange, "-32022", exchange.error, shapes.ERRORS[spec.UNSUPPORTED_VERSION])
+        yield from misshapen(seen, exchange, "-32022", exchange.error, message_shapes.ERRORS[spec.UNSUPPORTED_VERSION])
         if (requested := exchange.error_data.get("requested")) != exchange.sent_version:
             yield Problem(exchange, f"data.requested is {quote(requested)}, not the version that was sent")
 

@@ -1,14 +1,15 @@
 """Judgements that many rules share."""
 
-from checks import shapes, signals, spec
-from checks.answers import lost_its_session, proves_nothing, was_dispatched
-from checks.listing import Listing, ListKind
-from checks.observe import NotProbed, Observation
-from checks.revisions import NEWEST
-from checks.rule import Condition, Doubt, Notes, Problem
-from checks.shape import Shape, flaw_in
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.access import http_hints
+from checks.judging.rule import Condition, Doubt, Notes, Problem
+from checks.observation.answers import lost_its_session, proves_nothing, was_dispatched
+from checks.observation.observe import NotProbed, Observation
+from checks.observation.paged_list import Listing, ListKind
+from checks.observation.transcript import Exchange
+from checks.protocol import message_shapes, spec
+from checks.protocol.revisions import NEWEST
+from checks.protocol.shape_language import Shape, flaw_in
+from checks.util.text import quote
 
 
 def drew(exchange: Exchange) -> str:
@@ -25,7 +26,7 @@ def doubt_about(exchange: Exchange) -> Doubt | None:
         return unmeasured(exchange)
     if lost_its_session(exchange):
         return Doubt(exchange, f"the session was lost: {drew(exchange)}")
-    if signals.wants_credentials(exchange):
+    if http_hints.wants_credentials(exchange):
         return Doubt(exchange, f"{exchange.probe} needs credentials")
     if exchange.code == spec.MISSING_CAPABILITY and exchange.sent_version and exchange.probe != "no-capabilities":
         return Doubt(exchange, f"{exchange.probe} needs a capability that we lack")
@@ -103,11 +104,11 @@ def misshapen(seen: Observation, exchange: Exchange | None, what: str, value: ob
 
 def misshapen_pages(seen: Observation, listing: Listing) -> Notes:
     for page in listing.pages:
-        yield from misshapen(seen, page, listing.kind.method, page.result, shapes.PAGES[listing.kind.key])
+        yield from misshapen(seen, page, listing.kind.method, page.result, message_shapes.PAGES[listing.kind.key])
 
 
 def misshapen_list(seen: Observation, listing: Listing, noun: str, named_by: str = "name") -> Notes:
-    revision, item_shape = seen.revision or NEWEST, shapes.ITEMS[listing.kind.key]
+    revision, item_shape = seen.revision or NEWEST, message_shapes.ITEMS[listing.kind.key]
     yield from misshapen_pages(seen, listing)
     for page, item in listing.objects:
         if flaw := flaw_in(item, item_shape, revision):

@@ -2,16 +2,16 @@
 
 import re
 
-from checks import shapes
-from checks.listing import RESOURCES, TEMPLATES
-from checks.observe import Observation
+from checks.judging.rule import MUST, PRACTICE, SHOULD, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import RESOURCES, TEMPLATES
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_list, as_object
-from checks.revisions import R2025_11, R2026_07
-from checks.rule import MUST, PRACTICE, SHOULD, Notes, Problem, rule
+from checks.protocol import message_shapes
+from checks.protocol.revisions import R2025_11, R2026_07
+from checks.protocol.spec import INVALID_PARAMS
 from checks.rules.expect import completed, lists, misshapen, misshapen_list, refusals, whole
-from checks.spec import INVALID_PARAMS
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.util.text import quote
 
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}(?:==)?|[A-Za-z0-9+/]{3}=?)?")
 
@@ -34,7 +34,7 @@ def resources_are_well_typed(seen: Observation) -> Notes:
             yield from whole(listing)
         yield from misshapen_list(seen, listing, noun, key)
     for exchange in completed(seen, "read"):
-        yield from misshapen(seen, exchange, "resources/read", exchange.result, shapes.READ)
+        yield from misshapen(seen, exchange, "resources/read", exchange.result, message_shapes.READ)
 
 
 def _binary_content(seen: Observation) -> list[tuple[Exchange, str]]:

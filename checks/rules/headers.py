@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from checks import spec
-from checks.observe import Observation
-from checks.revisions import R2026_07, Era
-from checks.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.judging.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
+from checks.protocol import spec
+from checks.protocol.revisions import R2026_07, Era
+from checks.protocol.spec import HEADER_MISMATCH
 from checks.rules.expect import doubt_about, drew, header_refusal, last_tries, refusal, refusals, served
-from checks.spec import HEADER_MISMATCH
-from checks.transcript import Exchange
 
 
 def _is_modern_only(seen: Observation) -> bool:

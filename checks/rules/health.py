@@ -2,12 +2,12 @@
 
 from statistics import median
 
-from checks import signals
-from checks.answers import lost_sessions, was_dispatched
-from checks.observe import Observation
-from checks.rule import PRACTICE, Notes, Problem, rule
+from checks.access import http_hints
+from checks.judging.rule import PRACTICE, Notes, Problem, rule
+from checks.observation.answers import lost_sessions, was_dispatched
+from checks.observation.observe import Observation
+from checks.observation.transcript import Fault
 from checks.rules.expect import drew, unmeasured
-from checks.transcript import Fault
 
 SLOW_LIST_MS = 2_000
 
@@ -33,7 +33,7 @@ def server_survives_the_probes(seen: Observation) -> Notes:
         last = seen.last("relist-plain") or seen.need("relist")
     else:
         last = next(filter(was_dispatched, seen.all("origin")), None) or seen.need("ping")
-    if signals.is_throttled(last) or signals.is_firewall(last) or signals.wants_credentials(last):
+    if http_hints.is_throttled(last) or http_hints.is_firewall(last) or http_hints.wants_credentials(last):
         yield unmeasured(last)
     elif not was_dispatched(last) and (seen.control or not seen.is_modern):
         yield Problem(last, f"after the probes, {drew(last)}")

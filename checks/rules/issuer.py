@@ -1,15 +1,15 @@
 """The authorization server, as far as its metadata shows it. Levels behind a wall are as in authorization.py."""
 
-from checks import oauth
-from checks.observe import NotProbed, Observation
+from checks.access import oauth
+from checks.judging.rule import MUST, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.observe import NotProbed, Observation
 from checks.parse.jsontext import as_list, as_text
 from checks.parse.url import Url, parse_url
-from checks.revisions import R2025_03, R2025_06, R2025_11, R2026_07
-from checks.rule import MUST, READINESS, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol.message_shapes import TEXT, TEXTS
+from checks.protocol.revisions import R2025_03, R2025_06, R2025_11, R2026_07
+from checks.protocol.shape_language import Record, flaw_in
 from checks.rules.authorization import discovered
-from checks.shape import Record, flaw_in
-from checks.shapes import TEXT, TEXTS
-from checks.text import quote
+from checks.util.text import quote
 
 _LISTS = ("grant_types_supported", "scopes_supported", "code_challenge_methods_supported")
 _METADATA = Record({"issuer!": TEXT, "response_types_supported!": TEXTS, **dict.fromkeys(_LISTS, TEXTS)})

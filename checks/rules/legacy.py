@@ -2,16 +2,18 @@
 
 import re
 
-from checks import hello, probes, shapes, spec
-from checks.answers import lost_sessions, was_answered, was_dispatched
-from checks.observe import NotProbed, Observation
+from checks.access import hello
+from checks.judging.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.observation.answers import lost_sessions, was_answered, was_dispatched
+from checks.observation.observe import NotProbed, Observation
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_object
+from checks.plan import probes
 from checks.plan.legacy import leaves_version_header_open
-from checks.revisions import HANDSHAKE_VERSIONS, MODERN_REVISIONS, R2025_03, R2025_06, R2025_11
-from checks.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes, spec
+from checks.protocol.revisions import HANDSHAKE_VERSIONS, MODERN_REVISIONS, R2025_03, R2025_06, R2025_11
 from checks.rules.expect import doubt_about, drew, ignored, misshapen, refusal
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.util.text import quote
 
 _TRANSPORTS = "basic/transports"
 _SESSIONS = f"{_TRANSPORTS}#session-management"
@@ -37,7 +39,9 @@ def _session_lasted(seen: Observation) -> bool:
 def initialize_is_well_typed(seen: Observation) -> Notes:
     """The `initialize` result has a version, capabilities, and the server's name and version."""
     if seen.handshake:
-        yield from misshapen(seen, seen.handshake, "the initialize result", seen.handshake.result, shapes.INITIALIZE)
+        yield from misshapen(
+            seen, seen.handshake, "the initialize result", seen.handshake.result, message_shapes.INITIALIZE
+        )
 
 
 @rule(

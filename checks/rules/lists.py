@@ -1,14 +1,14 @@
 """Lists, their capabilities and their pages."""
 
-from checks import spec
-from checks.answers import proves_nothing
-from checks.listing import MAIN_LISTS, TOOLS, Listing, listed_names
-from checks.observe import NotProbed, Observation
+from checks.judging.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.observation.answers import proves_nothing
+from checks.observation.observe import NotProbed, Observation
+from checks.observation.paged_list import MAIN_LISTS, TOOLS, Listing, listed_names
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_list, as_object
-from checks.revisions import R2026_07
-from checks.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.protocol import spec
+from checks.protocol.revisions import R2026_07
 from checks.rules.expect import doubt_about, drew, last_tries, refusals, unmeasured, whole
-from checks.transcript import Exchange
 
 _CAPABILITIES = "server/tools#capabilities"
 

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from checks import shapes, spec
-from checks.answers import is_internal_error, was_dispatched
-from checks.observe import Observation
+from checks.judging.rule import MUST, PRACTICE, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.answers import is_internal_error, was_dispatched
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import as_object, is_integer
 from checks.plan.legacy import stands_for_unknown_method
-from checks.revisions import R2024_11, R2025_03, R2026_07
-from checks.rule import MUST, PRACTICE, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes, spec
+from checks.protocol.revisions import R2024_11, R2025_03, R2026_07
 from checks.rules.expect import doubt_about, drew, has_control, last_tries, misshapen, served
-from checks.text import quote
-from checks.transcript import Exchange, Transport
+from checks.util.text import quote
 
 MAX_ERROR_MESSAGE = 400
 STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\s{1,8}at [^\n]{1,300}:\d+")
@@ -186,7 +186,7 @@ def input_is_asked_for_properly(seen: Observation) -> Notes:
                 yield Problem(exchange, f"{exchange.method} may not return input_required")
             elif "inputRequests" not in result and "requestState" not in result:
                 yield Problem(exchange, "input_required has neither inputRequests nor requestState")
-            yield from misshapen(seen, exchange, "input_required", result, shapes.INPUT_REQUIRED)
+            yield from misshapen(seen, exchange, "input_required", result, message_shapes.INPUT_REQUIRED)
 
 
 @rule(

@@ -2,16 +2,16 @@
 
 import re
 
-from checks import shapes, spec
-from checks.listing import listed_names
-from checks.observe import Observation
+from checks.judging.rule import MUST, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import listed_names
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_object
-from checks.revisions import R2025_06, R2025_11, R2026_07
-from checks.rule import MUST, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes, spec
+from checks.protocol.revisions import R2025_06, R2025_11, R2026_07
+from checks.protocol.spec import META
 from checks.rules.expect import header_refusal, last_tries, misshapen, refusal, refusals, served
-from checks.spec import META
-from checks.text import quote
-from checks.transcript import Exchange
+from checks.util.text import quote
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 _META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?)?")
@@ -177,6 +177,8 @@ def only_declared_capabilities_are_used(seen: Observation) -> Notes:
     for exchange, _ in seen.errors:
         # A request with no capabilities at all is malformed, and its reply is judged by meta.required-fields.
         if exchange.code == spec.MISSING_CAPABILITY and exchange.probe != "no-capabilities":
-            yield from misshapen(seen, exchange, "-32021", exchange.error, shapes.ERRORS[spec.MISSING_CAPABILITY])
+            yield from misshapen(
+                seen, exchange, "-32021", exchange.error, message_shapes.ERRORS[spec.MISSING_CAPABILITY]
+            )
             if exchange.status not in (400, None):
                 yield Problem(exchange, f"-32021 came under HTTP {exchange.status}, not 400")

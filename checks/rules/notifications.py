@@ -2,17 +2,17 @@
 
 from itertools import pairwise
 
-from checks import shapes
-from checks.listing import MAIN_LISTS
-from checks.observe import Observation
+from checks.judging.rule import MUST, SHOULD, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import MAIN_LISTS
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import Json, as_object
 from checks.plan.modern import changing_lists
-from checks.revisions import R2026_07
-from checks.rule import MUST, SHOULD, Doubt, Notes, Problem, rule
+from checks.protocol import message_shapes
+from checks.protocol.revisions import R2026_07
+from checks.protocol.spec import META
 from checks.rules.expect import doubt_about, drew, misshapen
-from checks.spec import META
-from checks.text import quote
-from checks.transcript import Exchange, Transport
+from checks.util.text import quote
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _CANCELLED, _LOG, _PROGRESS = "notifications/cancelled", "notifications/message", "notifications/progress"
@@ -85,15 +85,17 @@ def streams_carry_nothing_unasked(seen: Observation) -> Notes:
 @rule(
     "stream.notification-shape",
     MUST,
-    when=lambda seen: _unprompted(seen, *shapes.NOTIFICATIONS),
+    when=lambda seen: _unprompted(seen, *message_shapes.NOTIFICATIONS),
     spec="base#notifications",
     fix="Give each notification the params that the schema defines for it, and no id.",
     public=True,
 )
 def notifications_are_well_typed(seen: Observation) -> Notes:
     """Logs, progress, updates and acknowledgments have the right types, and no id."""
-    for exchange, message in _unprompted(seen, *shapes.NOTIFICATIONS):
-        yield from misshapen(seen, exchange, message["method"], message, shapes.NOTIFICATIONS[message["method"]])
+    for exchange, message in _unprompted(seen, *message_shapes.NOTIFICATIONS):
+        yield from misshapen(
+            seen, exchange, message["method"], message, message_shapes.NOTIFICATIONS[message["method"]]
+        )
         if "id" in message:
             yield Problem(exchange, f"{message['method']} has an id")
 
@@ -117,7 +119,7 @@ def progress_is_orderly(seen: Observation) -> Notes:
     exchange, reports = seen.need("progress"), _progress(seen)
     if any(report.get("progressToken") != exchange.params["_meta"]["progressToken"] for report in reports):
         yield Problem(exchange, "progress came under a token that we did not send")
-    values = [report["progress"] for report in reports if shapes.NUMBER.accepts(report.get("progress"))]
+    values = [report["progress"] for report in reports if message_shapes.NUMBER.accepts(report.get("progress"))]
     if any(later <= earlier for earlier, later in pairwise(values)):
         yield Problem(exchange, f"progress does not rise: {quote(values)}")
     if exchange.response is not None and exchange.reply.messages[-1].get("method") == _PROGRESS:

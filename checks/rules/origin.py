@@ -1,12 +1,12 @@
 """Protection against DNS rebinding. The text never says which origins are invalid, so these stay out of headlines."""
 
-from checks.answers import lost_its_session, proves_nothing, was_dispatched
-from checks.observe import Observation
+from checks.judging.rule import HTTP, MUST, PRACTICE, Doubt, Notes, Problem, rule
+from checks.observation.answers import lost_its_session, proves_nothing, was_dispatched
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
 from checks.parse.url import parse_url
-from checks.revisions import R2025_11
-from checks.rule import HTTP, MUST, PRACTICE, Doubt, Notes, Problem, rule
+from checks.protocol.revisions import R2025_11
 from checks.rules.expect import drew, unmeasured
-from checks.transcript import Exchange
 
 _CLAUSE = "http#security--endpoint"
 

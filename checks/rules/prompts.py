@@ -1,13 +1,13 @@
 """Prompts, and completions of their arguments."""
 
-from checks import shapes
-from checks.listing import PROMPTS
-from checks.observe import Observation
+from checks.judging.rule import MUST, SHOULD, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import PROMPTS
 from checks.parse.jsontext import as_list, as_object
-from checks.revisions import R2025_03
-from checks.rule import MUST, SHOULD, Notes, Problem, rule
+from checks.protocol import message_shapes
+from checks.protocol.revisions import R2025_03
+from checks.protocol.spec import INVALID_PARAMS, METHOD_NOT_FOUND
 from checks.rules.expect import completed, drew, lists, misshapen, misshapen_list, refusals, whole
-from checks.spec import INVALID_PARAMS, METHOD_NOT_FOUND
 
 
 @rule(
@@ -37,7 +37,7 @@ def prompts_are_well_typed(seen: Observation) -> Notes:
 def messages_are_well_typed(seen: Observation) -> Notes:
     """The messages of a prompt are well typed, and an embedded resource names its media type."""
     for exchange in completed(seen, "prompt"):
-        yield from misshapen(seen, exchange, "prompts/get", exchange.result, shapes.GOT_PROMPT)
+        yield from misshapen(seen, exchange, "prompts/get", exchange.result, message_shapes.GOT_PROMPT)
         for message in as_list(as_object(exchange.result).get("messages")):
             block = as_object(as_object(message).get("content"))
             if block.get("type") == "resource" and "mimeType" not in as_object(block.get("resource")):
@@ -92,8 +92,8 @@ def _is_undeclared(seen: Observation) -> bool:
 def completions_are_well_typed(seen: Observation) -> Notes:
     """A completion is well typed, and has at most 100 values."""
     exchange = seen.need("complete")
-    yield from misshapen(seen, exchange, "completion/complete", exchange.result, shapes.COMPLETION)
-    if (count := len(_suggestions(seen))) > shapes.MAX_COMPLETIONS:
+    yield from misshapen(seen, exchange, "completion/complete", exchange.result, message_shapes.COMPLETION)
+    if (count := len(_suggestions(seen))) > message_shapes.MAX_COMPLETIONS:
         yield Problem(exchange, f"completion/complete has {count} values")
 
 

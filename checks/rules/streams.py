@@ -1,11 +1,11 @@
 """How replies travel: content types, event streams and standard output."""
 
-from checks.observe import Observation
-from checks.revisions import R2025_03, R2025_11, R2026_07
-from checks.rule import MUST, PRACTICE, READINESS, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange, Fault, Transport
+from checks.protocol.revisions import R2025_03, R2025_11, R2026_07
 from checks.rules.expect import doubt_about, has_control, ignored
-from checks.text import quote
-from checks.transcript import Exchange, Fault, Transport
+from checks.util.text import quote
 
 _HTTP_SSE = (Transport.HTTP_SSE,)
 

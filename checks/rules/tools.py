@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from checks.listing import TOOLS
-from checks.observe import Observation
+from checks.judging.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.observation.observe import Observation
+from checks.observation.paged_list import TOOLS
 from checks.parse.jsontext import Json, as_list, as_object, is_integer
-from checks.probes import HEADER_TOKEN
-from checks.revisions import NEWEST, R2025_06, R2025_11, R2026_07
-from checks.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
+from checks.plan.probes import HEADER_TOKEN
+from checks.protocol.message_shapes import TOOL
+from checks.protocol.revisions import NEWEST, R2025_06, R2025_11, R2026_07
+from checks.protocol.shape_language import Flaw, flaw_in
 from checks.rules.expect import lists, misshapen_pages, whole
-from checks.shape import Flaw, flaw_in
-from checks.shapes import TOOL
-from checks.text import quote
-from checks.tools import DEFAULT_DIALECT, Definition, Schema, Tool
+from checks.tools.definition import DEFAULT_DIALECT, Definition, Schema, Tool
+from checks.util.text import quote
 
 MAX_ALTERNATIVES = 64  # of one property's type
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")

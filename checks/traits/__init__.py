@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
 from checks.traits.clues import Clues
 from checks.traits.compiled import COMPILED
 from checks.traits.hosting import HOSTING
 from checks.traits.javascript import JAVASCRIPT
 from checks.traits.python import PYTHON
 from checks.traits.trait import Definition, Kind, Trait
-from checks.transcript import Exchange
 
 __all__ = ["DEFINITIONS", "LABELS", "Kind", "Trait", "named", "traits_of", "upgrade_advice"]
 

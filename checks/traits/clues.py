@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 
-from checks import hello, spec
-from checks.cached import cached_property
-from checks.observe import Observation
+from checks.access import hello
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import Json, as_object, as_text
 from checks.parse.url import parse_url
-from checks.transcript import Exchange, Transport
+from checks.protocol import spec
+from checks.util.cached import cached_property
 
 _OPENING = frozenset({*hello.OPENING_PROBES, "get"})
 _WORDING_LENGTH = 300

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from checks import spec
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_object, as_text
+from checks.protocol import spec
 from checks.traits.clues import Clues
 from checks.traits.trait import Definition, Kind, Sign
-from checks.transcript import Exchange
 
 _GO_ERRORS = re.compile(
     r"JSON RPC not handled: |header mismatch: Mcp-Method header value '"

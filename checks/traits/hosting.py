@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from checks.observation.transcript import Exchange
 from checks.traits.clues import Clues, last_labels
 from checks.traits.trait import Definition, Kind
-from checks.transcript import Exchange
 
 ANY = ""  # as a header's pattern: it is there
 _ON_AWS = ("aws",)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from checks import spec
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object
-from checks.revisions import R2025_11
+from checks.protocol import spec
+from checks.protocol.revisions import R2025_11
 from checks.traits.clues import Clues
 from checks.traits.trait import Definition, Kind
-from checks.transcript import Exchange
 
 _ENVELOPE = ["result", "jsonrpc", "id"]
 _SERVER_ERROR = -32000

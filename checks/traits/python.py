@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from checks import spec
+from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object, as_text
+from checks.protocol import spec
 from checks.traits.clues import Clues
 from checks.traits.trait import Definition, Kind, Sign
-from checks.transcript import Exchange
 
 _MISMATCH = re.compile(r"mcp-method header does not match")
 _DJANGO_REFUSAL = re.compile(r"Session required for stateful server$")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from checks.observation.transcript import Exchange
 from checks.traits.clues import Clues
-from checks.transcript import Exchange
 
 # Yields the exchanges that show it, or None for a default domain, which is seen without one.
 Sign = Callable[[Clues], Iterable[Exchange | None]]

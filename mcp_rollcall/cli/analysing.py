@@ -15,8 +15,8 @@ from typer.core import TyperCommand
 
 from analysis.db.selection import one_series, usable_scans
 from checks.errors import RollcallError
-from checks.revisions import HEADLINE
-from checks.text import printable
+from checks.protocol.revisions import HEADLINE
+from checks.util.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_figures, print_table, say
 from scanner.formats.scans import Scan

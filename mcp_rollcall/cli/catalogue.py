@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from checks.catalogue import CATALOGUE
-from checks.probes import HTTP_SSE_CENSUS
-from checks.revisions import NEWEST, R2025_11
-from checks.rule import Rule
-from checks.transcript import Depth, Transport
+from checks.judging.catalogue import CATALOGUE
+from checks.judging.rule import Rule
+from checks.observation.transcript import Depth, Transport
+from checks.plan.probes import HTTP_SSE_CENSUS
+from checks.protocol.revisions import NEWEST, R2025_11
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_table
 from scanner.check.selection import matching

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from rich.text import Text
 
-from checks.revisions import HEADLINE
-from checks.text import printable
+from checks.protocol.revisions import HEADLINE
+from checks.util.text import printable
 from scanner.check.result import CheckClient, CheckFinding, CheckResult
 
 _LEVELS = ("readiness", "must", "should", "practice")

@@ -14,9 +14,9 @@ from typer.core import TyperCommand
 from typer.exceptions import TyperException
 
 from checks.errors import RollcallError
+from checks.observation.transcript import Depth
 from checks.plan.calls import ASKING_METHODS
 from checks.plan.dialogue import Trigger
-from checks.transcript import Depth
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.check_formats import RENDERERS, text_lines
 from mcp_rollcall.cli.terminal import console, say
@@ -24,7 +24,7 @@ from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
 from scanner.check.selection import client_ids, load_house_rules
 from scanner.interrupts import Interrupted
-from scanner.secrets import parse_headers
+from scanner.settings.secrets import parse_headers
 
 _BY_SUFFIX = {".xml": "junit", ".md": "markdown", ".svg": "badge", ".txt": "text"}
 _KINDS = tuple(ASKING_METHODS)

@@ -8,11 +8,11 @@ from analysis.db.dataset import Dataset
 from analysis.figures.aggregates import Cohort
 from analysis.history.timeline import addresses_in
 from checks.errors import RollcallError
-from checks.text import quote
+from checks.util.text import quote
 from mcp_rollcall.routines.who import Directory
 from scanner.formats.scans import Scan
 from scanner.optout.selector import readings
-from scanner.secrets import without_query
+from scanner.settings.secrets import without_query
 from scanner.sources.entries import UnknownShape
 from scanner.sources.files import URL_COLUMNS, entries_in
 from scanner.sources.saved import column_name, complaint, read_rows

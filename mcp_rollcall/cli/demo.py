@@ -18,7 +18,7 @@ from mcp_rollcall.demo.site import Site
 from mcp_rollcall.demo.stdio import serve_stdio
 from mcp_rollcall.demo.wall import DEMO_TOKEN
 from scanner.formats.folder import ScanFolder
-from scanner.scan import run_scan
+from scanner.scan.run import run_scan
 from scanner.settings import Settings
 
 # folder: the day that it is dated, how far migration has got, and the last month of publication

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from checks.text import printable
+from checks.util.text import printable
 from mcp_rollcall.cli import flags
 from scanner.formats.scans import find_scans
 

@@ -7,7 +7,7 @@ import typer
 
 from analysis.db.selection import usable_scans
 from checks.clients.model_apis import MODEL_APIS
-from checks.text import printable
+from checks.util.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.terminal import print_table, say
 from scanner.formats.tables.history import CLIENT_EVENT

@@ -9,14 +9,14 @@ import typer
 from analysis.db.selection import usable_scans
 from analysis.publication import Publication
 from checks.errors import RollcallError
-from checks.text import printable
+from checks.util.text import printable
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.setting_flags import with_settings
 from mcp_rollcall.cli.terminal import say, show_progress
 from scanner.interrupts import Interrupted
 from scanner.optout.exclusions import STANDING_FILE
 from scanner.settings import Settings, make_settings
-from scanner.settings_file import PUBLICATION, SETTINGS_FILE, read_table
+from scanner.settings.file import PUBLICATION, SETTINGS_FILE, read_table
 
 if TYPE_CHECKING:
     from mcp_rollcall.routines.forget import Forgetting

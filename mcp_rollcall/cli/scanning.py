@@ -12,15 +12,15 @@ from checks.parse.url import parse_url
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.setting_flags import with_settings
 from mcp_rollcall.cli.terminal import print_table, say, show_progress
-from scanner.conduct import conduct_of
-from scanner.forecast import forecast
 from scanner.formats.manifest import Manifest, timestamp
 from scanner.formats.scans import damage_in, find_folders, scans_in
 from scanner.interrupts import Interrupted
 from scanner.optout.exclusions import warn_of_idle_lines
 from scanner.optout.selector import selectors_of_entries
-from scanner.scan import run_scan
+from scanner.scan.forecast import forecast
+from scanner.scan.run import run_scan
 from scanner.settings import Settings
+from scanner.settings.conduct import conduct_of
 from scanner.sources.funnel import choose, sift, targets_of
 from scanner.sources.source import read_source
 

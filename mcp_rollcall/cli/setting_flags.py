@@ -12,7 +12,7 @@ import typer
 
 from mcp_rollcall.cli import flags
 from scanner.settings import Settings, make_settings
-from scanner.settings_file import SETTINGS_FILE
+from scanner.settings.file import SETTINGS_FILE
 
 HEADERS_VARIABLE = "MCP_ROLLCALL_REGISTRY_HEADERS"
 

@@ -13,8 +13,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from checks.access import Access
-from checks.text import printable
+from checks.access.classify import Access
+from checks.util.text import printable
 from scanner.crawl.tally import Tally
 
 LOG_SECONDS = 30.0  # between lines of progress, where there is no terminal to redraw

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from checks.errors import RollcallError
-from checks.text import printable
+from checks.util.text import printable
 from mcp_rollcall.routines.mark import mark as mark_folder
 from scanner.formats.scans import find_scans
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from checks.parse.jsontext import Json
-from checks.revisions import R2026_07
-from checks.spec import META
+from checks.protocol.revisions import R2026_07
+from checks.protocol.spec import META
 
 IDENTITY = {"name": "rollcall-demo", "version": "1.0.0"}
 NOTE_URI = "notes://welcome"

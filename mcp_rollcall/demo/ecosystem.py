@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from checks import spec
-from checks.oauth import RESOURCE_PATH
+from checks.access.oauth import RESOURCE_PATH
 from checks.parse.jsontext import Json
-from checks.revisions import LEGACY_REVISIONS
+from checks.protocol import spec
+from checks.protocol.revisions import LEGACY_REVISIONS
 from mcp_rollcall.demo import content, lives
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.registry import Registry, entry

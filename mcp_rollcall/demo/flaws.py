@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from checks.catalogue import CATALOGUE
-from checks.rule import Rule
+from checks.judging.catalogue import CATALOGUE
+from checks.judging.rule import Rule
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
 from mcp_rollcall.demo.site import Handler

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from checks import spec
 from checks.parse.jsontext import Json, as_object
 from checks.plan.calls import ASKING_METHODS
-from checks.probes import INVENTED
-from checks.revisions import LEGACY_REVISIONS, R2025_11, R2026_07
-from checks.shapes import LOG_LEVELS
-from checks.spec import INVALID_PARAMS, META, METHOD_NOT_FOUND
+from checks.plan.probes import INVENTED
+from checks.protocol import spec
+from checks.protocol.message_shapes import LOG_LEVELS
+from checks.protocol.revisions import LEGACY_REVISIONS, R2025_11, R2026_07
+from checks.protocol.spec import INVALID_PARAMS, META, METHOD_NOT_FOUND
 from mcp_rollcall.demo import content
 
 _ASKS = {"summarise": "sampling", "confirm": "elicitation"}

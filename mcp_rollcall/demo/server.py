@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 import trio
 
-from checks import spec
 from checks.parse.jsontext import Json, as_object
 from checks.plan.dialogue import NAMED_METHODS
-from checks.probes import PADDED_NAME
-from checks.revisions import FIRST_MODERN, LEGACY_REVISIONS, R2025_03, R2025_11
+from checks.plan.probes import PADDED_NAME
+from checks.protocol import spec
+from checks.protocol.revisions import FIRST_MODERN, LEGACY_REVISIONS, R2025_03, R2025_11
+from checks.protocol.spec import META
 from checks.rules.health import SLOW_LIST_MS
-from checks.spec import META
 from mcp_rollcall.demo.methods import Answer, Methods, Refusal
 from mcp_rollcall.demo.site import Request, Response, as_json, as_page
 

@@ -5,8 +5,8 @@ import sys
 import threading
 
 from checks.parse.jsontext import as_object
-from checks.probes import UNKNOWN_METHOD
-from checks.spec import META
+from checks.plan.probes import UNKNOWN_METHOD
+from checks.protocol.spec import META
 from mcp_rollcall.demo.methods import Methods
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from checks.oauth import OAUTH_PATH, RESOURCE_PATH
+from checks.access.oauth import OAUTH_PATH, RESOURCE_PATH
 from checks.parse.jsontext import Json
 from mcp_rollcall.demo.site import Handler, Request, Response, as_json, as_page
 

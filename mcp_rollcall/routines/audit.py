@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from analysis.db.dataset import Dataset
-from checks.access import REASONS
+from checks.access.classify import REASONS
+from checks.access.network_path import kind_of
 from checks.errors import RollcallError
-from checks.symptoms import kind_of
-from checks.text import shorten
-from checks.transcript import Exchange
+from checks.observation.transcript import Exchange
+from checks.util.text import shorten
 from mcp_rollcall.routines.evidence import Evidence
 from scanner.formats.scans import Scan, recorded_visits
 

@@ -5,12 +5,12 @@ import re
 from shlex import quote
 
 from checks.limits import MAX_REDIRECTS
+from checks.observation.transcript import Exchange, Transcript, Transport
 from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
-from checks.spec import SESSION_HEADER
-from checks.transcript import Exchange, Transcript, Transport
-from scanner.net.http_channel import POST_HEADERS as POST_HEADERS
-from scanner.secrets import MIN_SECRET_LENGTH
+from checks.protocol.spec import SESSION_HEADER
+from scanner.net.channels.http import POST_HEADERS as POST_HEADERS
+from scanner.settings.secrets import MIN_SECRET_LENGTH
 
 STREAM_SECONDS = 4
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|sig|cred|session|code", re.I)

@@ -10,8 +10,8 @@ from analysis.export.version import Earlier
 from analysis.site.editions import editions_in
 from analysis.site.public import PUBLIC, SITE_SUFFIXES, write_public
 from analysis.site.writing import own_files
-from checks.digests import text_hash
 from checks.errors import RollcallError
+from checks.tools.digests import text_hash
 from mcp_rollcall.routines.ledger import Ledger, ledger_of, saved_ledger
 from scanner.formats.files import files_under
 from scanner.formats.folder import sole_use

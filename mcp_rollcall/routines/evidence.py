@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange, Fault
 from checks.plan.dialogue import Scope
-from checks.transcript import Exchange, Fault
 from checks.version import NAME
 from mcp_rollcall.routines.curl import curl_line
 from scanner.check.result import shown_exchange
 from scanner.formats.scans import Scan
 from scanner.formats.visits import Visit
-from scanner.secrets import Scrubber, query_values
+from scanner.settings.secrets import Scrubber, query_values
 
 MAX_ROBOTS_LINES = 40
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from analysis.db.dataset import Dataset
-from checks.access import ADVICE, REASONS
-from checks.catalogue import CATALOGUE
+from checks.access.classify import ADVICE, REASONS
 from checks.errors import RollcallError
-from checks.revisions import HEADLINE, REVISIONS
+from checks.judging.catalogue import CATALOGUE
+from checks.protocol.revisions import HEADLINE, REVISIONS
 from checks.traits import traits_of, upgrade_advice
 from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.evidence import Evidence

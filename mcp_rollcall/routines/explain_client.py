@@ -7,7 +7,7 @@ from analysis.db.dataset import Dataset
 from checks.clients import judge_clients
 from checks.clients.causes import CAUSES
 from checks.errors import RollcallError
-from checks.listing import TOOLS
+from checks.observation.paged_list import TOOLS
 from mcp_rollcall.routines.evidence import Evidence
 from scanner.formats.scans import Scan
 

@@ -16,7 +16,7 @@ from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.manifest import SCAN_MANIFEST
 from scanner.formats.scans import Scan, readable_scans
-from scanner.net.guard import as_address
+from scanner.net.conduct.guard import as_address
 from scanner.optout.erasure import Erased, erase, survey
 from scanner.optout.exclusions import (
     FORGET,

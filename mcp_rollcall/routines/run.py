@@ -18,10 +18,10 @@ from scanner.formats.tables import STORED_TABLES
 from scanner.grading.local import regrade_here
 from scanner.grading.own_rules import usable_rule_files
 from scanner.grading.stale import why_stale
-from scanner.scan import Watcher, run_scan
+from scanner.scan.run import Watcher, run_scan
+from scanner.scan.status import series_for
 from scanner.settings import Settings
-from scanner.settings_file import SETTINGS_FILE
-from scanner.status import series_for
+from scanner.settings.file import SETTINGS_FILE
 
 log = logging.getLogger(__name__)
 

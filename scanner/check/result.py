@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from checks.access import ADVICE, REASONS
+from checks.access.classify import ADVICE, REASONS
 from checks.clients import CLIENTS, judge_clients
 from checks.clients.outcome import ClientOutcome
-from checks.facts import describe
-from checks.grade import Finding, Outcome, Readiness, Verdict
-from checks.observe import Observation
-from checks.rule import Level, Rule
+from checks.judging.grade import Finding, Outcome, Readiness, Verdict
+from checks.judging.rule import Level, Rule
+from checks.observation.facts import describe
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
 from checks.traits import traits_of, upgrade_advice
-from checks.transcript import Exchange
 from checks.version import RULESET_VERSION, VERSION
 from scanner.check.untried import why_unfinished
-from scanner.secrets import Scrubber
+from scanner.settings.secrets import Scrubber
 
 SCHEMA_VERSION = 1
 MAX_SHOWN_BODY = 4_000

@@ -7,24 +7,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from checks.errors import RollcallError
-from checks.grade import grade
-from checks.observe import Observation
+from checks.judging.grade import grade
+from checks.judging.rule import Rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Exchange, Transport
 from checks.parse.url import Url, parse_url
 from checks.plan.dialogue import Scope, Trigger
-from checks.probes import PROBES
-from checks.revisions import REVISIONS
-from checks.rule import Rule
-from checks.transcript import Depth, Exchange, Transport
+from checks.plan.probes import PROBES
+from checks.protocol.revisions import REVISIONS
 from scanner.check.result import CheckResult, Policy, result_of
 from scanner.check.selection import select, with_catalogue
 from scanner.interrupts import run_interruptibly
-from scanner.net import dial
+from scanner.net.channels.http import HttpChannel
+from scanner.net.channels.stdio import StdioChannel
+from scanner.net.conduct.guard import Guard
 from scanner.net.failure import Outage
-from scanner.net.guard import Guard
-from scanner.net.http_channel import HttpChannel
 from scanner.net.network import Conduct, Network
-from scanner.net.stdio_channel import StdioChannel
-from scanner.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
+from scanner.net.transport import dial
+from scanner.settings.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
 from scanner.sources.files import parse_networks
 from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 

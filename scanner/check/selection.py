@@ -6,11 +6,11 @@ import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from checks.catalogue import CATALOGUE
 from checks.clients import client_named
 from checks.errors import RollcallError
-from checks.probes import Probe
-from checks.rule import Rule, rules_in
+from checks.judging.catalogue import CATALOGUE
+from checks.judging.rule import Rule, rules_in
+from checks.plan.probes import Probe
 
 
 def load_house_rules(path: Path) -> list[Rule]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from checks import signals
-from checks.answers import lost_its_session
-from checks.grade import Finding, Outcome, Verdict
-from checks.observe import Observation
-from checks.probes import OPT_IN
-from checks.rule import Level, Rule
-from checks.transcript import Depth, Fault, Transport
+from checks.access import http_hints
+from checks.judging.grade import Finding, Outcome, Verdict
+from checks.judging.rule import Level, Rule
+from checks.observation.answers import lost_its_session
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Fault, Transport
+from checks.plan.probes import OPT_IN
 
 _GONE = (Fault.RESET, Fault.REFUSED, Fault.EXITED)
 _MAX_NAMED = 3
@@ -35,7 +35,7 @@ def _was_cut_short(seen: Observation, health: Outcome | None) -> bool:
     if depth is not Depth.FULL:
         return depth is Depth.CENSUS and seen.transport is not Transport.HTTP_SSE and health is Outcome.NOT_PROBED
     last = next(exchange for exchange in reversed(seen.exchanges) if exchange.probe not in ("delete", "recheck"))
-    return health is Outcome.NOT_PROBED or signals.is_unmeasured(last)
+    return health is Outcome.NOT_PROBED or http_hints.is_unmeasured(last)
 
 
 def _is_untried(seen: Observation, finding: Finding, rule: Rule, health: Outcome | None) -> bool:

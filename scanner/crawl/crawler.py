@@ -10,18 +10,17 @@ from functools import partial
 
 import trio
 
-from checks import signals
-from checks.access import Access
-from checks.harm import is_error
-from checks.observe import Observation
+from checks.access import http_hints
+from checks.access.classify import Access
+from checks.observation.harm import is_error
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Exchange, Fault, Transcript
 from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
-from checks.transcript import Depth, Exchange, Fault, Transcript
-from scanner.baseline import Outcome
-from scanner.crawl.doubts import Pending
+from scanner.crawl.diagnosis.doubts import Pending
+from scanner.crawl.diagnosis.halts import Halts, suspect_probes
+from scanner.crawl.diagnosis.inquiry import Inquiry
 from scanner.crawl.governor import Governor, Progress
-from scanner.crawl.halts import Halts, suspect_probes
-from scanner.crawl.inquiry import Inquiry
 from scanner.crawl.jobs import Due, Job, JobQueue
 from scanner.crawl.journal import Journal
 from scanner.crawl.overwork import StepLimit
@@ -29,9 +28,10 @@ from scanner.crawl.tally import Tally
 from scanner.formats.listings import Target
 from scanner.formats.manifest import now
 from scanner.formats.visits import Visit
+from scanner.net.channels.http import HttpChannel
 from scanner.net.failure import Outage
-from scanner.net.http_channel import HttpChannel
 from scanner.net.network import Network
+from scanner.scan.baseline import Outcome
 from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 
 log = logging.getLogger(__name__)
@@ -265,7 +265,7 @@ class Crawler:
         if job.last_good is None or job.bad_in_all > MAX_BAD_VISITS:
             return False
         reply = await self._inquiry.witnesses.repeat(job.last_good)
-        return reply is not None and not signals.is_unmeasured(reply)
+        return reply is not None and not http_hints.is_unmeasured(reply)
 
     def _postponed(self, due: Due, since: float) -> Due:
         return replace(due, not_before=since + self._network.conduct.timeout / 2)
@@ -351,7 +351,9 @@ def _with_later_errors(first: Transcript, later: Observation) -> Transcript:
 
 def _ended_badly(seen: Observation) -> bool:
     probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in ("delete", "as")]
-    return seen.reason == "timeout" or any(signals.is_throttled(e) or signals.asks_for_a_pause(e) for e in probes[-1:])
+    return seen.reason == "timeout" or any(
+        http_hints.is_throttled(e) or http_hints.asks_for_a_pause(e) for e in probes[-1:]
+    )
 
 
 def _deserves_later_try(seen: Observation) -> bool:
@@ -361,5 +363,5 @@ def _deserves_later_try(seen: Observation) -> bool:
     if seen.is_open and (seen.harm or (not seen.is_modern and seen.era_is_in_doubt)):
         return True
     last: list[Exchange] = [exchange for probe in _DECISIVE if (exchange := seen.last(probe))]
-    hiccups = [e for e in last if signals.is_broken(e) and e.fault is not Fault.TOO_LARGE]
+    hiccups = [e for e in last if http_hints.is_broken(e) and e.fault is not Fault.TOO_LARGE]
     return seen.is_open and (_ended_badly(seen) or (seen.is_modern and bool(hiccups)))

@@ -8,7 +8,7 @@ from itertools import count
 
 from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
-from scanner.net.gate import HOSTS_AT_ONCE_IN_A_DOMAIN
+from scanner.net.conduct.gate import HOSTS_AT_ONCE_IN_A_DOMAIN
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from checks.observe import Observation
+from checks.observation.observe import Observation
 
 
 @dataclass

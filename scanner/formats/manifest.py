@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from checks.errors import RollcallError
-from checks.transcript import Depth
+from checks.observation.transcript import Depth
 from scanner.formats.migrations import current_manifest
 from scanner.formats.version import FORMAT_VERSION
 

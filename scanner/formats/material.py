@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from checks.cached import cached_property
-from checks.grade import Verdict
-from checks.observe import Observation
-from checks.rule import Rule
-from checks.tools import Definition
+from checks.judging.grade import Verdict
+from checks.judging.rule import Rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Exchange
+from checks.tools.definition import Definition
 from checks.traits import Trait, traits_of
-from checks.transcript import Exchange
+from checks.util.cached import cached_property
 from scanner.formats.listings import Entry, Listing
 from scanner.formats.visits import Visit
 

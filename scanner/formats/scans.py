@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from checks.errors import RollcallError
-from checks.revisions import HEADLINE
+from checks.protocol.revisions import HEADLINE
 from scanner.formats import records
 from scanner.formats.files import checksum
 from scanner.formats.folder import ScanFolder

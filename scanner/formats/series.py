@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from checks.digests import text_hash
 from checks.parse.url import parse_url
+from checks.tools.digests import text_hash
 
 OFFICIAL_SERIES = "official"
 HISTORY_CACHE = ".history"  # a folder beside the scans, with private data worked out from them. It may be deleted

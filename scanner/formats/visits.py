@@ -5,9 +5,9 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from checks.observation.transcript import Depth, Exchange, Fault, Peer, RedirectHop, Transcript, Transport
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
-from checks.transcript import Depth, Exchange, Fault, Peer, RedirectHop, Transcript, Transport
 from scanner.formats.listings import Target
 from scanner.formats.migrations import current_visit
 from scanner.formats.version import FORMAT_VERSION

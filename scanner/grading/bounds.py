@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-from checks.observe import Observation
-from checks.rule import Rule
+from checks.judging.rule import Rule
+from checks.observation.observe import Observation
 from scanner.formats.listings import Target
 
 # Of processor time for an endpoint, so that a busy machine costs no verdict. An own rule may also wait, so it gets

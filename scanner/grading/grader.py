@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from checks.errors import RollcallError
-from scanner.baseline import Outcome
 from scanner.formats.folder import ScanFolder
 from scanner.grading import bounds
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.workers import Crew, Pool
+from scanner.scan.baseline import Outcome
 
 
 class WorkerDied(RollcallError):

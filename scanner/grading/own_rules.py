@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from checks.errors import RollcallError
-from checks.grade import Finding, Outcome, judge
-from checks.observe import Observation
-from checks.rule import Rule
-from checks.transcript import Depth
+from checks.judging.grade import Finding, Outcome, judge
+from checks.judging.rule import Rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth
 from scanner.check.selection import load_house_rules, with_catalogue
 from scanner.formats.files import checksum
 

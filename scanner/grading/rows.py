@@ -5,19 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from checks.grade import Watch, grade
-from checks.memo import Memo
-from checks.observe import Observation
+from checks.judging.grade import Watch, grade
+from checks.judging.rule import Rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Transcript
 from checks.parse.rpc import Reply, parse_body
-from checks.rule import Rule
-from checks.tools import Definition, shared_definition
-from checks.transcript import Transcript
+from checks.tools.definition import Definition, shared_definition
+from checks.util.memo import Memo
 from scanner.formats.material import GradedVisit
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.tables.verdicts import findings
 from scanner.formats.visits import Visit
 from scanner.grading.own_rules import own_findings
-from scanner.secrets import Scrubber, query_values
+from scanner.settings.secrets import Scrubber, query_values
 
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 
 import trio
 
-from checks import signals, signatures
+from checks.access import http_hints, intermediaries
 from checks.limits import MAX_PAGE_BYTES, MAX_REDIRECTS
+from checks.observation.transcript import Exchange, Fault, Peer, RedirectHop, Until
 from checks.parse.url import Url
-from checks.transcript import Exchange, Fault, Peer, RedirectHop, Until
-from scanner.net import dial
-from scanner.net.body import LINGER_SECONDS, Body
-from scanner.net.connection import Connection
+from scanner.net.channels.identity import Identity
+from scanner.net.conduct.gate import Gate, retry_after
+from scanner.net.conduct.hosts import Host
+from scanner.net.conduct.robots import Robots
 from scanner.net.failure import Failure, LocalTrouble
-from scanner.net.gate import Gate, retry_after
-from scanner.net.hosts import Host
-from scanner.net.identity import Identity
 from scanner.net.network import Network
-from scanner.net.robots import Robots
+from scanner.net.transport import dial
+from scanner.net.transport.body import LINGER_SECONDS, Body
+from scanner.net.transport.connection import Connection
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _KEPT_BYTES_OF_OVERSIZE = 1_024
@@ -117,7 +117,7 @@ class Client:
             location = incoming.headers.get("location")
             if incoming.status not in _REDIRECTS or location is None:
                 return
-            if (incoming.status == 303 and out.verb != "GET") or signatures.leads_to_a_wall(url, location):
+            if (incoming.status == 303 and out.verb != "GET") or intermediaries.leads_to_a_wall(url, location):
                 return
             incoming.url = self._redirected(incoming, location)
             incoming.redirects.append(str(incoming.url))
@@ -274,14 +274,14 @@ class Client:
     @staticmethod
     def _set_pace(incoming: Incoming, gate: Gate) -> None:
         """Slow down if the reply asks for it. The pause must be in place before the gate opens for anyone else."""
-        if incoming.status in (403, 429, 503) or signals.may_throttle(incoming.body):
+        if incoming.status in (403, 429, 503) or http_hints.may_throttle(incoming.body):
             reply = Exchange("", status=incoming.status, headers=incoming.headers, body=incoming.body)
             pause = retry_after(incoming.headers.get("retry-after"))
-            incoming.throttled = signals.is_throttled(reply)
+            incoming.throttled = http_hints.is_throttled(reply)
             if incoming.throttled:
                 gate.throttle(pause)
                 return
-            if signals.asks_for_a_pause(reply):
+            if http_hints.asks_for_a_pause(reply):
                 gate.pause(pause)
             if reply.status == 503 and reply.response is None and reply.signature is None:
                 incoming.is_worth_repeating = gate.pause_for_503(pause)

@@ -2,7 +2,7 @@
 
 import errno
 
-from checks.transcript import Fault
+from checks.observation.transcript import Fault
 
 # Out of descriptors, buffers, memory or local ports.
 EXHAUSTED = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL})

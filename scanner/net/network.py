@@ -10,19 +10,19 @@ from functools import cached_property, partial
 import httpx
 import trio
 
+from checks.observation.transcript import Fault, Peer
 from checks.parse.url import Url, parse_url
-from checks.transcript import Fault, Peer
 from checks.version import NAME, VERSION
-from scanner.net import dial, tls
-from scanner.net.addresses import REQUESTS_TO_AN_ADDRESS, Addresses
-from scanner.net.connection import Connection
-from scanner.net.documents import SharedDocuments
+from scanner.net.channels.documents import SharedDocuments
+from scanner.net.conduct.addresses import REQUESTS_TO_AN_ADDRESS, Addresses
+from scanner.net.conduct.guard import Address, Guard
+from scanner.net.conduct.hosts import Hosts
+from scanner.net.conduct.right_of_way import RightOfWay
 from scanner.net.failure import Failure, LocalTrouble, Outage
-from scanner.net.guard import Address, Guard
-from scanner.net.hosts import Hosts
-from scanner.net.link import Link
-from scanner.net.resolver import Resolver
-from scanner.net.right_of_way import RightOfWay
+from scanner.net.transport import dial, tls
+from scanner.net.transport.connection import Connection
+from scanner.net.transport.link import Link
+from scanner.net.transport.resolver import Resolver
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from checks.parse.url import parse_url
-from checks.text import quote
+from checks.util.text import quote
 from scanner.formats.listings import endpoint_id
-from scanner.net.guard import Exclusions
+from scanner.net.conduct.guard import Exclusions
 from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, Selector, as_network, readings
-from scanner.secrets import without_query
+from scanner.settings.secrets import without_query
 from scanner.sources.saved import column_name, complaint, read_rows
 
 log = logging.getLogger(__name__)

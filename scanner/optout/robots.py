@@ -8,7 +8,7 @@ from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.scans import Scan
 from scanner.formats.visits import from_record, opt_out_of
-from scanner.net.robots import Robots
+from scanner.net.conduct.robots import Robots
 
 Disallows = Callable[[Url], bool]
 

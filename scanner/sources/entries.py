@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from checks.parse.jsontext import Json, as_list, as_object, as_text
-from checks.text import quote
+from checks.util.text import quote
 from scanner.formats.listings import Entry, Package, Remote
 from scanner.sources.credentials import MASK
 

@@ -11,9 +11,9 @@ import msgspec
 
 from checks.errors import RollcallError
 from checks.parse.jsontext import Json, as_object
-from checks.text import quote
+from checks.util.text import quote
 from scanner.formats.listings import Entry, Remote
-from scanner.secrets import without_query
+from scanner.settings.secrets import without_query
 from scanner.sources.client_config import configured_servers
 from scanner.sources.credentials import is_secret_field
 from scanner.sources.entries import (

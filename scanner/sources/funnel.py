@@ -8,7 +8,7 @@ from typing import Any
 
 from checks.parse.url import Url, parse_url
 from scanner.formats.listings import Entry, Listing, Target, claim_rank, endpoint_id, publisher_of
-from scanner.net.guard import Guard, as_address, domain_of
+from scanner.net.conduct.guard import Guard, as_address, domain_of
 from scanner.sources.credentials import has_placeholder, without_credentials
 
 EXCLUSIONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")

@@ -9,10 +9,10 @@ import trio
 
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
-from scanner.net.gate import Gate, retry_after
-from scanner.net.guard import as_address
+from scanner.net.conduct.gate import Gate, retry_after
+from scanner.net.conduct.guard import as_address
 from scanner.net.network import Conduct
-from scanner.secrets import without_query
+from scanner.settings.secrets import without_query
 
 PAGE_SIZE = 100
 PAGE_SECONDS = 60.0  # pages have taken 24 s for a whole walk

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from checks.spec import META
+from checks.protocol.spec import META
 
 GONE = "(gone)"  # as an edit's value: the member is removed
 VALUES = [GONE] * 4 + [None] * 4 + [True, False, 0, 1, 2, -1, 1.5, 5.0, "", "x", "true", "7", "object", "private"]

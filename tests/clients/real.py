@@ -25,16 +25,16 @@ import trio
 from checks.clients import CLIENTS, judge_clients
 from checks.clients.causes import SCANNER_ERROR
 from checks.clients.sdks import SDKS
-from checks.listing import TOOLS
-from checks.observe import Observation
+from checks.observation.observe import Observation
+from checks.observation.paged_list import TOOLS
+from checks.observation.transcript import Transcript, Transport
 from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
-from checks.transcript import Transcript, Transport
 from mcp_rollcall.demo.site import Site, as_page
-from scanner.net.guard import Guard
-from scanner.net.http_channel import HttpChannel
+from scanner.net.channels.http import HttpChannel
+from scanner.net.channels.stdio import StdioChannel
+from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct, Network
-from scanner.net.stdio_channel import StdioChannel
 from scanner.visit import follow_plan
 from tests.clients.servers import recorded_cases, variations
 from tests.support import LOOPBACK, ROOT

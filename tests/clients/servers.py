@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from checks.transcript import Depth
+from checks.observation.transcript import Depth
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.methods import Methods

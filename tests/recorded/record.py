@@ -9,8 +9,8 @@ from unittest import mock
 
 import httpx
 
+from checks.observation.transcript import Depth, Transport
 from checks.parse.url import parse_url
-from checks.transcript import Depth, Transport
 from mcp_rollcall.demo.site import Site
 from scanner.check import run
 from tests.recorded import replay

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from checks.probes import FOREIGN_HOST, FOREIGN_ORIGIN
+from checks.plan.probes import FOREIGN_HOST, FOREIGN_ORIGIN
 from mcp_rollcall.demo.site import Response
 
 FOLDER = Path(__file__).parent / "replies"

@@ -11,7 +11,7 @@ from importlib.resources import files
 from string import Template
 
 from checks.clients.sdks import SDKS
-from checks.features import OFFICIAL_EXTENSIONS
+from checks.observation.features import OFFICIAL_EXTENSIONS
 
 _ENTRY = re.compile(r"((?:--.*\n)+?)(?:-- summary: (\d)\n)?(CREATE (?:MACRO|VIEW) main\.(.+?) AS\s((?s:.+)))")
 _VALUES = {

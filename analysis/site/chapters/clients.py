@@ -12,8 +12,8 @@ from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import count, interval, listed, mid_sentence, number, of, percent, share
 from checks.clients.causes import CAUSES
-from checks.revisions import HEADLINE
-from checks.text import printable
+from checks.protocol.revisions import HEADLINE
+from checks.util.text import printable
 
 PATH = "clients.html"
 FIGURES = {"client_reach", "client_causes", "client_readiness", "client_steps", "client_trend"}

@@ -13,7 +13,7 @@ from analysis.site.labels import feature_label, label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import day, listed, mid_sentence, number, share
-from checks.features import FEATURES
+from checks.observation.features import FEATURES
 
 _CATALOGUE = {feature.id: feature for feature in FEATURES}
 _OBSERVED = "Endpoints on which the feature could be observed."

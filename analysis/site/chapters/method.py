@@ -10,7 +10,7 @@ from analysis.site.method import method
 from analysis.site.parts import Page, Section
 from analysis.site.results import Results, where
 from analysis.site.words import count, day, share
-from checks.revisions import REVISIONS
+from checks.protocol.revisions import REVISIONS
 
 _LIMITS = (
     "Only listed servers with a URL are seen. Private servers, and packages that run on a user's own machine, are not.",

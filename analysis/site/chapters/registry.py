@@ -12,7 +12,7 @@ from analysis.site.labels import DISTRIBUTIONS, label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import are, count, interval, mid_sentence, number, percent, share
-from checks.access import REASONS
+from checks.access.classify import REASONS
 
 JULY_SCAN = "https://github.com/Roee-Tsur/mcp-spec-check"
 

@@ -9,9 +9,9 @@ from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.prose import rule_path
 from analysis.site.results import Results, Row, where
 from analysis.site.words import count, listed, mid_sentence, number, of, percent, share
-from checks.catalogue import CATALOGUE
-from checks.rule import Rule
-from checks.transcript import Depth
+from checks.judging.catalogue import CATALOGUE
+from checks.judging.rule import Rule
+from checks.observation.transcript import Depth
 
 RULES = {rule.id: rule for rule in CATALOGUE}
 

@@ -3,13 +3,13 @@
 from datetime import datetime
 from statistics import median
 
-from checks.digests import digest_of, list_hash, text_hash
-from checks.facts import describe, instructions_of, is_whole, stored_text
-from checks.features import OFFICIAL_EXTENSIONS
-from checks.listing import PROMPTS, TOOLS
-from checks.outline import structure_of
+from checks.observation.facts import describe, instructions_of, is_whole, stored_text
+from checks.observation.features import OFFICIAL_EXTENSIONS
+from checks.observation.paged_list import PROMPTS, TOOLS
+from checks.observation.transcript import Peer
 from checks.parse.url import parse_url
-from checks.transcript import Peer
+from checks.tools.digests import digest_of, list_hash, text_hash
+from checks.tools.outline import structure_of
 from scanner.formats.material import GradedVisit
 from scanner.formats.table import (
     BLANK,

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from checks.features import FEATURES
+from checks.observation.features import FEATURES
 from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, DAY, ENDPOINT_ID, FLAG, TEXT, Column, Rows, among, scan_table, visit_table
 

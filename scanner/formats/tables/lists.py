@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from checks.digests import digest_of, text_hash, tool_id
-from checks.facts import stored_text
-from checks.listing import PROMPTS, RESOURCES, TEMPLATES, ListKind
-from checks.outline import HINTS, structure_of
+from checks.observation.facts import stored_text
+from checks.observation.paged_list import PROMPTS, RESOURCES, TEMPLATES, ListKind
 from checks.parse.jsontext import Json, as_list, as_object, as_text
-from checks.text import storable
-from checks.tools import Definition
+from checks.tools.definition import Definition
+from checks.tools.digests import digest_of, text_hash, tool_id
+from checks.tools.outline import HINTS, structure_of
+from checks.util.text import storable
 from scanner.formats.material import GradedVisit
 from scanner.formats.table import (
     BLANK,

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from checks.facts import stored_text
-from checks.text import storable
+from checks.observation.facts import stored_text
+from checks.util.text import storable
 from scanner.formats.listings import Entry, Listing, endpoint_id, publisher_of
 from scanner.formats.material import Listed
 from scanner.formats.table import (

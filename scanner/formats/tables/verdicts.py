@@ -1,7 +1,7 @@
 """Findings, readiness, and the rules behind them."""
 
-from checks.catalogue import CATALOGUE
-from checks.text import storable
+from checks.judging.catalogue import CATALOGUE
+from checks.util.text import storable
 from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, TEXTS, Column, Rows, among, scan_table, visit_table
 

@@ -1,0 +1,1 @@
+"""What a rule is, and how the rules are applied to an observation."""

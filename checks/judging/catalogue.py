@@ -1,0 +1,28 @@
+"""Every built-in rule, in the order in which findings are listed."""
+
+from checks.judging.rule import Rule, rules_in
+from checks.rules import (
+    authorization,
+    caching,
+    calls,
+    discovery,
+    features,
+    headers,
+    health,
+    issuer,
+    legacy,
+    lists,
+    messages,
+    meta,
+    notifications,
+    origin,
+    prompts,
+    streams,
+    tools,
+)
+
+_MODULES = (
+    *(discovery, meta, headers, messages, streams, notifications, origin, lists, caching),
+    *(tools, calls, features, prompts, legacy, authorization, issuer, health),
+)
+CATALOGUE: tuple[Rule, ...] = tuple(rule for module in _MODULES for rule in rules_in(vars(module)))

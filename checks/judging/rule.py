@@ -1,0 +1,135 @@
+"""What a rule is, and the decorator that makes one."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Exchange, Transport
+from checks.plan.probes import ANY, PROBES, Probe
+from checks.protocol.clauses import clause_url
+from checks.protocol.revisions import HEADLINE, NEWEST, R2024_11, R2025_03, REVISIONS
+
+
+class Level(StrEnum):
+    MUST = "must"
+    SHOULD = "should"
+    PRACTICE = "practice"
+    READINESS = "readiness"
+
+
+MUST, SHOULD, PRACTICE, READINESS = Level.MUST, Level.SHOULD, Level.PRACTICE, Level.READINESS
+
+STREAMABLE = (Transport.STREAMABLE_HTTP,)
+HTTP = (Transport.STREAMABLE_HTTP, Transport.HTTP_SSE)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A breach, with the exchange that shows it. One is enough to fail the rule."""
+
+    exchange: Exchange | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason why the rule cannot be said to pass. It is inconclusive unless there is also a Problem."""
+
+    exchange: Exchange | None
+    message: str
+
+
+Notes = Iterable[Problem | Doubt]
+Test = Callable[[Observation], Notes]
+Condition = Callable[[Observation], object]
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    level: Level
+    meaning: str
+    fix: str
+    url: str
+    since: str
+    until: str | None  # None while it is in force
+    levels: Mapping[str, Level]  # by revision; one that is missing is out of scope
+    unclaimed: Level | None  # the level for a server whose revision is not known
+    transports: Collection[Transport] | None
+    probes: tuple[str, ...]
+    own_probes: tuple[Probe, ...]
+    depth: Depth  # the shallowest that can feed it
+    when: Condition | None
+    test: Test
+    public: bool  # whether an export may hold its findings
+    clause: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.id.partition(".")[0]
+
+    def level_for(self, revision: str | None) -> Level | None:
+        """None if the rule is out of scope for a server of that revision."""
+        return self.levels.get(self._governing(revision)) if revision else self.unclaimed
+
+    def url_for(self, revision: str | None) -> str:
+        """The clause in the text that a server of that revision is judged by, or is asked to be ready for."""
+        level = self.level_for(revision)
+        if level is Level.READINESS:
+            return clause_url(self.clause, max(HEADLINE, self.since))
+        return clause_url(self.clause, self._governing(revision)) if revision and level else self.url
+
+    def _governing(self, revision: str) -> str:
+        """Whatever version it agreed on, a server owes the rules of the transport that it was seen to use."""
+        return max(revision, R2025_03) if self.transports == STREAMABLE else revision
+
+
+def rule(
+    id: str,
+    level: Level,
+    *,
+    fix: str,
+    spec: str = "",
+    since: str = R2024_11,
+    until: str | None = None,
+    earlier: Level | None = None,
+    unclaimed: Level | None = None,
+    transports: Collection[Transport] | None = None,
+    probes: Sequence[str | Probe] = (ANY,),
+    when: Condition | None = None,
+    public: bool = False,
+) -> Callable[[Test], Rule]:
+    """Make a rule of a function that yields a Problem for each breach. Its docstring is its meaning.
+
+    `level` holds from revision `since` to `until`, or to every later one, and `earlier` before that. With
+    `unclaimed`, the rule also applies to an endpoint of no known revision. `when` narrows it to the servers that
+    it is about. Only a built-in rule can be `public`.
+    """
+    if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9.-]+", id):
+        raise ValueError(f"a rule id looks like group.short-name, not {id!r}")
+    if since not in REVISIONS or (until or NEWEST) not in REVISIONS:
+        raise ValueError(f"{id}: since and until must be among {', '.join(REVISIONS)}")
+    own = tuple(probe for probe in probes if isinstance(probe, Probe))
+    names = tuple(probe.name if isinstance(probe, Probe) else probe for probe in probes)
+    if unknown := [name for name in probes if isinstance(name, str) and name != ANY and name not in PROBES]:
+        raise ValueError(f"{id}: there is no probe named {unknown[0]!r}")
+    depths = [Depth.QUICK if name == ANY else PROBES.get(name, (Depth.FULL,))[0] for name in names]
+    depth = next((depth for depth in Depth if depth in depths), Depth.QUICK)
+    levels = {r: Level(level) for r in REVISIONS if since <= r <= (until or NEWEST)}
+    levels = {r: earlier for r in REVISIONS if r < since and earlier} | levels
+
+    def make(test: Test) -> Rule:
+        meaning = " ".join((test.__doc__ or id).split())
+        url = clause_url(spec, NEWEST if level is READINESS else until or NEWEST)
+        return Rule(
+            id, Level(level), meaning, fix, url, since, until, levels, unclaimed, transports, names, own, depth, when,
+            test, public, spec,
+        )  # fmt: skip
+
+    return make
+
+
+def rules_in(namespace: Mapping[str, object]) -> list[Rule]:
+    return [value for value in namespace.values() if isinstance(value, Rule)]

@@ -1,0 +1,1 @@
+"""What the MCP specification says: its revisions, constants, clauses and message shapes."""

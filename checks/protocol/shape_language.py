@@ -1,0 +1,164 @@
+"""A small language for the shapes of messages, in which each field says in which revisions it exists."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from checks.util.text import quote
+
+
+class Flaw(NamedTuple):
+    complaint: str
+    path: str = ""
+
+    def under(self, step: str) -> "Flaw":
+        return Flaw(self.complaint, step + self.path)
+
+    def __str__(self) -> str:
+        return f"{self.path.removeprefix('.')} {self.complaint}".lstrip()
+
+
+Check = Callable[[Any], Flaw | None]
+
+
+class Shape:
+    def compile(self, revision: str) -> Check:
+        raise NotImplementedError
+
+
+@cache
+def _compiled(shape: Shape, revision: str) -> Check:
+    return shape.compile(revision)
+
+
+def flaw_in(value: object, shape: Shape, revision: str) -> Flaw | None:
+    """The first place where a value departs from its shape in that revision."""
+    return _compiled(shape, revision)(value)
+
+
+def _is_not(value: object, what: str) -> Flaw:
+    return Flaw(f"is {quote(value, 60)}, not {what}")
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Shape):
+    what: str
+    accepts: Callable[[Any], object]
+
+    def compile(self, revision: str) -> Check:
+        accepts = self.accepts
+        return lambda value: None if accepts(value) else _is_not(value, self.what)
+
+
+@dataclass(frozen=True, eq=False)
+class OfType(Shape):
+    """The commonest leaf. A record or an array tests it in place, which saves two calls for each member."""
+
+    what: str
+    type: type
+
+    def compile(self, revision: str) -> Check:
+        return lambda value: None if isinstance(value, self.type) else _is_not(value, self.what)
+
+
+def one_of(*words: str) -> Leaf:
+    return Leaf(" or ".join(map(quote, words)), words.__contains__)
+
+
+@dataclass(frozen=True, eq=False)
+class Each(Shape):
+    """An array, or with `keyed` an object, whose members all have one shape."""
+
+    member: Shape
+    keyed: bool = False
+
+    def compile(self, revision: str) -> Check:
+        check_member = _compiled(self.member, revision)
+        plain = self.member.type if isinstance(self.member, OfType) else None
+        kind, what = (dict, "an object") if self.keyed else (list, "an array")
+
+        def check(value: Any) -> Flaw | None:
+            if not isinstance(value, kind):
+                return _is_not(value, what)
+            for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+                if type(member) is not plain and (flaw := check_member(member)):
+                    return flaw.under(f"[{quote(key, 60)}]")
+            return None
+
+        return check
+
+
+@dataclass(frozen=True, eq=False)
+class During(Shape):
+    """Outside these revisions a field is an extra, which may hold anything, and a variant does not exist."""
+
+    shape: Shape
+    since: str = ""
+    until: str | None = None
+
+    def at(self, revision: str) -> Shape | None:
+        return self.shape if self.since <= revision <= (self.until or revision) else None
+
+
+def _in_force(members: Mapping[str, Shape], revision: str) -> dict[str, Shape]:
+    shapes = {key: shape.at(revision) if isinstance(shape, During) else shape for key, shape in members.items()}
+    return {key: shape for key, shape in shapes.items() if shape}
+
+
+@dataclass(frozen=True, eq=False)
+class Record(Shape):
+    """An object. A key that ends in ! is required, and keys that are not named are free."""
+
+    fields: Mapping[str, Shape]
+
+    def compile(self, revision: str) -> Check:
+        marked = _in_force(self.fields, revision)
+        checks = {key.removesuffix("!"): _compiled(shape, revision) for key, shape in marked.items()}
+        plain = {key.removesuffix("!"): shape.type for key, shape in marked.items() if isinstance(shape, OfType)}
+        required = [key.removesuffix("!") for key in marked if key.endswith("!")]
+
+        def check(value: Any) -> Flaw | None:
+            if not isinstance(value, dict):
+                return _is_not(value, "an object")
+            for key in required:
+                if key not in value:
+                    return Flaw("is missing", f".{key}")
+            for key, member in value.items():
+                if key in checks and type(member) is not plain.get(key) and (flaw := checks[key](member)):
+                    return flaw.under(f".{key}")
+            return None
+
+        return check
+
+
+@dataclass(frozen=True, eq=False)
+class Tagged(Shape):
+    """One of several records, told apart by the value of one key."""
+
+    tag: str
+    variants: Mapping[str, Shape]
+
+    def compile(self, revision: str) -> Check:
+        checks = {key: _compiled(shape, revision) for key, shape in _in_force(self.variants, revision).items()}
+        check_tag = Record({f"{self.tag}!": one_of(*checks)}).compile(revision)
+        return lambda value: check_tag(value) or checks[value[self.tag]](value)
+
+
+@dataclass(frozen=True, eq=False)
+class Either(Shape):
+    """One of two shapes. If neither fits, the complaint is that of the one which `prefers_first` picks."""
+
+    first: Shape
+    second: Shape
+    prefers_first: Callable[[Any], object]
+
+    def compile(self, revision: str) -> Check:
+        first, second = _compiled(self.first, revision), _compiled(self.second, revision)
+
+        def check(value: Any) -> Flaw | None:
+            likely, other = (first, second) if self.prefers_first(value) else (second, first)
+            flaw = likely(value)
+            return flaw if flaw and other(value) else None
+
+        return check

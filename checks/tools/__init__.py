@@ -1,0 +1,1 @@
+"""Tool definitions: their validity, their structure and their hashes."""

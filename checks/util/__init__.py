@@ -1,0 +1,1 @@
+"""Small helpers for caching and for text from servers."""

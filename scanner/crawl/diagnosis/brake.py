@@ -1,0 +1,98 @@
+"""Notice when many unrelated hosts turn us away: then it is we who are unwelcome, and not they who are closed.
+
+Refusals bunch for harmless reasons: throttled visits end late, and like servers are neighbours in a listing. So a
+surge decides nothing. It only calls for a poll of the whole list.
+"""
+
+import random
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterable
+
+from checks.access.classify import Access
+from scanner.formats.listings import Target
+from scanner.scan.baseline import Outcome
+
+# A third. Of the endpoints in the July 2026 public scan, at most 6% refused with no sign of OAuth.
+MIN_REFUSING, SAMPLE_SIZE = 12, 36
+LARGEST_SHARE_LOST = 0.1  # of the owners that answered the last scan
+LIKELY_CAUSE = "an edge network or a filter on our own side may be blocking this address"
+
+
+class Brake:
+    """Counts refusals by owner, so that neither one publisher's many domains nor one gateway's tenants add up."""
+
+    def __init__(self, targets: Collection[Target], last_scan: Collection[Outcome] = ()) -> None:
+        self._targets, self._owners = targets, _owners_by_domain(targets)
+        self._answered_before = {each.endpoint_id for each in last_scan if each.is_answering}
+        self._refused_before = {each.endpoint_id for each in last_scan if each.access == Access.BLOCKED}
+        self._owners_before = len({self._owners[t.domain] for t in targets if t.endpoint_id in self._answered_before})
+        self._refuses: dict[str, bool] = {}  # by endpoint id, for each that was visited
+        self._recent: OrderedDict[str, bool] = OrderedDict()  # whether each of the latest domains refused
+        self._lost: dict[Target, str] = {}  # the owners of endpoints that answered the last scan and block this one
+
+    def note(self, target: Target, *, is_turned_away: bool) -> None:
+        """Record a visit. An endpoint that refused the last scan too says nothing of this one."""
+        is_news = is_turned_away and target.endpoint_id not in self._refused_before
+        is_first_visit = target.endpoint_id not in self._refuses
+        self._refuses[target.endpoint_id] = is_news
+        if is_first_visit:
+            self._recent[target.domain] = is_news
+            self._recent.move_to_end(target.domain)
+            if len(self._recent) > SAMPLE_SIZE:
+                self._recent.popitem(last=False)
+
+    def note_blocked(self, target: Target) -> None:
+        """Record that an endpoint's last try ended as `blocked`."""
+        if target.endpoint_id in self._answered_before:
+            self._lost[target] = self._owners[target.domain]
+
+    def refuses(self, target: Target) -> bool | None:
+        """Whether its latest visit counts as a refusal; None if it has had none."""
+        return self._refuses.get(target.endpoint_id)
+
+    def may_yet_count(self, target: Target) -> bool:
+        """Whether its refusal may still turn out to be part of a ban."""
+        return target.domain in self._recent or target in self._lost
+
+    def forget(self, target: Target) -> None:
+        """Take back a visit that is to be repeated."""
+        self._refuses.pop(target.endpoint_id, None)
+        self._recent.pop(target.domain, None)
+        self._lost.pop(target, None)
+
+    def end_surge(self) -> None:
+        self._recent.clear()
+
+    @property
+    def has_surge(self) -> bool:
+        return len({self._owners[domain] for domain, refused in self._recent.items() if refused}) >= MIN_REFUSING
+
+    @property
+    def losses(self) -> str | None:
+        """Why the crawl must stop, if too many of those who answered the last scan block this one."""
+        needed = max(MIN_REFUSING, LARGEST_SHARE_LOST * self._owners_before)
+        if len(self._lost) < needed or (lost := len(set(self._lost.values()))) < needed:
+            return None
+        return (
+            f"{lost} of the {self._owners_before} owners that answered the last scan have banned or throttled us: "
+            + LIKELY_CAUSE
+        )
+
+    def draw(self) -> list[Target]:
+        """One endpoint of each owner, in random order. One that was visited is preferred, since it may cost nothing."""
+        drawn: dict[str, Target] = {}
+        for target in random.sample(list(self._targets), len(self._targets)):
+            owner = self._owners[target.domain]
+            if owner not in drawn or (self.refuses(drawn[owner]) is None and self.refuses(target) is not None):
+                drawn[owner] = target
+        return random.sample(list(drawn.values()), len(drawn))
+
+
+def _owners_by_domain(targets: Iterable[Target]) -> dict[str, str]:
+    """Each domain's publisher. In a list that is mostly one publisher's, that name tells nobody apart."""
+    publishers = {target.domain: target.publisher for target in targets}
+    sizes = Counter(publishers.values())
+    return {
+        domain: publisher if publisher and sizes[publisher] <= len(publishers) / 2 else domain
+        for domain, publisher in publishers.items()
+    }

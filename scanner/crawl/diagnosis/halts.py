@@ -1,0 +1,53 @@
+"""Stop sending a probe that unrelated servers fail after."""
+
+import logging
+from collections import defaultdict
+
+from checks.observation.harm import Harm
+from checks.plan.probes import ORDINARY
+from scanner.formats.listings import Target
+
+log = logging.getLogger(__name__)
+
+_READINESS_PROBES = ("method-mismatch", "prompts", "resources")  # a modern server gets discover whatever happens
+MIN_DOMAINS = 3
+MIN_SHARE = 1 / 3  # of all domains that failed: an outage of a platform catches its visits at any probe
+WATCHED_SHARE, WATCHED_ENDPOINTS = 0.05, 100  # whichever is more
+
+
+def suspect_probes(harm: Harm) -> list[str]:
+    """Those of a harm's suspects that a visit can do without."""
+    return [exchange.probe for exchange in harm.suspects if exchange.probe not in ORDINARY]
+
+
+class Halts:
+    def __init__(self, endpoints: int) -> None:
+        self._watched_share = max(WATCHED_SHARE, WATCHED_ENDPOINTS / max(endpoints, 1))
+        self.reasons: dict[str, str] = {}  # by probe. Visits under way see it grow
+        self._failed_domains: set[str] = set()
+        self._domains_after: dict[str, set[str]] = defaultdict(set)
+
+    def watches_delete(self, target: Target) -> bool:
+        """Whether to see if this server outlives DELETE. That costs a request, so it is a sample until one has not."""
+        is_drawn = int(target.endpoint_id[:8], 16) < self._watched_share * 16**8
+        return is_drawn or "delete" in self._domains_after
+
+    def note(self, target: Target, harm: Harm) -> None:
+        if not harm.was_steady:  # a flaky server fails anywhere
+            return
+        self._failed_domains.add(target.domain)
+        for probe in suspect_probes(harm):
+            domains = self._domains_after[probe]
+            domains.add(target.domain)
+            if probe not in self.reasons and len(domains) >= max(MIN_DOMAINS, MIN_SHARE * len(self._failed_domains)):
+                self.reasons[probe] = f"servers in {len(domains)} domains gave only errors after it"
+                log.warning("The probe %s is no longer sent, because %s; see `audit`.", probe, self.reasons[probe])
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the scan's readiness figures cannot be believed."""
+        return [
+            f"the probe {probe}, which readiness needs, was halted because {why}"
+            for probe, why in self.reasons.items()
+            if probe in _READINESS_PROBES
+        ]

@@ -1,0 +1,1 @@
+"""Carry a plan's requests over HTTP or to a child process."""

@@ -1,0 +1,275 @@
+"""A plan's requests over HTTP: Streamable HTTP, HTTP+SSE and metadata documents."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import trio
+
+from checks.access import hello, http_hints
+from checks.observation.transcript import Exchange, Fault, Request, Transport, Until
+from checks.parse.jsontext import Json
+from checks.parse.rpc import parse_body
+from checks.parse.sse import EventParser, whole_events
+from checks.parse.url import Url, parse_url
+from checks.plan.dialogue import Scope, session_headers
+from checks.plan.fragile import FRAGILE
+from checks.plan.probes import INVENTED
+from checks.protocol.spec import SESSION_HEADER, VERSION_HEADER
+from scanner.net.channels.identity import Identity
+from scanner.net.channels.relay import Relay
+from scanner.net.channels.resume import AnswerStream, can_be_sent
+from scanner.net.client import Client, Incoming, Outgoing
+from scanner.net.conduct.permit import demand_permit
+from scanner.net.failure import Failure
+from scanner.net.network import Network
+from scanner.net.transport.body import Body
+
+THROTTLED_REPEATS = 2
+MAX_UNANSWERED_DELETES = 3
+FAREWELL_SECONDS = 5.0  # for the DELETEs of a visit that is being cancelled
+POST_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class HttpChannel:
+    """Use with `async with`: leaving it deletes every session that it was given, unless DELETE is withheld."""
+
+    def __init__(
+        self,
+        network: Network,
+        url: Url,
+        scope: Scope,
+        timeout: float,
+        credentials: Mapping[str, str] | None = None,
+        on_exchange: Callable[[Exchange, float], None] | None = None,
+    ) -> None:
+        """`on_exchange` hears of each one as it ends, and of when its connection was begun."""
+        self._on_exchange = on_exchange
+        self.exchanges: list[Exchange] = []
+        self.crawlers_disallowed = False
+        self._network, self._scope, self._timeout = network, scope, timeout
+        self._listed = self._url = url
+        self._identity = Identity(url, network.conduct.user_agent, credentials or {})
+        self._client = Client(network, self._identity, timeout)
+        self._stream: Body | None = None
+        self._message_url: Url | None = None
+        self._last_id = 0
+
+    async def __aenter__(self) -> "HttpChannel":
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                await self._linger()
+                await self._end_sessions()
+        finally:
+            self._hold(None)
+            try:
+                with trio.move_on_after(FAREWELL_SECONDS, shield=True):
+                    await self._end_sessions()
+            finally:
+                robots = self._client.known_robots(self._listed)
+                self.crawlers_disallowed = robots is not None and robots.disallows_crawlers(self._listed)
+                self._client.close()
+
+    async def send(self, request: Request) -> Exchange:
+        """A throttled request is repeated once the host's pause is over. Each try is recorded."""
+        demand_permit(request, self._scope)
+        for _ in range(1 + THROTTLED_REPEATS):
+            exchange = await (self._look_up(request) if request.document_url else self._ask(request))
+            self.exchanges.append(exchange)
+            if self._on_exchange:
+                self._on_exchange(exchange, self._client.dialled)
+            if not http_hints.is_throttled(exchange):
+                break
+        return exchange
+
+    async def send_once(self, request: Request) -> Exchange:
+        """On a new connection, and whatever the reply."""
+        demand_permit(request, self._scope)
+        self.exchanges.append(await self._ask(replace(request, fresh=True)))
+        return self.exchanges[-1]
+
+    async def _linger(self) -> None:
+        """Close a held stream, but no sooner than its server can bear."""
+        if self._stream:
+            await trio.sleep(max((stack.linger_seconds for stack in FRAGILE if stack.sign(self.exchanges)), default=0))
+        self._hold(None)
+
+    async def _end_sessions(self) -> None:
+        sessions = self._identity.open_sessions
+        if sessions and "delete" in self._scope.withheld(self.exchanges):
+            sessions.clear()  # keeping the server alive comes first
+        unanswered = 0
+        while sessions and unanswered < MAX_UNANSWERED_DELETES:
+            alias, session = next(iter(sessions.items()))
+            self._url = session.url
+            unanswered += (await self.send(Request("delete", verb="DELETE", headers=session.headers))).status is None
+            sessions.pop(alias, None)
+        sessions.clear()
+
+    async def _look_up(self, request: Request) -> Exchange:
+        url = parse_url(request.document_url or "")
+        if url is None:
+            return Exchange(request.probe, "GET", fault=Fault.BAD_REDIRECT, requests=0)
+        out = Outgoing(url, headers={"Accept": "application/json"}, anonymous=True, is_document=True)
+
+        async def fetch() -> Exchange:
+            return self._record(request, await self._client.fetch(out))
+
+        return await (self._network.documents.get(str(url), fetch) if request.probe == "as" else fetch())
+
+    def _numbered(self, request: Request) -> Request:
+        """No id goes out twice, not even on a repeat."""
+        if request.message is None or "id" not in request.message:
+            return request
+        self._last_id += 1
+        id_ = f"{INVENTED}{self._last_id}" if isinstance(request.message["id"], str) else self._last_id
+        return request if id_ == request.message["id"] else replace(request, message=request.message | {"id": id_})
+
+    async def _ask(self, request: Request) -> Exchange:
+        def again() -> bytes:
+            nonlocal request
+            request = self._numbered(request)
+            return self._outgoing(request).body
+
+        request, is_relayed = self._numbered(request), request.via is Transport.HTTP_SSE
+        out = self._outgoing(request)
+        out.again = again
+        incoming = await self._client.fetch(out)
+        relayed: list[bytes] = []
+        if request.verb == "GET" and request.until is not Until.HEAD:
+            self._hold(incoming.held)
+            self._note_announcement(incoming)
+        elif incoming.held or (is_relayed and self._awaits_stream(incoming)):
+            relayed = await self._relay(request, incoming, incoming.held)
+        exchange = self._record(request, incoming, relayed)
+        if incoming.stream and not incoming.held and exchange.response is None and self._broke_off(incoming):
+            exchange = self._record(request, incoming, await self._relay(request, incoming, incoming.stream))
+        if exchange.session in self._identity.open_sessions and request.message and exchange.method == "initialize":
+            self._identity.open_sessions[exchange.session].headers = session_headers(exchange)
+        if request.verb == "DELETE" and not http_hints.is_throttled(exchange):
+            self._identity.open_sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
+        opening = request.probe in hello.OPENING_PROBES and not is_relayed
+        if opening and (exchange.response is not None or exchange.status == 401):
+            self._url = incoming.url  # later probes need not be redirected again
+        return exchange
+
+    def _outgoing(self, request: Request) -> Outgoing:
+        is_relayed = request.via is Transport.HTTP_SSE
+        body = b"" if request.message is None else _encode(request.message).encode()
+        headers = POST_HEADERS | dict(request.headers) if body else dict(request.headers)
+        if request.verb == "GET":
+            headers["Accept-Encoding"] = "identity"  # a proxy that compresses a stream holds its events back
+        return Outgoing(
+            url=self._message_url if is_relayed and self._message_url else self._url,
+            verb=request.verb,
+            headers=headers,
+            body=body[:-1] if request.malformed else body,
+            until=Until.HELD if request.answers and not is_relayed else request.until,
+            expects_answer="id" in (request.message or {}),
+            is_legacy=not (is_relayed or request.is_modern),
+            fresh=request.fresh,
+            anonymous=request.anonymous,
+        )
+
+    def _note_announcement(self, incoming: Incoming) -> None:
+        stream = Exchange("get", url=str(incoming.url), body=incoming.body)
+        if stream.reply.announced:
+            self._identity.learn_message_url(stream.reply.announced)
+        url = stream.message_url
+        if url and (incoming.url.scheme, url.scheme) == ("https", "http"):  # as with redirects: never downgrade
+            url = replace(url, scheme="https", port=incoming.url.port if url.host == incoming.url.host else 443)
+        self._message_url = url
+
+    def _awaits_stream(self, incoming: Incoming) -> bool:
+        posted = Exchange("", status=incoming.status, body=incoming.body)
+        return posted.accepted and posted.response is None
+
+    @staticmethod
+    def _broke_off(incoming: Incoming) -> bool:
+        """Whether a stream with no answer ended where it can be resumed."""
+        parser = EventParser()
+        parser.feed(whole := whole_events(incoming.body))
+        reply = parse_body(whole)
+        is_mcp = reply.primed or not reply.strays
+        return is_mcp and incoming.fault in (None, Fault.RESET) and can_be_sent(parser.last_id)
+
+    async def _relay(self, request: Request, incoming: Incoming, own: Body | None) -> list[bytes]:
+        """Wait for the answer on the request's own stream, or on the held one. All that we send meanwhile counts."""
+        session = incoming.headers.get(SESSION_HEADER.lower())
+        headers = {SESSION_HEADER: session} if session else {}
+        headers |= {name: request.headers[name] for name in (SESSION_HEADER, VERSION_HEADER) if name in request.headers}
+
+        async def follow_up(sequel: Request) -> Incoming:
+            out = replace(self._outgoing(sequel), url=incoming.url, expects_answer=False, anonymous=request.anonymous)
+            incoming.requests += 1  # also if the deadline cuts it short
+            reply = await self._client.fetch(out)
+            incoming.requests += reply.requests - 1
+            return reply
+
+        async def respond(message: Json) -> None:
+            await follow_up(Request(request.probe, message, headers, via=request.via, until=Until.HEAD))
+
+        async def reopen(last_id: str) -> Body:
+            resume = {"Accept": "text/event-stream", "Last-Event-ID": last_id}
+            sequel = Request(request.probe, None, headers | resume, "GET", until=Until.HELD)
+            demand_permit(sequel, self._scope)
+            reply = await follow_up(sequel)
+            if reply.held is None:
+                raise Failure(
+                    reply.fault or Fault.RESET, reply.detail or f"resuming the stream drew HTTP {reply.status}"
+                )
+            return reply.held
+
+        relay, started = Relay(request, respond), trio.current_time()
+        stream = own and AnswerStream(own, reopen)
+        is_shared = own is None or bool(request.answers)
+        sources = [each.next_message for each in (stream, self._stream if is_shared else None) if each]
+        try:
+            if not request.malformed:
+                await relay.listen(sources, max(0.0, self._timeout - incoming.seconds))
+        finally:
+            if stream:
+                stream.close()
+        incoming.seconds += trio.current_time() - started
+        incoming.fault, incoming.detail = (relay.failure.fault, relay.failure.detail) if relay.failure else (None, "")
+        incoming.resumptions = stream.resumptions if stream else 0
+        if stream and not is_shared:
+            incoming.body = stream.data
+        return relay.messages if is_shared else []
+
+    def _hold(self, stream: Body | None) -> None:
+        previous, self._stream = self._stream, stream
+        if previous:
+            previous.close()
+
+    def _record(self, request: Request, incoming: Incoming, relayed: list[bytes] | None = None) -> Exchange:
+        hide = self._identity.hide
+        return Exchange(
+            probe=request.probe,
+            verb=request.verb,
+            url=hide(str(incoming.url).encode()).decode() if request.via is Transport.HTTP_SSE else str(incoming.url),
+            via=request.via,
+            sent_headers=request.headers,
+            sent=request.message,
+            status=incoming.status,
+            headers=incoming.headers,
+            body=hide(incoming.body),
+            relayed=tuple(map(hide, relayed or ())),
+            fault=incoming.fault,
+            detail=incoming.detail,
+            left_open=incoming.left_open,
+            redirects=tuple(incoming.redirects),
+            downgraded=incoming.downgraded,
+            requests=incoming.requests,
+            elapsed_ms=round(incoming.seconds * 1000, 1),
+            peer=incoming.peer,
+            robots=incoming.robots,
+            resumptions=incoming.resumptions,
+            http_deviations=tuple(incoming.deviations),
+            redirect_hops=tuple(incoming.redirect_hops),
+            multi_member=incoming.multi_member,
+        )

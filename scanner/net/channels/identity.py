@@ -1,0 +1,94 @@
+"""What one visit carries from request to request: credentials, cookies and sessions."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.message import Message
+from http.cookiejar import CookieJar
+from io import BytesIO
+from urllib.request import Request
+from urllib.response import addinfourl
+
+from checks.limits import MAX_URL_LENGTH
+from checks.parse.url import Url
+from checks.plan import probes
+from checks.protocol.spec import SESSION_HEADER
+from scanner.net.transport.framing import Head
+from scanner.settings.secrets import HIDDEN, MIN_SECRET_LENGTH, stand_in
+
+MAX_COOKIES = 32
+MAX_COOKIE_HEADER = 8_192
+_RANDOM_LOOKING = re.compile(r"(?=[\w-]*\d)[\w-]{16,}", re.ASCII)
+_SESSION_PARAMETER = re.compile(r"session_?id=([^&]+)", re.I)
+
+
+@dataclass
+class Session:
+    url: Url
+    headers: dict[str, str]  # for its DELETE
+
+
+class Identity:
+    """Plans and records only ever see stand-ins; the real values stay here."""
+
+    def __init__(self, home: Url, user_agent: str, credentials: Mapping[str, str]) -> None:
+        self.open_sessions: dict[str, Session] = {}  # by stand-in
+        self._home, self._user_agent, self._credentials = home, user_agent, credentials
+        self._sessions: dict[str, tuple[str, str]] = {}  # stand-in: the id, and the origin that gave it
+        self._secrets: set[str] = set()
+        self._cookies: CookieJar | None = None
+
+    def dress(self, url: Url, headers: Mapping[str, str], *, anonymous: bool) -> dict[str, str]:
+        """The headers for one hop. Nothing goes to an origin that it does not belong to."""
+        own = self._credentials if self._credentials and not anonymous and url.origin == self._home.origin else {}
+        given = {"Host": url.authority, "User-Agent": self._user_agent, "Accept-Encoding": "gzip", **own, **headers}
+        dressed = dict({name.lower(): (name, value) for name, value in given.items()}.values())  # the last one wins
+        if known := self._sessions.get(dressed.get(SESSION_HEADER, "")):
+            del dressed[SESSION_HEADER]
+            dressed |= {SESSION_HEADER: known[0]} if known[1] == url.origin else {}
+        if self._cookies and not anonymous and not any(name.lower() == "cookie" for name in dressed):
+            request = Request(url.origin + url.path)
+            self._cookies.add_cookie_header(request)
+            cookie = request.get_header("Cookie", "")
+            if 0 < len(cookie) <= MAX_COOKIE_HEADER and cookie.isascii() and cookie.isprintable():
+                dressed["Cookie"] = cookie.strip()
+        return dressed
+
+    def learn(self, url: Url, head: Head, *, may_open_session: bool) -> dict[str, str]:
+        """Take in a reply's cookies and session. Return its headers as they may be recorded."""
+        recorded = dict(head.headers)
+        if head.cookies:
+            self._keep_cookies(url, head.cookies[:MAX_COOKIES])
+            recorded["set-cookie"] = HIDDEN
+        session = head.headers.get("mcp-session-id")
+        if session and session != probes.GHOST_SESSION:
+            alias = recorded["mcp-session-id"] = stand_in(session)
+            if alias not in self._sessions:
+                self._sessions[alias] = (session, url.origin)
+                self._secrets.add(session)
+                if may_open_session:
+                    self.open_sessions[alias] = Session(url, {SESSION_HEADER: alias})
+        return recorded
+
+    def learn_message_url(self, announced: str) -> None:
+        """An HTTP+SSE session's id is somewhere in the URL that the stream announces."""
+        target = announced.split("://")[-1].partition("/")[2][:MAX_URL_LENGTH]
+        self._secrets.update(_SESSION_PARAMETER.findall(target), _RANDOM_LOOKING.findall(target))
+
+    def hide(self, raw: bytes) -> bytes:
+        for secret in self._secrets:
+            # A plain word, such as the session id "stateless", may also be a tool's name or a JSON key.
+            if len(secret) >= MIN_SECRET_LENGTH and not secret.isalpha() and not secret.isdigit():
+                raw = raw.replace(secret.encode(errors="replace"), stand_in(secret).encode())
+        return raw
+
+    def _keep_cookies(self, url: Url, cookies: list[str]) -> None:
+        self._cookies = self._cookies or CookieJar()
+        if len(self._cookies) < MAX_COOKIES:
+            fields = Message()
+            for cookie in cookies:
+                fields["Set-Cookie"] = cookie
+            reply = addinfourl(BytesIO(), fields, str(url))
+            self._cookies.extract_cookies(reply, Request(url.origin + url.path))  # type: ignore[arg-type]
+        values = (cookie.partition(";")[0].partition("=")[2].strip(' "') for cookie in cookies)
+        self._secrets.update(value for value in values if _RANDOM_LOOKING.search(value[:256]))

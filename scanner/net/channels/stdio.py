@@ -1,0 +1,162 @@
+"""A plan's requests to a child process. Only `check` starts one, and only the command that its user typed."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from checks.errors import RollcallError
+from checks.limits import MAX_BODY_BYTES
+from checks.observation.transcript import Exchange, Fault, Request, Transport, Until
+from checks.parse.jsontext import Json
+from checks.plan.dialogue import Scope
+from checks.util.text import shorten
+from scanner.net.channels.relay import Relay
+from scanner.net.conduct.permit import demand_permit
+from scanner.net.failure import Failure
+
+EXIT_SECONDS = 1.0  # after closing its input, and again after SIGTERM
+STDERR_TAIL_BYTES = 16_384
+
+
+class StdioChannel:
+    """Use with `async with`: leaving it ends the process and whatever that started."""
+
+    def __init__(
+        self, command: Sequence[str], scope: Scope, timeout: float, env: Mapping[str, str], cwd: Path | None
+    ) -> None:
+        self.exchanges: list[Exchange] = []
+        self._command, self._scope, self._timeout = list(command), scope, timeout
+        self._env, self._cwd = {**os.environ, **env}, cwd
+        self._process: trio.Process | None = None
+        self._buffer = bytearray()
+
+    async def __aenter__(self) -> "StdioChannel":
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed on leaving)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stop()
+        self._stderr.close()
+
+    async def send(self, request: Request) -> Exchange:
+        demand_permit(request, self._scope)
+        # A process that is silent may only be slow to start, so only a dead one is replaced for the handshake.
+        slow = bool(self.exchanges) and all(exchange.fault is Fault.TIMEOUT for exchange in self.exchanges)
+        if request.fresh and not slow:
+            await self._stop()
+        self._process = self._process or await self._start()
+        was_alive = self._process.poll() is None
+        relay, started = Relay(request, self._write), trio.current_time()
+        try:
+            await (self._ask(request.message, relay) if request.message else self._end_input())
+        except Failure as failure:
+            relay.failure = failure
+        exchange = Exchange(
+            request.probe,
+            verb="",
+            via=Transport.STDIO,
+            sent=request.message,
+            relayed=tuple(relay.messages),
+            fault=relay.failure.fault if relay.failure else None,
+            detail=relay.failure.detail if relay.failure else "",
+            requests=int(was_alive),
+            elapsed_ms=round((trio.current_time() - started) * 1000, 1),
+        )
+        self.exchanges.append(exchange)
+        return exchange
+
+    async def _ask(self, message: Json, relay: Relay) -> None:
+        await self._write(message)
+        await relay.listen([self._read_line], self._timeout)
+        if message.get("method") == "subscriptions/listen":
+            cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": message["id"]}}
+            await self._write(cancel)
+            # Whatever that draws must not pass for the next probe's answer.
+            await Relay(Request("listen", cancel, until=Until.QUIET), self._write).listen(
+                [self._read_line], self._timeout
+            )
+
+    async def _end_input(self) -> None:
+        """The last thing that a process can be sent."""
+        assert self._process and self._process.stdin
+        await self._process.stdin.aclose()
+        with trio.move_on_after(self._timeout):
+            await self._process.wait()
+        if self._process.returncode is None:
+            raise Failure(Fault.TIMEOUT, f"the process still ran {self._timeout:g} s after its input ended")
+
+    async def _start(self) -> trio.Process:
+        self._buffer.clear()
+        try:
+            return await trio.lowlevel.open_process(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                env=self._env,
+                cwd=self._cwd,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise RollcallError(f"cannot start {self._command[0]}: {error.strerror} ({error.filename})") from error
+
+    async def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is None:
+            return
+        assert process.stdin and process.stdout
+        with trio.CancelScope(shield=True):
+            await process.stdin.aclose()
+            for signal_number in (signal.SIGTERM, signal.SIGKILL):
+                with trio.move_on_after(EXIT_SECONDS):
+                    await process.wait()
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal_number)
+            await process.wait()
+            await process.stdout.aclose()
+
+    async def _write(self, message: Json) -> None:
+        assert self._process and self._process.stdin
+        try:
+            with trio.fail_after(self._timeout):
+                await self._process.stdin.send_all(json.dumps(message).encode() + b"\n")
+        except trio.TooSlowError as error:
+            raise Failure(Fault.TIMEOUT, "the process does not read its input") from error
+        except trio.BrokenResourceError as error:
+            raise await self._exited() from error
+
+    async def _read_line(self) -> bytes:
+        assert self._process and self._process.stdout
+        while True:
+            line, newline, rest = self._buffer.partition(b"\n")
+            if newline:
+                self._buffer = rest
+                if line.strip():
+                    return bytes(line).removesuffix(b"\r")
+            elif len(self._buffer) > MAX_BODY_BYTES:
+                self._buffer.clear()
+                raise Failure(Fault.TOO_LARGE, "a line of standard output has no end")
+            elif chunk := await self._process.stdout.receive_some():
+                self._buffer += chunk
+            elif self._buffer:
+                self._buffer += b"\n"
+            else:
+                raise await self._exited()
+
+    async def _exited(self) -> Failure:
+        assert self._process
+        with trio.move_on_after(EXIT_SECONDS):
+            await self._process.wait()
+        size = os.fstat(self._stderr.fileno()).st_size
+        self._stderr.seek(max(0, size - STDERR_TAIL_BYTES))
+        last_words = self._stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+        status = self._process.returncode
+        ending = "it closed its output" if status is None else f"exit status {status}"
+        return Failure(Fault.EXITED, ending + (f", after: {shorten(last_words, 200)}" if last_words else ""))

@@ -1,0 +1,1 @@
+"""The limits on what is sent, to whom, and how fast."""

@@ -1,0 +1,1 @@
+"""A scan from start to end, with its forecast, its status and the check of its plausibility."""

@@ -1,0 +1,296 @@
+"""Our outcome for each client is what the real one does, for the right cause."""
+
+import json
+import subprocess
+
+import jsonschema
+import pytest
+
+from checks.clients import judge_clients, patterns, strictest
+from checks.clients.causes import CAUSES
+from checks.clients.sdks import SDKS
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth
+from checks.protocol.revisions import NEWEST
+from checks.protocol.shape_language import flaw_in
+from mcp_rollcall.demo import content
+from mcp_rollcall.demo.site import Response, Site
+from scanner.formats.visits import Visit, from_record, to_record
+from scanner.sources.funnel import Target
+from tests.clients import contents, real
+from tests.clients.contents import GONE
+from tests.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
+from tests.support import ROOT, error, on, server
+
+TESTED = {client.id for client in SDKS}
+TYPESCRIPT = {"typescript-1", "typescript-2", "typescript-2-auto"}
+MODERN = {"typescript-2-auto", "modern-only", "python-2"}
+WITH_HANDSHAKE = TESTED - {"modern-only"}
+APIS = {"openai-api", "anthropic-api", "gemini-api"}
+
+
+def judged(case):
+    (seen,) = real.visit_all([case])
+    return judge_clients(seen)
+
+
+def troubles(case, among=TESTED):
+    """The outcome, cause and tools lost of each client that does not work."""
+    found = {client: each for client, each in judged(case).items() if client in among and each.obstacle}
+    return {client: (each.outcome, each.obstacle.cause.id, each.tools_lost) for client, each in found.items()}
+
+
+def with_tool(kind, **fields):
+    return varied(kind, [("tools/list", ("tools", 0, key), value) for key, value in fields.items()])
+
+
+def taking(**properties):
+    return {"type": "object", "properties": properties}
+
+
+def test_our_outcomes_are_those_of_the_recorded_clients():
+    recording = real.load_recording()
+    assert recording["versions"] == {client.id: client.version for client in SDKS}, "record again"
+    cases = [case for case in recorded_cases() if not case.is_slow]
+    differences, tally = real.compare(cases, real.visit_all(cases), recording["cases"])
+    assert not differences, "\n".join(differences)
+    assert tally["right"] > 0.9 * tally.total() > 2000
+
+
+@pytest.mark.ci
+def test_our_outcomes_are_those_of_the_real_clients():
+    cases = recorded_cases()
+    observations = real.visit_all(cases)
+    experiences = real.run_clients(cases, observations, real.commands())
+    differences, tally = real.compare(cases, observations, experiences)
+    assert not differences, "\n".join(differences)
+    assert tally["right"] > 0.9 * tally.total()
+    obstacles = [each.obstacle for seen in observations for each in judge_clients(seen).values() if each.obstacle]
+    of_apis_alone = {"tool_name", "property_name", "array_without_items", "root_combinator", "too_many_tools"}
+    failures = {cause.id for cause in CAUSES.values() if not cause.is_doubt}
+    assert failures - {obstacle.cause.id for obstacle in obstacles} <= of_apis_alone
+
+
+@pytest.mark.ci
+def test_the_installed_clients_are_the_versions_that_we_name():
+    def of_node(package):
+        return json.loads((real.DRIVERS / "node_modules" / package / "package.json").read_text())["version"]
+
+    def of_python(client):
+        code = "from importlib.metadata import version; print(version('mcp'))"
+        return subprocess.check_output([real.commands()[client][0], "-c", code], text=True).strip()
+
+    installed = dict.fromkeys(MODERN | TYPESCRIPT, of_node("@modelcontextprotocol/client"))
+    installed |= {"typescript-1": of_node("@modelcontextprotocol/sdk"), "ai-sdk-1": of_node("@ai-sdk/mcp")}
+    installed |= {client: of_python(client) for client in ("python-1", "python-2")}
+    assert installed == {client.id: client.version for client in SDKS}
+
+
+# a dual-era or a legacy server: the clients that it fails, and how
+CAUSED = {
+    "a crash on discover": (
+        varied("legacy", reply=("server/discover", "page 500")),
+        {"typescript-2-auto"},
+        ("cannot_connect", "discover_status", 4),
+    ),
+    "an empty reply to discover": (
+        varied("legacy", reply=("server/discover", "empty 200")),
+        {"typescript-2-auto"},
+        ("cannot_connect", "discover_unanswered", 4),
+    ),
+    "a null error": (
+        varied("legacy", framing=(OPENING, "null error", "JSON")),
+        TYPESCRIPT | {"ai-sdk-1"},
+        ("cannot_connect", "envelope", 4),
+    ),
+    "a null description": (
+        with_tool("legacy", description=None),
+        TYPESCRIPT | {"ai-sdk-1"},
+        ("loses_tools", "null_field", 4),
+    ),
+    "a Python pattern": (
+        with_tool("dual", outputSchema=taking(a={"pattern": "(?P<a>b)"})),
+        {"typescript-1"},
+        ("loses_tools", "output_schema_pattern", 4),
+    ),
+    "a dangling reference": (
+        with_tool("legacy", outputSchema=taking(a={"$ref": "#/$defs/a"})),
+        {"typescript-1"},
+        ("loses_tools", "output_schema_reference", 4),
+    ),
+    "a ring of references": (
+        with_tool("legacy", outputSchema=taking(a={"$ref": "#/properties/b"}, b={"$ref": "#/properties/a"})),
+        {"typescript-1"},
+        ("loses_tools", "output_schema_reference", 4),
+    ),
+    "no input type": (
+        with_tool("dual", inputSchema={}),
+        TESTED - {"python-1"},
+        ("loses_tools", "input_schema_type", 4),
+    ),
+    "no cache hints": (varied("dual", [("tools/list", ("ttlMs",), GONE)]), MODERN, ("loses_tools", "cache_hints", 4)),
+    "a header on an object": (
+        with_tool("dual", inputSchema=taking(a={"type": "object", "x-mcp-header": "A"})),
+        MODERN,
+        ("loses_tools", "header_annotation", 1),
+    ),
+    "older versions only": (
+        varied("legacy", wrapper="older versions only"),
+        WITH_HANDSHAKE,
+        ("cannot_connect", "version_refused", 4),
+    ),
+    "no handshake": (varied("modern"), TESTED - MODERN, ("cannot_connect", "no_handshake", 4)),
+    "two pages": (
+        varied("dual", pages="two pages"),
+        {"typescript-1", "python-1", "python-2"},
+        ("unknown", "pages_left_to_caller", None),
+    ),
+    "HTTP+SSE": (varied("sse"), MODERN, ("unknown", "discover_not_sent", None)),
+    "an output that only the modern era allows": (
+        with_tool("dual", outputSchema={"type": "array"}),
+        {"typescript-1", "typescript-2"},
+        ("unknown", "not_sent", None),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CAUSED)
+def test_cause(name):
+    case, clients, trouble = CAUSED[name]
+    expected = dict.fromkeys(clients, trouble)
+    if case.name.startswith("legacy"):
+        expected["modern-only"] = ("cannot_connect", "no_modern_revision", 4)
+    assert troubles(case) == expected
+
+
+def test_what_fits_the_strictest_models_fits_every_clients():
+    def fitting(template, kind):
+        edits = [[("", path, value)] for path in contents.paths_in(template) for value in contents.VALUES]
+        results = [each for each in (contents.apply(e, "", template) for e in edits) if strictest.fits(each, kind)]
+        assert len(results) > 100
+        return results
+
+    def refused(results, shapes):
+        return [result for result in results for shape in shapes if flaw_in(result, shape, NEWEST)]
+
+    legacy = {client.handshake.models for client in SDKS if client.handshake}
+    modern = {client.discovery.models for client in SDKS if client.discovery}
+    greeting = {"protocolVersion": "", "serverInfo": contents.IDENTITY, "instructions": "", "_meta": {}}
+    capabilities = {key: value for key, value in contents.CAPABILITIES.items() if key not in ("tasks", "elicitation")}
+    handshakes = fitting(greeting | {"capabilities": capabilities}, strictest.Handshake)
+    assert not refused(handshakes, [models.greeting for models in legacy])
+    page = {"tools": [json.loads(json.dumps(contents.TOOL))], "nextCursor": "", "_meta": {}} | contents.CACHING
+    for kind, readers in ((strictest.LegacyPage, legacy), (strictest.ModernPage, legacy | modern)):
+        pages = fitting(page, kind)
+        assert not refused(pages, [models.page for models in readers])
+        assert not refused([tool for each in pages for tool in each["tools"]], [models.tool for models in readers])
+
+
+def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():
+    found = judged(varied("legacy", LOOKS_FRAGILE))
+    for client in ("typescript-2-auto", "python-2"):
+        assert found[client].outcome == "unknown"
+        assert "withheld: it can crash Python `mcp`" in found[client].obstacle.detail
+    assert (found["modern-only"].outcome, found["python-1"].outcome) == ("cannot_connect", "works")
+
+
+def test_what_may_pass_or_was_not_read_is_unknown():
+    def doubts(make, depth=Depth.CENSUS):
+        found = troubles(Case("", make, depth=depth), WITH_HANDSHAKE | APIS)
+        assert found.keys() == WITH_HANDSHAKE | APIS
+        return set(found.values())
+
+    assert doubts(server, Depth.QUICK) == {("unknown", "list_not_read", None)}
+    assert doubts(lambda: on("tools/list", lambda r: error(r, -32603))) == {("unknown", "not_answered", None)}
+    assert doubts(lambda: on("tools/list", lambda r: error(r, 1, status=401))) == {("unknown", "list_gated", None)}
+    no_tools = on("tools/list", lambda r: error(r, -32601), server(offers=("prompts",)))
+    assert doubts(lambda: no_tools) == {("unknown", "no_tool_list", None)}
+    forgetful = on("tools/list", lambda r: error(r, -32600, status=404), server("stateful"), times=1)
+    assert set(troubles(Case("", lambda: forgetful), WITH_HANDSHAKE).values()) == {("unknown", "session_lost", None)}
+
+
+def test_a_cause_is_the_only_one_if_nothing_else_stands_in_the_way():
+    edits = [("initialize", ("serverInfo",), GONE), ("tools/list", ("tools", 0, "description"), None)]
+    found = judged(varied("legacy", edits))
+    assert {found[client].obstacle.cause.id for client in WITH_HANDSHAKE} == {"server_info"}
+    assert {client for client in WITH_HANDSHAKE if found[client].is_only_cause} == {"python-1", "python-2"}
+
+
+def test_a_bug_costs_only_the_clients_that_meet_it(monkeypatch):
+    monkeypatch.setattr(patterns, "compiles", lambda _: 1 / 0)
+    case = with_tool("dual", outputSchema=taking(a={"pattern": "a"}))
+    assert troubles(case) == {"typescript-1": ("unknown", "scanner_error", None)}
+
+
+def as_stored(seen, without=None):
+    """The outcomes from a visit's line in raw/, which may lack a key as older lines do."""
+    line = to_record(Visit(Target("id", seen.transcript.url, "h", "d", None), seen.transcript, "2026-01-01T00:00:00Z"))
+    jsonschema.validate(line, json.loads((ROOT / "scanner/formats/raw.schema.json").read_text()))
+    for exchange in line["exchanges"]:
+        exchange.pop(without, None)
+    found = judge_clients(Observation(from_record(line).transcript))
+    return {client: each.outcome for client, each in found.items()}
+
+
+def test_the_record_keeps_how_a_url_redirects_and_an_older_one_leaves_it_unknown():
+    kept, as_get = real.visit_all([varied("dual", wrapper=f"redirect {status}") for status in (307, 301)])
+    assert (as_stored(kept)["python-1"], as_stored(as_get)["python-1"]) == ("works", "cannot_connect")
+    older = as_stored(kept, without="redirect_hops")
+    assert (older["python-1"], older["ai-sdk-1"]) == ("unknown", "cannot_connect")
+
+
+def test_a_redirect_to_an_inner_port_stops_clients_although_we_mend_it():
+    def redirect(request):
+        if request.path.endswith("/"):
+            return behind(request)
+        return Response(307, headers={"location": f"http://127.0.0.1:{inner.port}{request.path}/"})
+
+    behind = server("dual")
+    with Site(behind) as inner:
+        assert troubles(Case("", lambda: redirect)) == dict.fromkeys(TESTED, ("cannot_connect", "redirect", 4))
+
+
+def test_the_record_keeps_that_a_gzip_body_had_several_members():
+    (seen,) = real.visit_all([varied("dual", framing=(OPENING, None, "gzip in two members"))])
+    assert {client for client, outcome in as_stored(seen).items() if outcome != "works"} == {"python-1"}
+
+
+def test_references_that_would_take_too_long_to_follow_are_unknown():
+    chain = {f"p{n}": {"$ref": f"#/properties/p{n + 1}"} for n in range(20)} | {"p20": {}}
+    long = {"a": {"$ref": "#/properties/" + "b" * 400}, "b" * 400: {}}
+    for properties in (chain, long):
+        case = with_tool("dual", outputSchema=taking(**properties))
+        assert troubles(case) == {"typescript-1": ("unknown", "not_modelled", None)}
+
+
+@pytest.mark.parametrize("pattern", ["(?i:a)", "(?<a>b)|(?<a>c)", r"\p{Script=Tamil}"])
+def test_a_pattern_that_depends_on_the_engine_is_unknown(pattern):
+    assert patterns.compiles(pattern) is None
+
+
+@pytest.mark.parametrize(
+    "fields, refusing, cause",
+    [
+        ({"name": "notes.lookup"}, {"openai-api", "anthropic-api"}, "tool_name"),
+        ({"name": "a" * 65}, {"openai-api"}, "tool_name"),
+        ({"name": "a" * 64}, set(), None),
+        ({"name": "3d"}, {"gemini-api"}, "tool_name"),
+        ({"name": "erase"}, {"anthropic-api"}, "duplicate_name"),
+        ({"inputSchema": {}}, {"openai-api", "anthropic-api"}, "input_schema_type"),
+        ({"inputSchema": taking() | {"anyOf": [{}]}}, {"openai-api", "anthropic-api"}, "root_combinator"),
+        ({"inputSchema": taking(a={"anyOf": [{"type": "array"}]})}, {"openai-api"}, "array_without_items"),
+        ({"inputSchema": taking(a={"type": "array", "items": {}, "default": {"type": "array"}})}, set(), None),
+        ({"inputSchema": taking(**{"ids[]": {}})}, {"anthropic-api"}, "property_name"),
+        ({"inputSchema": taking(a={"type": "str"})}, {"anthropic-api"}, "input_schema_invalid"),
+    ],
+)
+def test_documented_limit(fields, refusing, cause):
+    assert troubles(with_tool("legacy", **fields), APIS) == dict.fromkeys(refusing, ("loses_tools", cause, 4))
+
+
+def test_the_documented_number_of_tools():
+    def listing(count):
+        return Case("", lambda: server(tools=[content.tools()[1] | {"name": f"t{n}"} for n in range(count)]))
+
+    assert troubles(listing(128), APIS) == {}
+    assert troubles(listing(129), APIS) == {"openai-api": ("loses_tools", "too_many_tools", 129)}

@@ -1,0 +1,75 @@
+"""Sites for the tests, and a reading of their pages that needs no browser."""
+
+from datetime import date, timedelta
+from html.parser import HTMLParser
+from urllib.parse import unquote, urlsplit
+
+from analysis.db.view import View
+from analysis.export import export
+from analysis.publication import Publication
+from mcp_rollcall.routines.opt_outs import left_out_of
+from tests.support.handmade import MODERN, endpoint, listing, september
+
+HOSTILE = "</script><img src=x onerror=alert(1)> `x` \"'&amp; \u202e" + "x" * 90
+
+
+class Markup(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.ids, self.links, self.tags, self.meta, self.text = [], [], [], {}, ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        found = dict(attributes)
+        self.tags.append(tag)
+        self.ids += [found["id"]] if "id" in found else []
+        self.links += [found[name] for name in ("href", "src") if name in found]
+        self.meta[found.get("property")] = found.get("content")
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def pages_of(site):
+    return {path: Markup(path) for path in site.resolve().rglob("*.html")}
+
+
+def broken_links(pages):
+    broken = set()
+    for path, page in pages.items():
+        assert len(set(page.ids)) == len(page.ids), path
+        for link in map(urlsplit, page.links):
+            if not link.scheme:
+                target = (path.parent / unquote(link.path)).resolve() if link.path else path
+                if not target.is_file() or (link.fragment and link.fragment not in pages[target].ids):
+                    broken.add((path.name, link.geturl()))
+    return broken
+
+
+def exported(scans, out, *exclude, **options):
+    export(View(scans, left_out=left_out_of(scans, exclude)), out, Publication(), **options)
+    return out
+
+
+def odd_series(folder, scans):
+    """Weekly scans with hostile names, among them a quick one and a sample. The hostile server is ready in the last."""
+    for week in range(scans):
+        is_last = week == scans - 1
+        rows = [
+            endpoint(f"e{n}", f"h{n}.example", readiness="ready" if n < week / 4 else "not_ready") for n in range(9)
+        ]
+        state = {"readiness": "ready", **MODERN} if is_last else {"readiness": "not_ready"}
+        rows.append(endpoint("odd", "odd.example", sdk_family=HOSTILE, **state))
+        rows.append(endpoint("shy", "shy.example", "not_probed"))
+        listings = [
+            listing(HOSTILE if row["endpoint_id"] == "odd" else f"x/{row['host']}", row["endpoint_id"], 3)
+            for row in rows
+        ]
+        options = {1: {"depth": "quick"}, 2: {"sample": 11, "seed": 1}}.get(week)
+        day = str(date(2026, 8, 1) + timedelta(7 * week))
+        september(folder / day, day, endpoints=rows, listings=listings, options=options, features=features(week))
+    return folder
+
+
+def features(week):
+    return [{"endpoint_id": f"e{n}", "feature": "capability.logging", "present": n > week / 6} for n in range(9)]
