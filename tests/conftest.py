@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 
 GUARD = Path(__file__).parent / "guard"
 UNWANTED = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, every command would start slowly
+LONGEST_FILES = ("test_run", "test_browser", "test_rules", "test_own_outages")
 _scratch = tempfile.TemporaryDirectory()
 STRAYS = Path(_scratch.name) / "strays"
 
@@ -22,7 +23,7 @@ runpy.run_path(str(GUARD / "sitecustomize.py"))
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.stem not in ("test_run", "test_browser", "test_rules", "test_trust_network"))
+    items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +37,7 @@ def strays():
 
 @pytest.fixture
 def world():
-    from tests.support import World
+    from tests.support.world import World
 
     with World() as world:
         yield world
@@ -45,7 +46,7 @@ def world():
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's folder, and what it printed. All workers share it, so no test may change it."""
-    from tests.support import cli
+    from tests.support.command import cli
 
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
@@ -54,3 +55,13 @@ def demo(tmp_path_factory):
         if not printed.exists():
             printed.write_text(cli("demo", "--out", out, env={}).stdout)
     return out, printed.read_text()
+
+
+@pytest.fixture(scope="module")
+def no_charts():
+    """Leaves the charts of a site empty, since drawing them is slow."""
+    from analysis.site import charts
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(charts, "svg", lambda _: "")
+        yield

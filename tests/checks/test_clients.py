@@ -20,7 +20,8 @@ from scanner.sources.funnel import Target
 from tests.clients import contents, real
 from tests.clients.contents import GONE
 from tests.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
-from tests.support import ROOT, error, on, server
+from tests.support.files import ROOT
+from tests.support.handlers import error, on, server
 
 TESTED = {client.id for client in SDKS}
 TYPESCRIPT = {"typescript-1", "typescript-2", "typescript-2-auto"}
@@ -57,7 +58,7 @@ def test_our_outcomes_are_those_of_the_recorded_clients():
     assert tally["right"] > 0.9 * tally.total() > 2000
 
 
-@pytest.mark.ci
+@pytest.mark.needs_extra_software
 def test_our_outcomes_are_those_of_the_real_clients():
     cases = recorded_cases()
     observations = real.visit_all(cases)
@@ -71,7 +72,7 @@ def test_our_outcomes_are_those_of_the_real_clients():
     assert failures - {obstacle.cause.id for obstacle in obstacles} <= of_apis_alone
 
 
-@pytest.mark.ci
+@pytest.mark.needs_extra_software
 def test_the_installed_clients_are_the_versions_that_we_name():
     def of_node(package):
         return json.loads((real.DRIVERS / "node_modules" / package / "package.json").read_text())["version"]

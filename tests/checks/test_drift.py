@@ -9,13 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from checks.drift import Definition, changes
+from tests.support.schemas import INTEGER, NULL, STRING, of
 
-STRING, INTEGER, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
 CLOSED = {"additionalProperties": False}
-
-
-def of(**properties):
-    return {"type": "object", "properties": properties}
 
 
 def tree(leaf):

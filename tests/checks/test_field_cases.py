@@ -7,8 +7,10 @@ from checks.observation.transcript import Peer
 from scanner.crawl.diagnosis.halts import Halts
 from scanner.formats import records
 from scanner.formats.visits import from_record
-from tests.support import OFF_LIMITS, World, cases, scan
+from tests.support import cases
 from tests.support.odd_cases import ODD_CASES
+from tests.support.scanning import scan
+from tests.support.world import OFF_LIMITS, World
 
 CASES = cases.CASES | ODD_CASES
 

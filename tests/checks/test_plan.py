@@ -10,7 +10,8 @@ from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import as_page
 from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.permit import NotPermitted, demand_permit
-from tests.support import check, server
+from tests.support.handlers import server
+from tests.support.scanning import check
 
 ONLY_TOOLS = {"offers": ("tools",)}
 HOMEMADE = ("legacy", "origin.validated", "legacy.version-header")

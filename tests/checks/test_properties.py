@@ -168,7 +168,7 @@ def test_the_journal_keeps_every_whole_record_wherever_it_is_cut(values, cut, ju
     assert list(records.unpack(junk.join([b"", *members, b""]))) == values
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @given(
     st.text(max_size=20),
     st.text(max_size=20),
@@ -207,7 +207,7 @@ def places(value):
         yield from places(child)
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @given(
     st.sampled_from(["modern", "legacy", "wall"]),
     st.randoms(use_true_random=True),

@@ -4,8 +4,8 @@ import pytest
 
 from checks.plan.dialogue import Trigger
 from scanner.check.run import Check, run_check
-from tests.support import outcomes, scan
 from tests.support.real_servers import running, still_serves
+from tests.support.scanning import outcomes, scan
 
 SITE = "https://modelcontextprotocol.io/specification"
 SPEC = f"{SITE}/2026-07-28/basic/transports/streamable-http"
@@ -36,7 +36,11 @@ SERVERS = {
 
 
 @pytest.mark.parametrize(
-    "family, wiring", [pytest.param(*key, marks=[pytest.mark.ci] * (key != ("python-2", "default"))) for key in SERVERS]
+    "family, wiring",
+    [
+        pytest.param(*key, marks=[pytest.mark.needs_extra_software] * (key != ("python-2", "default")))
+        for key in SERVERS
+    ],
 )
 def test_verdict(family, wiring, tmp_path):
     era, requests, musts, scenarios = SERVERS[family, wiring]
@@ -68,7 +72,7 @@ def test_verdict(family, wiring, tmp_path):
             )
 
 
-@pytest.mark.ci
+@pytest.mark.needs_extra_software
 def test_bearer_wall(tmp_path):
     with running("python-2", "auth", tmp_path / "tools-run") as url:
         scanned = scan(tmp_path, [url], timeout=20.0)

@@ -9,7 +9,11 @@ import sys
 import pytest
 
 from checks.judging.catalogue import CATALOGUE
-from tests.support import FAST, ROOT, Scanned, World, check, one_line_error, server, target_file
+from tests.support.command import FAST, one_line_error
+from tests.support.files import ROOT
+from tests.support.handlers import server
+from tests.support.scanning import Scanned, check, target_file
+from tests.support.world import World
 
 NOW, NEXT, UNKNOWN = "2026-07-28", "2031-01-01", "2032-01-01"
 LAST_RECORD = '        Revision("2026-07-28", Era.MODERN, Transport.STREAMABLE_HTTP, JULY_TESTS),\n'
@@ -74,7 +78,7 @@ def test_check_says_that_a_server_is_ahead_and_fails_nothing():
     assert (result.readiness, result.blockers, result.findings, result.exit_code) == ("ahead", [], [], 0)
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future, tmp_path):
     copy, scans = future[0].folder.parent, tmp_path / "scans"
 

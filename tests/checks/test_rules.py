@@ -13,7 +13,8 @@ from checks.plan.probes import ANY, PROBES
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.wall import DEMO_TOKEN
 from scanner.check.run import Check, run_check
-from tests.support import check, outcomes, stdio_command
+from tests.support.handlers import stdio_command
+from tests.support.scanning import check, outcomes
 
 EVERYTHING = {"call_tools": "all", "triggers": [Trigger("sampling", "summarise"), Trigger("elicitation", "confirm")]}
 NOT_READY = {"discover.implemented", "modern.served"}
@@ -47,7 +48,7 @@ def is_slow(flaw):
     return FLAWS[flaw][0] == "stdio" or flaw.startswith("health.")
 
 
-@pytest.mark.parametrize("flaw", [pytest.param(flaw, marks=[pytest.mark.ci] * is_slow(flaw)) for flaw in FLAWS])
+@pytest.mark.parametrize("flaw", [pytest.param(flaw, marks=[pytest.mark.slow] * is_slow(flaw)) for flaw in FLAWS])
 def test_flaw_fails_exactly_its_rules(flaw):
     kind = FLAWS[flaw][0]
     result = checked(kind, flaw, **EVERYTHING)
@@ -64,7 +65,7 @@ FULL_ONLY = {"meta.client-capabilities", "legacy.version-negotiation", "legacy.g
 FULL_ONLY |= {"http.notification-202", "health.responsive"}
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @pytest.mark.parametrize("flaw", [r.id for r in CATALOGUE if r.depth is not Depth.FULL and r.id not in FULL_ONLY])
 def test_a_census_finds_the_flaw_too(flaw):
     assert flaw in outcomes(checked(FLAWS[flaw][0], flaw, depth=Depth.CENSUS))

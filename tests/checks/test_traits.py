@@ -11,7 +11,9 @@ from checks.observation.observe import Observation
 from checks.observation.transcript import Depth, Exchange, Fault, Peer, Transcript
 from checks.traits import DEFINITIONS, LABELS, named, traits_of, upgrade_advice
 from mcp_rollcall.demo.site import Response, as_page
-from tests.support import ROOT, scan, server
+from tests.support.files import ROOT
+from tests.support.handlers import server
+from tests.support.scanning import scan
 
 URL = "https://mcp.example.com/mcp"
 HANDSHAKE = {

@@ -37,7 +37,8 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct, Network
 from scanner.visit import follow_plan
 from tests.clients.servers import recorded_cases, variations
-from tests.support import LOOPBACK, ROOT
+from tests.support.files import ROOT
+from tests.support.world import LOOPBACK
 
 DRIVERS = ROOT / "tests/sdk"
 RECORDING = Path(__file__).with_name("experiences.json.gz")

@@ -12,7 +12,7 @@ from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
 from tests.clients import contents, oddities
-from tests.support import stdio_command
+from tests.support.handlers import stdio_command
 
 KINDS = ("legacy", "stateful", "sse", "dual", "modern")
 OPENING = ("initialize", "server/discover", "tools/list")

@@ -13,13 +13,10 @@ import pytest
 
 import mcp_rollcall
 from checks.judging.catalogue import CATALOGUE
-from tests.support import COMMAND, ROOT, cli
+from tests.support.command import COMMAND, cli
+from tests.support.files import ROOT, blocks
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
@@ -35,7 +32,7 @@ def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
     assert "changed class" in cli("diff", out / "scans/1-early", out / "scans/2-later").stdout
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_a_terminal_of_80_columns_gets_every_word_and_figure_whole(demo, tmp_path):
     out, printed = demo
     ours, theirs = pty.openpty()

@@ -24,7 +24,10 @@ from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.site import Response, as_page
 from scanner.check.result import Policy
-from tests.support import COMMAND, ROOT, check, cli, on, one_line_error, outcomes, scan, server, stdio_command, wait_for
+from tests.support.command import COMMAND, cli, one_line_error, wait_for
+from tests.support.files import ROOT
+from tests.support.handlers import on, server, stdio_command
+from tests.support.scanning import check, outcomes, scan
 
 SCHEMA = json.loads((ROOT / "scanner/check/result.schema.json").read_text())
 TOKEN = "t0ken/with+odd=chars~0123456789"
@@ -158,7 +161,7 @@ def test_server_text_stays_text_in_every_format():
     assert all("\x1b" not in render(result) and render(result).encode() for render in RENDERERS.values())
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @pytest.mark.parametrize("no_color, has_colour", [("", True), ("1", False)])
 def test_terminals(world, no_color, has_colour):
     url = world.add("odd", server("modern", tools=[{"name": "caf\u00e9", "inputSchema": {"type": "object"}}]))
@@ -231,7 +234,7 @@ def test_stdio_gets_its_environment_and_folder(tmp_path):
         mcp_rollcall.check([str(tmp_path / "absent")])
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_stubborn_process_and_its_children_are_always_ended(tmp_path, interrupted):
     ids = tmp_path / "ids"

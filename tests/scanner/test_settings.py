@@ -7,7 +7,9 @@ import pytest
 from analysis.publication import Publication
 from checks.errors import RollcallError
 from scanner.settings import Settings, make_settings
-from tests.support import Scanned, cli, server, target_file
+from tests.support.command import cli
+from tests.support.handlers import server
+from tests.support.scanning import Scanned, target_file
 
 
 def test_a_file_and_flags_make_one_scan(world, tmp_path):

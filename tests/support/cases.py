@@ -11,7 +11,8 @@ from checks.limits import MAX_LIST_PAGES
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import Response, as_json, as_page
-from tests.support import OFF_LIMITS, SILENCE, error, on, reframed, result, server
+from tests.support.handlers import SILENCE, error, on, reframed, result, server
+from tests.support.world import OFF_LIMITS
 
 LEGACY = {
     "access": "open",

@@ -11,7 +11,6 @@ from checks.limits import MAX_RESUMPTIONS
 from mcp_rollcall.demo.server import event
 from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.net.transport.inflate import zstd
-from tests.support import OFF_LIMITS, error, on, reframed, server
 from tests.support.cases import (
     DISCOVER,
     ENVELOPE,
@@ -26,6 +25,8 @@ from tests.support.cases import (
     moved,
     pieces,
 )
+from tests.support.handlers import error, on, reframed, server
+from tests.support.world import OFF_LIMITS
 
 SIGN_IN, GONE = closed("auth_required", "sign_in"), closed("unreachable", "app_gone")
 INFERRED, BLOCKED = closed("auth_required", "inferred"), closed("blocked", "bot_filter")
@@ -192,7 +193,7 @@ ODD_CASES = {
     ),
     "unknown-token": Case(on("POST", lambda r: error(r, -32001, "Unknown API token")), INFERRED),
     "json-403-wants-key": Case(always(as_json({"error": "API key needed"}, 403)), closed("auth_required", "http_403")),
-    # Edge networks and platforms; test_answerer.py has each signature
+    # Edge networks and platforms; test_intermediaries.py has each signature
     "ban-as-json": Case(always(as_json(BAN, 403)), BLOCKED),
     "captcha-under-202": Case(always(Response(202, b"<html>", {"sg-captcha": "challenge"})), BLOCKED),
     "edge-rate-limit": Case(

@@ -4,6 +4,8 @@ from datetime import date, timedelta
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
+import duckdb
+
 from analysis.db.view import View
 from analysis.export import export
 from analysis.publication import Publication
@@ -73,3 +75,10 @@ def odd_series(folder, scans):
 
 def features(week):
     return [{"endpoint_id": f"e{n}", "feature": "capability.logging", "present": n > week / 6} for n in range(9)]
+
+
+def plain_duckdb(folder):
+    db = duckdb.connect()
+    db.execute(f"SET file_search_path = '{folder}'")
+    db.execute((folder / "setup.sql").read_text())
+    return db

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.support import ROOT, wait_for
+from tests.support.command import wait_for
+from tests.support.files import ROOT
 
 PYTHON, TYPESCRIPT = str(ROOT / "tests/sdk/python_server.py"), str(ROOT / "tests/sdk/typescript_server.mjs")
 COMMANDS = {

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from checks.observation.transcript import Depth
 from mcp_rollcall.demo.site import Response, as_page
-from tests.support import Scanned, scan, server
+from tests.support.handlers import server
+from tests.support.scanning import Scanned, scan
 
 PORTAL = "Welcome! Accept our terms to go on"
 FILTERS = {

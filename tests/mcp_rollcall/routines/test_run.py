@@ -1,0 +1,198 @@
+"""One line of cron, for a year."""
+
+import json
+import os
+import shutil
+import signal
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import pytest
+
+import mcp_rollcall
+from analysis.publication import Publication
+from checks.errors import RollcallError
+from checks.version import RULESET_VERSION
+from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
+from mcp_rollcall.demo.site import Response, Site, as_page
+from mcp_rollcall.routines.run import run
+from scanner.formats.folder import ScanFolder, sole_use
+from scanner.formats.records import read_records
+from scanner.formats.scans import damage_in, find_scans, readable_scans
+from scanner.settings import Settings
+from tests.support.command import cli, started, wait_for
+from tests.support.files import ROOT, files_naming, flip
+from tests.support.months import date_back, edit_manifests
+from tests.support.world import LOOPBACK
+
+SERVING = ("legacy", "stateful", "homemade", "oauth")
+SETTINGS = """
+registry = "http://{host}:{port}"
+allow_network = "127.0.0.1/32"
+host_rate = 0
+timeout = 3
+patience = 1
+
+[publication]
+named = true
+license = "cc by 4.0"
+creators = ["The synthetic census"]
+"""
+
+
+def published(home):
+    files = [path for name in ("report", "dataset", "releases") for path in (home / name).rglob("*") if path.is_file()]
+    return {path: path.read_bytes() for path in files}
+
+
+@pytest.mark.slow
+def test_a_year_with_kills_an_outage_an_upgrade_an_opt_out_and_a_forget(tmp_path):
+    months = 12
+    ecosystem, scans, troubles = Ecosystem([6, *[1] * 30]), tmp_path / "scans", set()
+    shy, erased = [each.host for each in ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3][:2]
+
+    def serve(request):
+        if "outage" in troubles and request.host != REGISTRY_HOST:
+            return as_page(511, "Sign in to this network")
+        if (request.host, request.path) == (shy, "/robots.txt") and "opt-out" in troubles:
+            return (
+                as_page(503) if "robots down" in troubles else Response(body=b"User-agent: mcp-rollcall\nDisallow: /")
+            )
+        response = ecosystem(request)
+        response.delay = 0.05 * ("slow" in troubles)
+        return response
+
+    def kill_when(condition):
+        troubles.add("slow")
+        with started("run", tmp_path) as process:
+            wait_for(condition)
+            os.killpg(process.pid, signal.SIGKILL)
+        troubles.remove("slow")
+
+    def is_crawling():
+        running = [scan.folder for scan in readable_scans(scans)[0] if scan.status == "running"]
+        return any(len(list(read_records(folder / "raw/visits"))) > 2 for folder in running if folder.parent == scans)
+
+    with Site(serve) as site:
+        (tmp_path / "rollcall.toml").write_text(SETTINGS.format(host=REGISTRY_HOST, port=site.port))
+        for month in range(1, months + 1):
+            ecosystem.stage(site.port, month / 15, month + 2)
+            troubles |= {4: {"opt-out"}, 5: {"robots down"}}.get(month, set())
+            if month in (2, 9):
+                kill_when(is_crawling)
+            if month == 3:  # after the scan, and before all is published
+                kill_when(lambda: [scan.status for scan in readable_scans(scans)[0]] == ["complete"] * 3)
+            if month == 6:
+                before = published(tmp_path)
+                troubles.add("outage")
+                assert cli("run", tmp_path, expect=1).stdout.startswith("Not published: ")
+                troubles.remove("outage")
+                assert published(tmp_path) == before
+            if month == 4:
+                edit_manifests(scans, lambda _: {"ruleset_version": RULESET_VERSION - 1})
+            if month == 9:  # nobody noticed that kill until the next month
+                date_back(scans, month - 0.5)
+            if month == 5:
+                assert "Still names them" in cli("forget", erased, "--in", scans, "--yes").stdout
+            assert cli("run", tmp_path).stdout.splitlines()[-1].startswith("Published: ")
+            date_back(scans, month)
+
+    whole = [scan for scan in find_scans([scans]) if scan.is_trusted]
+    assert len(whole) == months and not any(map(damage_in, whole))
+    assert {scan.manifest["ruleset_version"] for scan in whole} == {RULESET_VERSION}
+    assert (
+        len(list((tmp_path / "releases").iterdir())) == len(list((tmp_path / "report/editions").glob("*/"))) == months
+    )
+    assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased)
+
+
+def assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased):
+    scans = tmp_path / "scans"
+    assert len(list((scans / "set-aside").iterdir())) == 1
+    assert files_naming(erased, scans) == {"exclude.txt"}
+    assert not files_naming(shy, tmp_path / "dataset") | files_naming(erased, tmp_path / "dataset")
+    probed = mcp_rollcall.open_scan(*(scan.folder for scan in whole)).query
+    assert probed(f"SELECT count(*) FROM endpoints WHERE host = '{shy}' AND request_count > 0").item() == 3
+
+    figures = json.loads((tmp_path / "report/aggregates.json").read_text())["figures"]
+    ready = dict(probed("SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL").rows())
+    assert {row["scan_id"]: row["ready"] for row in figures["trend"]["rows"]} == ready
+    terms = pl.DataFrame(figures["reconciliation"]["rows"]).group_by("base_id", "scan_id", "base")
+    for old, new, _, change in terms.agg((pl.col("sign") * pl.col("n")).sum()).rows():
+        assert ready[old] + change == ready[new]
+    assert ready[whole[-1].id] > ready[whole[0].id]
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A folder with two months behind it, the first from the first release."""
+    for version in (1, 2):
+        shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path / f"scans/{version}")
+    edit_manifests(tmp_path / "scans", lambda _: {"series": "mine"})
+    return tmp_path
+
+
+def republish(home):
+    return run(home, Settings(series="mine"), Publication(), nullcontext, scan=False)
+
+
+@pytest.mark.slow
+def test_what_is_stale_or_damaged_is_regraded_with_no_pile_and_one_lost_scan_spoils_no_other(home):
+    flip(home / "scans/2/tools.parquet")
+    ScanFolder(home / "scans/2").keep_previous("older")
+    (home / "scans/3").mkdir()
+    (home / "scans/3/scan.json").write_text("{")
+    assert republish(home).summary.endswith("(2 scans; 1 damaged, as said above).")
+    assert [len(list((home / f"scans/{n}/previous").iterdir())) for n in (1, 2)] == [1, 1]
+    assert "host" not in pl.read_parquet_schema(home / "dataset/endpoints.parquet")
+    first = {path: data for path, data in published(home).items() if "report" not in path.parts}
+    republish(home)
+    assert {path: data for path, data in published(home).items() if "report" not in path.parts} == first
+
+
+@pytest.mark.parametrize("status", ["partial", "suspect"])
+def test_a_scan_that_is_not_trusted_is_never_published(home, status):
+    edit_manifests(home / "scans", lambda _: {"status": status})
+    shutil.rmtree(home / "scans/1")
+    with pytest.raises(RollcallError, match="no complete scan"):
+        republish(home)
+    assert not published(home)
+
+
+def test_a_second_run_at_once_is_refused_and_so_is_a_folder_of_scans(home):
+    with sole_use(home), pytest.raises(RollcallError, match="in use by another run"):
+        republish(home)
+    with pytest.raises(RollcallError, match="holds scans itself"):
+        republish(home / "scans")
+
+
+def test_a_pilot_is_not_for_publishing(home):
+    with pytest.raises(RollcallError, match="pilot"):
+        run(home, Settings(series="mine", per_host=1), Publication(), nullcontext, scan=False)
+
+
+@pytest.mark.parametrize("note", [b"", b".", b"..", b"../kept", b"other", b"\xff\x00", None])
+def test_the_note_of_a_run_under_way_deletes_nothing(home, world, note):
+    for folder in (home / "kept", home / "scans/other"):
+        folder.mkdir()
+        (folder / "notes.txt").write_text("Mine.")
+    before = {path for path in home.rglob("*") if path.is_file()}
+    (home / ".under-way").write_bytes(bytes(home / "kept") if note is None else note)
+    settings = Settings(registry=world.add("registry", lambda _: as_page(401), "/v0.1/servers"), series="mine")
+    with pytest.raises(RollcallError, match="HTTP 401"):
+        run(home, replace(settings, allow_network=(LOOPBACK,)), Publication(), nullcontext)
+    assert all(path.exists() for path in before)
+
+
+def test_a_scan_from_the_future_is_refused_by_name_until_it_is_void(home):
+    shutil.copytree(home / "scans/2", home / "scans/3")
+    manifest = json.loads((home / "scans/3/scan.json").read_text())
+    ahead = {"scan_id": "ahead", "started_at": (datetime.now(UTC) + timedelta(days=3650)).isoformat()}
+    (home / "scans/3/scan.json").write_text(json.dumps(manifest | ahead))
+    for read in (lambda: republish(home), lambda: mcp_rollcall.open_scan(home / "scans")):
+        with pytest.raises(RollcallError, match=r"scans/3 is dated 20\d\d-.* in the future"):
+            read()
+    cli("mark", home / "scans/3", "--void", "--why", "The clock was wrong")
+    assert len(mcp_rollcall.open_scan(home / "scans").manifests) == 2

@@ -1,0 +1,326 @@
+"""What years of use do to a folder that `run` keeps: copies, restores, upgrades, opt-outs and void scans."""
+
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from analysis.db.view import View
+from analysis.export import tables
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import aggregate
+from analysis.history import cache
+from analysis.privacy.totals import with_new_totals
+from analysis.publication import Publication
+from analysis.site.writing import write_files
+from checks.errors import RollcallError
+from mcp_rollcall import __main__ as entry_point
+from mcp_rollcall.routines.forget import forget
+from mcp_rollcall.routines.mark import mark
+from mcp_rollcall.routines.run import run
+from scanner.formats import files
+from scanner.formats.folder import ScanFolder
+from scanner.formats.scans import find_scans
+from scanner.settings import Settings
+from tests.support.command import one_line_error
+from tests.support.files import ROOT, bytes_in
+from tests.support.months import month, republish
+from tests.support.pages import broken_links, exported, pages_of
+
+pytestmark = pytest.mark.usefixtures("no_charts")
+
+KEPT_BY = "3565f18"
+
+
+@pytest.fixture(scope="module")
+def first_month(tmp_path_factory, no_charts):
+    month(home := tmp_path_factory.mktemp("kept"), "2026-08-01")
+    republish(home)
+    return home
+
+
+@pytest.fixture
+def home(first_month, tmp_path):
+    return shutil.copytree(first_month, tmp_path / "home")
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def versions(home):
+    return sorted(path.name for path in (home / "releases").iterdir())
+
+
+def origin_totals(home):
+    """Every total of the Origin check in the site, the editions and the releases."""
+    found = [read(path)["figures"]["failed_rules"]["rows"] for path in (home / "report").rglob("aggregates.json")]
+    found += [scan["figures"]["failed_rules"] for path in home.rglob("scans.json") for scan in read(path)["scans"]]
+    return {(row["n"], row["total"]) for rows in found for row in rows if row["rule"] == "origin.validated"}
+
+
+@pytest.mark.slow
+def test_run_guards_its_totals_and_no_erasure_or_later_scan_gives_a_host_away(home):
+    assert origin_totals(home) == {(24, 46)}
+    shutil.rmtree(home / "scans/2026-08-01")
+    for day in ("2026-08-01", "2026-09-01"):  # as if the first host had been erased
+        month(home, day, failing=range(1, 24))
+    republish(home)
+    assert len(versions(home)) == 2 and origin_totals(home) == {(24, 46)}
+    assert "origin" not in (home / "report/errata.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "failing, passing, is_shown",
+    [
+        (range(24), range(24, 46), True),
+        (range(23), range(24, 46), False),  # one leaves
+        (range(23), range(23, 46), False),  # one mends it
+        (range(24), range(24, 56), False),  # ten arrive, and all pass
+        ([*range(21)], [*range(24, 46), 50, 51, 52], False),  # three that fail leave, and three that pass arrive
+        ([*range(24), 50, 51, 52], [*range(24, 46), 53, 54, 55], True),
+    ],
+)
+def test_a_new_total_is_shown_only_if_its_difference_hides_each_host(tmp_path, failing, passing, is_shown):
+    first = with_new_totals({}, find_scans([month(tmp_path, "2026-08-01")]))
+    month(tmp_path, "2026-09-01", failing, passing)
+    totals = with_new_totals(first, find_scans([tmp_path / "scans"]))
+    assert totals["2026-08-01"] == {"findings origin.validated must": {"yes": 24, "no": 22}}
+    assert bool(totals["2026-09-01"]) == is_shown
+
+
+def test_a_total_is_compared_with_every_earlier_one_and_not_the_last_alone(tmp_path):
+    month(tmp_path, "2026-08-01")
+    month(tmp_path, "2026-09-01", [*range(24), *range(50, 55)], [*range(24, 46), *range(55, 60)])
+    earlier = with_new_totals({}, find_scans([tmp_path / "scans"]))
+    month(tmp_path, "2026-10-01", failing=range(1, 24))
+    assert list(map(bool, earlier.values())) == [True, True]
+    assert with_new_totals(earlier, find_scans([tmp_path / "scans"]))["2026-10-01"] == {}
+
+
+@pytest.mark.slow
+def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
+    shutil.copytree(scan := home / "scans/2026-08-01", home / "scans/2026-08-01.bak")
+    frozen = bytes_in(home / "releases", home / "report/editions")
+    assert f"Published: {scan} " in republish(home).summary and versions(home) == ["2026.8.1"]
+
+    mark(scan, "void", "The list was wrong")
+    assert not republish(home).is_published and find_scans([home / "scans"])[0].is_void
+    assert read(home / "report/errata.json")["2026-08-01"]["withdrawn"]
+    assert all("ithdrawn" in (home / name).read_text() for name in ("report/index.html", "report/editions.html"))
+    assert not [
+        *(home / "dataset").glob("*.parquet"),
+        *(home / "report").glob("*.json*/"),
+        *home.glob("report/figures"),
+    ]
+    assert not {link for _, link in broken_links(pages_of(home / "report")) if "releases" not in link}
+
+    mark(scan, "accept", "It was right")
+    assert republish(home).is_published and not read(home / "report/errata.json")["2026-08-01"]["withdrawn"]
+    assert bytes_in(home / "releases", home / "report/editions") == frozen
+
+
+@pytest.mark.slow
+def test_another_series_in_the_settings_withdraws_nothing(home):
+    before = bytes_in(home / "report", home / "dataset")
+    with pytest.raises(RollcallError, match="no complete scan of the series mistyped"):
+        run(home, Settings(series="mistyped"), Publication(), nullcontext, scan=False)
+    assert bytes_in(home / "report", home / "dataset") == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_ledger", [True, False])
+@pytest.mark.parametrize("lost", ["scans/.anonymous.key", "report/editions/2026-08-01/edition.json"])
+def test_a_missing_key_or_edition_is_noticed_before_anything_is_published(home, lost, has_ledger):
+    month(home, "2026-09-01")
+    (home / lost).unlink()
+    if not has_ledger:
+        (home / "scans/published.json").unlink()
+    before = bytes_in(home / "report", home / "dataset", home / "releases")
+    with pytest.raises(RollcallError, match=f"{lost.removesuffix('/edition.json')} is missing"):
+        republish(home)
+    assert bytes_in(home / "report", home / "dataset", home / "releases") == before and not (home / lost).exists()
+
+
+@pytest.mark.slow
+def test_from_the_scans_alone_no_key_is_made_anew_and_no_version_is_given_out_twice(home):
+    for name in ("report", "dataset", "releases"):
+        shutil.rmtree(home / name)
+    with pytest.raises(RollcallError, match="restore report/ and releases/"):
+        republish(home)
+    (home / "scans/published.json").write_text(json.dumps(read(home / "scans/published.json") | {"editions": []}))
+    assert "release 2026.8.1-r2" in republish(home).summary
+    (home / "scans/.anonymous.key").unlink()
+    assert ".anonymous.key is missing" in one_line_error("export", home / "scans", "--anonymous", "--out", home / "x")
+
+
+@pytest.mark.slow
+def test_files_of_the_publishers_own_stay_and_are_in_no_release(home):
+    names = ["dataset/.gitattributes", "dataset/.git/HEAD", "dataset/LICENSE", "dataset/CITATION.cff", ".report.new/x"]
+    names += [".dataset.new/x", "releases/.new/x", "report/figures/mine.png", "scans/.history/notes"]
+    for name in names:
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text("mine")
+    month(home, "2026-09-01")
+    republish(home)
+    assert [(home / name).read_text() for name in names] == ["mine"] * len(names)
+    first, second = ({path.name for path in (home / "releases" / name).iterdir()} for name in ("2026.8.1", "2026.9.1"))
+    assert first == second
+    with pytest.raises(RollcallError, match=r"CITATION\.cff was not written by mcp-rollcall"):
+        republish(home, creator=("Somebody",))
+
+
+@pytest.mark.slow
+def test_other_code_with_the_same_results_makes_no_release_and_no_erratum(home, monkeypatch):
+    before = bytes_in(home / "dataset", home / "releases")
+    monkeypatch.setattr(cache, "_code", lambda: "with one more comment")
+
+    def pack_otherwise(db, select, file):
+        db.execute(f"COPY ({select}) TO '{file}' (FORMAT parquet, COMPRESSION gzip)")
+
+    monkeypatch.setattr(tables, "_copy", pack_otherwise)
+    republish(home)
+    assert bytes_in(home / "dataset", home / "releases") == before
+    assert "No published figure has needed a correction" in (home / "report/errata.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_corrected_query_is_an_erratum(home, monkeypatch):
+    figure = FIGURES["blockers"]
+    monkeypatch.setitem(FIGURES, "blockers", replace(figure, sql=figure.sql.replace("count(*)", "count(*) - 1")))
+    monkeypatch.setattr(cache, "_code", lambda: "with that correction")
+    republish(home)
+    assert list(read(home / "report/errata.json")["2026-08-01"]["figures"]) == ["blockers"]
+    assert versions(home) == ["2026.8.1"]
+
+
+@pytest.mark.slow
+def test_an_exclusion_is_published_despite_a_fixed_version_and_the_site_agrees_with_the_dataset(home):
+    republish(home, version="v1", named=True)
+    (home / "scans/exclude.txt").write_text("h0.org\n")
+    for _ in range(2):
+        republish(home, version="v1", named=True)
+    assert versions(home) == ["2026.8.1", "v1", "v1-r2"] and origin_totals(home) == {(24, 46)}
+    site, dataset = read(home / "report/aggregates.json"), aggregate(View(find_scans([home / "dataset"])))
+    assert site["figures"] == json.loads(json.dumps(dataset["figures"]))
+    erratum = read(home / "report/errata.json")["2026-08-01"]
+    assert erratum["finding"].startswith("15 of 45 open") and "readiness" in erratum["figures"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mend", [lambda scan: mark(scan, "void", "The clock was wrong"), shutil.rmtree])
+def test_after_a_scan_from_the_future_was_published_and_taken_back_it_goes_on(home, monkeypatch, mend):
+    ahead = month(home, str((datetime.now(UTC) + timedelta(days=3650)).date()))
+    with monkeypatch.context() as patch:  # the clock was wrong
+        patch.setattr("scanner.formats.scans.CLOCK_TOLERANCE", timedelta(days=9999))
+        republish(home)
+    with pytest.raises(RollcallError, match="in the future"):
+        republish(home)
+    mend(ahead)
+    month(home, "2026-09-01")
+    assert "release 2026.9.1 " in republish(home).summary
+    assert read(home / "dataset/scans.json")["release"]["replaces"] == versions(home)[-1]
+    withdrawn = {name: erratum["withdrawn"] for name, erratum in read(home / "report/errata.json").items()}
+    assert withdrawn == {ahead.name: True, "2026-09-01": False, "2026-08-01": False}
+    assert read(home / "report/aggregates.json")["scan"]["scan_id"] == "2026-09-01"
+
+
+def rows_in(export):
+    return {path.name: pl.read_parquet(path).to_dicts() for path in export.glob("*.parquet")}
+
+
+@pytest.mark.slow
+def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
+    packages = ["checks", "scanner", "analysis", "mcp_rollcall"]
+    archive = subprocess.run(["git", "archive", KEPT_BY, *packages], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this copy has no git history")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    month(home := tmp_path / "home", "2026-08-01")
+    released = [sys.executable, "-m", "mcp_rollcall", "run", home, "--no-scan", "--series", "by-hand"]
+    subprocess.run(released, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT / "tests/guard")}, check=True)
+    frozen, first = bytes_in(home / "releases", home / "report/editions"), home / "releases/2026.8.1"
+
+    def said(export):
+        texts = ["".join((export / name).read_text().split()) for name in ("setup.sql", "METHOD.md")]
+        resources = read(export / "datapackage.json")["resources"]
+        return rows_in(export), texts, [resource["schema"] for resource in resources]
+
+    republish(home)
+    assert (versions(home) == ["2026.8.1"]) == (said(home / "dataset") == said(first))
+    assert "No published figure has needed a correction" in (home / "report/errata.html").read_text()
+    month(home, "2026-09-01", failing=range(1, 24))
+    republish(home)
+    assert frozen.items() <= bytes_in(home / "releases", home / "report/editions").items()
+    ids = [
+        set(pl.read_parquet(each / "endpoints.parquet")["endpoint_id", "host_id"].rows())
+        for each in (first, home / "dataset")
+    ]
+    assert ids[0] == ids[1] and origin_totals(home) == {(24, 46)}
+
+
+def test_a_site_replaces_and_deletes_only_the_files_that_it_wrote(tmp_path):
+    out = tmp_path / "site"
+    (out / "notes").mkdir(parents=True)
+    for path in (out / "index.html", out / "notes/1", tmp_path / "outside"):
+        path.write_text("mine")
+    with pytest.raises(RollcallError, match=r"index\.html was not written by mcp-rollcall"):
+        write_files(out, [("index.html", "ours")])
+    (out / ".site-files").write_text(f"notes\n../outside\n{tmp_path / 'outside'}\n.\n")
+    write_files(out, [("other.html", "ours")])
+    assert [path.read_text() for path in (out / "index.html", out / "notes/1", tmp_path / "outside")] == ["mine"] * 3
+
+
+@pytest.mark.slow
+def test_forget_deletes_only_what_we_wrote(tmp_path):
+    scan = ScanFolder(shutil.copytree(ROOT / "tests/fixtures/format-2", tmp_path / "scan"))
+    scan.keep_previous("earlier")
+    names = ["scan/previous/notes", "scan/previous/earlier/notes", "scan/notes.tmp", "scan/.work-notes/1"]
+    names += ["exclude.txt.tmp", ".history/history.notes"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    forget(["modern.localhost"], tmp_path, for_real=True)
+    assert all((tmp_path / name).exists() for name in names) and not list(scan.previous.rglob("*.parquet"))
+
+
+def test_a_full_disk_is_named_whichever_library_meets_it(tmp_path, monkeypatch):
+    frame = pl.DataFrame({"n": [1]})
+    for write in (frame.write_parquet, frame.lazy().sink_parquet):
+        with pytest.raises(OSError, match="No space left on device"), files.writing(Path("/dev/full")) as file:
+            write(file)
+    real = tables._copy
+    monkeypatch.setattr(tables, "_copy", lambda db, select, _: real(db, select, Path("/dev/full")))
+    with pytest.raises(RollcallError, match=r"cannot write the export.*No space left on device"):
+        exported(find_scans([ROOT / "tests/fixtures/format-2"]), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_renameat2_a_folder_is_swapped_by_the_call_that_macos_has(tmp_path, monkeypatch):
+    linux, flags = ctypes.CDLL(None), []
+
+    def renamex_np(one, other, flag):
+        flags.append(flag)
+        return linux.renameat2(-100, one, -100, other, 2)
+
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: SimpleNamespace(renamex_np=renamex_np))
+    for text in ("old", "new"):
+        write_files(tmp_path / "site", [("index.html", text)])
+    assert (flags, (tmp_path / "site/index.html").read_text()) == ([2], "new")
+
+
+def test_on_windows_it_names_wsl(monkeypatch, capsys):
+    monkeypatch.setattr(entry_point, "sys", SimpleNamespace(platform="win32", stderr=sys.stderr, exit=sys.exit))
+    with pytest.raises(SystemExit, match="2"):
+        entry_point.main()
+    assert "WSL" in capsys.readouterr().err

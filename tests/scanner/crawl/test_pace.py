@@ -1,0 +1,55 @@
+"""How a crawl spreads its work, and the worlds that measure it. No test here reads a clock."""
+
+import subprocess
+import sys
+from collections import Counter, deque
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import worlds
+from scanner.crawl.governor import FIRST_HOSTS, FULL_LOAD, MAX_WAITING_HANDSHAKES, QUIET_LOAD, Governor, Progress
+from scanner.crawl.jobs import Job
+from tests.support.files import ROOT
+
+HALF_WAY = Progress(hosts=FIRST_HOSTS, handshakes=0, visits_done=500, visits_left=500, longest_wait=100, last_wait=0)
+
+
+@pytest.mark.parametrize(
+    "busy_seconds, last_wait, load",
+    [(38, 0, 0.4), (38, 47.5, 0.8), (38, 95, FULL_LOAD), (38, 200, FULL_LOAD), (1, 0, QUIET_LOAD), (99, 0, FULL_LOAD)],
+)
+def test_the_small_hosts_are_done_in_time_for_a_silent_ones_later_try(busy_seconds, last_wait, load):
+    assert replace(HALF_WAY, last_wait=last_wait).fit_load(busy_seconds) == pytest.approx(load)
+
+
+@pytest.mark.parametrize("handshakes, hosts", [(MAX_WAITING_HANDSHAKES, 18), (MAX_WAITING_HANDSHAKES + 1, 14)])
+def test_a_queue_of_handshakes_means_fewer_hosts_although_the_loop_is_idle(monkeypatch, handshakes, hosts):
+    monkeypatch.setattr("time.perf_counter", lambda: 0.0)
+    governor = Governor(256)
+    governor.adjust(replace(HALF_WAY, handshakes=handshakes))
+    assert governor.hosts == hosts
+
+
+def test_a_silent_host_sets_no_pace_since_it_will_be_given_up():
+    job = Job("a.example", "a.example", deque([None] * 20))
+    job.note_visit(50, ended_badly=True)
+    assert job.seconds_left == 0
+    job.note_visit(0.5, ended_badly=False)
+    assert job.seconds_left == 10
+
+
+def test_the_hard_world_has_septembers_shape():
+    world = worlds.hard(1)
+    sizes = Counter(endpoint.host for endpoint in world.ecosystem.endpoints)
+    (largest, size), *_ = sizes.most_common(1)
+    assert (sizes.total(), len(sizes), size, world.hosts[largest].round_trip) == (22_992, 14_974, 2_365, 0.05)
+    assert sum(size for size in sizes.values() if size >= 8) == 7_192
+    assert all(0.02 <= host.round_trip <= 0.3 for host in world.hosts.values())
+
+
+@pytest.mark.slow
+def test_the_benchmark_runs():
+    script = ROOT / "benchmarks/bench.py"
+    said = subprocess.check_output([sys.executable, script, "--scheme", "https", "--scale", "0.002"], text=True)
+    assert "23 synthetic endpoints on 21 hosts" in said and " open" in said

@@ -1,0 +1,182 @@
+"""Every released format version still opens, whole; and damage is noticed, but a kill never looks like it."""
+
+import contextlib
+import json
+import random
+import shutil
+from pathlib import Path
+
+import jsonschema
+import polars as pl
+import pytest
+
+import mcp_rollcall
+from checks.errors import RollcallError
+from checks.judging.grade import grade
+from checks.judging.rule import MUST, rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Transcript
+from scanner.formats import records
+from scanner.formats.folder import ScanFolder
+from scanner.formats.scans import damage_in, scans_in
+from scanner.formats.tables import STORED_TABLES, TABLES
+from scanner.formats.version import FORMAT_VERSION
+from scanner.formats.visits import from_record, to_record
+from scanner.grading.parquet import TYPES
+from scanner.grading.regrade import regrade
+from tests.support.command import cli, one_line_error
+from tests.support.files import ROOT, flip
+from tests.support.scanning import VERDICTS, Scanned
+
+
+def fixture(version, tmp_path):
+    return shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path / "scan")
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def any_format(request, tmp_path):
+    return fixture(request.param, tmp_path)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return fixture(FORMAT_VERSION, tmp_path)
+
+
+def raw_bytes(folder):
+    return {path: path.read_bytes() for path in (folder / "raw").rglob("*") if path.is_file()}
+
+
+def test_it_opens_with_every_table_and_column_of_today(any_format):
+    scans = mcp_rollcall.open_scan(any_format)
+    counts = scans.query("SELECT access, count(*) FROM endpoints GROUP BY ALL")
+    assert dict(counts.rows()) == {"open": 4, "auth_required": 1, "not_mcp": 1}
+    short_type = "replace(column_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ')"
+    for table in TABLES.values():
+        described = scans.query(f"SELECT column_name, {short_type} FROM (DESCRIBE {table.name})")
+        assert described.rows() == [(column.name, column.kind) for column in table.columns]
+    for file in any_format.glob("*.parquet"):
+        today = {column.name: TYPES[column.kind] for column in TABLES[file.stem].columns}
+        assert pl.read_parquet_schema(file).items() <= today.items()
+
+
+def test_regrade_gives_the_same_verdicts_restores_tables_and_keeps_the_old_ones(any_format):
+    before, raw = Scanned(any_format), raw_bytes(any_format)
+    endpoints, findings = before.table("endpoints"), before.table("findings")["endpoint_id", "rule", "level", "outcome"]
+    endpoints.with_columns(readiness=pl.lit("ready")).write_parquet(any_format / "endpoints.parquet")
+    (any_format / "tools.parquet").unlink()
+    assert "4 endpoints changed" in cli("regrade", any_format).stdout
+    after = Scanned(any_format)
+    assert after.table("endpoints")[VERDICTS].equals(endpoints[VERDICTS])
+    assert findings.join(after.table("findings"), on=findings.columns, how="anti").is_empty()
+    assert after.table("readiness")["readiness"].to_list() == endpoints["readiness"].to_list()
+    assert (after.table("tools").height, after.table("entries").filter(status="active").height) == (16, 7)
+    (kept,) = (any_format / "previous").iterdir()
+    assert set(pl.read_parquet(kept / "endpoints.parquet")["readiness"]) == {"ready"}
+    assert raw_bytes(any_format) == raw
+    files = {path.relative_to(any_format).as_posix() for path in raw} | {table.file for table in STORED_TABLES}
+    assert (after.manifest["format_version"], after.manifest["checksums"].keys()) == (FORMAT_VERSION, files)
+
+
+def test_a_later_format_is_refused_by_name(folder):
+    (folder / "scan.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
+    for opening in (mcp_rollcall.open_scan, regrade):
+        with pytest.raises(RollcallError, match=f"format version {FORMAT_VERSION + 1}, .*; upgrade"):
+            opening(folder)
+
+
+def test_raw_lines_follow_their_schema_also_when_migrated(any_format):
+    schema = jsonschema.Draft202012Validator(json.loads((ROOT / "scanner/formats/raw.schema.json").read_text()))
+    visits = [to_record(from_record(line)) for line in records.read_records(any_format / "raw/visits")]
+    listings = list(records.unpack((any_format / "raw/listings.jsonl.gz").read_bytes()))
+    assert (len(visits), len(listings)) == (6, 7)
+    for line in visits + listings:
+        schema.validate(line)
+
+
+def rewrite(folder, change):
+    for segment in records.segments(folder):
+        segment.write_bytes(b"".join(map(records.pack, change(list(records.unpack(segment.read_bytes()))))))
+
+
+def test_a_probe_that_an_older_scan_never_sent_is_not_probed(tmp_path):
+    def without_origin(visits):
+        return [visit | {"exchanges": [e for e in visit["exchanges"] if e["probe"] != "origin"]} for visit in visits]
+
+    rewrite((folder := fixture(1, tmp_path)) / "raw/visits", without_origin)
+    assert regrade(folder).changed["endpoints"] == 0
+    assert set(Scanned(folder).table("findings").filter(rule="origin.validated")["outcome"]) == {"not_probed"}
+
+
+@pytest.mark.parametrize("part, count", [("visits", "5 of 6 endpoints"), ("registry", "0 of 7 entries")])
+def test_damaged_raw_data_of_format_1_never_replaces_good_tables(tmp_path, part, count):
+    rewrite((folder := fixture(1, tmp_path)) / "raw" / part, lambda lines: lines[1:])
+    with pytest.raises(RollcallError, match=count):
+        regrade(folder)
+    assert (len(Scanned(folder).rows), Scanned(folder).manifest["format_version"]) == (6, 1)
+
+
+def test_any_flipped_bit_is_noticed_and_its_file_named(folder):
+    rng, (scan,) = random.Random(1), scans_in(folder)
+    assert len(scan.checksums) > 15 and not damage_in(scan)
+    for name in scan.checksums:
+        flip(folder / name, place := rng.randrange((folder / name).stat().st_size))
+        mend = "restore it from a copy" if name.startswith("raw/") else f"`mcp-rollcall regrade {folder}` rebuilds it"
+        assert damage_in(scan) == [f"{folder / name} is damaged; {mend}"]
+        with pytest.raises(RollcallError, match=f"{name} is damaged"):
+            regrade(folder) if name.startswith("raw/") else mcp_rollcall.open_scan(folder).query(f"FROM {name[:-8]}")
+        flip(folder / name, place)
+
+
+def test_the_mend_that_is_named_works_and_one_damaged_scan_holds_up_no_other(tmp_path):
+    lost, mendable = (fixture(FORMAT_VERSION, tmp_path).rename(tmp_path / name) for name in ("a", "b"))
+    flip(lost / "raw/listings.jsonl.gz")
+    flip(mendable / "findings.parquet")
+    assert "findings.parquet is damaged" in one_line_error("report", mendable, "--out", tmp_path / "report")
+    assert "listings.jsonl.gz is damaged" in one_line_error("regrade", tmp_path)
+    assert f"{mendable}: " in cli("verify", tmp_path, expect=2).stdout
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_kill_at_any_step_of_a_commit_leaves_the_old_scan_or_the_new(folder, monkeypatch):
+    def ready_counts():
+        scans = mcp_rollcall.open_scan(folder)
+        tables = ("endpoints", "readiness")
+        return {scans.query(f"SELECT count(*) FROM {name} WHERE readiness = 'ready'").item() for name in tables}
+
+    def dying(real):
+        def step(*arguments):
+            if not next(steps, False):
+                raise Killed
+            return real(*arguments)
+
+        return step
+
+    scan, seen = ScanFolder(folder), []
+    tables = {name: pl.read_parquet(folder / name) for name in ("endpoints.parquet", "readiness.parquet")}
+    for allowed in range(5):
+        steps, before = iter([True] * allowed), ready_counts()
+        with scan.locked(), monkeypatch.context() as patch:
+            (ready := scan.new_scratch() / "tables").mkdir()
+            for name, table in tables.items():
+                table.head(allowed).with_columns(readiness=pl.lit("ready")).write_parquet(ready / name)
+            patch.setattr(Path, "rename", dying(Path.rename))
+            patch.setattr(Path, "replace", dying(Path.replace))
+            with contextlib.suppress(Killed):
+                scan.commit(scan.manifest(), ready)
+        assert not damage_in(scans_in(folder)[0])
+        assert ready_counts() in (before, {allowed})
+        seen.append(ready_counts())
+    assert seen == [{2}, {2}, {2}, {3}, {4}]
+    with scan.locked():
+        assert [path.name for path in folder.glob(".*")] == [".lock"]
+
+
+def test_a_bug_in_a_rule_costs_that_finding_alone():
+    crashes = rule("house.crashes", MUST, fix="", unclaimed=MUST)(lambda seen: 1 / 0)
+    works = rule("house.works", MUST, fix="", unclaimed=MUST)(lambda seen: [])
+    verdict = grade(Observation(Transcript("http://a.net/", Depth.CENSUS)), [crashes, works])
+    assert [finding.outcome for finding in verdict.findings] == ["error", "pass"]

@@ -1,0 +1,38 @@
+"""The checkout's own files, and ways to read and damage what a command wrote."""
+
+import gzip
+import re
+from pathlib import Path
+
+import polars as pl
+
+ROOT = Path(__file__).parents[2]
+
+
+def everything_in(folder):
+    """The text of each file below a folder, unpacked."""
+
+    def text(path):
+        if path.suffix == ".parquet":
+            return str(pl.read_parquet(path).to_dicts())
+        return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode("latin-1")
+
+    return {path.relative_to(folder).as_posix(): text(path) for path in folder.rglob("*") if path.is_file()}
+
+
+def files_naming(name, folder):
+    return {file for file, text in everything_in(folder).items() if name in text.lower()}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def flip(path, place=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if place is None else place] ^= 4
+    path.write_bytes(data)
+
+
+def bytes_in(*folders):
+    return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}

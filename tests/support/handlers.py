@@ -1,0 +1,52 @@
+"""Request handlers: the demo's server, and wrappers that change some of its replies."""
+
+import sys
+
+from mcp_rollcall.demo.methods import Methods
+from mcp_rollcall.demo.server import Server
+from mcp_rollcall.demo.site import Response, as_json
+
+SILENCE = Response(delay=3600)
+
+
+def server(kind="legacy", *flaws, **methods):
+    return Server(kind, Methods(frozenset(flaws), **methods))
+
+
+def error(request, code, message="No.", status=200, id_=..., **data):
+    body = {"code": code, "message": message} | ({"data": data} if data else {})
+    return as_json(
+        {"jsonrpc": "2.0", "id": (request.message or {}).get("id") if id_ is ... else id_, "error": body}, status
+    )
+
+
+def result(request, value, status=200):
+    return as_json({"jsonrpc": "2.0", "id": request.message.get("id"), "result": value}, status)
+
+
+def on(method, answer, otherwise=None, times=None):
+    """A server that answers one method, or verb, in its own way: always, or the first few times."""
+    otherwise, calls = otherwise or server(), []
+
+    def handle(request):
+        if method in (request.method, request.verb, "*") and (times is None or len(calls) < times):
+            calls.append(request)
+            return answer(request) if callable(answer) else answer
+        return otherwise(request)
+
+    return handle
+
+
+def reframed(change, inner=None):
+    """A server whose successful JSON replies go through `change`, from bytes to a response."""
+    inner = inner or server()
+
+    def handle(request):
+        response = inner(request)
+        return change(response.body) if response.status == 200 and response.body else response
+
+    return handle
+
+
+def stdio_command(kind, *flaws):
+    return [sys.executable, "-m", "mcp_rollcall.demo.stdio", kind, *flaws]

@@ -1,0 +1,13 @@
+"""Walking a registry on loopback."""
+
+import trio
+
+from scanner.net.conduct.guard import Guard
+from scanner.net.network import Conduct
+from scanner.sources.registry import walk_registry
+
+A, B = "https://a.acme.net/mcp", "https://b.acme.net/v1?ids=1,2"
+
+
+def walk(url, patience=0, **headers):
+    return trio.run(walk_registry, url, headers, Conduct(Guard(), host_rate=0, patience=patience))

@@ -1,0 +1,57 @@
+"""Scanning or checking servers on loopback, and reading the result."""
+
+import json
+
+import polars as pl
+
+from mcp_rollcall.demo.site import Site
+from scanner.check.run import Check, run_check
+from scanner.scan.run import run_scan
+from scanner.settings import Settings
+from tests.support.world import LOOPBACK
+
+VERDICTS = ["endpoint_id", "access", "access_reason", "transport", "era", "protocol_version", "readiness", "blockers"]
+CONTACT = "ops@rollcall-tests.net"
+
+
+class Scanned:
+    def __init__(self, folder):
+        self.folder = folder
+        self.manifest = json.loads((folder / "scan.json").read_text())
+        self.rows = {row["url"]: row for row in self.table("endpoints").to_dicts()}
+        self._findings = self.table("findings")
+
+    def table(self, name):
+        return pl.read_parquet(self.folder / f"{name}.parquet")
+
+    def findings(self, url):
+        found = self._findings.filter(endpoint_id=self.rows[url]["endpoint_id"])
+        return {row["rule"]: row for row in found.to_dicts()}
+
+    def failures(self, url, level=None):
+        found = self.findings(url).values()
+        return {row["rule"] for row in found if row["outcome"] == "fail" and level in (None, row["level"])}
+
+    def assert_row(self, url, **expected):
+        assert {name: self.rows[url][name] for name in expected} == expected
+
+
+def target_file(folder, urls):
+    path = folder / "targets.txt"
+    path.write_text("".join(f"{url}\n" for url in urls))
+    return path
+
+
+def scan(folder, urls, **options):
+    options = {"timeout": 2.0, "patience": 5, "host_rate": 0, "allow_network": (LOOPBACK,)} | options
+    run_scan(Settings(targets=target_file(folder, urls), **options), folder / "scan")
+    return Scanned(folder / "scan")
+
+
+def check(handler, **options):
+    with Site(handler) as site:
+        return run_check(Check(f"http://127.0.0.1:{site.port}/mcp", **options))
+
+
+def outcomes(checked, outcome="fail", level=None):
+    return {f.rule for f in checked.findings if f.outcome == outcome and level in (None, f.level)}

@@ -1,0 +1,43 @@
+"""Many hosts on one loopback port."""
+
+from collections import defaultdict
+
+from mcp_rollcall.demo.site import Site, as_page
+
+LOOPBACK = "127.0.0.1/32"
+OFF_LIMITS = "127.0.0.2"  # loopback, but outside what the tests allow
+
+
+class World:
+    """Hosts under *.localhost on one port, and every request that they got."""
+
+    def __init__(self, **site_options):
+        self.site = Site(self._route, **site_options)
+        self.scheme = "https" if site_options.get("tls") else "http"
+        self.requests = []
+        self._routes = defaultdict(dict)
+
+    def __enter__(self):
+        self.site.__enter__()
+        return self
+
+    def __exit__(self, *_):
+        self.site.__exit__()
+        assert not self.site.crashes
+
+    def add(self, name, handler, path="/mcp", *, whole_host=False):
+        host = name if name[0].isdigit() or name.endswith((".net", "localhost")) else f"{name}.localhost"
+        self._routes[host]["*" if whole_host else path.partition("?")[0]] = handler
+        return f"{self.scheme}://{host}:{self.site.port}{path}"
+
+    def to(self, name):
+        return [request for request in self.requests if request.host in (name, f"{name}.localhost")]
+
+    def probes_to(self, name):
+        return [request for request in self.to(name) if request.path != "/robots.txt"]
+
+    def _route(self, request):
+        self.requests.append(request)
+        routes = self._routes[request.host]
+        handler = routes.get(request.path) or (request.path != "/robots.txt" and routes.get("*"))
+        return handler(request) if handler else as_page(404)
