@@ -40,7 +40,7 @@ def public_facts(scan: Scan) -> dict[str, Any]:
 def _why_not_compared(scan: Scan, view: View) -> str | None:
     if view.revision not in scan.revisions:
         return f"it never asked in {view.revision}"
-    return scan.kind_apart_from(view.scans[-1])
+    return scan.why_not_comparable(view.scans[-1])
 
 
 def compared_scans(view: View) -> list[Scan]:

@@ -88,7 +88,7 @@ def diff(old: Scan, new: Scan) -> dict[str, Any]:
         "schema_version": SCHEMA_VERSION,
         "old": public_facts(old),
         "new": public_facts(new),
-        "not_comparable": old.difference_from(new),
+        "not_comparable": old.method_difference(new),
         "in_both": sum(row["n"] for row in movement if row["change"] in ("moved", "stayed")),
         "movement": movement,
         "changes": dataset.rows(_CHANGED_FIELDS),

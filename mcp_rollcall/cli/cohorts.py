@@ -14,8 +14,8 @@ from scanner.formats.scans import Scan
 from scanner.optout.selector import readings
 from scanner.settings.secrets import without_query
 from scanner.sources.entries import UnknownShape
-from scanner.sources.files import URL_COLUMNS, entries_in
-from scanner.sources.saved import column_name, complaint, read_rows
+from scanner.sources.target_files import URL_COLUMNS, entries_in
+from scanner.sources.text_files import column_name, line_error, read_rows
 
 _NAME_COLUMNS = ("registry_name", "entry_name", "entry", "entries", "server_name", "name", "names", "server")
 
@@ -41,7 +41,7 @@ def _members(path: Path) -> list[str]:
         try:
             members += _named_in(row.value)
         except UnknownShape as error:
-            raise complaint(path, row.line, without_query(str(error))) from None
+            raise line_error(path, row.line, without_query(str(error))) from None
     if not members:
         raise RollcallError(f"{path} lists no URL or registry name")
     by_meaning = {tuple(map(frozenset, readings(text))) or text: text for text in members}

@@ -15,13 +15,13 @@ from mcp_rollcall.cli.terminal import print_table, say, show_progress
 from scanner.formats.manifest import Manifest, timestamp
 from scanner.formats.scans import damage_in, find_folders, scans_in
 from scanner.interrupts import Interrupted
-from scanner.optout.exclusions import warn_of_idle_lines
+from scanner.optout.exclusions import warn_of_incomplete_exclusions
 from scanner.optout.selector import selectors_of_entries
 from scanner.scan.forecast import forecast
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from scanner.settings.conduct import conduct_of
-from scanner.sources.funnel import choose, sift, targets_of
+from scanner.sources.funnel import build_funnel, choose_targets, targets_of
 from scanner.sources.source import read_source
 
 
@@ -36,9 +36,9 @@ def targets(
     """Print the funnel from entries to endpoints. No endpoint is probed or resolved."""
     guard = settings.guard
     entries, incomplete, left_out = read_source(settings, conduct_of(settings))
-    listings, funnel = sift(entries, guard, left_out)
+    listings, funnel = build_funnel(entries, guard, left_out)
     everyone = targets_of(listings)
-    chosen = choose(everyone, settings.per_host, settings.sample, settings.seed)
+    chosen = choose_targets(everyone, settings.per_host, settings.sample, settings.seed)
     excluded = {listing.url for listing in listings if guard.exclusions.covers_entry(listing.name)}
     excluded |= {each.url for each in chosen if (url := parse_url(each.url)) and guard.exclusions.covers_url(url)}
     visited = [each for each in chosen if each.url not in excluded]
@@ -49,7 +49,7 @@ def targets(
         if plan:
             _print_plan(forecast(visited, settings))
     if settings.sample or settings.exclude or settings.per_host:
-        warn_of_idle_lines(settings.exclude, selectors_of_entries(entries))
+        warn_of_incomplete_exclusions(settings.exclude, selectors_of_entries(entries))
         say(f"A scan would have {len(chosen)} rows, {len(chosen) - len(visited)} of them opted out by --exclude.")
     if incomplete:
         say(f"This is incomplete: {incomplete}.")

@@ -14,7 +14,7 @@ from checks.errors import RollcallError
 from checks.tools.digests import text_hash
 from mcp_rollcall.routines.ledger import Ledger, ledger_of, saved_ledger
 from scanner.formats.files import files_under
-from scanner.formats.folder import sole_use
+from scanner.formats.folder import exclusive_lock
 from scanner.formats.manifest import EXPORT_MANIFEST
 from scanner.formats.scans import readable_scans
 from scanner.optout.exclusions import FORGET, as_exclusions, standing_exclusions
@@ -43,7 +43,7 @@ def take_down(home: Path, publications: Sequence[Path]) -> bool:
     """
     if not editions_in(home / "report"):  # `run` does not keep this folder
         return False
-    with sole_use(home):
+    with exclusive_lock(home):
         ledger = saved_ledger(home / "scans") or ledger_of(home, readable_scans(home / "scans")[0])
         versions = {path.name for path in publications if path.parent == home / "releases"}
         if home / "dataset" in publications:

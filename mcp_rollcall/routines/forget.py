@@ -11,13 +11,13 @@ from checks.errors import RollcallError
 from checks.parse.url import parse_url
 from mcp_rollcall.routines.erased import publications_naming, take_down
 from scanner.formats import records
-from scanner.formats.files import write_whole
+from scanner.formats.files import write_atomically
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.manifest import SCAN_MANIFEST
 from scanner.formats.scans import Scan, readable_scans
 from scanner.net.conduct.guard import as_address
-from scanner.optout.erasure import Erased, erase, survey
+from scanner.optout.erasure import Erased, erase, preview_erasure
 from scanner.optout.exclusions import (
     FORGET,
     STANDING_FILE,
@@ -53,7 +53,7 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
         clear_cache(folder)
     for scan in scans:
         try:
-            result.by_scan[scan.folder] = (erase if for_real else survey)(scan.folder, redactor)
+            result.by_scan[scan.folder] = (erase if for_real else preview_erasure)(scan.folder, redactor)
         except RollcallError as error:
             result.problems.append(str(error))
     if for_real:  # again, for what a command beside this one has kept meanwhile
@@ -128,4 +128,4 @@ def _append(file: Path, lines: list[str]) -> None:
         raise RollcallError(
             f"{file} is no plain list in UTF-8; add {', '.join(lines)} to it yourself, and run this again"
         )
-    write_whole(file, after, among_others=True)
+    write_atomically(file, after, among_others=True)

@@ -11,7 +11,7 @@ from analysis.export.version import Earlier
 from analysis.privacy.totals import totals_in
 from analysis.site.editions import EDITIONS, RECORD, editions_in, read_json
 from checks.errors import RollcallError
-from scanner.formats.files import write_whole
+from scanner.formats.files import write_atomically
 from scanner.formats.scans import Scan
 
 LEDGER_FILE = "published.json"
@@ -28,7 +28,7 @@ class Ledger(msgspec.Struct):
 
     def save(self, scans_folder: Path) -> None:
         content = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
-        write_whole(scans_folder / LEDGER_FILE, content, among_others=True)
+        write_atomically(scans_folder / LEDGER_FILE, content, among_others=True)
 
 
 def saved_ledger(scans_folder: Path) -> Ledger | None:

@@ -14,7 +14,7 @@ from checks.errors import RollcallError
 from checks.parse.url import Url, parse_url
 from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
-from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_idle_lines
+from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_incomplete_exclusions
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_row
 
@@ -48,7 +48,7 @@ def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
         return left_out(dataset)
 
     rows = dataset.rows(_ADDRESSES)
-    warn_of_idle_lines(lines, (selector for row in rows for selector in selectors_of_row(row)))
+    warn_of_incomplete_exclusions(lines, (selector for row in rows for selector in selectors_of_row(row)))
     theirs = {row["endpoint_id"] for row in rows if not excluded.selectors.isdisjoint(selectors_of_row(row))} - {None}
     places = _detours(scans)
     for row in (row for row in rows if row["host"]):  # an export has no URLs, so there a host's root stands for them

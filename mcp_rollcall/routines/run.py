@@ -10,8 +10,8 @@ from analysis.publication import Publication
 from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
 from mcp_rollcall.routines.publish import publish, withdraw
-from scanner.formats.files import write_whole
-from scanner.formats.folder import ScanFolder, sole_use
+from scanner.formats.files import write_atomically
+from scanner.formats.folder import ScanFolder, exclusive_lock
 from scanner.formats.manifest import SCAN_MANIFEST, timestamp
 from scanner.formats.scans import SET_ASIDE, Scan, readable_scans, refuse_future_scans, scans_in, without_copies
 from scanner.formats.tables import STORED_TABLES
@@ -41,7 +41,7 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
     if (home / SCAN_MANIFEST).exists() or readable_scans(home)[0]:
         raise RollcallError(f"{home} holds scans itself; name a folder that has them in scans/, or a new one")
     (home / "scans").mkdir(parents=True, exist_ok=True, mode=0o700)
-    with sole_use(home):
+    with exclusive_lock(home):
         series = series_for(settings)
         if scan and not (newest := _scan(home, series, settings, watch)).is_trusted:
             outcome = Outcome(False, _refusal(newest))
@@ -81,7 +81,7 @@ def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
     names = (timestamp() if number == 1 else f"{timestamp()}-{number}" for number in count(1))
     new = next(folder for name in names if not (folder := home / "scans" / name).exists())
     folder = last.folder if last and last.can_continue else new
-    write_whole(note, folder.name.encode(), among_others=True)
+    write_atomically(note, folder.name.encode(), among_others=True)
     run_scan(settings, folder, watch)
     return scans_in(folder)[0]
 

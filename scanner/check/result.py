@@ -15,7 +15,7 @@ from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange
 from checks.traits import traits_of, upgrade_advice
 from checks.version import RULESET_VERSION, VERSION
-from scanner.check.untried import why_unfinished
+from scanner.check.unfinished import why_unfinished
 from scanner.settings.secrets import Scrubber
 
 SCHEMA_VERSION = 1

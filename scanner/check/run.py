@@ -25,7 +25,7 @@ from scanner.net.failure import Outage
 from scanner.net.network import Conduct, Network
 from scanner.net.transport import dial
 from scanner.settings.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
-from scanner.sources.files import parse_networks
+from scanner.sources.target_files import parse_networks
 from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 
 FULL_DEPTH_TIMEOUTS = 5 * ENDPOINT_TIMEOUTS

@@ -80,7 +80,7 @@ class Journal:
         """Say whether the segment is full; otherwise the journal was closed."""
         start = self._saved
         while batch:
-            file.write(records.seal(batch))
+            file.write(records.compress(batch))
             file.flush()
             self._saved += len(batch)
             if self._saved - start >= SEGMENT_BYTES:

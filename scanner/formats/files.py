@@ -26,7 +26,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, data: bytes, *, among_others: bool = False) -> None:
+def write_atomically(path: Path, data: bytes, *, among_others: bool = False) -> None:
     """Replace a file in one step. `among_others` is for a folder in which people keep files of their own."""
     unfinished = path.with_name(path.name + (_OURS if among_others else "") + UNFINISHED)
     unfinished.write_bytes(data)
@@ -78,7 +78,7 @@ def replacing(
             shutil.copymode(folder, new)
             known = {*kept, *(name.parts[0] for name in (*written, *own))}
             has_others = any(path.is_dir() and path.name not in known for path in folder.iterdir())
-            if has_others or not (is_movable and _link_others(folder, new, own) and _exchange(new, folder)):
+            if has_others or not (is_movable and _link_others(folder, new, own) and _swap_folders(new, folder)):
                 _move_each(new, folder, own, sorted(written, key=lambda name: name != Path(index)))
         finally:
             shutil.rmtree(new, ignore_errors=True)
@@ -116,7 +116,7 @@ def _link_others(folder: Path, new: Path, own: Collection[Path]) -> bool:
     return True
 
 
-def _exchange(one: Path, other: Path) -> bool:
+def _swap_folders(one: Path, other: Path) -> bool:
     """Swap two folders in one step. False if the system cannot. Python has no call for it."""
     libc, here, swap = ctypes.CDLL(None), -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
     if hasattr(libc, "renameat2"):

@@ -17,8 +17,8 @@ from pathlib import Path
 import filelock
 
 from checks.errors import RollcallError
-from scanner.formats.files import UNFINISHED, checksum, files_under, remove_if_empty, sync, write_whole
-from scanner.formats.listings import Listing, pack_listings, read_listing
+from scanner.formats.files import UNFINISHED, checksum, files_under, remove_if_empty, sync, write_atomically
+from scanner.formats.listings import ListedRemote, pack_listings, read_listing
 from scanner.formats.manifest import SCAN_MANIFEST, Manifest, read_manifests
 from scanner.formats.version import FORMAT_VERSION
 
@@ -27,7 +27,7 @@ _RESTORE = "restore it from a copy"
 
 
 @contextmanager
-def sole_use(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
+def exclusive_lock(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """The system frees the lock when a process dies, so a crash leaves none behind."""
     lock = filelock.FileLock(folder / _LOCK, timeout=wait_seconds)
     try:
@@ -52,7 +52,7 @@ class ScanFolder:
 
     @contextmanager
     def locked(self, wait_seconds: float = 0) -> Iterator[None]:
-        with sole_use(self.path, wait_seconds):
+        with exclusive_lock(self.path, wait_seconds):
             if self.manifest_file.exists():
                 self._settle(self.manifest())
             yield
@@ -69,7 +69,7 @@ class ScanFolder:
     def save(self, manifest: Manifest) -> None:
         """Whatever this release writes to, an older one must refuse: it would leave the checksums behind."""
         manifest["format_version"] = FORMAT_VERSION
-        write_whole(self.manifest_file, json.dumps(manifest, indent=2).encode() + b"\n")
+        write_atomically(self.manifest_file, json.dumps(manifest, indent=2).encode() + b"\n")
 
     # raw/
 
@@ -79,13 +79,13 @@ class ScanFolder:
 
     def keep_source(self, name: str, saved: bytes) -> None:
         self.raw.mkdir(exist_ok=True)
-        write_whole(self.raw / f"source-{name.removesuffix(UNFINISHED)}", saved)
+        write_atomically(self.raw / f"source-{name.removesuffix(UNFINISHED)}", saved)
 
-    def freeze(self, listings: Iterable[Listing]) -> None:
+    def write_listings(self, listings: Iterable[ListedRemote]) -> None:
         self.raw.mkdir(exist_ok=True)
-        write_whole(self.listings_file, pack_listings(listings))
+        write_atomically(self.listings_file, pack_listings(listings))
 
-    def listings(self) -> Iterator[Listing]:
+    def listings(self) -> Iterator[ListedRemote]:
         try:
             with gzip.open(self.listings_file) as lines:
                 yield from (read_listing(json.loads(line)) for line in lines)
@@ -94,7 +94,7 @@ class ScanFolder:
 
     # Checksums and the commit
 
-    def seal(self, manifest: Manifest, paths: Iterable[Path]) -> None:
+    def record_checksums(self, manifest: Manifest, paths: Iterable[Path]) -> None:
         """Note the checksums of files that will not be written again. One that is noted already stands."""
         for path in paths:
             if not manifest["checksums"].get(name := path.relative_to(self.path).as_posix()):
@@ -130,7 +130,7 @@ class ScanFolder:
         for path in files_under(ready):
             sync(path)
             manifest["checksums"][path.relative_to(ready).as_posix()] = checksum(path)
-        self.seal(manifest, files_under(self.raw))
+        self.record_checksums(manifest, files_under(self.raw))
         sync(ready)
         ready.rename(self._staging(manifest))
         self.save(manifest)

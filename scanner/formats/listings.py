@@ -39,7 +39,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ListedRemote:
     """One remote of one active, latest entry."""
 
     name: str | None
@@ -75,11 +75,11 @@ def claim_rank(name: str | None, published_at: str | None, host: str) -> tuple[o
     return name is None, not f".{host}".endswith(f".{domain}"), published_at is None, published_at or "", name or ""
 
 
-def pack_listings(listings: Iterable[Listing]) -> bytes:
-    return records.seal(b"".join(records.line(_listing_line(listing)) for listing in listings))
+def pack_listings(listings: Iterable[ListedRemote]) -> bytes:
+    return records.compress(b"".join(records.line(_listing_line(listing)) for listing in listings))
 
 
-def _listing_line(listing: Listing) -> Json:
+def _listing_line(listing: ListedRemote) -> Json:
     return {
         "name": listing.name,
         "version": listing.version,
@@ -90,8 +90,8 @@ def _listing_line(listing: Listing) -> Json:
     } | ({"masked_url": listing.masked_url} if listing.masked_url else {})
 
 
-def read_listing(line: Json) -> Listing:
-    return Listing(
+def read_listing(line: Json) -> ListedRemote:
+    return ListedRemote(
         name=line["name"],
         version=line["version"],
         published_at=line["published_at"],

@@ -22,12 +22,12 @@ def line(record: Any) -> bytes:
     return _encode(record).encode() + b"\n"
 
 
-def seal(lines: bytes) -> bytes:
+def compress(lines: bytes) -> bytes:
     return zlib.compress(lines, 1, _GZIP)
 
 
 def pack(record: Any) -> bytes:
-    return seal(line(record))
+    return compress(line(record))
 
 
 def unpack(data: bytes, mentioning: str = "") -> Iterator[Any]:

@@ -84,7 +84,7 @@ class Scan:
         size, funnel = self.manifest["options"].get("sample"), self.manifest["funnel"] or {}
         return size is not None and size < funnel.get("endpoints", 0)
 
-    def kind_apart_from(self, other: "Scan") -> str | None:
+    def why_not_comparable(self, other: "Scan") -> str | None:
         """Why they do not belong on one line."""
         if self.series != other.series:
             return f"it is of the series {self.series}, not {other.series}"
@@ -98,13 +98,13 @@ class Scan:
         options = {name: self.manifest["options"].get(name) for name in ("depth", "timeout", "robots", "vantage")}
         return {"ruleset": self.manifest["ruleset_version"], "plan": self.manifest.get("plan_version")} | options
 
-    def difference_from(self, other: "Scan") -> str | None:
+    def method_difference(self, other: "Scan") -> str | None:
         """Why a difference in their verdicts may be ours."""
         ours, theirs = self.method, other.method
         if ours["ruleset"] != theirs["ruleset"]:
             return f"it was graded by ruleset {ours['ruleset']}, not {theirs['ruleset']} (regrade both)"
         differences = (f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
-        return self.kind_apart_from(other) or next(differences, None)
+        return self.why_not_comparable(other) or next(differences, None)
 
     @cached_property
     def checksums(self) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from scanner.formats.material import GradedVisit, Listed
+from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 # As DuckDB names them.
 TEXT, FLAG, COUNT, NUMBER, TEXTS = "VARCHAR", "BOOLEAN", "INTEGER", "DOUBLE", "VARCHAR[]"
@@ -60,7 +60,7 @@ class Table:
     columns: tuple[Column, ...]
     public: bool | str = False  # or SQL that says which rows are
     of_visit: Callable[[GradedVisit], Rows] | None = None
-    of_listed: Callable[[Listed], Rows] | None = None
+    of_scan: Callable[[ScanInputs], Rows] | None = None
 
     @property
     def file(self) -> str:
@@ -69,7 +69,7 @@ class Table:
     @property
     def is_stored(self) -> bool:
         """In a scan folder. The others are worked out from scans, and written only into an export."""
-        return bool(self.of_visit or self.of_listed)
+        return bool(self.of_visit or self.of_scan)
 
     @property
     def public_columns(self) -> list[Column]:
@@ -85,9 +85,9 @@ def visit_table(
 
 def scan_table(
     row: str, key: tuple[str, ...], *columns: Column, public: bool | str = False
-) -> Callable[[Callable[[Listed], Rows]], Table]:
+) -> Callable[[Callable[[ScanInputs], Rows]], Table]:
     """Make a table of a function that yields the rows which do not depend on the crawl."""
-    return lambda rows: Table(rows.__name__, row, ("scan_id", *key), (SCAN_ID, *columns), public, of_listed=rows)
+    return lambda rows: Table(rows.__name__, row, ("scan_id", *key), (SCAN_ID, *columns), public, of_scan=rows)
 
 
 def among(column: str, values: Iterable[str]) -> str:

@@ -11,8 +11,8 @@ import polars as pl
 from scanner.formats import records
 from scanner.formats.files import writing
 from scanner.formats.folder import ScanFolder
-from scanner.formats.material import Listed
 from scanner.formats.table import COUNT, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Table
+from scanner.formats.table_inputs import ScanInputs
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.visits import from_record
 from scanner.grading.bounds import Barred, Trail
@@ -105,9 +105,9 @@ def grade_segment(work: Work, segment: Path, barred: Barred = frozenset()) -> No
 def write_fixed_parts(work: Work) -> None:
     """What does not depend on the crawl, and an empty part so that every other table exists."""
     folder = ScanFolder(work.folder)
-    listed = Listed(folder.listings, latest_kept_entries(folder), rules_of(work.rule_files))
+    listed = ScanInputs(folder.listings, latest_kept_entries(folder), rules_of(work.rule_files))
     for table in STORED_TABLES:
-        part, rows = _Part(table), iter(table.of_listed(listed) if table.of_listed else ())
+        part, rows = _Part(table), iter(table.of_scan(listed) if table.of_scan else ())
         while batch := list(islice(rows, ROWS_AT_ONCE)):
             part.add(batch)
         part.write(work, "0")

@@ -12,7 +12,7 @@ from checks.observation.transcript import Transcript
 from checks.parse.rpc import Reply, parse_body
 from checks.tools.definition import Definition, shared_definition
 from checks.util.memo import Memo
-from scanner.formats.material import GradedVisit
+from scanner.formats.table_inputs import GradedVisit
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.tables.verdicts import findings
 from scanner.formats.visits import Visit

@@ -10,14 +10,14 @@ from checks.parse.jsontext import Json
 from scanner.formats import records
 from scanner.formats.files import files_under
 from scanner.formats.folder import ScanFolder
-from scanner.formats.listings import Listing, Target, pack_listings, publisher_of
+from scanner.formats.listings import ListedRemote, Target, pack_listings, publisher_of
 from scanner.formats.manifest import Manifest, now
 from scanner.formats.visits import from_record
 from scanner.grading.regrade import regrade
 from scanner.optout.redaction import Redactor
 from scanner.sources.funnel import targets_of
 from scanner.sources.kept import kept_entries
-from scanner.sources.saved import as_text
+from scanner.sources.text_files import decode_text
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Erased:
         return bool(self.entries or self.listings or self.mentions)
 
 
-def survey(path: Path, redactor: Redactor) -> Erased:
+def preview_erasure(path: Path, redactor: Redactor) -> Erased:
     """What `erase` would take. Nothing is written."""
     folder, erased = ScanFolder(path), Erased()
     manifest = folder.manifest()
@@ -53,7 +53,7 @@ def erase(path: Path, redactor: Redactor) -> Erased:
     """A whole new scan is made beside the old one, and takes its place at one commit."""
     folder = ScanFolder(path)
     with folder.locked():
-        if not (erased := survey(path, redactor)):
+        if not (erased := preview_erasure(path, redactor)):
             return erased
         new = ScanFolder(folder.new_scratch() / "scan")
         try:
@@ -102,14 +102,14 @@ def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> It
     targets = {}
     if folder.listings_file.exists():
         listings = list(folder.listings())
-        kept: list[Listing] = list(filter(None, map(redactor.listing, listings)))
+        kept: list[ListedRemote] = list(filter(None, map(redactor.listing, listings)))
         targets = {target.endpoint_id: target for target in targets_of(kept)}
         erased.listings = len(listings) - len(kept)
         erased.endpoints.update({target.endpoint_id for target in targets_of(listings)} - targets.keys())
         yield folder.listings_file.relative_to(folder.path), pack_listings(kept)
     if source := folder.source_copy:
         saved = source.read_bytes()
-        erased.mentions += redactor.mentions(as_text(source, saved))
+        erased.mentions += redactor.mentions(decode_text(source, saved))
         yield source.relative_to(folder.path), redactor.source_file(source, saved)
     for segment in records.segments(folder.registry_pages):
         pages = list(records.unpack(segment.read_bytes()))
@@ -119,7 +119,7 @@ def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> It
     for segment in records.segments(folder.visits):
         counted = replace(erased) if segment.name in superseded else erased  # such a file gives no rows
         lines = _rewritten_visits(segment.read_bytes(), targets, redactor, counted)
-        yield segment.relative_to(folder.path), records.seal(b"".join(lines))
+        yield segment.relative_to(folder.path), records.compress(b"".join(lines))
 
 
 def _rewritten_visits(data: bytes, targets: dict[str, Target], redactor: Redactor, erased: Erased) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from scanner.formats.listings import endpoint_id
 from scanner.net.conduct.guard import Exclusions
 from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, Selector, as_network, readings
 from scanner.settings.secrets import without_query
-from scanner.sources.saved import column_name, complaint, read_rows
+from scanner.sources.text_files import column_name, line_error, read_rows
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +40,12 @@ def read_exclusions(path: Path, saved: bytes | None = None) -> list[str]:
     for row in read_rows(path, _COLUMNS, saved):
         items = list(_items(row.value))
         if not items and isinstance(row.value, dict) and not any(isinstance(v, list) for v in row.value.values()):
-            raise complaint(path, row.line, "there is no host, domain, cidr, entry or namespace in this row")
+            raise line_error(path, row.line, "there is no host, domain, cidr, entry or namespace in this row")
         for item in items:
             if not isinstance(item, str) or (normal := normal_exclusion(item)) is None:
                 shown = without_query(quote(item, 80))
                 cause = f"{shown} is no URL, host, domain, CIDR, registry name or namespace; start a comment with #"
-                raise complaint(path, row.line, cause)
+                raise line_error(path, row.line, cause)
             found.append(normal)
     if not found:
         log.warning("%s excludes nothing.", path)
@@ -107,7 +107,7 @@ def as_exclusions(lines: Iterable[str]) -> Exclusions:
     return Exclusions(frozenset().union(*(each for line in lines for each in readings(line.removeprefix(FORGET)))))
 
 
-def warn_of_idle_lines(lines: Iterable[str], listed: Iterable[Selector]) -> None:
+def warn_of_incomplete_exclusions(lines: Iterable[str], listed: Iterable[Selector]) -> None:
     """Name each line that may leave its operator probed: one that matches nothing, or a URL on a host with others."""
     named = sorted({line for line in lines if not line.startswith(FORGET) and not as_network(line)})
     known = set(listed) if named else set()

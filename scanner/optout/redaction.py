@@ -11,13 +11,13 @@ from typing import Any
 from checks.errors import RollcallError
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
-from scanner.formats.listings import Entry, Listing
+from scanner.formats.listings import Entry, ListedRemote
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.optout.exclusions import FORGET, as_exclusions
 from scanner.optout.selector import Kind, Selector
 from scanner.sources.entries import UnknownShape, read_remote
-from scanner.sources.files import URL_COLUMNS, entries_in, is_page
-from scanner.sources.saved import read_rows
+from scanner.sources.target_files import URL_COLUMNS, entries_in, is_page
+from scanner.sources.text_files import read_rows
 
 STAND_IN = "forgotten.invalid"
 # A name may follow an escape in JSON or in a URL. It ends where no longer name goes on.
@@ -85,7 +85,7 @@ class Redactor:
         """A target file as JSON, which is read like the file itself but for them."""
         return json.dumps(self.page([row.value for row in read_rows(path, URL_COLUMNS, saved)])).encode()
 
-    def listing(self, listing: Listing) -> Listing | None:
+    def listing(self, listing: ListedRemote) -> ListedRemote | None:
         if self._covered.covers_entry(listing.name) or self.covers_url(listing.url):
             return None
         return replace(listing, name=self.text(listing.name), version=self.text(listing.version))

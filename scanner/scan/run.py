@@ -17,7 +17,7 @@ from scanner.crawl.governor import affordable
 from scanner.crawl.journal import Journal
 from scanner.crawl.tally import Tally
 from scanner.formats import records
-from scanner.formats.files import files_under, write_whole
+from scanner.formats.files import files_under, write_atomically
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.manifest import Manifest
@@ -27,7 +27,7 @@ from scanner.grading.grader import Grader
 from scanner.grading.own_rules import usable_rule_files
 from scanner.interrupts import run_interruptibly
 from scanner.net.network import Network
-from scanner.optout.exclusions import standing_exclusions, warn_of_idle_lines
+from scanner.optout.exclusions import standing_exclusions, warn_of_incomplete_exclusions
 from scanner.optout.redaction import Redactor
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_entries
@@ -35,8 +35,8 @@ from scanner.scan.baseline import baseline_of
 from scanner.scan.plausibility import Survey, doubts
 from scanner.scan.status import Ending, conclude, new_manifest, resume
 from scanner.settings import Settings
-from scanner.settings.conduct import conduct_of, demand_contact
-from scanner.sources.funnel import choose, sift, targets_of
+from scanner.settings.conduct import conduct_of, require_contact
+from scanner.sources.funnel import build_funnel, choose_targets, targets_of
 from scanner.sources.source import read_source, registry_of
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def run_scan(settings: Settings, out: Path, watch: Watcher = nullcontext, *, syn
     """Start a scan in `out`, or continue the one that is there. Return its manifest."""
     folder, deadline = ScanFolder(out), time.monotonic() + (settings.deadline or math.inf)
     if not settings.targets:
-        demand_contact(settings, [registry_of(settings)])
+        require_contact(settings, [registry_of(settings)])
     rule_files = usable_rule_files(settings.rules)
     standing = standing_exclusions(out.absolute().parent)
     with _naming_disk_errors(out):
@@ -109,16 +109,16 @@ def _check_what_was_saved(folder: ScanFolder, manifest: Manifest) -> None:
         if records.has_gap(path.read_bytes()):
             raise RollcallError(f"{path} is damaged; {mend}")
     folder.verify_raw(manifest, anew)
-    folder.seal(manifest, pages)
+    folder.record_checksums(manifest, pages)
 
 
 def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, deadline: float) -> None:
     entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
-    listings, funnel = sift(entries, settings.guard, left_out)
-    demand_contact(settings, (listing.url for listing in listings if not listing.excluded))
-    warn_of_idle_lines(settings.exclude, selectors_of_entries(entries))
-    folder.freeze(listings)
-    folder.seal(manifest, files_under(folder.raw))
+    listings, funnel = build_funnel(entries, settings.guard, left_out)
+    require_contact(settings, (listing.url for listing in listings if not listing.excluded))
+    warn_of_incomplete_exclusions(settings.exclude, selectors_of_entries(entries))
+    folder.write_listings(listings)
+    folder.record_checksums(manifest, files_under(folder.raw))
     manifest["funnel"] = funnel
     manifest["status_reasons"] = [incomplete] if incomplete else []
     folder.save(manifest)
@@ -137,7 +137,7 @@ def _short_collections() -> Iterator[None]:
 def _crawl_and_grade(
     folder: ScanFolder, manifest: Manifest, settings: Settings, rule_files: list[Path], watch: Watcher, deadline: float
 ) -> None:
-    targets = choose(targets_of(folder.listings()), settings.per_host, settings.sample, settings.seed)
+    targets = choose_targets(targets_of(folder.listings()), settings.per_host, settings.sample, settings.seed)
     tally, exclusions, record_of = Tally(len(targets)), settings.guard.exclusions, Redactor(settings.exclude).record
     beside = readable_scans(folder.path.absolute().parent)[0]
     earlier = standing_opt_outs(beside)
@@ -177,7 +177,7 @@ def _write_off(
         return []
     path = records.next_segment(folder.visits)
     folder.save(manifest | {"stopped": {"segments": [path.name], "earlier_reasons": manifest["status_reasons"]}})
-    write_whole(path, b"".join(records.pack(record_of(visit)) for visit in crawler.write_off()))
+    write_atomically(path, b"".join(records.pack(record_of(visit)) for visit in crawler.write_off()))
     return [path.name]
 
 

@@ -14,7 +14,7 @@ from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import FORGET, as_exclusions, read_exclusions
 from scanner.settings.file import read_table, typed
 from scanner.settings.secrets import parse_headers, without_query
-from scanner.sources.files import parse_networks
+from scanner.sources.target_files import parse_networks
 
 # These decide what the rows mean, so one scan cannot mix them. The others only set the pace.
 FIXED_SETTINGS = ("depth", "allow_network", "robots", "sample", "seed", "series", "per_host")

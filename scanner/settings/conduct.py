@@ -29,7 +29,7 @@ def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | N
     )
 
 
-def demand_contact(settings: Settings, urls: Iterable[str]) -> None:
+def require_contact(settings: Settings, urls: Iterable[str]) -> None:
     """Any name but *.localhost may be public, and finding out would already be a lookup."""
     addresses = (as_address(url.host) for url in map(parse_url, urls) if url)
     if not _has_real_contact(settings) and any(address is None or is_public(address) for address in addresses):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from checks.parse.url import Url, parse_url
-from scanner.formats.listings import Entry, Listing, Target, claim_rank, endpoint_id, publisher_of
+from scanner.formats.listings import Entry, ListedRemote, Target, claim_rank, endpoint_id, publisher_of
 from scanner.net.conduct.guard import Guard, as_address, domain_of
 from scanner.sources.credentials import has_placeholder, without_credentials
 
@@ -58,9 +58,9 @@ def latest_of_registry(entries: list[Entry]) -> list[Entry]:
     return listed + latest_entries(entry for entry in entries if entry.name not in names)
 
 
-def sift(
+def build_funnel(
     entries: Iterable[Entry], guard: Guard, left_out: Mapping[str, int] | None = None
-) -> tuple[list[Listing], dict[str, Any]]:
+) -> tuple[list[ListedRemote], dict[str, Any]]:
     """The listings, and the funnel that leads to them. `left_out` holds the lines that the source counted."""
     entries = list(entries)
     active = [entry for entry in latest_entries(entries) if entry.status == "active"]
@@ -71,7 +71,7 @@ def sift(
             url, excluded = (remote.url, verdict) if isinstance(verdict, str) else (str(verdict), None)
             hosts.update([] if isinstance(verdict, str) else [verdict.host])
             listings.append(
-                Listing(
+                ListedRemote(
                     entry.name, entry.version, entry.published_at, remote.transport, url, excluded, remote.masked_url
                 )
             )
@@ -89,9 +89,9 @@ def sift(
     }
 
 
-def targets_of(listings: Iterable[Listing]) -> list[Target]:
+def targets_of(listings: Iterable[ListedRemote]) -> list[Target]:
     """One target a URL."""
-    claims: dict[str, Listing] = {}
+    claims: dict[str, ListedRemote] = {}
     masked: dict[str, str] = {}  # a secret stays one, whoever else lists it
     for listing in listings:
         if not listing.excluded:
@@ -107,7 +107,7 @@ def targets_of(listings: Iterable[Listing]) -> list[Target]:
     ]
 
 
-def _rank(listing: Listing) -> tuple[object, ...]:
+def _rank(listing: ListedRemote) -> tuple[object, ...]:
     url = parse_url(listing.url)
     return claim_rank(listing.name, listing.published_at, url.host if url else "")
 
@@ -117,7 +117,7 @@ def draw_sample(targets: list[Target], size: int, seed: int) -> list[Target]:
     return sorted(targets, key=lambda target: hashlib.sha256(f"{seed}:{target.endpoint_id}".encode()).digest())[:size]
 
 
-def choose(targets: list[Target], per_host: int | None, sample: int | None, seed: int) -> list[Target]:
+def choose_targets(targets: list[Target], per_host: int | None, sample: int | None, seed: int) -> list[Target]:
     """Those that a scan visits: all, or a pilot's few of each host, or a sample of either."""
     if per_host is not None:
         drawn: dict[str, list[Target]] = defaultdict(list)

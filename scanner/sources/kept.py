@@ -7,8 +7,8 @@ from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import Entry
 from scanner.sources.entries import UnknownShape, read_entries, read_page
-from scanner.sources.files import read_targets
 from scanner.sources.funnel import count_entries, latest_entries, latest_of_registry
+from scanner.sources.target_files import read_targets
 
 log = logging.getLogger(__name__)
 

@@ -19,10 +19,10 @@ from scanner.settings import Settings
 from scanner.settings.secrets import without_query
 from scanner.sources.credentials import entry_to_keep
 from scanner.sources.entries import read_page
-from scanner.sources.files import dump_entries, read_targets
 from scanner.sources.funnel import latest_entries, latest_of_registry
 from scanner.sources.kept import kept_entries
 from scanner.sources.registry import OFFICIAL_REGISTRY, Walk, walk_registry
+from scanner.sources.target_files import dump_entries, read_targets
 
 log = logging.getLogger(__name__)
 

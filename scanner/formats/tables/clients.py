@@ -2,8 +2,8 @@
 
 from checks.clients import CLIENTS, judge_clients
 from checks.clients.outcome import ClientOutcome
-from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, Column, Rows, scan_table, visit_table
+from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 _CLIENT = Column("client", TEXT, "The client's [id](clients.md)", public=True)
 _WORKS = {client: {"client": client, "outcome": ClientOutcome.WORKS.value, "tools_lost": 0} for client in CLIENTS}
@@ -20,7 +20,7 @@ _WORKS = {client: {"client": client, "outcome": ClientOutcome.WORKS.value, "tool
     Column("source", TEXT, "An SDK's repository, or the source of an API's first limit", public=True),
     public=True,
 )
-def clients(_: Listed) -> Rows:
+def clients(_: ScanInputs) -> Rows:
     for client in CLIENTS.values():
         yield {
             "client": client.id,

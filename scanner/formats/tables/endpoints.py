@@ -10,7 +10,6 @@ from checks.observation.transcript import Peer
 from checks.parse.url import parse_url
 from checks.tools.digests import digest_of, list_hash, text_hash
 from checks.tools.outline import structure_of
-from scanner.formats.material import GradedVisit
 from scanner.formats.table import (
     BLANK,
     COUNT,
@@ -27,6 +26,7 @@ from scanner.formats.table import (
     Rows,
     visit_table,
 )
+from scanner.formats.table_inputs import GradedVisit
 from scanner.formats.visits import opt_out_of
 
 # How a wall answers would betray an authorization failure, and free text from a server could hold a URL.

@@ -3,8 +3,8 @@
 from datetime import date
 
 from checks.observation.features import FEATURES
-from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, DAY, ENDPOINT_ID, FLAG, TEXT, Column, Rows, among, scan_table, visit_table
+from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 
 @visit_table(
@@ -36,7 +36,7 @@ def features(graded: GradedVisit) -> Rows:
     Column("last_revision", TEXT, "The last revision that has it, if later ones do not", public=True),
     public=True,
 )
-def feature_catalogue(_: Listed) -> Rows:
+def feature_catalogue(_: ScanInputs) -> Rows:
     for feature in FEATURES:
         yield {
             "feature": feature.id,

@@ -11,7 +11,6 @@ from checks.tools.definition import Definition
 from checks.tools.digests import digest_of, text_hash, tool_id
 from checks.tools.outline import HINTS, structure_of
 from checks.util.text import storable
-from scanner.formats.material import GradedVisit
 from scanner.formats.table import (
     BLANK,
     COUNT,
@@ -25,6 +24,7 @@ from scanner.formats.table import (
     Rows,
     visit_table,
 )
+from scanner.formats.table_inputs import GradedVisit
 
 PLAIN_TOOL_NAME = "[A-Za-z0-9_.-]{1,128}"
 _PLAIN_NAME = Narrowed(

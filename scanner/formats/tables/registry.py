@@ -6,8 +6,7 @@ from datetime import datetime
 
 from checks.observation.facts import stored_text
 from checks.util.text import storable
-from scanner.formats.listings import Entry, Listing, endpoint_id, publisher_of
-from scanner.formats.material import Listed
+from scanner.formats.listings import Entry, ListedRemote, endpoint_id, publisher_of
 from scanner.formats.table import (
     BLANK,
     COUNT,
@@ -23,6 +22,7 @@ from scanner.formats.table import (
     Rows,
     scan_table,
 )
+from scanner.formats.table_inputs import ScanInputs
 
 _DISTRIBUTIONS = {(True, True): "both", (True, False): "remote", (False, True): "local", (False, False): "none"}
 _NUMBERED = Narrowed(
@@ -73,7 +73,7 @@ _BY_CONTENT = Narrowed(
     Column("position", COUNT, "Its place among the scan's listings, from 0", public=_NUMBERED, anonymous=_SHUFFLED),
     public=True,
 )
-def listings(listed: Listed) -> Rows:
+def listings(listed: ScanInputs) -> Rows:
     remotes = {(entry.name, entry.version): entry.remotes for entry in listed.entries}
     earlier: Counter[tuple[str | None, str | None]] = Counter()
     for position, listing in enumerate(listed.listings()):
@@ -108,7 +108,7 @@ def listings(listed: Listed) -> Rows:
     Column("repository", TEXT, "The URL of its source code", public=_PLAIN_URL, anonymous=BLANK),
     public=True,
 )
-def entries(listed: Listed) -> Rows:
+def entries(listed: ScanInputs) -> Rows:
     for entry in _named_entries(listed):
         yield _identity(entry) | {
             "status": entry.status,
@@ -136,7 +136,7 @@ def entries(listed: Listed) -> Rows:
     Column("position", COUNT, "Its place among the scan's packages, from 0", public=True, anonymous=_BY_CONTENT),
     public=True,
 )
-def packages(listed: Listed) -> Rows:
+def packages(listed: ScanInputs) -> Rows:
     pairs = ((entry, package) for entry in _named_entries(listed) for package in entry.packages)
     for position, (entry, package) in enumerate(pairs):
         yield {
@@ -153,7 +153,7 @@ def packages(listed: Listed) -> Rows:
 ENTRY_TABLES = (entries, packages)  # whose rows belong to the entry in their `name`
 
 
-def _named_entries(listed: Listed) -> Iterable[Entry]:
+def _named_entries(listed: ScanInputs) -> Iterable[Entry]:
     return {_spelt_out(entry.name): entry for entry in listed.entries if entry.name}.values()
 
 
@@ -162,7 +162,7 @@ def _spelt_out(name: str) -> str:
     return name.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
-def _identity(entry: Entry | Listing) -> dict[str, object]:
+def _identity(entry: Entry | ListedRemote) -> dict[str, object]:
     name = entry.name and _spelt_out(entry.name)
     texts = {"name": name, "version": entry.version, "publisher": publisher_of(entry.name)}
     published = entry.published_at and datetime.fromisoformat(entry.published_at)

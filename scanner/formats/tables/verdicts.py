@@ -2,8 +2,8 @@
 
 from checks.judging.catalogue import CATALOGUE
 from checks.util.text import storable
-from scanner.formats.material import GradedVisit, Listed
 from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, TEXTS, Column, Rows, among, scan_table, visit_table
+from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 _NOT_OWN = "(scan_id, rule) NOT IN (SELECT (scan_id, rule) FROM rules WHERE own)"
 
@@ -65,7 +65,7 @@ def readiness(graded: GradedVisit) -> Rows:
     Column("own", FLAG, "Whether it came from a file given with `--rules`"),
     public="own IS NOT TRUE",
 )
-def rules(listed: Listed) -> Rows:
+def rules(listed: ScanInputs) -> Rows:
     for place, rule in enumerate((*CATALOGUE, *listed.own_rules)):
         yield {
             "rule": rule.id,

@@ -18,7 +18,7 @@ from checks.version import RULESET_VERSION
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
 from mcp_rollcall.demo.site import Response, Site, as_page
 from mcp_rollcall.routines.run import run
-from scanner.formats.folder import ScanFolder, sole_use
+from scanner.formats.folder import ScanFolder, exclusive_lock
 from scanner.formats.records import read_records
 from scanner.formats.scans import damage_in, find_scans, readable_scans
 from scanner.settings import Settings
@@ -162,7 +162,7 @@ def test_a_scan_that_is_not_trusted_is_never_published(home, status):
 
 
 def test_a_second_run_at_once_is_refused_and_so_is_a_folder_of_scans(home):
-    with sole_use(home), pytest.raises(RollcallError, match="in use by another run"):
+    with exclusive_lock(home), pytest.raises(RollcallError, match="in use by another run"):
         republish(home)
     with pytest.raises(RollcallError, match="holds scans itself"):
         republish(home / "scans")

@@ -172,7 +172,7 @@ def test_an_own_rule_that_hangs_or_ends_its_worker_costs_its_own_rows(
 
 SLOW_CATALOGUE = """
 from checks.tools import definition
-from scanner.formats.material import GradedVisit
+from scanner.formats.table_inputs import GradedVisit
 from mcp_rollcall import PRACTICE, rule
 
 def spin(): sum(range(10**13))  # in one call, as native code would

@@ -9,7 +9,7 @@ import pytest
 
 from checks.errors import RollcallError
 from scanner.formats import records
-from scanner.formats.files import checksum, files_under, replacing, write_whole
+from scanner.formats.files import checksum, files_under, replacing, write_atomically
 from scanner.formats.folder import ScanFolder
 from tests.support.files import ROOT
 
@@ -31,7 +31,7 @@ def synced(monkeypatch):
 
 
 def test_content_reaches_the_disk_before_the_name_that_vouches_for_it(scan, synced):
-    write_whole(scan.visits / "000002.jsonl.gz", b"new")
+    write_atomically(scan.visits / "000002.jsonl.gz", b"new")
     assert synced == ["000002.jsonl.gz.tmp", "visits"]
     (ready := scan.new_scratch() / "tables").mkdir()
     (ready / "tools.parquet").write_text("new")

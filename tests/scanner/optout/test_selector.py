@@ -15,7 +15,7 @@ from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.who import Directory
 from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import find_scans
-from scanner.optout.exclusions import as_exclusions, normal_exclusion, warn_of_idle_lines
+from scanner.optout.exclusions import as_exclusions, normal_exclusion, warn_of_incomplete_exclusions
 from scanner.optout.redaction import Redactor
 from scanner.optout.selector import selectors_of_url
 from scanner.scan.run import run_scan
@@ -72,7 +72,9 @@ def test_a_line_never_widens(line, covered):
 
 def test_a_url_that_leaves_others_on_its_host_draws_a_warning(caplog):
     listed = [selector for url in URLS.values() for selector in selectors_of_url(parse_url(url))]
-    warn_of_idle_lines(map(normal_exclusion, [URLS["alice"], URLS["other"], "gw.net/alice", "https://gw.net"]), listed)
+    warn_of_incomplete_exclusions(
+        map(normal_exclusion, [URLS["alice"], URLS["other"], "gw.net/alice", "https://gw.net"]), listed
+    )
     assert [message.partition(" other")[0] for message in caplog.messages] == [
         f"The exclusion {URLS['alice']}/* leaves"
     ]

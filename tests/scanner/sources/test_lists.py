@@ -6,13 +6,13 @@ import pytest
 
 from checks.errors import RollcallError
 from mcp_rollcall.demo.registry import entry
-from scanner.formats.listings import Entry, Listing, Remote
-from scanner.formats.material import Listed
+from scanner.formats.listings import Entry, ListedRemote, Remote
+from scanner.formats.table_inputs import ScanInputs
 from scanner.formats.tables import STORED_TABLES
 from scanner.net.conduct.guard import Guard
 from scanner.sources.credentials import entry_to_keep
-from scanner.sources.files import dump_entries, read_targets
 from scanner.sources.funnel import screen
+from scanner.sources.target_files import dump_entries, read_targets
 from tests.support.command import FAST, cli
 from tests.support.files import files_naming
 from tests.support.handlers import server
@@ -136,9 +136,9 @@ def test_a_lists_credentials_are_never_sent_or_stored_and_its_commands_never_run
 
 def test_names_that_parquet_cannot_hold_stay_apart():
     names = ["n.s/a", "n.s/a\0", "n.s/a\ud800", "n.s/a\ufffd"]
-    listings = [Listing(name, "1", None, None, A, None) for name in names]
-    listed = Listed(lambda: iter(listings), [Entry(name, "1") for name in names], ())
+    listings = [ListedRemote(name, "1", None, None, A, None) for name in names]
+    listed = ScanInputs(lambda: iter(listings), [Entry(name, "1") for name in names], ())
     for table in STORED_TABLES:
         if table.name in ("entries", "listings"):
-            stored = [row["name"] for row in table.of_listed(listed)]
+            stored = [row["name"] for row in table.of_scan(listed)]
             assert stored == ["n.s/a", "n.s/a\\x00", "n.s/a\\ud800", "n.s/a\ufffd"]

@@ -18,7 +18,7 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct
 from scanner.settings import Settings
 from scanner.sources.entries import OFFICIAL
-from scanner.sources.funnel import sift
+from scanner.sources.funnel import build_funnel
 from scanner.sources.registry import walk_registry
 from scanner.sources.source import read_source
 
@@ -90,7 +90,7 @@ def test_an_entry_whose_latest_version_is_deleted_has_its_line(world, tmp_path, 
     else:
         settings = Settings(world.add("reg", Registry(listed), "", whole_host=True))
     source = read_source(settings, CONDUCT)
-    _, funnel = sift(source.entries, Guard(), source.left_out)
+    _, funnel = build_funnel(source.entries, Guard(), source.left_out)
     assert (funnel["latest_deleted"], funnel["active_latest"]) == (1, 1)
 
 

@@ -12,8 +12,8 @@ from scanner.formats.listings import Entry, Remote
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import read_exclusions
 from scanner.sources.entries import OFFICIAL, UnknownShape, read_entry
-from scanner.sources.files import read_targets
-from scanner.sources.funnel import draw_sample, screen, sift, targets_of
+from scanner.sources.funnel import build_funnel, draw_sample, screen, targets_of
+from scanner.sources.target_files import read_targets
 from tests.support.command import FAST, cli, one_line_error
 from tests.support.handlers import on, server
 from tests.support.registry import A, B, walk
@@ -82,7 +82,7 @@ def test_funnel():
     superseded = entry("a.a/one", [B])
     superseded["server"]["version"], superseded["_meta"][OFFICIAL]["isLatest"] = "0.9", False
     raw = [templated, superseded, entry("a.a/one", [A, A + "/"]), entry("a.a/one", [A, A + "/"]), entry("A.a/one", [])]
-    listings, funnel = sift(map(read_entry, [*raw, entry("c.c/old", [B], status="deprecated")]), Guard())
+    listings, funnel = build_funnel(map(read_entry, [*raw, entry("c.c/old", [B], status="deprecated")]), Guard())
     expected = {"entries": 5, "active_latest": 3, "with_remotes": 2, "remote_urls": 4, "excluded": 1}
     assert {key: count for key, count in funnel.items() if count} == expected | {
         "excluded_placeholder": 1,
@@ -95,7 +95,7 @@ def test_funnel():
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_shared_url_belongs_to_the_namespace_of_its_host_or_else_to_the_oldest_entry(order):
     squatter, early = entry("a.squat/x", [A, "https://x.io/"]), entry("z.early/x", [A, "https://x.io/"], WHEN)
-    listings, _ = sift(map(read_entry, [squatter, early, entry("net.acme/x", [A])][::order]), Guard())
+    listings, _ = build_funnel(map(read_entry, [squatter, early, entry("net.acme/x", [A])][::order]), Guard())
     assert {target.url: target.publisher for target in targets_of(listings)} == {
         A: "net.acme",
         "https://x.io/": "z.early",
@@ -103,7 +103,7 @@ def test_a_shared_url_belongs_to_the_namespace_of_its_host_or_else_to_the_oldest
 
 
 def test_a_sample_depends_on_its_seed_and_not_on_the_order():
-    targets = targets_of(sift([Entry(None, remotes=(Remote(f"{A}/{n}"),)) for n in range(100)], Guard())[0])
+    targets = targets_of(build_funnel([Entry(None, remotes=(Remote(f"{A}/{n}"),)) for n in range(100)], Guard())[0])
     assert draw_sample(targets, 10, 1) == draw_sample(targets[::-1], 10, 1) != draw_sample(targets, 10, 2)
     assert len(set(draw_sample(targets, 10, 1))) == 10
 

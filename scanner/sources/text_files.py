@@ -42,7 +42,7 @@ class Row:
     value: Any  # a JSON value, a dict by column, or the text of a line under no header
 
 
-def complaint(path: Path, line: int, cause: str) -> RollcallError:
+def line_error(path: Path, line: int, cause: str) -> RollcallError:
     return RollcallError(f"{path}, line {line}: {cause}")
 
 
@@ -52,7 +52,7 @@ def column_name(cell: str) -> str:
 
 def read_rows(path: Path, columns: Collection[str], saved: bytes | None = None) -> Iterator[Row]:
     """Yield each JSON value, or each row. A header is a row that names one of `columns`."""
-    text = _MARKDOWN_FENCE.sub("", as_text(path, read_bytes(path) if saved is None else saved))
+    text = _MARKDOWN_FENCE.sub("", decode_text(path, read_bytes(path) if saved is None else saved))
     if _JSON_START.match(text):
         return _json_values(path, _plain_json(text))
     return _toml_values(path, text) if path.suffix.lower() == ".toml" else _table(path, text, columns)
@@ -65,7 +65,7 @@ def read_bytes(path: Path) -> bytes:
         raise RollcallError(f"cannot read {path}: {error.strerror}") from error
 
 
-def as_text(path: Path, raw: bytes) -> str:
+def decode_text(path: Path, raw: bytes) -> str:
     try:
         raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
     except (OSError, EOFError, zlib.error) as error:
@@ -83,7 +83,7 @@ def as_text(path: Path, raw: bytes) -> str:
         text = raw.decode("cp1252", errors="replace")
     text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
     if "\0" in text:
-        raise complaint(path, text.count("\n", 0, text.index("\0")) + 1, "this is binary data, not text")
+        raise line_error(path, text.count("\n", 0, text.index("\0")) + 1, "this is binary data, not text")
     return text.rstrip("\x1a")
 
 
@@ -107,9 +107,9 @@ def _json_values(path: Path, text: str) -> Iterator[Row]:
         try:
             value, end = decoder.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
-            raise complaint(path, error.lineno, f"this is not valid JSON: {error.msg}") from error
+            raise line_error(path, error.lineno, f"this is not valid JSON: {error.msg}") from error
         except (ValueError, RecursionError) as error:
-            raise complaint(path, line, "this JSON is nested too deeply, or has too long a number") from error
+            raise line_error(path, line, "this JSON is nested too deeply, or has too long a number") from error
         line += text.count("\n", position, gap.end())
         yield Row(line, value)
         line += text.count("\n", gap.end(), end)
@@ -150,7 +150,7 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
         return
     index, separator, names = header
     if repeated := [name for name in names if name in columns and names.count(name) > 1]:
-        raise complaint(path, index + 1, f"the header has the column {repeated[0]} twice")
+        raise line_error(path, index + 1, f"the header has the column {repeated[0]} twice")
     body = io.StringIO("\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[index + 1 :]))
     reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     try:
@@ -159,9 +159,9 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
             if not any(cells) or cells[0].startswith(_COMMENT) or list(map(column_name, cells)) == names:
                 continue
             if any(cells[len(names) :]):
-                raise complaint(
+                raise line_error(
                     path, number, f"{len(cells)} cells under {len(names)} columns; quote a cell that has {separator!r}"
                 )
             yield Row(number, dict(zip(names, cells + [""] * len(names), strict=False)))
     except csv.Error as error:
-        raise complaint(path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})") from error
+        raise line_error(path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})") from error

@@ -10,7 +10,7 @@ from checks.observation.transcript import Exchange
 from checks.tools.definition import Definition
 from checks.traits import Trait, traits_of
 from checks.util.cached import cached_property
-from scanner.formats.listings import Entry, Listing
+from scanner.formats.listings import Entry, ListedRemote
 from scanner.formats.visits import Visit
 
 
@@ -35,9 +35,9 @@ class GradedVisit:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ScanInputs:
     """What a scan knows before its crawl."""
 
-    listings: Callable[[], Iterable[Listing]]
+    listings: Callable[[], Iterable[ListedRemote]]
     entries: Sequence[Entry]  # the latest version of each
     own_rules: Sequence[Rule]

@@ -25,7 +25,7 @@ from scanner.sources.entries import (
     read_page,
     refuse_directory_record,
 )
-from scanner.sources.saved import column_name, complaint, read_rows
+from scanner.sources.text_files import column_name, line_error, read_rows
 
 # Beside one of the first kind, a plain `url` is likely a web page.
 _ENDPOINT_NAMES = ("remote_url", "endpoint_url", "server_url", "mcp_url", "deployment_url", "mcp_endpoint", "endpoint")
@@ -54,7 +54,7 @@ def read_targets(path: Path) -> TargetFile:
             for value in row.value if isinstance(row.value, list) else [row.value]:
                 goes_on = points_onward(value) if is_page(value) else goes_on
         except UnknownShape as error:
-            raise complaint(path, row.line, without_query(str(error))) from None
+            raise line_error(path, row.line, without_query(str(error))) from None
     incomplete = f"the last page in {path.name} points to a further one" if goes_on else None
     return TargetFile(entries, incomplete, set(filter(is_secret_field, map(column_name, filled))))
 
