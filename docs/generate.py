@@ -119,7 +119,7 @@ PARTS = {
 MARKED = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.S)
 
 if __name__ == "__main__":
-    for page in Path(__file__).parent.glob("*.md"):
+    for page in Path(__file__).parent.rglob("*.md"):
         text = page.read_text()
         current = MARKED.sub(lambda part: f"{part[1]}{PARTS[part[2]]}\n{part[3]}", text)
         if current != text and "--check" in sys.argv:

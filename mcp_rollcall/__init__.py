@@ -1,4 +1,4 @@
-"""The public Python interface of mcp-rollcall: the names in `__all__`, and no others. See docs/python.md."""
+"""The public Python interface of mcp-rollcall: the names in `__all__`, and no others. See docs/reference/python.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -56,7 +56,7 @@ class Scans:
         return [scan.manifest for scan in self._dataset.scans]
 
     def query(self, sql: str) -> "polars.DataFrame":
-        """Run DuckDB SQL over the tables. docs/columns.md lists them.
+        """Run DuckDB SQL over the tables. docs/reference/columns.md lists them.
 
         It gives a `WithheldWarning` if the SQL reads something that an export among them withholds.
         """

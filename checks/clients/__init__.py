@@ -1,4 +1,4 @@
-"""Whether each client can use a server, worked out from the record of a visit. docs/clients.md has the method."""
+"""Whether each client can use a server, worked out from the record of a visit. See docs/reference/clients.md."""
 
 from checks.clients import causes, model_apis
 from checks.clients.connecting import connect

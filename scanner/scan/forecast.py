@@ -9,7 +9,8 @@ from scanner.formats.listings import Target
 from scanner.settings import Settings
 
 LARGEST_HOSTS = 10
-# For an endpoint that answers: the ends of the ranges in docs/operators.md, less what pages, redirects and repeats add.
+# For an endpoint that answers: the ends of the ranges in docs/servers/operators.md, less what pages, redirects and
+# repeats add.
 FEWEST_REQUESTS, MOST_REQUESTS = {Depth.QUICK: 2, Depth.CENSUS: 3}, {Depth.QUICK: 6, Depth.CENSUS: 18}
 
 

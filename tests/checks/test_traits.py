@@ -249,7 +249,7 @@ def test_any_reply_gives_our_own_names_or_none(first, second, order):
 
 
 def test_the_definitions_fit_together_and_are_documented():
-    documented = set(re.findall(r"`([\w-]+)`", (ROOT / "docs/stacks.md").read_text()))
+    documented = set(re.findall(r"`([\w-]+)`", (ROOT / "docs/reference/stacks.md").read_text()))
     for each in DEFINITIONS.values():
         assert each.name in documented
         assert all(DEFINITIONS[name].kind == each.kind for name in each.outranks)

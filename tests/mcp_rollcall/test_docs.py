@@ -16,7 +16,7 @@ from checks.judging.catalogue import CATALOGUE
 from tests.support.command import COMMAND, cli
 from tests.support.files import ROOT, blocks
 
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
@@ -80,7 +80,7 @@ def test_the_readme_shows_real_output(demo):
 
 
 def test_the_queries_find_something_in_the_demo_and_run_on_a_scan_of_format_1(demo):
-    scans, queries = mcp_rollcall.open_scan(demo[0] / "scans"), blocks("docs/queries.md", "sql")
+    scans, queries = mcp_rollcall.open_scan(demo[0] / "scans"), blocks("docs/research/queries.md", "sql")
     assert len(queries) >= 16
     assert [query for query in queries if scans.query(query).is_empty()] == []
     old = mcp_rollcall.open_scan(ROOT / "tests/fixtures/format-1")
@@ -96,5 +96,5 @@ def test_links_and_rule_ids_in_the_docs_exist():
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     known = {name for rule in CATALOGUE for name in (rule.id, f"{rule.group}.*")}
-    rows = [line for line in (ROOT / "docs/other-checkers.md").read_text().splitlines() if line.startswith("|")]
+    rows = [line for line in (ROOT / "docs/servers/other-checkers.md").read_text().splitlines() if line.startswith("|")]
     assert {name for row in rows for name in re.findall(r"`([a-z]+\.[\w*-]+)`", row.split("|")[2])} <= known

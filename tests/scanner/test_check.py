@@ -277,5 +277,5 @@ def test_every_rule_and_flaw_is_listed():
 
 
 def test_the_public_python_surface():
-    documented = (ROOT / "docs/python.md").read_text()
+    documented = (ROOT / "docs/reference/python.md").read_text()
     assert all(f"`{name}" in documented for name in mcp_rollcall.__all__)

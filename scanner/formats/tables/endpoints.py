@@ -266,7 +266,7 @@ def _contents(graded: GradedVisit) -> dict[str, object]:
     ("endpoint_id", "exchange"),
     ENDPOINT_ID,
     Column("exchange", COUNT, "Its place in the visit, from 0"),
-    Column("probe", TEXT, "The [probe](operators.md#what-is-sent)'s name"),
+    Column("probe", TEXT, "The [probe](../servers/operators.md#what-is-sent)'s name"),
     Column("verb", TEXT, "The HTTP method"),
     Column("method", TEXT, "The JSON-RPC method"),
     Column("status", COUNT, "The HTTP status"),

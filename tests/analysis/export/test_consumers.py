@@ -89,7 +89,7 @@ def test_descriptions_point_only_to_what_is_shipped(exports, kind):
 @pytest.mark.filterwarnings("ignore::mcp_rollcall.WithheldWarning")
 def test_every_documented_query_gives_rows_on_an_anonymous_export_unless_it_is_marked_private(demo, tmp_path):
     exported(find_scans([demo[0] / "scans"]), tmp_path, key=KEYS["anonymous"])
-    scans, queries = mcp_rollcall.open_scan(tmp_path), blocks("docs/queries.md", "sql")
+    scans, queries = mcp_rollcall.open_scan(tmp_path), blocks("docs/research/queries.md", "sql")
     private = [query for query in queries if query.startswith("-- Private")]
     assert [query for query in queries if scans.query(query).is_empty()] == private
     for query in private:

@@ -39,7 +39,7 @@ def exports(demo, tmp_path_factory):
 @pytest.mark.parametrize("kind", ["named", "anonymous"])
 def test_every_documented_query_runs_in_plain_duckdb_and_the_keys_hold(exports, kind):
     db, ours = plain_duckdb(exports / kind), mcp_rollcall.open_scan(exports / kind)
-    for query in blocks("docs/queries.md", "sql"):
+    for query in blocks("docs/research/queries.md", "sql"):
         assert len(db.sql(query).fetchall()) == ours.query(query).height
     for resource in json.loads((exports / kind / "datapackage.json").read_text())["resources"]:
         table, schema = pl.read_parquet(exports / kind / resource["path"]), resource["schema"]

@@ -231,7 +231,7 @@ def test_a_cohort_file_as_people_save_it(scans, tmp_path, text):
 
 
 def test_the_documented_queries_of_history(scans):
-    section = (ROOT / "docs/queries.md").read_text().partition("## History")[2].partition("\n## ")[0]
+    section = (ROOT / "docs/research/queries.md").read_text().partition("## History")[2].partition("\n## ")[0]
     _, lives, waits, breaks, handshake = re.findall(r"```sql\n(.*?)```", section, re.S)
     dataset = Dataset(find_scans([scans]))
     assert pick(dataset.rows(lives), "days alive why") == [(10, 1, None), (20, 0.5, {"dead": 1, "deprecated": 1})]

@@ -61,7 +61,7 @@ def test_each_open_endpoint_has_a_row_for_each_client_that_points_at_its_evidenc
 
 
 def test_the_documented_queries_give_the_right_answers(town):
-    moving, leniency = (town.query(sql) for sql in blocks("docs/queries.md", "sql") if "compatibility" in sql)
+    moving, leniency = (town.query(sql) for sql in blocks("docs/research/queries.md", "sql") if "compatibility" in sql)
     assert moving["host", "cause"].rows() == [
         ("crashing.localhost", "discover_status"),
         ("uncached.localhost", "cache_hints"),

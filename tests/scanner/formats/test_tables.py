@@ -167,7 +167,7 @@ def test_prompts_resources_exchanges_and_the_hosting_of_a_dead_endpoint(census):
     assert sorted(rows(census, "traits", "kind, name", "dead")) == [("edge", "cloudflare"), ("platform", "vercel")]
 
 
-ANSWERS = {  # how a question in docs/queries.md starts: some columns of its answer here
+ANSWERS = {  # how a question in docs/research/queries.md starts: some columns of its answer here
     "Who declares logging": ("host", [("modern.localhost",)]),
     "Which entries would have no endpoint left": ("name", [("net.acme/both",), ("net.acme/plain",)]),
     "Which walls offer dynamic registration": ("host", [("wall.localhost",)]),
@@ -182,7 +182,7 @@ ANSWERS = {  # how a question in docs/queries.md starts: some columns of its ans
 
 @pytest.mark.parametrize("question", ANSWERS)
 def test_the_documented_query_gives_the_right_answer(census, question):
-    sql = (ROOT / "docs/queries.md").read_text().partition(question)[2].split("```")[1].removeprefix("sql")
+    sql = (ROOT / "docs/research/queries.md").read_text().partition(question)[2].split("```")[1].removeprefix("sql")
     columns, answer = ANSWERS[question]
     assert census.query(sql).select(columns.split()).rows() == answer
 
