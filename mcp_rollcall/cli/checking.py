@@ -24,7 +24,7 @@ from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
 from scanner.check.selection import client_ids, load_house_rules
 from scanner.interrupts import Interrupted
-from scanner.settings.secrets import parse_headers
+from scanner.secrets import parse_headers
 
 _BY_SUFFIX = {".xml": "junit", ".md": "markdown", ".svg": "badge", ".txt": "text"}
 _KINDS = tuple(ASKING_METHODS)

@@ -12,7 +12,7 @@ from checks.util.text import quote
 from mcp_rollcall.routines.who import Directory
 from scanner.formats.scans import Scan
 from scanner.optout.selector import readings
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 from scanner.sources.entries import UnknownShape
 from scanner.sources.target_files import URL_COLUMNS, entries_in
 from scanner.sources.text_files import column_name, line_error, read_rows

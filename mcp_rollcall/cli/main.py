@@ -15,7 +15,7 @@ from checks.errors import RollcallError
 from checks.version import NAME, VERSION
 from mcp_rollcall.cli.terminal import LogLines, say
 from scanner.interrupts import Interrupted
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 
 CRASHED = 3  # Python's own 1 would read as a partial scan, or as a failed check
 

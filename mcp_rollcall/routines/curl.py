@@ -10,7 +10,7 @@ from checks.parse.url import parse_url
 from checks.plan.dialogue import Scope
 from checks.protocol.spec import SESSION_HEADER
 from scanner.net.channels.http import POST_HEADERS as POST_HEADERS
-from scanner.settings.secrets import MIN_SECRET_LENGTH
+from scanner.secrets import MIN_SECRET_LENGTH
 
 STREAM_SECONDS = 4
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|sig|cred|session|code", re.I)

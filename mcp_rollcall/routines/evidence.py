@@ -11,7 +11,7 @@ from mcp_rollcall.routines.curl import curl_line
 from scanner.check.result import shown_exchange
 from scanner.formats.scans import Scan
 from scanner.formats.visits import Visit
-from scanner.settings.secrets import Scrubber, query_values
+from scanner.secrets import Scrubber, query_values
 
 MAX_ROBOTS_LINES = 40
 

@@ -16,7 +16,7 @@ from checks.observation.transcript import Exchange
 from checks.traits import traits_of, upgrade_advice
 from checks.version import RULESET_VERSION, VERSION
 from scanner.check.unfinished import why_unfinished
-from scanner.settings.secrets import Scrubber
+from scanner.secrets import Scrubber
 
 SCHEMA_VERSION = 1
 MAX_SHOWN_BODY = 4_000

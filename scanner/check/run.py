@@ -24,8 +24,8 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.failure import Outage
 from scanner.net.network import Conduct, Network
 from scanner.net.transport import dial
-from scanner.settings.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
-from scanner.sources.target_files import parse_networks
+from scanner.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
+from scanner.settings import parse_networks
 from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 
 FULL_DEPTH_TIMEOUTS = 5 * ENDPOINT_TIMEOUTS

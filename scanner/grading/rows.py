@@ -17,7 +17,7 @@ from scanner.formats.tables import STORED_TABLES
 from scanner.formats.tables.verdicts import findings
 from scanner.formats.visits import Visit
 from scanner.grading.own_rules import own_findings
-from scanner.settings.secrets import Scrubber, query_values
+from scanner.secrets import Scrubber, query_values
 
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 

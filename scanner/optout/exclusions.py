@@ -11,7 +11,7 @@ from checks.util.text import quote
 from scanner.formats.listings import endpoint_id
 from scanner.net.conduct.guard import Exclusions
 from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, Selector, as_network, readings
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 from scanner.sources.text_files import column_name, line_error, read_rows
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
 """What a scan is asked to do: one record, made once from flags and a file, and handed down."""
 
+import ipaddress
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,8 @@ from checks.observation.transcript import Depth
 from scanner.net.conduct.addresses import REQUESTS_TO_AN_ADDRESS
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import FORGET, as_exclusions, read_exclusions
+from scanner.secrets import parse_headers, without_query
 from scanner.settings.file import read_table, typed
-from scanner.settings.secrets import parse_headers, without_query
-from scanner.sources.target_files import parse_networks
 
 # These decide what the rows mean, so one scan cannot mix them. The others only set the pace.
 FIXED_SETTINGS = ("depth", "allow_network", "robots", "sample", "seed", "series", "per_host")
@@ -105,3 +105,11 @@ def make_settings(flags: Mapping[str, Any], file: Path | None = None) -> Setting
         saved = {name: value for name, value in saved.items() if name not in _SOURCE}
     lists = (*saved.pop("exclude", ()), *given.pop("exclude", ()))
     return replace(Settings(**saved | given), exclude=tuple(item for path in lists for item in read_exclusions(path)))
+
+
+def parse_networks(texts: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    """The networks of --allow-network. Each text is one CIDR, or several with commas between."""
+    try:
+        return [ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")]
+    except ValueError as error:
+        raise RollcallError(f"--allow-network takes a CIDR such as 10.0.0.0/8: {error}") from error

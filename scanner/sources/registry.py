@@ -13,7 +13,7 @@ from checks.errors import RollcallError
 from checks.parse.jsontext import as_object, is_integer
 from scanner.formats.listings import Entry
 from scanner.net.network import Conduct
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 from scanner.sources.backoff import retrying_for
 from scanner.sources.entries import UnknownShape, points_onward, read_entries, read_page
 from scanner.sources.registry_pages import PAGE_SIZE, Pages, Trouble

@@ -12,7 +12,7 @@ from checks.parse.url import parse_url
 from scanner.net.conduct.gate import Gate, retry_after
 from scanner.net.conduct.guard import as_address
 from scanner.net.network import Conduct
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 
 PAGE_SIZE = 100
 PAGE_SECONDS = 60.0  # pages have taken 24 s for a whole walk

@@ -15,8 +15,8 @@ from scanner.formats.listings import Entry
 from scanner.interrupts import run_interruptibly
 from scanner.net.network import Conduct
 from scanner.optout.redaction import STAND_IN, Redactor
+from scanner.secrets import without_query
 from scanner.settings import Settings
-from scanner.settings.secrets import without_query
 from scanner.sources.credentials import entry_to_keep
 from scanner.sources.entries import read_page
 from scanner.sources.funnel import latest_entries, latest_of_registry

@@ -1,19 +1,17 @@
 """Target files."""
 
-import ipaddress
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from checks.errors import RollcallError
 from checks.parse.jsontext import Json, as_object
 from checks.util.text import quote
 from scanner.formats.listings import Entry, Remote
-from scanner.settings.secrets import without_query
+from scanner.secrets import without_query
 from scanner.sources.client_config import configured_servers
 from scanner.sources.credentials import is_secret_field
 from scanner.sources.entries import (
@@ -143,10 +141,3 @@ def _lone_url(text: str) -> str:
     if re.search(r'[\s"]|^[^?]*[,;|]|[,;|]https?://', text) or not re.search(r"[.:{]", text):
         raise UnknownShape(f"{quote(text, 80)} is not one URL; start a comment with #, and give a table a url column")
     return text
-
-
-def parse_networks(texts: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-    try:
-        return [ipaddress.ip_network(part.strip(), strict=False) for text in texts for part in text.split(",")]
-    except ValueError as error:
-        raise RollcallError(f"--allow-network takes a CIDR such as 10.0.0.0/8: {error}") from error

@@ -34,7 +34,7 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.conduct.permit import demand_permit
 from scanner.net.conduct.robots import Robots
 from scanner.net.network import Conduct, Network
-from scanner.settings.secrets import Scrubber
+from scanner.secrets import Scrubber
 from scanner.sources.funnel import Target
 from scanner.visit import follow_plan
 

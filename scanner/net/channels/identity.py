@@ -14,7 +14,7 @@ from checks.parse.url import Url
 from checks.plan import probes
 from checks.protocol.spec import SESSION_HEADER
 from scanner.net.transport.framing import Head
-from scanner.settings.secrets import HIDDEN, MIN_SECRET_LENGTH, stand_in
+from scanner.secrets import HIDDEN, MIN_SECRET_LENGTH, stand_in
 
 MAX_COOKIES = 32
 MAX_COOKIE_HEADER = 8_192
