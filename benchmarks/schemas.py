@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from checks.drift import Definition, changes
+from checks.drift import ToolSnapshot, changes
 
 SIZE = 263_000  # bytes
 SECONDS = 1.0  # the most that a schema of that size may take; a larger one may take as many times more
@@ -52,7 +52,7 @@ def measure(name: str, size: int) -> float:
     text = of_size(SCHEMAS[name], size)
     old, new = json.loads(text), json.loads(text) | {"required": ["added"]}
     started = time.process_time()
-    found = changes(Definition(input_schema=old), Definition(input_schema=new))
+    found = changes(ToolSnapshot(input_schema=old), ToolSnapshot(input_schema=new))
     seconds = time.process_time() - started
     print(f"{name}, {len(text) / 1000:,.0f} kB: {seconds:.2f} s of CPU, {' and '.join(found)}")
     return seconds

@@ -7,8 +7,8 @@ from typing import Protocol
 from checks.access import http_hints
 from checks.limits import MAX_VISIT_BYTES
 from checks.observation.transcript import Exchange, Request
-from checks.plan.dialogue import Scope
-from checks.plan.ladder import plan
+from checks.plan.scope import Scope
+from checks.plan.sequence import plan
 
 ENDPOINT_TIMEOUTS = 12  # an endpoint's total deadline, in exchange time-outs
 

@@ -13,7 +13,7 @@ from analysis.history.resting import Resting
 from analysis.history.state import Event, Server, State, Stay
 from analysis.history.tool_confirmation import record_changes
 from analysis.history.tool_lists import Changed, Compared, compare_lists, note_tools
-from checks.access.classify import PASSING_REASONS
+from checks.access.classify import TRANSIENT_REASONS
 from checks.clients.outcome import ClientOutcome
 from scanner.formats.scans import Scan
 from scanner.formats.tables.history import CLIENT_EVENT
@@ -126,7 +126,7 @@ class _Step:
             yield "access", row.access
 
     def _observe(self, server: Server, row: Seen) -> None:
-        is_passing = row.access_reason in PASSING_REASONS
+        is_passing = row.access_reason in TRANSIENT_REASONS
         for column, value in self._observations(row):
             if value is None:
                 continue

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from analysis.history.reading import Claim, Reader, Seen
 from analysis.history.state import Server, State, ToolChange, ToolList
-from checks.drift import Change, Changes, Definition, annotation_changes, changes, renamed_tools
+from checks.drift import Change, Changes, ToolSnapshot, annotation_changes, changes, renamed_tools
 from checks.parse.jsontext import as_object
 from checks.tools.digests import tool_id
 from checks.util.text import storable
@@ -125,10 +125,10 @@ def _needing_texts(pairs: list[tuple[str, _Pair]]) -> list[_Tool]:
     return [tool for _, pair in pairs if may_be_renamed or all(pair) for tool in pair if tool]
 
 
-def _renames(pairs: list[tuple[str, _Pair]], texts: dict[str | None, Definition]) -> dict[str, str]:
+def _renames(pairs: list[tuple[str, _Pair]], texts: dict[str | None, ToolSnapshot]) -> dict[str, str]:
     """The detail for each removed and each added tool that seem to be one."""
-    gone = {name: texts.get(old.definition_hash, Definition()) for name, (old, new) in pairs if old and not new}
-    added = {name: texts.get(new.definition_hash, Definition()) for name, (old, new) in pairs if new and not old}
+    gone = {name: texts.get(old.definition_hash, ToolSnapshot()) for name, (old, new) in pairs if old and not new}
+    added = {name: texts.get(new.definition_hash, ToolSnapshot()) for name, (old, new) in pairs if new and not old}
     details = {}
     for old_name, new_name in renamed_tools(gone, added).items():
         details[old_name] = f"apparently renamed to {new_name}"
@@ -153,7 +153,7 @@ def _paired(old: _Tools, new: _Tools, was_whole: bool, is_whole: bool) -> Iterat
             yield name, (old[name][0], None)
 
 
-def _classes(old: _Tool | None, new: _Tool | None, texts: dict[str | None, Definition]) -> Changes:
+def _classes(old: _Tool | None, new: _Tool | None, texts: dict[str | None, ToolSnapshot]) -> Changes:
     if old is None or new is None:
         return {Change.ADDED if new else Change.REMOVED: ""}
     if old.definition_hash in texts and new.definition_hash in texts:
@@ -177,13 +177,13 @@ def _read_lists(wanted: Sequence[ToolList], scans: Sequence[Scan], reader: Reade
     return lists
 
 
-def _read_texts(tools: Sequence[_Tool], scans: Sequence[Scan], reader: Reader) -> dict[str | None, Definition]:
+def _read_texts(tools: Sequence[_Tool], scans: Sequence[Scan], reader: Reader) -> dict[str | None, ToolSnapshot]:
     columns = "definition_hash, title, description, input_schema, output_schema, annotations"
-    texts: dict[str | None, Definition] = {}
+    texts: dict[str | None, ToolSnapshot] = {}
     for place in {tool.scan for tool in tools}:
         if hashes := {tool.definition_hash for tool in tools if tool.scan == place and tool.definition_hash}:
             for id_, title, description, *parts in reader.rows(
                 scans[place], "tool_texts", columns, definition_hash=hashes
             ):
-                texts[id_] = Definition(title, description, *(as_object(json.loads(p)) if p else None for p in parts))
+                texts[id_] = ToolSnapshot(title, description, *(as_object(json.loads(p)) if p else None for p in parts))
     return texts

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.access.intermediaries import Signature, Speaker
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.protocol import spec
@@ -74,7 +74,7 @@ REASONS: dict[str, tuple[Access, str]] = {
 }
 
 # Something is there that may be an MCP server in trouble, so these do not end a server's life.
-PASSING_REASONS = frozenset(
+TRANSIENT_REASONS = frozenset(
     {"app_paused", "silent_stream", "rpc_error", "unexplained", "session_taken", "version_refused"}
 )
 
@@ -157,9 +157,9 @@ def wall_reason(exchange: Exchange) -> str | None:
 def failure_reason(exchange: Exchange) -> str:
     """Why this reply, which is no wall, is no MCP answer either."""
     status = exchange.status or 0
-    if exchange.method == "initialize" and hello.shows_taken_session(exchange):
+    if exchange.method == "initialize" and openings.shows_taken_session(exchange):
         return "session_taken"
-    if exchange.method == "initialize" and exchange.response is not None and hello.refuses_version(exchange):
+    if exchange.method == "initialize" and exchange.response is not None and openings.refuses_version(exchange):
         return "version_refused"
     if (status >= 500 and status != 501) or status == 408:
         return "http_5xx" if status >= 500 else "timeout"

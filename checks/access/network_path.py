@@ -10,7 +10,7 @@ _EXPECTED = frozenset({("origin", 403), ("prm", 404), ("as", 404), ("recheck", 4
 _DETOURS = frozenset({Fault.NOT_HTTP, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT})
 
 
-def is_own_voice(exchange: Exchange) -> bool:
+def is_from_server(exchange: Exchange) -> bool:
     """No portal or filter speaks JSON-RPC, announces a message URL, or asks for a bearer token."""
     if exchange.response is not None or exchange.reply.announced is not None:
         return True

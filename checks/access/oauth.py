@@ -72,7 +72,7 @@ def is_unsettled(lookups: Sequence[Exchange]) -> bool:
 
 
 @dataclass(frozen=True)
-class Discovery:
+class OAuthDiscovery:
     """What the lookups behind one wall found."""
 
     url: str

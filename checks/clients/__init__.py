@@ -3,10 +3,10 @@
 from checks.clients import causes, model_apis
 from checks.clients.connecting import connect
 from checks.clients.evidence import Evidence
-from checks.clients.listing import list_tools
+from checks.clients.listing_tools import list_tools
 from checks.clients.model_apis import MODEL_APIS, ModelApi
 from checks.clients.outcome import ClientOutcome, Compatibility, Obstacle, conclude
-from checks.clients.sdk import Sdk
+from checks.clients.sdk_behaviour import Sdk
 from checks.clients.sdks import SDKS
 from checks.errors import RollcallError
 from checks.observation.observe import Observation

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from checks.clients import causes, patterns
+from checks.clients import causes, js_regex
 from checks.clients.causes import Cause
 from checks.limits import MAX_SCHEMA_BYTES
 from checks.parse.jsontext import Json, as_list, as_object
@@ -137,7 +137,7 @@ def _allows_all(schema: Any) -> bool:
 
 
 def _compile_pattern(pattern: str) -> Iterator[Refusal]:
-    compiles = patterns.compiles(pattern)
+    compiles = js_regex.compiles(pattern)
     if not compiles:
         cause = causes.NOT_MODELLED if compiles is None else causes.OUTPUT_SCHEMA_PATTERN
         yield cause, f"has the pattern {quote(pattern, 60)}"

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.clients import causes
 from checks.clients.evidence import DISCOVERED, OFFERED, Evidence, Step
-from checks.clients.obstacles import misfit, untolerated
+from checks.clients.obstacles import quirk_obstacles, shape_obstacles
 from checks.clients.outcome import Obstacle
-from checks.clients.sdk import Discovery, Handshake, Notification, Sdk
+from checks.clients.sdk_behaviour import Discovery, Handshake, Notification, Sdk
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.parse.jsontext import Json, as_object
 from checks.protocol import spec
@@ -22,7 +22,7 @@ class Session(NamedTuple):
 
 def connect(client: Sdk, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
     """Every obstacle that the record shows, and the session that the client would have without them."""
-    obstacles = untolerated(client, evidence.route) if evidence.route else []
+    obstacles = quirk_obstacles(client, evidence.route) if evidence.route else []
     if client.discovery:
         found, session = _discover(client, client.discovery, evidence)
         obstacles += found
@@ -43,9 +43,9 @@ def _discover(client: Sdk, discovery: Discovery, evidence: Evidence) -> tuple[li
     sent = step.exchange
     if sent.result is None and (evidence.seen.era_is_in_doubt or _was_not_read(sent)):
         return [Obstacle(causes.NOT_ANSWERED, sent, f"server/discover drew {sent.summary}")], None
-    unread = untolerated(client, step) if step.quirks else []
-    if sent.result is not None and DISCOVERED in hello.offered_versions(sent):
-        refused = misfit(sent, sent.result, discovery.models.greeting, causes.DISCOVER_INVALID)
+    unread = quirk_obstacles(client, step) if step.quirks else []
+    if sent.result is not None and DISCOVERED in openings.offered_versions(sent):
+        refused = shape_obstacles(sent, sent.result, discovery.shapes.greeting, causes.DISCOVER_INVALID)
         is_stuck = client.handshake is None or evidence.seen.era is Era.MODERN
         if not (unread or refused):
             return [], Session(Era.MODERN, sent.result)
@@ -100,9 +100,9 @@ def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[
     if result is None:
         older = evidence.seen.handshake
         return [_refusal(sent, older)], Session(Era.LEGACY, as_object(older.result)) if older else None
-    obstacles = untolerated(client, step) if step.quirks else []
+    obstacles = quirk_obstacles(client, step) if step.quirks else []
     if not evidence.handshake_suits_all:
-        obstacles += misfit(sent, result, handshake.models.greeting)
+        obstacles += shape_obstacles(sent, result, handshake.shapes.greeting)
     agreed = result.get("protocolVersion")
     if agreed not in handshake.versions and isinstance(agreed, str):
         obstacles.append(Obstacle(causes.VERSION_UNKNOWN, sent, f"it agrees on {quote(agreed, 40)}"))
@@ -128,4 +128,4 @@ def _refusal(sent: Exchange, older_handshake: Exchange | None) -> Obstacle:
 def _checks_version_header(evidence: Evidence) -> bool:
     """Whether a legacy server refused the version of our discover before it had a session."""
     sent = evidence.discover and evidence.discover.exchange
-    return sent is not None and not sent.accepted and hello.refuses_version(sent)
+    return sent is not None and not sent.accepted and openings.refuses_version(sent)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.clients import causes, quirks, strictest
 from checks.clients.outcome import Obstacle
 from checks.clients.quirks import Quirk
@@ -50,7 +50,7 @@ class Evidence:
         if is_sse:
             opening = [exchange for exchange in self.seen.all("get") if exchange.reply.announced]
         else:
-            opening = [exchange for exchange in self.seen.all(*hello.OPENING_PROBES) if exchange.redirects]
+            opening = [exchange for exchange in self.seen.all(*openings.OPENING_PROBES) if exchange.redirects]
         if not opening or not (listed := parse_url(self.seen.transcript.url)):
             return None
         found = list(quirks.of_route(listed, opening[0]))
@@ -79,11 +79,13 @@ class Evidence:
     def initialize(self) -> Step | None:
         """The answer to a client's offer. We go on to older versions, which no client does."""
         tries = [sent for sent in self._sent("initialize") if sent.params.get("protocolVersion") == OFFERED]
-        return step_of(next(filter(hello.shows_handshake, tries), tries[-1])) if tries else None
+        return step_of(next(filter(openings.shows_handshake, tries), tries[-1])) if tries else None
 
     @cached_property
     def handshake_suits_all(self) -> bool:
-        return self.initialize is not None and strictest.fits(self.initialize.exchange.result, strictest.Handshake)
+        return self.initialize is not None and strictest.fits(
+            self.initialize.exchange.result, strictest.InitializeResult
+        )
 
     @cached_property
     def initialized(self) -> Obstacle | None:
@@ -160,7 +162,7 @@ class Evidence:
 
 def failure_of(page: Exchange) -> Obstacle:
     """What it means that a request for a page drew no result."""
-    may_pass = http_hints.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
+    may_be_transient = http_hints.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
     may_come_later = page.status == 202 and page.response is None  # on a GET stream, which we did not open
-    cause = causes.NOT_ANSWERED if may_pass or may_come_later else causes.LIST_REFUSED
+    cause = causes.NOT_ANSWERED if may_be_transient or may_come_later else causes.LIST_REFUSED
     return Obstacle(cause, page, f"tools/list drew {page.summary}")

@@ -4,7 +4,7 @@ from checks.clients import causes
 from checks.clients.causes import Cause
 from checks.clients.evidence import Step
 from checks.clients.outcome import Obstacle
-from checks.clients.sdk import Sdk
+from checks.clients.sdk_behaviour import Sdk
 from checks.observation.transcript import Exchange
 from checks.protocol.revisions import NEWEST
 from checks.protocol.shape_language import Flaw, Shape, flaw_in
@@ -30,7 +30,7 @@ _OF_TOOLS = {
 _REQUIRED = (".name", ".version", ".type", ".src", ".protocolVersion", *_OF_RESULTS, "]")
 
 
-def untolerated(client: Sdk, step: Step) -> list[Obstacle]:
+def quirk_obstacles(client: Sdk, step: Step) -> list[Obstacle]:
     sent = step.exchange
     return [
         Obstacle(quirk.cause, sent, f"{sent.method or sent.verb}: {quirk.detail}")
@@ -39,14 +39,14 @@ def untolerated(client: Sdk, step: Step) -> list[Obstacle]:
     ]
 
 
-def misfit(sent: Exchange, result: object, shape: Shape, cause: Cause | None = None) -> list[Obstacle]:
+def shape_obstacles(sent: Exchange, result: object, shape: Shape, cause: Cause | None = None) -> list[Obstacle]:
     flaw = flaw_in(result, shape, NEWEST)
     if flaw is None:
         return []
     return [Obstacle(cause or _cause_of(flaw, _OF_RESULTS, causes.RESULT_SHAPE), sent, f"{sent.method}: {flaw}")]
 
 
-def misfit_tools(tools: list[Tool], shape: Shape) -> list[Obstacle]:
+def tool_shape_obstacles(tools: list[Tool], shape: Shape) -> list[Obstacle]:
     obstacles = []
     for tool in tools:
         if flaw := flaw_in(tool.definition, shape, NEWEST):

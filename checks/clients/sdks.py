@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from checks.clients import models, quirks, tool_limits
-from checks.clients.sdk import Discovery, Handshake, Notification, Paging, Sdk
+from checks.clients import quirks, result_shapes, tool_limits
+from checks.clients.sdk_behaviour import Discovery, Handshake, Notification, Paging, Sdk
 from checks.parse.jsontext import Json
 from checks.protocol.revisions import FIRST_MODERN, HANDSHAKE_VERSIONS, LEGACY_REVISIONS
 
@@ -42,7 +42,9 @@ TYPESCRIPT_1 = Sdk(
     source="https://github.com/modelcontextprotocol/typescript-sdk",
     tolerates=_FETCH | _OFFICIAL | {quirks.EVENTS_TYPE_CAPITALS},
     handshake=Handshake(
-        versions=HANDSHAKE_VERSIONS, models=models.TYPESCRIPT_1, list_limits=(tool_limits.output_schemas_compile,)
+        versions=HANDSHAKE_VERSIONS,
+        shapes=result_shapes.TYPESCRIPT_1,
+        list_limits=(tool_limits.output_schemas_compile,),
     ),
 )
 TYPESCRIPT_2 = replace(
@@ -50,7 +52,7 @@ TYPESCRIPT_2 = replace(
     id="typescript-2",
     title="TypeScript SDK 2 (@modelcontextprotocol/client)",
     version="2.6.0",
-    handshake=Handshake(versions=HANDSHAKE_VERSIONS, models=models.TYPESCRIPT_2, reads_notification_reply=True),
+    handshake=Handshake(versions=HANDSHAKE_VERSIONS, shapes=result_shapes.TYPESCRIPT_2, reads_notification_reply=True),
     paging=Paging.FOLLOWED_UNTIL_REPEATED,
     needs_tools_declared=True,
 )
@@ -59,7 +61,7 @@ TYPESCRIPT_2_AUTO = replace(
     id="typescript-2-auto",
     title="TypeScript SDK 2, negotiating the era",
     discovery=Discovery(
-        models=models.TYPESCRIPT_2_MODERN,
+        shapes=result_shapes.TYPESCRIPT_2_MODERN,
         falls_back_on_any_reply=False,
         rules_out_handshake=_names_a_modern_version,
         header_limit=tool_limits.typescript_headers,
@@ -78,7 +80,7 @@ PYTHON_1 = Sdk(
     source="https://github.com/modelcontextprotocol/python-sdk",
     tolerates=_HTTPX | _OFFICIAL | {quirks.STRAY_EVENT, quirks.LARGE_EVENT},
     handshake=Handshake(
-        versions=LEGACY_REVISIONS, models=models.PYTHON_1, notification=Notification.FAILS_NEXT_REQUEST
+        versions=LEGACY_REVISIONS, shapes=result_shapes.PYTHON_1, notification=Notification.FAILS_NEXT_REQUEST
     ),
 )
 PYTHON_2 = replace(
@@ -87,9 +89,9 @@ PYTHON_2 = replace(
     title="Python SDK 2 (mcp)",
     version="2.4.1",
     tolerates=_HTTPX | _OFFICIAL | {quirks.EVENTS_TYPE_CAPITALS, quirks.OTHER_ID_ON_STREAM, quirks.MULTI_MEMBER},
-    handshake=Handshake(versions=LEGACY_REVISIONS, models=models.PYTHON_2, notification=Notification.IGNORED),
+    handshake=Handshake(versions=LEGACY_REVISIONS, shapes=result_shapes.PYTHON_2, notification=Notification.IGNORED),
     discovery=Discovery(
-        models=models.PYTHON_2_MODERN,
+        shapes=result_shapes.PYTHON_2_MODERN,
         falls_back_on_any_reply=True,
         rules_out_handshake=_names_no_legacy_version,
         header_limit=tool_limits.python_headers,
@@ -103,7 +105,7 @@ AI_SDK_1 = Sdk(
     version="1.0.102",
     source="https://github.com/vercel/ai",
     tolerates=_FETCH | {quirks.JSON_TYPE_SUFFIX, quirks.STREAM_MISLABELLED, quirks.STREAM_REDIRECT_ELSEWHERE},
-    handshake=Handshake(versions=LEGACY_REVISIONS, models=models.AI_SDK_1, offers_in_a_header=True),
+    handshake=Handshake(versions=LEGACY_REVISIONS, shapes=result_shapes.AI_SDK_1, offers_in_a_header=True),
     paging=Paging.FOLLOWED,
     needs_tools_declared=True,
     keys_tools_by_name=True,

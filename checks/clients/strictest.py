@@ -93,7 +93,7 @@ class _Identity(Struct, rename="camel"):
     icons: tuple[_Icon, ...] = ()
 
 
-class Handshake(Struct, rename="camel"):
+class InitializeResult(Struct, rename="camel"):
     protocol_version: str
     capabilities: _Capabilities
     server_info: _Identity

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate
 
-from checks.drift.budget import TooIntricate
-from checks.drift.renames import letters_of, renames
+from checks.drift.budget import TooComplex
+from checks.drift.normal_form import unordered_json
+from checks.drift.renames import find_renames, letters_of
 from checks.drift.schemas import Effect, compare
-from checks.drift.shapes import canonical
 from checks.parse.jsontext import Json
 from checks.util.text import shorten
 
@@ -31,7 +31,7 @@ class Change(StrEnum):
 
 
 @dataclass(frozen=True)
-class Definition:
+class ToolSnapshot:
     title: str | None = None
     description: str | None = None
     input_schema: Json | None = None
@@ -49,7 +49,7 @@ _BREAKS = {
 }
 
 
-def changes(old: Definition, new: Definition) -> Changes:
+def changes(old: ToolSnapshot, new: ToolSnapshot) -> Changes:
     """Each class of change between two definitions of a tool, with all the differences of that class."""
     found: dict[Change, list[str]] = defaultdict(list)
     texts = [("title", [old.title or ""], [new.title or ""])]
@@ -63,7 +63,7 @@ def changes(old: Definition, new: Definition) -> Changes:
             continue
         try:
             differences = compare(before or {}, after or {}, role)
-        except TooIntricate:
+        except TooComplex:
             found[Change.UNCLASSIFIED].append(f"{role}: too intricate to compare")
             continue
         # One edit can have two effects, as when a type is replaced. If either breaks, both are part of the break.
@@ -80,13 +80,15 @@ def changes(old: Definition, new: Definition) -> Changes:
     return of_schemas | annotation_changes(old.annotations or {}, new.annotations or {}) | _wording(texts)
 
 
-def renamed_tools(gone: Mapping[str, Definition], new: Mapping[str, Definition]) -> dict[str, str]:
+def renamed_tools(gone: Mapping[str, ToolSnapshot], new: Mapping[str, ToolSnapshot]) -> dict[str, str]:
     """The new name of each tool that seems to have one: another spelling, or the same description."""
-    return renames(gone, new, [letters_of, lambda _, tool: tool.description or None])
+    return find_renames(gone, new, [letters_of, lambda _, tool: tool.description or None])
 
 
 def annotation_changes(old: Json, new: Json) -> Changes:
-    differing = [key for key in sorted(old.keys() | new.keys()) if canonical(old.get(key)) != canonical(new.get(key))]
+    differing = [
+        key for key in sorted(old.keys() | new.keys()) if unordered_json(old.get(key)) != unordered_json(new.get(key))
+    ]
     return {Change.ANNOTATIONS: shorten(", ".join(differing), MAX_DETAIL)} if differing else {}
 
 

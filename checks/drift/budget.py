@@ -5,27 +5,27 @@ schemas get the same result on every machine.
 """
 
 FREE_STEPS = 20_000
-STEPS_A_BYTE = 1  # of both schemas together
-MOST_STEPS = 4_000_000  # a few seconds
-CHARACTERS_A_STEP = 50  # of text that is copied or compared
+STEPS_PER_BYTE = 1  # of both schemas together
+MAX_STEPS = 4_000_000  # a few seconds
+CHARACTERS_PER_STEP = 50  # of text that is copied or compared
 MAX_DEPTH = 60
 
 
-class TooIntricate(Exception):
+class TooComplex(Exception):
     pass
 
 
 class Budget:
     def __init__(self, size: int) -> None:
         """For schemas of `size` bytes in all."""
-        self._steps_left = min(MOST_STEPS, FREE_STEPS + STEPS_A_BYTE * size)
+        self._steps_left = min(MAX_STEPS, FREE_STEPS + STEPS_PER_BYTE * size)
 
     def spend(self, steps: int, depth: int = 0) -> None:
         self._steps_left -= steps
         if self._steps_left < 0 or depth > MAX_DEPTH:
-            raise TooIntricate
+            raise TooComplex
 
     def spend_on(self, text: str) -> str:
         """Pay for a text that was built, and return it."""
-        self.spend(1 + len(text) // CHARACTERS_A_STEP)
+        self.spend(1 + len(text) // CHARACTERS_PER_STEP)
         return text

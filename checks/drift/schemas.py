@@ -8,13 +8,13 @@ from enum import Enum, auto
 from itertools import chain
 from typing import Any
 
-from checks.drift.bounds import BOUND_KEYWORDS, bounds, divides, in_words, numbers
-from checks.drift.budget import CHARACTERS_A_STEP, Budget, TooIntricate
-from checks.drift.renames import Likeness, letters_of, renames
-from checks.drift.shapes import ANY, Reader, Shape, canonical, covers, paid_canonical
+from checks.drift.budget import CHARACTERS_PER_STEP, Budget, TooComplex
+from checks.drift.normal_form import ANY, Normalizer, Variant, budgeted_json, covers, unordered_json
+from checks.drift.numeric_bounds import BOUND_KEYWORDS, bounds, divides, in_words, numbers
+from checks.drift.renames import MatchKey, find_renames, letters_of
 from checks.parse.jsontext import Json, as_object, as_text
 
-_STEPS_A_DIFFERENCE, _STEPS_A_PAIR, _STEPS_FOR_BOUNDS = 2, 4, 20  # in proportion to the time that each takes
+_STEPS_PER_DIFFERENCE, _STEPS_PER_PAIR, _STEPS_FOR_BOUNDS = 2, 4, 20  # in proportion to the time that each takes
 _ALL_VALUES = {"boolean": frozenset({"true", "false"}), "null": frozenset({"null"})}
 # Their effect is not worked out: a new or another one may refuse a value, and one that is gone refuses none.
 _CONSTRAINTS = frozenset(
@@ -47,23 +47,23 @@ class Difference:
     @property
     def size(self) -> int:
         """How many characters it holds besides its path."""
-        return len(self.what) + sum(len(text) + CHARACTERS_A_STEP for side in self.texts for text in side)
+        return len(self.what) + sum(len(text) + CHARACTERS_PER_STEP for side in self.texts for text in side)
 
 
 def compare(old: Json, new: Json, name: str) -> list[Difference]:
-    """Every difference, with paths that begin with `name`. It raises `TooIntricate` once its budget is spent."""
+    """Every difference, with paths that begin with `name`. It raises `TooComplex` once its budget is spent."""
     try:
         texts = json.dumps(old), json.dumps(new)
         if texts[0] == texts[1]:
             return []
         return _Comparison(old, new, Budget(sum(map(len, texts)))).differences(name)
-    except (TooIntricate, RecursionError, OverflowError, ValueError):
+    except (TooComplex, RecursionError, OverflowError, ValueError):
         try:
-            if canonical(old) == canonical(new):
+            if unordered_json(old) == unordered_json(new):
                 return []
         except RecursionError:
             pass
-        raise TooIntricate from None
+        raise TooComplex from None
 
 
 class _Comparison:
@@ -71,8 +71,10 @@ class _Comparison:
 
     def __init__(self, old: Json, new: Json, budget: Budget) -> None:
         self._roots, self._budget = (old, new), budget
-        self._old, self._new = Reader(old, budget), Reader(new, budget)
-        self._met: dict[tuple[int, int], tuple[Any, Any, list[Difference]]] = {}  # holding a node keeps its id its own
+        self._old, self._new = Normalizer(old, budget), Normalizer(new, budget)
+        self._compared: dict[
+            tuple[int, int], tuple[Any, Any, list[Difference]]
+        ] = {}  # holding a node keeps its id its own
 
     def differences(self, name: str) -> list[Difference]:
         old, new = self._roots
@@ -91,11 +93,11 @@ class _Comparison:
         """The differences of two nodes at `path`. A pair that is met again within itself has nothing more to add."""
         if depth:
             old, new = self._old.followed(old), self._new.followed(new)
-        if (key := (id(old), id(new))) not in self._met:
-            self._met[key] = old, new, []
-            self._met[key] = old, new, list(self._choices(old, new, depth))
-        found = self._met[key][2]
-        self._budget.spend(1 + sum(_STEPS_A_DIFFERENCE + each.size // CHARACTERS_A_STEP for each in found))
+        if (key := (id(old), id(new))) not in self._compared:
+            self._compared[key] = old, new, []
+            self._compared[key] = old, new, list(self._choices(old, new, depth))
+        found = self._compared[key][2]
+        self._budget.spend(1 + sum(_STEPS_PER_DIFFERENCE + each.size // CHARACTERS_PER_STEP for each in found))
         return [
             Difference(each.effect, self._budget.spend_on(path + each.path), each.what, each.texts) for each in found
         ]
@@ -110,49 +112,49 @@ class _Comparison:
             yield Difference(Effect.REWORDED, "", "reworded", (old_words, new_words))
         used: set[int] = set()
         expected = 0  # most unions keep their order, so the search begins after the last fit
-        for shape in before:
+        for variant in before:
             fits = {}
             for place in chain(range(expected, len(after)), range(expected)):
                 self._budget.spend(1)
-                if covers(after[place].type, shape.type):
-                    fits[place] = list(self._shapes(shape, after[place], depth))
+                if covers(after[place].type, variant.type):
+                    fits[place] = list(self._variants(variant, after[place], depth))
                     if not fits[place]:
                         break
             if not fits:
                 yield Difference(
-                    Effect.TYPE_LOST, "", f"no longer {'of any type' if shape.type == ANY else shape.type}"
+                    Effect.TYPE_LOST, "", f"no longer {'of any type' if variant.type == ANY else variant.type}"
                 )
                 continue
-            best = min(fits, key=lambda place: (_harm(fits[place]), len(fits[place]), place in used))
+            best = min(fits, key=lambda place: (_count_narrowings(fits[place]), len(fits[place]), place in used))
             used.add(best)
             expected = best + 1
             yield from fits[best]
-        had, has = (Counter(shape.type for shape in shapes) for shapes in (before, after))
-        for place, shape in enumerate(after):
+        had, has = (Counter(variant.type for variant in variants) for variants in (before, after))
+        for place, variant in enumerate(after):
             self._budget.spend(len(had))
-            if not any(covers(kind, shape.type) for kind in had):
+            if not any(covers(kind, variant.type) for kind in had):
                 yield Difference(
-                    Effect.TYPE_GAINED, "", f"may now be {'anything' if shape.type == ANY else shape.type}"
+                    Effect.TYPE_GAINED, "", f"may now be {'anything' if variant.type == ANY else variant.type}"
                 )
-            elif place not in used and 0 < had[shape.type] < has[shape.type]:
+            elif place not in used and 0 < had[variant.type] < has[variant.type]:
                 yield Difference(Effect.WIDENED, "", "has another form")
 
-    def _shapes(self, old: Shape, new: Shape, depth: int) -> Iterator[Difference]:
-        self._budget.spend(_STEPS_A_PAIR + old.steps + new.steps)
+    def _variants(self, old: Variant, new: Variant, depth: int) -> Iterator[Difference]:
+        self._budget.spend(_STEPS_PER_PAIR + old.steps + new.steps)
         yield from self._values(old, new)
         if old.keywords or new.keywords:
             yield from self._keywords(old, new)
         if covers(old.type, "array") and ("items" in old.keywords or "items" in new.keywords):
-            items = [_all_of(shape, "items") for shape in (old, new)]
+            items = [_all_of(variant, "items") for variant in (old, new)]
             if not any(isinstance(each, list) for each in items):
                 yield from self._nodes(items[0], items[1], "[]", depth + 1)
-            elif len({paid_canonical(each, self._budget, "items") for each in items}) > 1:
+            elif len({budgeted_json(each, self._budget, "items") for each in items}) > 1:
                 # A tuple, as drafts before 2020-12 wrote one.
                 yield _allows("items", less=items[1] is not True)
         if covers(old.type, "object"):
             yield from self._properties(old, new, depth)
 
-    def _values(self, old: Shape, new: Shape) -> Iterator[Difference]:
+    def _values(self, old: Variant, new: Variant) -> Iterator[Difference]:
         """How `enum` and `const` differ."""
         if new.values is None:
             if old.values is not None:
@@ -170,29 +172,31 @@ class _Comparison:
         self._budget.spend(len(values))
         return self._budget.spend_on(", ".join(sorted(values)))
 
-    def _keywords(self, old: Shape, new: Shape) -> Iterator[Difference]:
+    def _keywords(self, old: Variant, new: Variant) -> Iterator[Difference]:
         self._budget.spend(_STEPS_FOR_BOUNDS + sum(len(each) for s in (old, new) for each in s.keywords.values()))
         for keyword, sign, before, after in bounds(old, new):
             if before != after:
                 yield _allows(keyword, less=after > before, how=f"{in_words(before, sign)} to {in_words(after, sign)}")
-        steps = [numbers(shape, "multipleOf") for shape in (old, new)]
+        steps = [numbers(variant, "multipleOf") for variant in (old, new)]
         self._budget.spend(len(steps[0]) * len(steps[1]))
         lost, gained = (any(not any(divides(b, a) for a in one) for b in other) for one, other in (steps, steps[::-1]))
         if lost or gained:
             yield _allows("multipleOf", less=lost)
         for keyword in sorted((old.keywords.keys() | new.keywords.keys()) - _WORKED_OUT):
-            were, are = (self._stated(shape, keyword) for shape in (old, new))
+            were, are = (self._stated(variant, keyword) for variant in (old, new))
             if were != are and keyword in _CONSTRAINTS:
                 yield _allows(keyword, less=bool(are - were))
             elif were != are:
                 yield Difference(Effect.OTHER, "", self._budget.spend_on(f"{keyword} changed"))
 
-    def _stated(self, shape: Shape, keyword: str) -> set[str]:
-        values = (value for value in shape.keywords.get(keyword, []) if keyword != "uniqueItems" or value is not False)
-        return {paid_canonical(value, self._budget, keyword) for value in values}
+    def _stated(self, variant: Variant, keyword: str) -> set[str]:
+        values = (
+            value for value in variant.keywords.get(keyword, []) if keyword != "uniqueItems" or value is not False
+        )
+        return {budgeted_json(value, self._budget, keyword) for value in values}
 
-    def _properties(self, old: Shape, new: Shape, depth: int) -> Iterator[Difference]:
-        others = [_all_of(shape, *_CLOSERS) for shape in (old, new)]
+    def _properties(self, old: Variant, new: Variant, depth: int) -> Iterator[Difference]:
+        others = [_all_of(variant, *_CLOSERS) for variant in (old, new)]
         renamed = self._renames(old, new)
         new_names = set(renamed.values())
         for name in sorted(old.properties.keys() | new.properties.keys() | old.required | new.required):
@@ -210,7 +214,7 @@ class _Comparison:
                 yield Difference(Effect.WIDENED, at, "is new")
             elif name in old.properties:
                 yield Difference(Effect.LOST, at, "is gone")
-                if _harm(self._nodes(old.properties[name], others[1], at, depth + 1)):
+                if _count_narrowings(self._nodes(old.properties[name], others[1], at, depth + 1)):
                     yield Difference(Effect.NARROWED, at, "is no longer accepted")
                 continue
             if name in old.required and name_now not in new.required:
@@ -222,13 +226,13 @@ class _Comparison:
         elif any(isinstance(each, dict) for each in others):
             yield from self._nodes(others[0], others[1], ".*", depth + 1)
 
-    def _renames(self, old: Shape, new: Shape) -> dict[str, str]:
+    def _renames(self, old: Variant, new: Variant) -> dict[str, str]:
         """The new name of each property that seems to have one."""
         gone = {name: node for name, node in old.properties.items() if name not in new.properties}
         added = {name: node for name, node in new.properties.items() if name not in old.properties}
 
-        def without(*keys: str) -> Likeness[Any]:
-            return lambda _, node: paid_canonical(
+        def without(*keys: str) -> MatchKey[Any]:
+            return lambda _, node: budgeted_json(
                 {key: value for key, value in as_object(node).items() if key not in keys}, self._budget
             )
 
@@ -239,10 +243,10 @@ class _Comparison:
         def description(_: str, node: Any) -> Hashable:
             return as_text(as_object(node).get("description")) or None
 
-        likenesses = [spelling, without("title"), description]  # generators make the title from the name
+        match_keys = [spelling, without("title"), description]  # generators make the title from the name
         if len(gone) == len(added) == 1:
-            likenesses.append(without("title", "description"))
-        return renames(gone, added, likenesses)
+            match_keys.append(without("title", "description"))
+        return find_renames(gone, added, match_keys)
 
 
 def _allows(keyword: str, *, less: bool, how: str = "") -> Difference:
@@ -250,10 +254,10 @@ def _allows(keyword: str, *, less: bool, how: str = "") -> Difference:
     return Difference(Effect.NARROWED if less else Effect.WIDENED, "", f"{what} ({how})" if how else what)
 
 
-def _harm(differences: list[Difference]) -> int:
+def _count_narrowings(differences: list[Difference]) -> int:
     return sum(each.effect in (Effect.NARROWED, Effect.TYPE_LOST) for each in differences)
 
 
-def _all_of(shape: Shape, *keywords: str) -> Any:
-    schemas = [schema for keyword in keywords for schema in shape.keywords.get(keyword, [])]
+def _all_of(variant: Variant, *keywords: str) -> Any:
+    schemas = [schema for keyword in keywords for schema in variant.keywords.get(keyword, [])]
     return True if not schemas else schemas[0] if len(schemas) == 1 else {"allOf": schemas}

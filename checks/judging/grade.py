@@ -41,7 +41,7 @@ class Finding(NamedTuple):
     exchange: int | None = None  # its place in the transcript
 
 
-class Standing(NamedTuple):
+class RevisionReadiness(NamedTuple):
     readiness: Readiness
     blockers: Sequence[str] = ()
 
@@ -49,15 +49,15 @@ class Standing(NamedTuple):
 @dataclass(frozen=True)
 class Verdict:
     findings: Sequence[Finding]
-    standings: Mapping[str, Standing]  # by each revision that has readiness tests
+    by_revision: Mapping[str, RevisionReadiness]  # by each revision that has readiness tests
 
     @property
     def readiness(self) -> Readiness:
-        return self.standings[HEADLINE].readiness
+        return self.by_revision[HEADLINE].readiness
 
     @property
     def blockers(self) -> Sequence[str]:
-        return self.standings[HEADLINE].blockers
+        return self.by_revision[HEADLINE].blockers
 
     @property
     def must_failures(self) -> int:
@@ -123,18 +123,18 @@ def _passed(rule: str, level: Level, exchange: int | None) -> Finding:
     return Finding(rule, level, Outcome.PASS, exchange=exchange)
 
 
-def _standing(seen: Observation, findings: list[Finding], revision: Revision) -> Standing:
+def _standing(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:
     if not seen.is_open:
-        return Standing(Readiness.UNKNOWN)
+        return RevisionReadiness(Readiness.UNKNOWN)
     in_the_way = (*revision.readiness_tests, "deprecated.http-sse")
     if seen.aim != revision.id:
         seen = Observation(seen.transcript, revision.id)
         findings = judge(seen, (rule for rule in CATALOGUE if rule.id in in_the_way))
     if seen.is_ahead:
-        return Standing(Readiness.AHEAD)
+        return RevisionReadiness(Readiness.AHEAD)
     outcomes = {finding.rule: finding.outcome for finding in findings if finding.rule in in_the_way}
     if blockers := [rule for rule in in_the_way if outcomes.get(rule) is Outcome.FAIL]:
-        return Standing(Readiness.NOT_READY, blockers)
+        return RevisionReadiness(Readiness.NOT_READY, blockers)
     tested = [outcomes[rule] for rule in revision.readiness_tests if rule in outcomes]
     passed = bool(tested) and all(outcome is Outcome.PASS for outcome in tested)
-    return Standing(Readiness.READY if passed else Readiness.UNKNOWN)
+    return RevisionReadiness(Readiness.READY if passed else Readiness.UNKNOWN)

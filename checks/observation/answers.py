@@ -26,7 +26,7 @@ def is_internal_error(exchange: Exchange) -> bool:
     return exchange.accepted and exchange.code == spec.INTERNAL_ERROR
 
 
-def may_pass(exchange: Exchange) -> bool:
+def may_be_transient(exchange: Exchange) -> bool:
     return http_hints.is_broken(exchange) or is_internal_error(exchange)
 
 

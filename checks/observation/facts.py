@@ -6,7 +6,7 @@ from typing import Any
 from checks.access import oauth
 from checks.judging.grade import Verdict
 from checks.observation.observe import Observation
-from checks.observation.paged_list import PROMPTS, RESOURCES, TOOLS, Listing
+from checks.observation.paged_list import PROMPTS, RESOURCES, TOOLS, PagedList
 from checks.parse.jsontext import as_list, as_object, as_text
 from checks.tools.digests import utf8
 from checks.traits import Trait, named
@@ -22,7 +22,7 @@ def stored_text(value: object, scrub: Callable[[str], str] = str) -> str | None:
     return storable(scrub(value)[:MAX_TEXT_LENGTH]) if isinstance(value, str) else None
 
 
-def is_whole(listing: Listing) -> bool:
+def is_whole(listing: PagedList) -> bool:
     """Whether what is not in it can be said to be absent."""
     return listing.served and not listing.truncated
 
@@ -67,7 +67,7 @@ def _open_server(seen: Observation, scrub: Callable[[str], str]) -> Row:
     }
 
 
-def _wall(found: oauth.Discovery) -> Row:
+def _wall(found: oauth.OAuthDiscovery) -> Row:
     issuer, unsettled = found.issuer, oauth.is_unsettled(found.issuer_lookups)
     row: Row = {
         "uses_oauth": found.uses_oauth or (None if found.resource_found is None or unsettled else False),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from checks.access import http_hints
-from checks.observation.answers import may_pass, was_dispatched
+from checks.observation.answers import may_be_transient, was_dispatched
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.plan.probes import ORDINARY
 
@@ -28,7 +28,7 @@ class Harm:
 def is_error(exchange: Exchange) -> bool:
     """Whether the server failed, as opposed to refusing a request or asking us to wait."""
     is_deliberate = http_hints.is_throttled(exchange) or http_hints.asks_for_a_pause(exchange)
-    return may_pass(exchange) and not is_deliberate and exchange.fault not in _OUR_LIMITS
+    return may_be_transient(exchange) and not is_deliberate and exchange.fault not in _OUR_LIMITS
 
 
 def since_last_answer(exchanges: Sequence[Exchange]) -> list[Exchange]:

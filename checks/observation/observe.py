@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.access.classify import REASONS, Access, Answerer, closed_by, wall_reason
-from checks.access.oauth import Discovery
+from checks.access.oauth import OAuthDiscovery
 from checks.observation.harm import Harm, find_harm
-from checks.observation.paged_list import LISTS, MAIN_LISTS, Listing, ListKind
+from checks.observation.paged_list import LISTS, MAIN_LISTS, ListKind, PagedList
 from checks.observation.transcript import Exchange, Transcript, Transport
 from checks.parse.jsontext import Json, as_object
 from checks.protocol import spec
@@ -31,10 +31,10 @@ class NotProbed(Exception):
 def _without_false_start(exchanges: tuple[Exchange, ...]) -> tuple[Exchange, ...]:
     """Some HTTP+SSE endpoints pass `initialize` by POST too, and nothing else. Those POSTs say nothing of them."""
     sse = Transport.HTTP_SSE
-    if not any(hello.shows_handshake(e) for e in exchanges if e.via is sse):
+    if not any(openings.shows_handshake(e) for e in exchanges if e.via is sse):
         return exchanges
     start = next(place for place, e in enumerate(exchanges) if e.via is sse) - 1  # its GET
-    return tuple(e for place, e in enumerate(exchanges) if place >= start or e.probe in hello.OPENING_PROBES)
+    return tuple(e for place, e in enumerate(exchanges) if place >= start or e.probe in openings.OPENING_PROBES)
 
 
 class Observation:
@@ -54,7 +54,7 @@ class Observation:
         self.exchanges = [
             e for e in _without_false_start(transcript.exchanges) if not aside or e.sent_version not in aside
         ]
-        if aim and not any(hello.offered_versions(e) and e.result for e in self.exchanges):
+        if aim and not any(openings.offered_versions(e) and e.result for e in self.exchanges):
             self.exchanges += [e for e in discovers if e.sent_version in aside]  # any discover lists every version
         self.places = {id(exchange): place for place, exchange in enumerate(transcript.exchanges)}
         self._by_probe: dict[str, list[Exchange]] = defaultdict(list)
@@ -83,18 +83,18 @@ class Observation:
     @cached_property
     def discover(self) -> Exchange | None:
         """The discover reply that lists versions, if there is one."""
-        return next((e for e in self.all("discover") if e.result and hello.offered_versions(e)), None)
+        return next((e for e in self.all("discover") if e.result and openings.offered_versions(e)), None)
 
     @cached_property
     def handshake(self) -> Exchange | None:
-        return next(filter(hello.shows_handshake, reversed(self.all("initialize"))), None)
+        return next(filter(openings.shows_handshake, reversed(self.all("initialize"))), None)
 
     @cached_property
     def modern_evidence(self) -> Exchange | None:
         own = [*self.all("discover")[::-1], *self.all("initialize")]
         first = next((exchange for exchange in self.transcript.exchanges if exchange.probe == "discover"), None)
         in_any_revision = [first] if first else []
-        return next(filter(hello.shows_modern, own + in_any_revision), None)
+        return next(filter(openings.shows_modern, own + in_any_revision), None)
 
     @cached_property
     def modern_opening(self) -> Exchange | None:
@@ -119,7 +119,7 @@ class Observation:
 
     @cached_property
     def pre_release(self) -> bool:
-        if any(map(hello.shows_pre_release, self.all(*hello.OPENING_PROBES, "bad-version"))):
+        if any(map(openings.shows_pre_release, self.all(*openings.OPENING_PROBES, "bad-version"))):
             return True
         drafted = self.discover is not None and "serverInfo" in as_object(self.discover.result)
         return drafted and any(exchange.code == -32001 for exchange in self.all("method-mismatch"))
@@ -196,7 +196,7 @@ class Observation:
     def offered(self) -> list[str]:
         """The versions that a modern server lists. One that lists none speaks the one that it was asked in."""
         evidence = self.modern_evidence if self.is_open else None
-        return (hello.offered_versions(evidence) or [evidence.sent_version or OPENING]) if evidence else []
+        return (openings.offered_versions(evidence) or [evidence.sent_version or OPENING]) if evidence else []
 
     @cached_property
     def aim(self) -> str:
@@ -243,8 +243,8 @@ class Observation:
     # Lists
 
     @cached_property
-    def listings(self) -> dict[ListKind, Listing]:
-        listings = {kind: Listing(kind) for kind in LISTS}
+    def listings(self) -> dict[ListKind, PagedList]:
+        listings = {kind: PagedList(kind) for kind in LISTS}
         for kind, listing in listings.items():
             for exchange in self._by_probe.get(kind.probe, ()):
                 listing.add(exchange)
@@ -255,7 +255,7 @@ class Observation:
         return [Tool(page, self._define(definition)) for page, definition in self.listings[LISTS[0]].objects]
 
     @cached_property
-    def declared_lists(self) -> list[Listing]:
+    def declared_lists(self) -> list[PagedList]:
         return [self.listings[kind] for kind in MAIN_LISTS if self.declares(kind.capability)]
 
     @cached_property
@@ -264,7 +264,7 @@ class Observation:
         return any(listing.gated for listing in tried) if self.is_open and tried else None
 
     @cached_property
-    def control_list(self) -> Listing | None:
+    def control_list(self) -> PagedList | None:
         """The list that negative probes vary. With no discover result, nothing is declared: any will do."""
         candidates = self.declared_lists if self.greeting else self.listings.values()
         return next((listing for listing in candidates if listing.pages), None)
@@ -337,5 +337,5 @@ class Observation:
         return next(filter(http_hints.challenges, walls), walls[0])
 
     @cached_property
-    def oauth(self) -> Discovery | None:
-        return Discovery(self.transcript.url, self.wall, self.all("prm"), self.all("as")) if self.wall else None
+    def oauth(self) -> OAuthDiscovery | None:
+        return OAuthDiscovery(self.transcript.url, self.wall, self.all("prm"), self.all("as")) if self.wall else None

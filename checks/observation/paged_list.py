@@ -34,7 +34,7 @@ def listed_names(page: Exchange) -> list[str]:
 
 
 @dataclass(slots=True)
-class Listing(Caching):
+class PagedList(Caching):
     kind: ListKind
     pages: list[Exchange] = field(default_factory=list)  # distinct, and each with a result
     first: Exchange | None = None

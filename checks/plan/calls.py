@@ -8,8 +8,9 @@ from checks.observation.observe import Observation
 from checks.observation.transcript import Request, Transport, Until
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.plan import probes
-from checks.plan.dialogue import Dialogue, Steps, Trigger, encode_header, with_headers
-from checks.plan.keeper import Keeper
+from checks.plan.dialogue import Dialogue, Steps, encode_header, with_headers
+from checks.plan.scope import Trigger
+from checks.plan.session_keeper import SessionKeeper
 from checks.tools.definition import Tool
 
 ASKING_METHODS = {"sampling": "sampling/createMessage", "elicitation": "elicitation/create"}
@@ -17,20 +18,20 @@ MAX_ROUNDS = 4
 _SAMPLES: dict[str, Any] = {"string": probes.INVENTED + "value", "integer": 1, "boolean": True}
 
 
-def call_tools(keeper: Keeper, seen: Observation) -> Steps[None]:
+def call_tools(keeper: SessionKeeper, seen: Observation) -> Steps[None]:
     """No call is ever repeated: the first may have run."""
-    talk = keeper.talk
-    for tool in callable_tools(seen, talk.scope.call_tools)[: talk.scope.max_tools]:
+    dialogue = keeper.dialogue
+    for tool in callable_tools(seen, dialogue.scope.call_tools)[: dialogue.scope.max_tools]:
         yield from keeper.send(
-            talk.request("bad-args", "tools/call", {"name": tool.name, "arguments": {}}), repeat=False
+            dialogue.request("bad-args", "tools/call", {"name": tool.name, "arguments": {}}), repeat=False
         )
-        if talk.is_modern and talk.is_http:
-            for request in _mismatched_parameter(talk, tool):
-                yield from talk.send(request)
+        if dialogue.is_modern and dialogue.is_http:
+            for request in _mismatched_parameter(dialogue, tool):
+                yield from dialogue.send(request)
     tools = {tool.name: tool for tool in seen.tools if isinstance(tool.name, str)}
-    for trigger in talk.scope.triggers:
-        if talk.is_modern:
-            yield from _modern_scenario(talk, trigger, tools.get(trigger.tool))
+    for trigger in dialogue.scope.triggers:
+        if dialogue.is_modern:
+            yield from _modern_scenario(dialogue, trigger, tools.get(trigger.tool))
         else:
             yield from _legacy_scenario(keeper, trigger)
 
@@ -59,12 +60,14 @@ def _mirrored(schema: Json) -> Iterator[tuple[str, str, Json]]:
             yield name, f"Mcp-Param-{header}", value
 
 
-def _mismatched_parameter(talk: Dialogue, tool: Tool) -> Iterator[Request]:
+def _mismatched_parameter(dialogue: Dialogue, tool: Tool) -> Iterator[Request]:
     """The arguments stay invalid, in case the server does not compare the header."""
     for name, header, schema in _mirrored(tool.input.document if tool.input else {}):
         kind = schema.get("type")
         if isinstance(kind, str) and kind in _SAMPLES and set(required_arguments(tool)) - {name}:
-            call = talk.modern("param-header", "tools/call", {"name": tool.name, "arguments": {name: _SAMPLES[kind]}})
+            call = dialogue.modern(
+                "param-header", "tools/call", {"name": tool.name, "arguments": {name: _SAMPLES[kind]}}
+            )
             yield call
             yield with_headers(call, {header: "false" if kind == "boolean" else "0"})
             return
@@ -88,14 +91,14 @@ def _stub_answer(trigger: Trigger) -> Json:
     return {"role": "assistant", "content": content, "model": probes.INVENTED + "stub", "stopReason": "endTurn"}
 
 
-def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Steps[None]:
+def _modern_scenario(dialogue: Dialogue, trigger: Trigger, tool: Tool | None) -> Steps[None]:
     params: Json = {"name": trigger.tool, "arguments": trigger.arguments}
     headers = _parameter_headers(tool.input.document, trigger.arguments) if tool and tool.input else {}
     continuation: Json = {}
     for _ in range(MAX_ROUNDS):
         probe, declared = f"trigger-{trigger.kind}", {trigger.kind: dict[str, Any]()}
-        call = talk.modern(probe, "tools/call", params | continuation, clientCapabilities=declared)
-        result = as_object((yield from talk.send(with_headers(call, headers))).result)
+        call = dialogue.modern(probe, "tools/call", params | continuation, clientCapabilities=declared)
+        result = as_object((yield from dialogue.send(with_headers(call, headers))).result)
         if result.get("resultType") != "input_required":
             return
         asked = as_object(result.get("inputRequests"))
@@ -106,10 +109,12 @@ def _modern_scenario(talk: Dialogue, trigger: Trigger, tool: Tool | None) -> Ste
         continuation |= {"requestState": result["requestState"]} if "requestState" in result else {}
 
 
-def _legacy_scenario(keeper: Keeper, trigger: Trigger) -> Steps[None]:
-    talk = keeper.talk
+def _legacy_scenario(keeper: SessionKeeper, trigger: Trigger) -> Steps[None]:
+    dialogue = keeper.dialogue
     # Some servers ask on the standing stream, not on the call's own. A session may have only one.
-    if talk.via is Transport.STREAMABLE_HTTP and not talk.has_sent("get"):
-        yield from talk.send(with_headers(talk.stream_request("get", Until.HELD), talk.legacy_headers))
-    call = talk.legacy(f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments})
+    if dialogue.via is Transport.STREAMABLE_HTTP and not dialogue.has_sent("get"):
+        yield from dialogue.send(with_headers(dialogue.stream_request("get", Until.HELD), dialogue.legacy_headers))
+    call = dialogue.legacy(
+        f"trigger-{trigger.kind}", "tools/call", {"name": trigger.tool, "arguments": trigger.arguments}
+    )
     yield from keeper.send(replace(call, answers={ASKING_METHODS[trigger.kind]: _stub_answer(trigger)}), repeat=False)

@@ -1,18 +1,19 @@
 """How a request is put in each era, and the steps that both eras share."""
 
 import base64
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES
 from checks.observation.observe import Observation
-from checks.observation.paged_list import Listing, ListKind
+from checks.observation.paged_list import ListKind, PagedList
 from checks.observation.transcript import Depth, Exchange, Request, Transcript, Transport, Until
 from checks.parse.jsontext import Json, as_object
 from checks.plan.fragile import FRAGILE
-from checks.plan.probes import INVENTED, ORDINARY, PROBES, Probe
+from checks.plan.probes import INVENTED, ORDINARY
+from checks.plan.scope import Scope
 from checks.protocol import spec
 from checks.protocol.revisions import LEGACY_REVISIONS, OPENING, R2025_06
 from checks.version import NAME, VERSION
@@ -22,59 +23,6 @@ Steps = Generator[Request, Exchange, T]
 
 CLIENT_INFO = {"name": NAME, "version": VERSION}
 NAMED_METHODS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
-
-
-@dataclass(frozen=True)
-class Trigger:
-    """A tool that its owner says will ask the client for something."""
-
-    kind: str  # sampling or elicitation
-    tool: str
-    arguments: Json = field(default_factory=dict)
-    answer: Any = None  # the text to sample, or the form's content
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What a visit may do. Everything after `allow_risky_probes` takes effect at full depth only."""
-
-    depth: Depth = Depth.CENSUS
-    via: Transport = Transport.STREAMABLE_HTTP
-    earlier_reason: str | None = None  # of a first attempt; a later one leaves early if nothing has changed
-    halted: Mapping[str, str] = field(default_factory=dict)  # probes that servers have failed after, each with why
-    watches_delete: bool = False  # one more request shows whether the server outlived DELETE
-    allow_risky_probes: bool = False  # the server's owner wants even those that can crash it
-    has_credentials: bool = False
-    own_origin: str | None = None
-    call_tools: str = "none"  # none, safe or all
-    max_tools: int = 20
-    triggers: tuple[Trigger, ...] = ()
-    house_probes: tuple[Probe, ...] = ()
-    omitted: frozenset[str] = frozenset()  # probes that no selected rule reads
-
-    def withheld(self, exchanges: Sequence[Exchange]) -> dict[str, str]:
-        """The probes that must not be sent to the server that gave these replies, each with why."""
-        if self.allow_risky_probes:
-            return {}
-        reasons = dict(self.halted)
-        if "discover" in reasons and any(map(hello.looks_modern, exchanges)):
-            del reasons["discover"]  # to a modern server, it is an ordinary request
-        for stack in FRAGILE:
-            if stack.sign(exchanges):
-                untried = [probe.name for probe in self.house_probes]
-                reasons |= dict.fromkeys(sorted([*stack.rules_out, *untried]), f"it can crash {stack.name}")
-        return reasons
-
-    def transcript(self, url: str, exchanges: Sequence[Exchange]) -> Transcript:
-        """The record of a finished visit, with what it would have been due at this depth and was spared."""
-        depths, sent = list(Depth), {exchange.probe for exchange in exchanges}
-        deeper = depths[depths.index(self.depth) + 1 :]
-        withheld = {
-            probe: why
-            for probe, why in self.withheld(exchanges).items()
-            if probe not in sent and not (probe in PROBES and PROBES[probe][0] in deeper)
-        }
-        return Transcript(url, self.depth, tuple(exchanges), withheld=withheld)
 
 
 def encode_header(value: str, *, always: bool = False) -> str:
@@ -175,7 +123,7 @@ class Dialogue:
         lost = exchange.status == 404 and exchange.code != spec.METHOD_NOT_FOUND
         if lost and spec.SESSION_HEADER in request.headers and not self.is_modern and self._may_reinitialize:
             self._may_reinitialize = False
-            if hello.shows_handshake((yield from self.initialize())):
+            if openings.shows_handshake((yield from self.initialize())):
                 if request.probe != "initialized":
                     yield from self.send(self.legacy("initialized", "notifications/initialized"))
                 exchange = yield from self.send(with_headers(request, self.legacy_headers))
@@ -192,21 +140,21 @@ class Dialogue:
                 break
             self._offer = older
             exchange = yield from self.send(self.initialize_request("initialize"))
-        if hello.shows_handshake(exchange) and self.is_http:
+        if openings.shows_handshake(exchange) and self.is_http:
             self.legacy_headers = session_headers(exchange)
         return exchange
 
     def _older_offer(self, refusal: Exchange) -> str | None:
         """The version to offer next, if it was ours that `initialize` refused."""
-        if refusal.result is not None or hello.shows_modern(refusal) or http_hints.is_throttled(refusal):
+        if refusal.result is not None or openings.shows_modern(refusal) or http_hints.is_throttled(refusal):
             return None
-        if listed := hello.offered_versions(refusal):
+        if listed := openings.offered_versions(refusal):
             return max((version for version in listed if version < self._offer), default=None)
         is_bare = refusal.code == spec.INVALID_PARAMS and not http_hints.wants_credentials(refusal)
-        if not (hello.refuses_version(refusal) or is_bare):
+        if not (openings.refuses_version(refusal) or is_bare):
             return None
-        named = [revision for revision in hello.named_revisions(refusal) if revision < self._offer]
-        if not named and any(map(hello.shows_modern, self.exchanges)):  # it may just have no older era
+        named = [revision for revision in openings.named_revisions(refusal) if revision < self._offer]
+        if not named and any(map(openings.shows_modern, self.exchanges)):  # it may just have no older era
             return None
         return max(named or (revision for revision in LEGACY_REVISIONS if revision < self._offer), default=None)
 
@@ -215,14 +163,14 @@ class Dialogue:
         agreed, refusal = as_object(handshake.result).get("protocolVersion"), self.last("discover")
         if refusal is None or not spec.is_version(agreed):
             return
-        if newer := [revision for revision in hello.named_revisions(refusal) if agreed < revision < self._offer]:
+        if newer := [revision for revision in openings.named_revisions(refusal) if agreed < revision < self._offer]:
             self._offer = newer[-1]
             again = yield from self.send(self.initialize_request("initialize"))
-            if hello.shows_handshake(again):
+            if openings.shows_handshake(again):
                 self.legacy_headers = session_headers(again)
 
-    def read_list(self, kind: ListKind, *, first_page_only: bool = False) -> Steps[Listing]:
-        listing = Listing(kind)
+    def read_list(self, kind: ListKind, *, first_page_only: bool = False) -> Steps[PagedList]:
+        listing = PagedList(kind)
         for _ in range(1 if first_page_only else MAX_LIST_PAGES):
             params = None if listing.cursor is None else {"cursor": listing.cursor}
             page = yield from self.ask(self.request(kind.probe, kind.method, params))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from checks.access import hello
+from checks.access import openings
 from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import Json, as_object
 from checks.protocol.revisions import R2024_11, R2025_03
@@ -23,11 +23,11 @@ class FragileStack:
 
 def _openings(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """Those over HTTP. A stdio process is the caller's own, and serves nobody else."""
-    return [e for e in exchanges if e.probe in hello.OPENING_PROBES and e.via is not Transport.STDIO]
+    return [e for e in exchanges if e.probe in openings.OPENING_PROBES and e.via is not Transport.STDIO]
 
 
 def _handshakes(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    return list(filter(hello.shows_handshake, _openings(exchanges)))
+    return list(filter(openings.shows_handshake, _openings(exchanges)))
 
 
 def _agreed(handshake: Exchange) -> object:
@@ -40,8 +40,8 @@ def _described(handshake: Exchange, part: str) -> Json:
 
 def _may_be_old_python(exchanges: Sequence[Exchange]) -> bool:
     """It agrees on 2024-11-05 or 2025-03-26, and declares an empty `experimental`."""
-    openings = _openings(exchanges)
-    if any(map(hello.looks_modern, openings)):
+    opening_requests = _openings(exchanges)
+    if any(map(openings.looks_modern, opening_requests)):
         return False
     if handshakes := _handshakes(exchanges):
         return any(
@@ -51,7 +51,7 @@ def _may_be_old_python(exchanges: Sequence[Exchange]) -> bool:
     # With no handshake the release is unknown: a session came with this SDK's refusal, or its answer was cut off.
     return any(
         as_object(e.response).get("id") == "server-error" or (e.accepted and e.response is None)
-        for e in openings
+        for e in opening_requests
         if e.session
     )
 
@@ -64,7 +64,7 @@ def _may_be_old_mcp_proxy(exchanges: Sequence[Exchange]) -> bool:
 def _may_be_mcp_handler(exchanges: Sequence[Exchange]) -> bool:
     """It has that package's default server name, and shows nothing modern."""
     names = [_described(e, "serverInfo").get("name") for e in _handshakes(exchanges)]
-    return "mcp-typescript server on vercel" in names and not any(map(hello.looks_modern, _openings(exchanges)))
+    return "mcp-typescript server on vercel" in names and not any(map(openings.looks_modern, _openings(exchanges)))
 
 
 def _may_be_old_fastmcp(exchanges: Sequence[Exchange]) -> bool:

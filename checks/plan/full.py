@@ -12,57 +12,63 @@ from checks.parse.url import Url, parse_url
 from checks.plan import probes
 from checks.plan.calls import call_tools
 from checks.plan.dialogue import Dialogue, Steps, with_headers
-from checks.plan.keeper import Keeper
+from checks.plan.session_keeper import SessionKeeper
 
 _BINARY = re.compile(r"(?:image|audio|video|font)/|application/(?:octet-stream|pdf|zip)")
 _VARIABLE = re.compile(r"\{\W?(\w+)")
 
 
-def examine_fully(keeper: Keeper, seen: Observation, control: Request) -> Steps[None]:
-    talk = keeper.talk
-    requests = [*_message_requests(talk, seen, control), *_feature_requests(talk, seen), *_prompt_requests(talk, seen)]
-    if talk.is_http and seen.greeting and (url := parse_url(seen.greeting.url)):
-        requests += _http_requests(talk, control, url)
+def examine_fully(keeper: SessionKeeper, seen: Observation, control: Request) -> Steps[None]:
+    dialogue = keeper.dialogue
+    requests = [
+        *_message_requests(dialogue, seen, control),
+        *_feature_requests(dialogue, seen),
+        *_prompt_requests(dialogue, seen),
+    ]
+    if dialogue.is_http and seen.greeting and (url := parse_url(seen.greeting.url)):
+        requests += _http_requests(dialogue, control, url)
     for request in requests:
         yield from keeper.send(request)
     yield from call_tools(keeper, seen)
 
 
-def end_input(talk: Dialogue) -> Steps[None]:
-    if talk.is_full and not talk.is_http:
-        yield from talk.send(Request("end-input", via=talk.via))
+def end_input(dialogue: Dialogue) -> Steps[None]:
+    if dialogue.is_full and not dialogue.is_http:
+        yield from dialogue.send(Request("end-input", via=dialogue.via))
 
 
-def _message_requests(talk: Dialogue, seen: Observation, control: Request) -> Iterator[Request]:
-    yield replace(talk.request("notify", probes.UNKNOWN_NOTIFICATION), until=Until.QUIET)
-    if not (talk.is_modern and talk.is_http):
-        cancel = talk.legacy("stale-cancel", "notifications/cancelled", {"requestId": probes.INVENTED + "no-such-id"})
+def _message_requests(dialogue: Dialogue, seen: Observation, control: Request) -> Iterator[Request]:
+    yield replace(dialogue.request("notify", probes.UNKNOWN_NOTIFICATION), until=Until.QUIET)
+    if not (dialogue.is_modern and dialogue.is_http):
+        cancel = dialogue.legacy(
+            "stale-cancel", "notifications/cancelled", {"requestId": probes.INVENTED + "no-such-id"}
+        )
         yield replace(cancel, until=Until.QUIET)
     yield replace(control, probe="string-id", message=as_object(control.message) | {"id": probes.INVENTED})
     if seen.control_list:
         token = {"_meta": {"progressToken": probes.INVENTED + "progress"}}
-        yield talk.request("progress", seen.control_list.kind.method, token)
+        yield dialogue.request("progress", seen.control_list.kind.method, token)
 
 
-def _feature_requests(talk: Dialogue, seen: Observation) -> Iterator[Request]:
+def _feature_requests(dialogue: Dialogue, seen: Observation) -> Iterator[Request]:
     for kind in MAIN_LISTS:
         if kind is not TOOLS and not seen.declares(kind.capability):
-            yield talk.request("undeclared", kind.method)
+            yield dialogue.request("undeclared", kind.method)
     resources = [each for _, each in seen.listings[RESOURCES].objects if isinstance(each.get("uri"), str)]
     binary = [each for each in resources[1:] if _BINARY.match(str(each.get("mimeType")))]
     for resource in resources[:1] + binary[:1]:
-        yield talk.request("read", "resources/read", {"uri": resource["uri"]})
+        yield dialogue.request("read", "resources/read", {"uri": resource["uri"]})
     if seen.declares("tools"):
-        yield talk.request("ghost-tool", "tools/call", {"name": probes.GHOST_NAME, "arguments": {}})
-        yield talk.request("nameless-call", "tools/call", {"arguments": {}})
+        yield dialogue.request("ghost-tool", "tools/call", {"name": probes.UNKNOWN_NAME, "arguments": {}})
+        yield dialogue.request("nameless-call", "tools/call", {"arguments": {}})
     if seen.declares("prompts"):
-        yield talk.request("ghost-prompt", "prompts/get", {"name": probes.GHOST_NAME})
+        yield dialogue.request("ghost-prompt", "prompts/get", {"name": probes.UNKNOWN_NAME})
         if seen.declares("completions"):
-            reference = {"type": "ref/prompt", "name": probes.GHOST_NAME}
+            reference = {"type": "ref/prompt", "name": probes.UNKNOWN_NAME}
             params = {"ref": reference, "argument": {"name": "topic", "value": ""}}
-            yield talk.request("ghost-completion", "completion/complete", params)
-    for probe in talk.scope.house_probes:
-        yield with_headers(talk.request(probe.name, probe.method, probe.params or None), probe.headers)
+            yield dialogue.request("ghost-completion", "completion/complete", params)
+    for probe in dialogue.scope.house_probes:
+        yield with_headers(dialogue.request(probe.name, probe.method, probe.params or None), probe.headers)
 
 
 def _arguments(prompt: Json, *, required: bool = False) -> list[str]:
@@ -70,34 +76,34 @@ def _arguments(prompt: Json, *, required: bool = False) -> list[str]:
     return [each["name"] for each in named if not required or each.get("required") is True]
 
 
-def _prompt_requests(talk: Dialogue, seen: Observation) -> Iterator[Request]:
+def _prompt_requests(dialogue: Dialogue, seen: Observation) -> Iterator[Request]:
     prompts = [each for _, each in seen.listings[PROMPTS].objects if isinstance(each.get("name"), str)]
     prompts.sort(key=lambda prompt: len(_arguments(prompt, required=True)))
     for prompt in prompts[:1]:
         arguments = dict.fromkeys(_arguments(prompt, required=True), probes.INVENTED + "value")
-        yield talk.request("prompt", "prompts/get", {"name": prompt["name"], "arguments": arguments})
+        yield dialogue.request("prompt", "prompts/get", {"name": prompt["name"], "arguments": arguments})
     for prompt in prompts[-1:]:
         if _arguments(prompt, required=True):
-            yield talk.request("bare-prompt", "prompts/get", {"name": prompt["name"], "arguments": {}})
+            yield dialogue.request("bare-prompt", "prompts/get", {"name": prompt["name"], "arguments": {}})
     templates = [str(template.get("uriTemplate")) for _, template in seen.listings[TEMPLATES].objects]
     blanks = [({"type": "ref/prompt", "name": each["name"]}, name) for each in prompts for name in _arguments(each)[:1]]
     blanks += [({"type": "ref/resource", "uri": uri}, part[1]) for uri in templates if (part := _VARIABLE.search(uri))]
     for reference, name in blanks[:1]:
         params = {"ref": reference, "argument": {"name": name, "value": ""}}
-        yield talk.request("complete", "completion/complete", params)
+        yield dialogue.request("complete", "completion/complete", params)
         if seen.declares("completions"):
-            yield talk.request("bare-completion", "completion/complete", {"ref": reference})
+            yield dialogue.request("bare-completion", "completion/complete", {"ref": reference})
 
 
-def _http_requests(talk: Dialogue, control: Request, url: Url) -> Iterator[Request]:
+def _http_requests(dialogue: Dialogue, control: Request, url: Url) -> Iterator[Request]:
     def varied(probe: str, header: str, value: str) -> Request:
         return with_headers(replace(control, probe=probe), {header: value})
 
-    if talk.via is Transport.STREAMABLE_HTTP:  # no rule reads these on HTTP+SSE, where they can end the session
+    if dialogue.via is Transport.STREAMABLE_HTTP:  # no rule reads these on HTTP+SSE, where they can end the session
         yield replace(control, probe="bad-json", malformed=True)
         yield varied("text-plain", "Content-Type", "text/plain")
     yield varied("origin-null", "Origin", "null")
-    yield varied("origin-same", "Origin", talk.scope.own_origin or url.origin)
+    yield varied("origin-same", "Origin", dialogue.scope.own_origin or url.origin)
     if url.is_loopback:
         yield varied("foreign-host", "Host", probes.FOREIGN_HOST)
     preflight = {"Origin": probes.FOREIGN_ORIGIN, "Access-Control-Request-Method": "POST"}

@@ -7,38 +7,42 @@ from checks.observation.transcript import Exchange, Request, Transport, Until
 from checks.plan import probes
 from checks.plan.dialogue import Dialogue, Steps, with_headers
 from checks.plan.full import end_input, examine_fully
-from checks.plan.keeper import Keeper
+from checks.plan.session_keeper import SessionKeeper
 from checks.protocol import spec
 from checks.protocol.revisions import R2025_06
 
 
-def examine_legacy(talk: Dialogue, seen: Observation) -> Steps[None]:
-    streamable = talk.via is Transport.STREAMABLE_HTTP
-    initialized = yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
-    if http_hints.is_broken(initialized) and spec.SESSION_HEADER in talk.legacy_headers:  # the session is not open yet
-        yield from talk.ask(talk.legacy("initialized", "notifications/initialized"))
-    for kind in LISTS if talk.is_full else MAIN_LISTS:
+def examine_legacy(dialogue: Dialogue, seen: Observation) -> Steps[None]:
+    streamable = dialogue.via is Transport.STREAMABLE_HTTP
+    initialized = yield from dialogue.ask(dialogue.legacy("initialized", "notifications/initialized"))
+    if (
+        http_hints.is_broken(initialized) and spec.SESSION_HEADER in dialogue.legacy_headers
+    ):  # the session is not open yet
+        yield from dialogue.ask(dialogue.legacy("initialized", "notifications/initialized"))
+    for kind in LISTS if dialogue.is_full else MAIN_LISTS:
         if kind is TOOLS or seen.declares(kind.capability):
-            yield from talk.read_list(kind)
-    if talk.via is Transport.HTTP_SSE and not talk.is_full:
+            yield from dialogue.read_list(kind)
+    if dialogue.via is Transport.HTTP_SSE and not dialogue.is_full:
         return
-    served = talk.observe().control_list if talk.is_full else None
-    keeper = Keeper(talk, served.kind.method if served else None)
-    if talk.is_full or not stands_for_unknown_method(seen.last("discover")):
-        yield from keeper.send(talk.legacy("unknown-method", probes.UNKNOWN_METHOD))
-    if talk.is_full:
-        yield from _examine_fully(keeper, talk.observe())
+    served = dialogue.observe().control_list if dialogue.is_full else None
+    keeper = SessionKeeper(dialogue, served.kind.method if served else None)
+    if dialogue.is_full or not stands_for_unknown_method(seen.last("discover")):
+        yield from keeper.send(dialogue.legacy("unknown-method", probes.UNKNOWN_METHOD))
+    if dialogue.is_full:
+        yield from _examine_fully(keeper, dialogue.observe())
     foreign = None
-    if talk.is_http:
-        foreign = yield from keeper.send(with_headers(talk.legacy("origin", "ping"), {"Origin": probes.FOREIGN_ORIGIN}))
+    if dialogue.is_http:
+        foreign = yield from keeper.send(
+            with_headers(dialogue.legacy("origin", "ping"), {"Origin": probes.FOREIGN_ORIGIN})
+        )
     if foreign is None or foreign.result is None:
-        yield from keeper.send(talk.legacy("ping", "ping"))
-    if streamable and (talk.is_full or _needs_version_probe(talk, seen)):
+        yield from keeper.send(dialogue.legacy("ping", "ping"))
+    if streamable and (dialogue.is_full or _needs_version_probe(dialogue, seen)):
         unknown = {spec.VERSION_HEADER: probes.UNKNOWN_VERSION}
-        yield from keeper.send(with_headers(talk.legacy("bad-version-header", "ping"), unknown))
-    if streamable and talk.is_full:
+        yield from keeper.send(with_headers(dialogue.legacy("bad-version-header", "ping"), unknown))
+    if streamable and dialogue.is_full:
         yield from _examine_session_rules(keeper)
-    yield from end_input(talk)
+    yield from end_input(dialogue)
 
 
 def stands_for_unknown_method(discover: Exchange | None) -> bool:
@@ -52,32 +56,32 @@ def leaves_version_header_open(discover: Exchange) -> bool:
     return not (discover.accepted or names_the_version or http_hints.is_unmeasured(discover))
 
 
-def _needs_version_probe(talk: Dialogue, seen: Observation) -> bool:
-    applies = (seen.revision or "") >= R2025_06 and spec.SESSION_HEADER not in talk.legacy_headers
+def _needs_version_probe(dialogue: Dialogue, seen: Observation) -> bool:
+    applies = (seen.revision or "") >= R2025_06 and spec.SESSION_HEADER not in dialogue.legacy_headers
     discover = seen.last("discover")
     return applies and (discover is None or leaves_version_header_open(discover))
 
 
-def _examine_fully(keeper: Keeper, seen: Observation) -> Steps[None]:
-    talk = keeper.talk
+def _examine_fully(keeper: SessionKeeper, seen: Observation) -> Steps[None]:
+    dialogue = keeper.dialogue
     if seen.control_list:
-        cursor = {"cursor": probes.GHOST_CURSOR}
-        yield from keeper.send(talk.legacy("bad-cursor", seen.control_list.kind.method, cursor))
+        cursor = {"cursor": probes.UNKNOWN_CURSOR}
+        yield from keeper.send(dialogue.legacy("bad-cursor", seen.control_list.kind.method, cursor))
     if seen.declares("resources"):
-        yield from keeper.send(talk.legacy("ghost-resource", "resources/read", {"uri": probes.GHOST_URI}))
+        yield from keeper.send(dialogue.legacy("ghost-resource", "resources/read", {"uri": probes.UNKNOWN_URI}))
     if seen.declares("logging"):
-        yield from keeper.send(talk.legacy("bad-log-level", "logging/setLevel", {"level": probes.GHOST_LEVEL}))
-    yield from examine_fully(keeper, seen, talk.legacy("control", "ping"))
+        yield from keeper.send(dialogue.legacy("bad-log-level", "logging/setLevel", {"level": probes.UNKNOWN_LEVEL}))
+    yield from examine_fully(keeper, seen, dialogue.legacy("control", "ping"))
 
 
-def _examine_session_rules(keeper: Keeper) -> Steps[None]:
-    talk = keeper.talk
-    if not talk.has_sent("get"):
-        yield from keeper.send(with_headers(talk.stream_request("get", Until.HEAD), talk.legacy_headers))
-    if spec.SESSION_HEADER in talk.legacy_headers:
-        yield from keeper.send(with_headers(talk.legacy("no-session", "ping"), {spec.SESSION_HEADER: None}))
-        deleted = yield from talk.send(Request("delete", verb="DELETE", headers=talk.legacy_headers))
+def _examine_session_rules(keeper: SessionKeeper) -> Steps[None]:
+    dialogue = keeper.dialogue
+    if not dialogue.has_sent("get"):
+        yield from keeper.send(with_headers(dialogue.stream_request("get", Until.HEAD), dialogue.legacy_headers))
+    if spec.SESSION_HEADER in dialogue.legacy_headers:
+        yield from keeper.send(with_headers(dialogue.legacy("no-session", "ping"), {spec.SESSION_HEADER: None}))
+        deleted = yield from dialogue.send(Request("delete", verb="DELETE", headers=dialogue.legacy_headers))
         if deleted.accepted:
-            yield from talk.send(talk.legacy("after-delete", "ping"))
+            yield from dialogue.send(dialogue.legacy("after-delete", "ping"))
     # Last, because a server that keeps one session at a time replaces ours.
-    yield from talk.send(talk.initialize_request("bad-initialize", probes.UNKNOWN_VERSION))
+    yield from dialogue.send(dialogue.initialize_request("bad-initialize", probes.UNKNOWN_VERSION))

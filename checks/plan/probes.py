@@ -9,15 +9,15 @@ from checks.observation.transcript import Depth
 from checks.parse.jsontext import Json
 
 INVENTED = "mcp-rollcall-"  # starts every name that we make up, so that operators can filter their logs
-GHOST_NAME = INVENTED + "no-such-name"
-GHOST_URI = INVENTED + "probe://no-such-resource"
+UNKNOWN_NAME = INVENTED + "no-such-name"
+UNKNOWN_URI = INVENTED + "probe://no-such-resource"
 UNKNOWN_METHOD = INVENTED + "probe/no-such-method"
 UNKNOWN_NOTIFICATION = "notifications/" + INVENTED + "probe"
-GHOST_CURSOR = INVENTED + "no-such-cursor"
-GHOST_SESSION = INVENTED + "no-such-session"
+UNKNOWN_CURSOR = INVENTED + "no-such-cursor"
+UNKNOWN_SESSION = INVENTED + "no-such-session"
 FOREIGN_HOST = INVENTED + "probe.invalid"
 FOREIGN_ORIGIN = "https://" + FOREIGN_HOST
-GHOST_LEVEL = INVENTED + "level"
+UNKNOWN_LEVEL = INVENTED + "level"
 PADDED_NAME = INVENTED + "padded"
 UNKNOWN_VERSION = "2099-01-01"
 

@@ -4,7 +4,7 @@ Behind a wall the revision is unknown, so the OAuth rules count there as `readin
 """
 
 from checks.access import oauth
-from checks.access.oauth import Discovery
+from checks.access.oauth import OAuthDiscovery
 from checks.judging.rule import MUST, READINESS, SHOULD, Doubt, Notes, Problem, rule
 from checks.observation.answers import proves_nothing
 from checks.observation.observe import NotProbed, Observation
@@ -33,7 +33,7 @@ def _has_resource(seen: Observation) -> bool:
     return seen.oauth is not None and seen.oauth.resource_reply is not None
 
 
-def discovered(seen: Observation) -> Discovery:
+def discovered(seen: Observation) -> OAuthDiscovery:
     if seen.oauth is None:
         raise NotProbed("prm")
     return seen.oauth

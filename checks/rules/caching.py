@@ -9,7 +9,7 @@ from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object, is_integer
 from checks.plan.probes import LIST_METHODS
 from checks.protocol.revisions import R2026_07
-from checks.rules.expect import whole
+from checks.rules.expect import expect_whole_list
 from checks.util.text import quote
 
 MAX_PLAUSIBLE_TTL_MS = 365 * 24 * 3600 * 1000
@@ -80,7 +80,7 @@ def pages_share_a_scope(seen: Observation) -> Notes:
         for page, scope in zip(listing.pages[1:], later, strict=True):
             if scope != first:
                 yield Problem(page, f"{listing.kind.method} changes its cacheScope to {quote(scope)}")
-        yield from whole(listing)
+        yield from expect_whole_list(listing)
 
 
 @rule(

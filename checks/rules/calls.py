@@ -8,7 +8,7 @@ from checks.plan.calls import ASKING_METHODS, required_arguments
 from checks.protocol import message_shapes
 from checks.protocol.revisions import R2025_06
 from checks.protocol.spec import METHOD_NOT_FOUND
-from checks.rules.expect import completed, doubt_about, drew, last_tries, misshapen
+from checks.rules.expect import completed, doubt_about, drew, expect_shape, last_tries
 from checks.rules.messages import STACK_TRACE
 from checks.util.text import quote
 
@@ -105,7 +105,7 @@ def errors_help_the_model(seen: Observation) -> Notes:
 def results_are_well_typed(seen: Observation) -> Notes:
     """The result of a call is well typed."""
     for exchange in completed(seen, *_CALLS):
-        yield from misshapen(
+        yield from expect_shape(
             seen, exchange, f"the result of {_called(exchange)}", exchange.result, message_shapes.CALLED
         )
 

@@ -1,6 +1,6 @@
 """Statelessness, `server/discover` and versions."""
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, Doubt, Notes, Problem, rule
 from checks.observation.answers import proves_nothing
 from checks.observation.observe import NotProbed, Observation
@@ -9,7 +9,7 @@ from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import as_list, as_object
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import FIRST_MODERN, R2026_07, Era
-from checks.rules.expect import drew, misshapen, refusal, unmeasured
+from checks.rules.expect import drew, expect_refusal, expect_shape, unmeasured
 from checks.util.text import quote
 
 
@@ -41,7 +41,7 @@ def discover_is_implemented(seen: Observation) -> Notes:
     takes_no_post = seen.transport is Transport.HTTP_SSE  # whatever the method
     exchange = seen.discover or (_modern_attempt(seen) if takes_no_post else seen.need("discover"))
     if seen.discover:
-        if seen.aim not in (versions := hello.offered_versions(exchange)):
+        if seen.aim not in (versions := openings.offered_versions(exchange)):
             yield Problem(exchange, f"server/discover lists only {quote(versions)}")
     elif (seen.is_modern and proves_nothing(exchange)) or (not seen.is_modern and seen.era_is_in_doubt):
         yield unmeasured(exchange)
@@ -104,7 +104,7 @@ def _discover_result(seen: Observation) -> Exchange | None:
 def discover_is_well_typed(seen: Observation) -> Notes:
     """The versions, capabilities, instructions and any server identity have the right types."""
     if exchange := _discover_result(seen):
-        yield from misshapen(seen, exchange, "the discover result", exchange.result, message_shapes.DISCOVER)
+        yield from expect_shape(seen, exchange, "the discover result", exchange.result, message_shapes.DISCOVER)
 
 
 @rule(
@@ -140,9 +140,11 @@ def discover_is_coherent(seen: Observation) -> Notes:
 def unknown_version_is_refused(seen: Observation) -> Notes:
     """An unknown version draws 400 and -32022, naming the supported versions and the requested one."""
     exchange = seen.need("bad-version")
-    yield from refusal(seen, exchange, spec.UNSUPPORTED_VERSION, 400)
+    yield from expect_refusal(seen, exchange, spec.UNSUPPORTED_VERSION, 400)
     if exchange.code == spec.UNSUPPORTED_VERSION:
-        yield from misshapen(seen, exchange, "-32022", exchange.error, message_shapes.ERRORS[spec.UNSUPPORTED_VERSION])
+        yield from expect_shape(
+            seen, exchange, "-32022", exchange.error, message_shapes.ERRORS[spec.UNSUPPORTED_VERSION]
+        )
         if (requested := exchange.error_data.get("requested")) != exchange.sent_version:
             yield Problem(exchange, f"data.requested is {quote(requested)}, not the version that was sent")
 
@@ -151,7 +153,7 @@ def unknown_version_is_refused(seen: Observation) -> Notes:
     "version.supported-agrees",
     MUST,
     since=R2026_07,
-    when=lambda seen: seen.discover and any(map(hello.offered_versions, seen.all("bad-version")[-1:])),
+    when=lambda seen: seen.discover and any(map(openings.offered_versions, seen.all("bad-version")[-1:])),
     probes=["bad-version"],
     spec="ver#protocol-version-negotiation",
     fix="Build supportedVersions and the data.supported of -32022 from one list.",
@@ -160,7 +162,7 @@ def unknown_version_is_refused(seen: Observation) -> Notes:
 def refusal_lists_what_discover_does(seen: Observation) -> Notes:
     """A refusal of a version lists the same modern versions as discover."""
     exchange = seen.need("bad-version")
-    refused = sorted({version for version in hello.offered_versions(exchange) if version >= FIRST_MODERN})
+    refused = sorted({version for version in openings.offered_versions(exchange) if version >= FIRST_MODERN})
     discovered = sorted({version for version in seen.offered if version >= FIRST_MODERN})
     if refused != discovered:
         yield Problem(exchange, f"data.supported has {quote(refused)}, but discover has {quote(discovered)}")

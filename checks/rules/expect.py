@@ -4,7 +4,7 @@ from checks.access import http_hints
 from checks.judging.rule import Condition, Doubt, Notes, Problem
 from checks.observation.answers import lost_its_session, proves_nothing, was_dispatched
 from checks.observation.observe import NotProbed, Observation
-from checks.observation.paged_list import Listing, ListKind
+from checks.observation.paged_list import ListKind, PagedList
 from checks.observation.transcript import Exchange
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import NEWEST
@@ -55,7 +55,7 @@ def has_control(seen: Observation) -> bool:
     return any(map(was_dispatched, seen.all("ping", "origin", "tools")))
 
 
-def refusal(seen: Observation, exchange: Exchange, code: int | None, status: int | None = None) -> Notes:
+def expect_refusal(seen: Observation, exchange: Exchange, code: int | None, status: int | None = None) -> Notes:
     """A negative probe passes only if it was refused in the right way while a valid request was served."""
     status = status if exchange.status else None
     if doubt := doubt_about(exchange):
@@ -71,51 +71,51 @@ def refusal(seen: Observation, exchange: Exchange, code: int | None, status: int
         yield Problem(exchange, f"{drew(exchange)}, not {' and '.join(wanted)}")
 
 
-def refusals(seen: Observation, probes: tuple[str, ...], code: int, status: int | None = None) -> Notes:
+def expect_refusals(seen: Observation, probes: tuple[str, ...], code: int, status: int | None = None) -> Notes:
     """Judge each of these probes that was sent. The first must have been."""
     for exchange in (seen.need(probes[0]), *filter(None, map(seen.last, probes[1:]))):
-        yield from refusal(seen, exchange, code, status)
+        yield from expect_refusal(seen, exchange, code, status)
 
 
-def served(seen: Observation, exchange: Exchange) -> Notes:
+def expect_served(seen: Observation, exchange: Exchange) -> Notes:
     """An unusual request that is valid all the same fails only if an ordinary one was served."""
     if exchange.result is None:
         uncontrolled = None if has_control(seen) else Doubt(exchange, "no valid request was served")
         yield doubt_about(exchange) or uncontrolled or Problem(exchange, drew(exchange))
 
 
-def ignored(notification: Exchange) -> Notes:
+def expect_ignored(notification: Exchange) -> Notes:
     if notification.response is not None or not notification.accepted:
         yield doubt_about(notification) or Problem(notification, drew(notification))
 
 
-def header_refusal(seen: Observation, exchange: Exchange) -> Notes:
+def expect_header_refusal(seen: Observation, exchange: Exchange) -> Notes:
     """An intermediary may refuse wrong headers with a status alone, which looks just like a server that is wrong."""
     if exchange.response is None and 400 <= (exchange.status or 0) < 500:
         yield doubt_about(exchange) or Doubt(exchange, f"{drew(exchange)}, as only an intermediary may answer")
     else:
-        yield from refusal(seen, exchange, spec.HEADER_MISMATCH, 400)
+        yield from expect_refusal(seen, exchange, spec.HEADER_MISMATCH, 400)
 
 
-def misshapen(seen: Observation, exchange: Exchange | None, what: str, value: object, shape: Shape) -> Notes:
+def expect_shape(seen: Observation, exchange: Exchange | None, what: str, value: object, shape: Shape) -> Notes:
     if flaw := flaw_in(value, shape, seen.revision or NEWEST):
         yield Problem(exchange, f"{what}: {flaw}")
 
 
-def misshapen_pages(seen: Observation, listing: Listing) -> Notes:
+def expect_page_shapes(seen: Observation, listing: PagedList) -> Notes:
     for page in listing.pages:
-        yield from misshapen(seen, page, listing.kind.method, page.result, message_shapes.PAGES[listing.kind.key])
+        yield from expect_shape(seen, page, listing.kind.method, page.result, message_shapes.PAGES[listing.kind.key])
 
 
-def misshapen_list(seen: Observation, listing: Listing, noun: str, named_by: str = "name") -> Notes:
+def expect_list_shape(seen: Observation, listing: PagedList, noun: str, named_by: str = "name") -> Notes:
     revision, item_shape = seen.revision or NEWEST, message_shapes.ITEMS[listing.kind.key]
-    yield from misshapen_pages(seen, listing)
+    yield from expect_page_shapes(seen, listing)
     for page, item in listing.objects:
         if flaw := flaw_in(item, item_shape, revision):
             yield Problem(page, f"{noun} {quote(item.get(named_by))}: {flaw}")
 
 
-def lists(*kinds: ListKind) -> Condition:
+def has_list(*kinds: ListKind) -> Condition:
     """For rules about a list's content: it was served, or is declared and was not asked for."""
 
     def applies(seen: Observation) -> bool:
@@ -128,7 +128,7 @@ def lists(*kinds: ListKind) -> Condition:
     return applies
 
 
-def whole(listing: Listing) -> Notes:
+def expect_whole_list(listing: PagedList) -> Notes:
     """Part of a list can prove a failure, but never a pass."""
     if listing.first is None:
         raise NotProbed(listing.kind.probe)

@@ -8,7 +8,15 @@ from checks.observation.transcript import Exchange
 from checks.protocol import spec
 from checks.protocol.revisions import R2026_07, Era
 from checks.protocol.spec import HEADER_MISMATCH
-from checks.rules.expect import doubt_about, drew, header_refusal, last_tries, refusal, refusals, served
+from checks.rules.expect import (
+    doubt_about,
+    drew,
+    expect_header_refusal,
+    expect_refusal,
+    expect_refusals,
+    expect_served,
+    last_tries,
+)
 
 
 def _is_modern_only(seen: Observation) -> bool:
@@ -31,7 +39,7 @@ def versions_must_agree(seen: Observation) -> Notes:
     if exchange.code == spec.UNSUPPORTED_VERSION:
         yield Doubt(exchange, "the body's version was refused first, which is also fair")
     else:
-        yield from header_refusal(seen, exchange)
+        yield from expect_header_refusal(seen, exchange)
 
 
 @rule(
@@ -48,7 +56,7 @@ def old_header_does_not_hide_a_modern_body(seen: Observation) -> Notes:
     """A legacy version header over a modern body draws 400 and -32020, so it cannot switch header validation off."""
     exchange = seen.need("old-version-header")
     if (exchange.status, exchange.code) != (400, spec.UNSUPPORTED_VERSION):  # it does not speak the header's version
-        yield from header_refusal(seen, exchange)
+        yield from expect_header_refusal(seen, exchange)
 
 
 @rule(
@@ -64,7 +72,7 @@ def old_header_does_not_hide_a_modern_body(seen: Observation) -> Notes:
 )
 def version_header_is_required(seen: Observation) -> Notes:
     """A server that serves no older clients answers a missing version header with 400 and -32020."""
-    yield from header_refusal(seen, seen.need("no-version-header"))
+    yield from expect_header_refusal(seen, seen.need("no-version-header"))
 
 
 @rule(
@@ -79,7 +87,7 @@ def version_header_is_required(seen: Observation) -> Notes:
 )
 def method_header_is_required(seen: Observation) -> Notes:
     """A request without `Mcp-Method` draws 400 and -32020."""
-    yield from header_refusal(seen, seen.need("no-method-header"))
+    yield from expect_header_refusal(seen, seen.need("no-method-header"))
 
 
 @rule(
@@ -95,7 +103,7 @@ def method_header_is_required(seen: Observation) -> Notes:
 def method_header_must_match(seen: Observation) -> Notes:
     """An `Mcp-Method` unlike the body's method, if only in case, draws 400 and -32020."""
     for exchange in (seen.need("method-mismatch"), *last_tries(seen, "method-case")):
-        yield from header_refusal(seen, exchange)
+        yield from expect_header_refusal(seen, exchange)
 
 
 @rule(
@@ -116,7 +124,7 @@ def name_header_must_match(seen: Observation) -> Notes:
     if not known:
         yield Doubt(last, f"the server has no {last.method} to try it on")
     for exchange in known:
-        yield from header_refusal(seen, exchange)
+        yield from expect_header_refusal(seen, exchange)
 
 
 def _name_is_accepted(seen: Observation, exchange: Exchange, how: str) -> Notes:
@@ -175,7 +183,7 @@ def raw_bytes_are_refused(seen: Observation) -> Notes:
     if exchange.code == spec.METHOD_NOT_FOUND:
         yield Doubt(exchange, f"the server has no {exchange.method} to try it on")
     else:
-        yield from header_refusal(seen, exchange)
+        yield from expect_header_refusal(seen, exchange)
 
 
 @rule(
@@ -190,7 +198,7 @@ def raw_bytes_are_refused(seen: Observation) -> Notes:
 )
 def header_names_ignore_case(seen: Observation) -> Notes:
     """Header names work in any case."""
-    yield from served(seen, seen.need("header-case"))
+    yield from expect_served(seen, seen.need("header-case"))
 
 
 @rule(
@@ -214,7 +222,7 @@ def parameter_headers_must_match(seen: Observation) -> Notes:
         if (exchange.status, exchange.code) == (400, spec.INVALID_PARAMS):
             yield Doubt(exchange, "the call's invalid arguments were refused first")
         else:
-            yield from header_refusal(seen, exchange)
+            yield from expect_header_refusal(seen, exchange)
 
 
 @rule(
@@ -229,7 +237,7 @@ def parameter_headers_must_match(seen: Observation) -> Notes:
 )
 def unknown_method_is_404(seen: Observation) -> Notes:
     """An unknown method draws 404 and -32601."""
-    yield from refusals(seen, ("unknown-method",), spec.METHOD_NOT_FOUND, 404)
+    yield from expect_refusals(seen, ("unknown-method",), spec.METHOD_NOT_FOUND, 404)
 
 
 @rule(
@@ -247,7 +255,7 @@ def removed_methods_are_404(seen: Observation) -> Notes:
     seen.need("removed-method")
     for exchange in last_tries(seen, "removed-method"):
         if exchange.code == spec.METHOD_NOT_FOUND or exchange.status == 404:
-            notes = refusal(seen, exchange, spec.METHOD_NOT_FOUND, 404)
+            notes = expect_refusal(seen, exchange, spec.METHOD_NOT_FOUND, 404)
         elif exchange.result is not None or exchange.code in (spec.INVALID_PARAMS, spec.RESOURCE_NOT_FOUND):
             continue  # it ran the method, or read its parameters
         else:
@@ -270,7 +278,7 @@ def removed_methods_are_404(seen: Observation) -> Notes:
 def old_verbs_are_405(seen: Observation) -> Notes:
     """A modern-only server answers GET and DELETE with 405."""
     for exchange in (seen.need("get"), *seen.all("bare-delete")[-1:]):
-        yield from refusal(seen, exchange, None, 405)
+        yield from expect_refusal(seen, exchange, None, 405)
 
 
 @rule(

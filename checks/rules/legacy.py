@@ -2,7 +2,7 @@
 
 import re
 
-from checks.access import hello
+from checks.access import openings
 from checks.judging.rule import MUST, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
 from checks.observation.answers import lost_sessions, was_answered, was_dispatched
 from checks.observation.observe import NotProbed, Observation
@@ -12,7 +12,7 @@ from checks.plan import probes
 from checks.plan.legacy import leaves_version_header_open
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import HANDSHAKE_VERSIONS, MODERN_REVISIONS, R2025_03, R2025_06, R2025_11
-from checks.rules.expect import doubt_about, drew, ignored, misshapen, refusal
+from checks.rules.expect import doubt_about, drew, expect_ignored, expect_refusal, expect_shape
 from checks.util.text import quote
 
 _TRANSPORTS = "basic/transports"
@@ -39,7 +39,7 @@ def _session_lasted(seen: Observation) -> bool:
 def initialize_is_well_typed(seen: Observation) -> Notes:
     """The `initialize` result has a version, capabilities, and the server's name and version."""
     if seen.handshake:
-        yield from misshapen(
+        yield from expect_shape(
             seen, seen.handshake, "the initialize result", seen.handshake.result, message_shapes.INITIALIZE
         )
 
@@ -55,7 +55,7 @@ def initialize_is_well_typed(seen: Observation) -> Notes:
 )
 def version_is_negotiated(seen: Observation) -> Notes:
     """The agreed version is a real one, and an invented one is not echoed."""
-    for exchange in filter(hello.shows_handshake, seen.all("initialize", "bad-initialize")):
+    for exchange in filter(openings.shows_handshake, seen.all("initialize", "bad-initialize")):
         agreed = as_object(exchange.result).get("protocolVersion")
         if agreed in MODERN_REVISIONS:
             yield Doubt(exchange, f"initialize agreed to {agreed}, a revision that has no initialize")
@@ -140,7 +140,7 @@ def missing_session_draws_400(seen: Observation) -> Notes:
     """A server that needs a session answers 400 without one."""
     exchange = seen.need("no-session")
     if not was_dispatched(exchange):
-        yield from refusal(seen, exchange, None, 400)
+        yield from expect_refusal(seen, exchange, None, 400)
 
 
 @rule(
@@ -157,7 +157,7 @@ def missing_session_draws_400(seen: Observation) -> Notes:
 )
 def ended_session_draws_404(seen: Observation) -> Notes:
     """After a successful DELETE, the session id draws 404."""
-    yield from refusal(seen, seen.need("after-delete"), None, 404)
+    yield from expect_refusal(seen, seen.need("after-delete"), None, 404)
 
 
 @rule(
@@ -235,7 +235,7 @@ def early_ends_say_when_to_return(seen: Observation) -> Notes:
 )
 def stale_cancellation_is_ignored(seen: Observation) -> Notes:
     """Cancelling an unknown request is ignored."""
-    yield from ignored(seen.need("stale-cancel"))
+    yield from expect_ignored(seen.need("stale-cancel"))
 
 
 @rule(
@@ -252,4 +252,4 @@ def missing_resource_has_its_code(seen: Observation) -> Notes:
     """A missing resource draws -32002; -32602 counts as early adoption."""
     exchange = seen.need("ghost-resource")
     if exchange.code != spec.INVALID_PARAMS:
-        yield from refusal(seen, exchange, spec.RESOURCE_NOT_FOUND)
+        yield from expect_refusal(seen, exchange, spec.RESOURCE_NOT_FOUND)

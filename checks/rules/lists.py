@@ -3,12 +3,12 @@
 from checks.judging.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
 from checks.observation.answers import proves_nothing
 from checks.observation.observe import NotProbed, Observation
-from checks.observation.paged_list import MAIN_LISTS, TOOLS, Listing, listed_names
+from checks.observation.paged_list import MAIN_LISTS, TOOLS, PagedList, listed_names
 from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_list, as_object
 from checks.protocol import spec
 from checks.protocol.revisions import R2026_07
-from checks.rules.expect import doubt_about, drew, last_tries, refusals, unmeasured, whole
+from checks.rules.expect import doubt_about, drew, expect_refusals, expect_whole_list, last_tries, unmeasured
 
 _CAPABILITIES = "server/tools#capabilities"
 
@@ -86,7 +86,7 @@ def lists_do_not_depend_on_the_connection(seen: Observation) -> Notes:
             yield from _same_set(listing, tries[0], tries[-1])
 
 
-def _same_set(listing: Listing, elsewhere: Exchange, back: Exchange | None) -> Notes:
+def _same_set(listing: PagedList, elsewhere: Exchange, back: Exchange | None) -> Notes:
     before = set(listed_names(listing.pages[0]))
     if elsewhere.result is None:
         yield unmeasured(elsewhere)
@@ -128,10 +128,10 @@ def tools_keep_their_order(seen: Observation) -> Notes:
 )
 def invented_cursor_is_refused(seen: Observation) -> Notes:
     """An invented cursor draws -32602."""
-    yield from refusals(seen, ("bad-cursor",), spec.INVALID_PARAMS)
+    yield from expect_refusals(seen, ("bad-cursor",), spec.INVALID_PARAMS)
 
 
-def _paginated(seen: Observation) -> list[Listing]:
+def _paginated(seen: Observation) -> list[PagedList]:
     return [
         listing
         for listing in seen.listings.values()
@@ -157,4 +157,4 @@ def cursors_lead_to_the_end(seen: Observation) -> Notes:
         elif last and last.result is None:
             yield doubt_about(last) or Problem(last, f"with the server's own cursor, {drew(last)}")
         else:
-            yield from whole(listing)
+            yield from expect_whole_list(listing)

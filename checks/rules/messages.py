@@ -11,7 +11,7 @@ from checks.parse.jsontext import as_object, is_integer
 from checks.plan.legacy import stands_for_unknown_method
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import R2024_11, R2025_03, R2026_07
-from checks.rules.expect import doubt_about, drew, has_control, last_tries, misshapen, served
+from checks.rules.expect import doubt_about, drew, expect_served, expect_shape, has_control, last_tries
 from checks.util.text import quote
 
 MAX_ERROR_MESSAGE = 400
@@ -94,7 +94,7 @@ def string_ids_work(seen: Observation) -> Notes:
     """A request whose id is a string is served like any other."""
     exchange = seen.need("string-id")
     if not was_dispatched(exchange):
-        yield from served(seen, exchange)
+        yield from expect_served(seen, exchange)
 
 
 def _unknown_method(seen: Observation) -> Exchange:
@@ -186,7 +186,7 @@ def input_is_asked_for_properly(seen: Observation) -> Notes:
                 yield Problem(exchange, f"{exchange.method} may not return input_required")
             elif "inputRequests" not in result and "requestState" not in result:
                 yield Problem(exchange, "input_required has neither inputRequests nor requestState")
-            yield from misshapen(seen, exchange, "input_required", result, message_shapes.INPUT_REQUIRED)
+            yield from expect_shape(seen, exchange, "input_required", result, message_shapes.INPUT_REQUIRED)
 
 
 @rule(

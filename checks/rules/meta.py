@@ -10,7 +10,14 @@ from checks.parse.jsontext import as_object
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import R2025_06, R2025_11, R2026_07
 from checks.protocol.spec import META
-from checks.rules.expect import header_refusal, last_tries, misshapen, refusal, refusals, served
+from checks.rules.expect import (
+    expect_header_refusal,
+    expect_refusal,
+    expect_refusals,
+    expect_served,
+    expect_shape,
+    last_tries,
+)
 from checks.util.text import quote
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -114,13 +121,13 @@ def trace_context_is_w3c(seen: Observation) -> Notes:
 )
 def missing_meta_is_refused(seen: Observation) -> Notes:
     """A request that lacks a required `_meta` field draws 400 and -32602."""
-    yield from refusals(seen, ("no-capabilities",), spec.INVALID_PARAMS, 400)
+    yield from expect_refusals(seen, ("no-capabilities",), spec.INVALID_PARAMS, 400)
     # With no version in the body, the header does not match it either: that clause's code is as right.
     for exchange in last_tries(seen, "no-meta-version", "no-meta"):
         if exchange.status and (exchange.code == spec.HEADER_MISMATCH or exchange.response is None):
-            yield from header_refusal(seen, exchange)
+            yield from expect_header_refusal(seen, exchange)
         else:
-            yield from refusal(seen, exchange, spec.INVALID_PARAMS, 400)
+            yield from expect_refusal(seen, exchange, spec.INVALID_PARAMS, 400)
 
 
 @rule(
@@ -134,7 +141,7 @@ def missing_meta_is_refused(seen: Observation) -> Notes:
 )
 def client_info_is_optional(seen: Observation) -> Notes:
     """A request without `clientInfo` is served."""
-    yield from served(seen, seen.need("no-client-info"))
+    yield from expect_served(seen, seen.need("no-client-info"))
 
 
 @rule(
@@ -177,7 +184,7 @@ def only_declared_capabilities_are_used(seen: Observation) -> Notes:
     for exchange, _ in seen.errors:
         # A request with no capabilities at all is malformed, and its reply is judged by meta.required-fields.
         if exchange.code == spec.MISSING_CAPABILITY and exchange.probe != "no-capabilities":
-            yield from misshapen(
+            yield from expect_shape(
                 seen, exchange, "-32021", exchange.error, message_shapes.ERRORS[spec.MISSING_CAPABILITY]
             )
             if exchange.status not in (400, None):

@@ -11,7 +11,7 @@ from checks.plan.modern import changing_lists
 from checks.protocol import message_shapes
 from checks.protocol.revisions import R2026_07
 from checks.protocol.spec import META
-from checks.rules.expect import doubt_about, drew, misshapen
+from checks.rules.expect import doubt_about, drew, expect_shape
 from checks.util.text import quote
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
@@ -93,7 +93,7 @@ def streams_carry_nothing_unasked(seen: Observation) -> Notes:
 def notifications_are_well_typed(seen: Observation) -> Notes:
     """Logs, progress, updates and acknowledgments have the right types, and no id."""
     for exchange, message in _unprompted(seen, *message_shapes.NOTIFICATIONS):
-        yield from misshapen(
+        yield from expect_shape(
             seen, exchange, message["method"], message, message_shapes.NOTIFICATIONS[message["method"]]
         )
         if "id" in message:

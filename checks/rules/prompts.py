@@ -7,13 +7,21 @@ from checks.parse.jsontext import as_list, as_object
 from checks.protocol import message_shapes
 from checks.protocol.revisions import R2025_03
 from checks.protocol.spec import INVALID_PARAMS, METHOD_NOT_FOUND
-from checks.rules.expect import completed, drew, lists, misshapen, misshapen_list, refusals, whole
+from checks.rules.expect import (
+    completed,
+    drew,
+    expect_list_shape,
+    expect_refusals,
+    expect_shape,
+    expect_whole_list,
+    has_list,
+)
 
 
 @rule(
     "prompts.shape",
     MUST,
-    when=lists(PROMPTS),
+    when=has_list(PROMPTS),
     probes=["prompts"],
     spec="schema#prompt",
     fix="Give each prompt and each of its arguments a string name; leave optional fields out in place of null.",
@@ -21,8 +29,8 @@ from checks.rules.expect import completed, drew, lists, misshapen, misshapen_lis
 )
 def prompts_are_well_typed(seen: Observation) -> Notes:
     """Prompts and their arguments are well typed."""
-    yield from whole(seen.listings[PROMPTS])
-    yield from misshapen_list(seen, seen.listings[PROMPTS], "prompt")
+    yield from expect_whole_list(seen.listings[PROMPTS])
+    yield from expect_list_shape(seen, seen.listings[PROMPTS], "prompt")
 
 
 @rule(
@@ -37,7 +45,7 @@ def prompts_are_well_typed(seen: Observation) -> Notes:
 def messages_are_well_typed(seen: Observation) -> Notes:
     """The messages of a prompt are well typed, and an embedded resource names its media type."""
     for exchange in completed(seen, "prompt"):
-        yield from misshapen(seen, exchange, "prompts/get", exchange.result, message_shapes.GOT_PROMPT)
+        yield from expect_shape(seen, exchange, "prompts/get", exchange.result, message_shapes.GOT_PROMPT)
         for message in as_list(as_object(exchange.result).get("messages")):
             block = as_object(as_object(message).get("content"))
             if block.get("type") == "resource" and "mimeType" not in as_object(block.get("resource")):
@@ -55,7 +63,7 @@ def messages_are_well_typed(seen: Observation) -> Notes:
 )
 def missing_arguments_are_an_error(seen: Observation) -> Notes:
     """A prompt without its required arguments draws -32602."""
-    yield from refusals(seen, ("bare-prompt",), INVALID_PARAMS)
+    yield from expect_refusals(seen, ("bare-prompt",), INVALID_PARAMS)
 
 
 @rule(
@@ -69,7 +77,7 @@ def missing_arguments_are_an_error(seen: Observation) -> Notes:
 )
 def unknown_prompt_is_an_error(seen: Observation) -> Notes:
     """An unknown prompt, or a completion for one, draws -32602."""
-    yield from refusals(seen, ("ghost-prompt", "ghost-completion"), INVALID_PARAMS)
+    yield from expect_refusals(seen, ("ghost-prompt", "ghost-completion"), INVALID_PARAMS)
 
 
 def _suggestions(seen: Observation) -> list[object]:
@@ -92,7 +100,7 @@ def _is_undeclared(seen: Observation) -> bool:
 def completions_are_well_typed(seen: Observation) -> Notes:
     """A completion is well typed, and has at most 100 values."""
     exchange = seen.need("complete")
-    yield from misshapen(seen, exchange, "completion/complete", exchange.result, message_shapes.COMPLETION)
+    yield from expect_shape(seen, exchange, "completion/complete", exchange.result, message_shapes.COMPLETION)
     if (count := len(_suggestions(seen))) > message_shapes.MAX_COMPLETIONS:
         yield Problem(exchange, f"completion/complete has {count} values")
 
@@ -128,8 +136,8 @@ def completion_errors_are_standard(seen: Observation) -> Notes:
     exchange = seen.need("complete")
     if _is_undeclared(seen):
         if not _suggestions(seen):  # or else it is the declaration that is missing
-            yield from refusals(seen, ("complete",), METHOD_NOT_FOUND)
+            yield from expect_refusals(seen, ("complete",), METHOD_NOT_FOUND)
     elif exchange.code == METHOD_NOT_FOUND:
         yield Problem(exchange, f"completions is declared, but {drew(exchange)}")
     else:
-        yield from refusals(seen, ("bare-completion",), INVALID_PARAMS)
+        yield from expect_refusals(seen, ("bare-completion",), INVALID_PARAMS)

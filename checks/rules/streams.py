@@ -4,7 +4,7 @@ from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, STREAMABLE, D
 from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.protocol.revisions import R2025_03, R2025_11, R2026_07
-from checks.rules.expect import doubt_about, has_control, ignored
+from checks.rules.expect import doubt_about, expect_ignored, has_control
 from checks.util.text import quote
 
 _HTTP_SSE = (Transport.HTTP_SSE,)
@@ -173,7 +173,7 @@ def standard_output_is_clean(seen: Observation) -> Notes:
 )
 def stale_cancellation_is_ignored_on_stdio(seen: Observation) -> Notes:
     """Cancelling an unknown request is ignored. From 2026-07-28, only stdio has cancellation messages."""
-    yield from ignored(seen.need("stale-cancel"))
+    yield from expect_ignored(seen.need("stale-cancel"))
 
 
 @rule(

@@ -13,7 +13,7 @@ from checks.plan.probes import HEADER_TOKEN
 from checks.protocol.message_shapes import TOOL
 from checks.protocol.revisions import NEWEST, R2025_06, R2025_11, R2026_07
 from checks.protocol.shape_language import Flaw, flaw_in
-from checks.rules.expect import lists, misshapen_pages, whole
+from checks.rules.expect import expect_page_shapes, expect_whole_list, has_list
 from checks.tools.definition import DEFAULT_DIALECT, Definition, Schema, Tool
 from checks.util.text import quote
 
@@ -22,7 +22,7 @@ _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _SECRET = re.compile(r"passw|secret|api[_-]?key|credential|private[_-]?key|(?<!page)(?<!page[_-])token$", re.I)
 _SAYS_SOMETHING = ("properties", "items", "$ref", "anyOf", "oneOf", "allOf", "patternProperties", "enum")
 _INHERITS = frozenset({"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"})
-_LISTS_TOOLS = lists(TOOLS)
+_LISTS_TOOLS = has_list(TOOLS)
 
 
 def _has_tools(seen: Observation) -> bool:
@@ -34,7 +34,7 @@ def _mirrors_headers(seen: Observation) -> bool:
 
 
 def _each_tool(seen: Observation, faults: Callable[[Tool], Iterable[str]]) -> Notes:
-    yield from whole(seen.listings[TOOLS])
+    yield from expect_whole_list(seen.listings[TOOLS])
     first = None  # only the first is reported, and the others are counted
     for tool in seen.tools:
         for fault in faults(tool):
@@ -57,8 +57,8 @@ def _flaw(tool: Definition, revision: str) -> Flaw | None:
 )
 def tools_are_well_typed(seen: Observation) -> Notes:
     """The list and each tool have the right types."""
-    yield from whole(seen.listings[TOOLS])
-    yield from misshapen_pages(seen, seen.listings[TOOLS])
+    yield from expect_whole_list(seen.listings[TOOLS])
+    yield from expect_page_shapes(seen, seen.listings[TOOLS])
     for tool in seen.tools:
         if flaw := tool.shared.once(_flaw, seen.revision or NEWEST):
             yield Problem(tool.page, f"{tool.label}: {flaw}")
@@ -96,7 +96,7 @@ def input_schemas_are_objects(seen: Observation) -> Notes:
 )
 def schemas_are_valid(seen: Observation) -> Notes:
     """Input and output schemas are valid in their declared dialect, or in 2020-12."""
-    yield from whole(seen.listings[TOOLS])
+    yield from expect_whole_list(seen.listings[TOOLS])
     explained = False
     for tool in seen.tools:
         for schema in tool.schemas:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from checks.access import hello
+from checks.access import openings
 from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange, Transport
 from checks.parse.jsontext import Json, as_object, as_text
@@ -11,7 +11,7 @@ from checks.parse.url import parse_url
 from checks.protocol import spec
 from checks.util.cached import cached_property
 
-_OPENING = frozenset({*hello.OPENING_PROBES, "get"})
+_OPENING = frozenset({*openings.OPENING_PROBES, "get"})
 _WORDING_LENGTH = 300
 _TOOLS_READ = 20  # a stack marks every tool that it generates, so more would only cost time
 

@@ -16,7 +16,7 @@ from typer.exceptions import TyperException
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
 from checks.plan.calls import ASKING_METHODS
-from checks.plan.dialogue import Trigger
+from checks.plan.scope import Trigger
 from mcp_rollcall.cli import flags
 from mcp_rollcall.cli.check_formats import RENDERERS, text_lines
 from mcp_rollcall.cli.terminal import console, say

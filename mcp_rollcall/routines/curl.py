@@ -7,7 +7,7 @@ from shlex import quote
 from checks.limits import MAX_REDIRECTS
 from checks.observation.transcript import Exchange, Transcript, Transport
 from checks.parse.url import parse_url
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from checks.protocol.spec import SESSION_HEADER
 from scanner.net.channels.http import POST_HEADERS as POST_HEADERS
 from scanner.secrets import MIN_SECRET_LENGTH

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange, Fault
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from checks.version import NAME
 from mcp_rollcall.routines.curl import curl_line
 from scanner.check.result import shown_exchange

@@ -12,8 +12,8 @@ from checks.judging.rule import Rule
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth, Exchange, Transport
 from checks.parse.url import Url, parse_url
-from checks.plan.dialogue import Scope, Trigger
 from checks.plan.probes import PROBES
+from checks.plan.scope import Scope, Trigger
 from checks.protocol.revisions import REVISIONS
 from scanner.check.result import CheckResult, Policy, result_of
 from scanner.check.selection import select, with_catalogue

@@ -16,7 +16,7 @@ from checks.observation.harm import is_error
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth, Exchange, Fault, Transcript
 from checks.parse.url import parse_url
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from scanner.crawl.diagnosis.doubts import Pending
 from scanner.crawl.diagnosis.halts import Halts, suspect_probes
 from scanner.crawl.diagnosis.inquiry import Inquiry

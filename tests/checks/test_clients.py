@@ -6,7 +6,7 @@ import subprocess
 import jsonschema
 import pytest
 
-from checks.clients import judge_clients, patterns, strictest
+from checks.clients import js_regex, judge_clients, strictest
 from checks.clients.causes import CAUSES
 from checks.clients.sdks import SDKS
 from checks.observation.observe import Observation
@@ -174,17 +174,17 @@ def test_what_fits_the_strictest_models_fits_every_clients():
     def refused(results, shapes):
         return [result for result in results for shape in shapes if flaw_in(result, shape, NEWEST)]
 
-    legacy = {client.handshake.models for client in SDKS if client.handshake}
-    modern = {client.discovery.models for client in SDKS if client.discovery}
+    legacy = {client.handshake.shapes for client in SDKS if client.handshake}
+    modern = {client.discovery.shapes for client in SDKS if client.discovery}
     greeting = {"protocolVersion": "", "serverInfo": contents.IDENTITY, "instructions": "", "_meta": {}}
     capabilities = {key: value for key, value in contents.CAPABILITIES.items() if key not in ("tasks", "elicitation")}
-    handshakes = fitting(greeting | {"capabilities": capabilities}, strictest.Handshake)
-    assert not refused(handshakes, [models.greeting for models in legacy])
+    handshakes = fitting(greeting | {"capabilities": capabilities}, strictest.InitializeResult)
+    assert not refused(handshakes, [shapes.greeting for shapes in legacy])
     page = {"tools": [json.loads(json.dumps(contents.TOOL))], "nextCursor": "", "_meta": {}} | contents.CACHING
     for kind, readers in ((strictest.LegacyPage, legacy), (strictest.ModernPage, legacy | modern)):
         pages = fitting(page, kind)
-        assert not refused(pages, [models.page for models in readers])
-        assert not refused([tool for each in pages for tool in each["tools"]], [models.tool for models in readers])
+        assert not refused(pages, [shapes.page for shapes in readers])
+        assert not refused([tool for each in pages for tool in each["tools"]], [shapes.tool for shapes in readers])
 
 
 def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():
@@ -218,7 +218,7 @@ def test_a_cause_is_the_only_one_if_nothing_else_stands_in_the_way():
 
 
 def test_a_bug_costs_only_the_clients_that_meet_it(monkeypatch):
-    monkeypatch.setattr(patterns, "compiles", lambda _: 1 / 0)
+    monkeypatch.setattr(js_regex, "compiles", lambda _: 1 / 0)
     case = with_tool("dual", outputSchema=taking(a={"pattern": "a"}))
     assert troubles(case) == {"typescript-1": ("unknown", "scanner_error", None)}
 
@@ -266,7 +266,7 @@ def test_references_that_would_take_too_long_to_follow_are_unknown():
 
 @pytest.mark.parametrize("pattern", ["(?i:a)", "(?<a>b)|(?<a>c)", r"\p{Script=Tamil}"])
 def test_a_pattern_that_depends_on_the_engine_is_unknown(pattern):
-    assert patterns.compiles(pattern) is None
+    assert js_regex.compiles(pattern) is None
 
 
 @pytest.mark.parametrize(

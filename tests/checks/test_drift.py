@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.drift import Definition, changes
+from checks.drift import ToolSnapshot, changes
 from tests.support.schemas import INTEGER, NULL, STRING, of
 
 CLOSED = {"additionalProperties": False}
@@ -19,7 +19,7 @@ def tree(leaf):
 
 
 def classes(old, new, part="input_schema"):
-    return " ".join(sorted(changes(Definition(**{part: old}), Definition(**{part: new}))))
+    return " ".join(sorted(changes(ToolSnapshot(**{part: old}), ToolSnapshot(**{part: new}))))
 
 
 # Each accepts less than the one before it.

@@ -5,7 +5,7 @@ import trio
 
 from checks.observation.transcript import Depth, Request, Transport
 from checks.plan import probes
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import as_page
 from scanner.net.channels.stdio import StdioChannel
@@ -52,7 +52,7 @@ def call(method, **params):
 @pytest.mark.parametrize(
     "request_",
     [
-        Request("x", call("tools/call", name=probes.GHOST_NAME)),
+        Request("x", call("tools/call", name=probes.UNKNOWN_NAME)),
         Request("x", call("resources/read", uri="notes://welcome")),
         Request("x", call("prompts/get", name="review")),
         Request("x", call("subscriptions/listen")),

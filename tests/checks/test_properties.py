@@ -18,8 +18,8 @@ from checks.parse.jsontext import parse_json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser
 from checks.parse.url import _parse_any_url, parse_url
-from checks.plan.dialogue import Scope, Trigger
-from checks.plan.ladder import plan
+from checks.plan.scope import Scope, Trigger
+from checks.plan.sequence import plan
 from checks.tools.digests import canonical, fingerprint, in_ascii, utf8
 from checks.util.text import printable
 from mcp_rollcall.demo.flaws import flawed_server

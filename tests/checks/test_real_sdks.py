@@ -2,7 +2,7 @@
 
 import pytest
 
-from checks.plan.dialogue import Trigger
+from checks.plan.scope import Trigger
 from scanner.check.run import Check, run_check
 from tests.support.real_servers import running, still_serves
 from tests.support.scanning import outcomes, scan

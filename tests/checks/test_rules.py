@@ -8,8 +8,8 @@ import trio
 
 from checks.judging.catalogue import CATALOGUE
 from checks.observation.transcript import Depth
-from checks.plan.dialogue import Trigger
 from checks.plan.probes import ANY, PROBES
+from checks.plan.scope import Trigger
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.wall import DEMO_TOKEN
 from scanner.check.run import Check, run_check

@@ -29,7 +29,7 @@ from checks.observation.observe import Observation
 from checks.observation.paged_list import TOOLS
 from checks.observation.transcript import Transcript, Transport
 from checks.parse.url import parse_url
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from mcp_rollcall.demo.site import Site, as_page
 from scanner.net.channels.http import HttpChannel
 from scanner.net.channels.stdio import StdioChannel

@@ -18,7 +18,7 @@ import mcp_rollcall
 from checks.errors import RollcallError
 from checks.judging.catalogue import CATALOGUE
 from checks.observation.transcript import Depth
-from checks.plan.dialogue import Trigger
+from checks.plan.scope import Trigger
 from mcp_rollcall.cli.check_formats import RENDERERS
 from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server

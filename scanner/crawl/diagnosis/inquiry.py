@@ -19,7 +19,7 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from checks.access.classify import Access
 from checks.access.http_hints import is_throttled
-from checks.access.network_path import is_own_voice, is_silence, kind_of, symptom_of
+from checks.access.network_path import is_from_server, is_silence, kind_of, symptom_of
 from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange
 from scanner.crawl.diagnosis.brake import Brake
@@ -114,7 +114,7 @@ class Inquiry:
         if exchanges:
             self._brake.note(target, is_turned_away=was_turned_away(seen))
             self._brake.end_surge()
-        if any(map(is_own_voice, exchanges)):
+        if any(map(is_from_server, exchanges)):
             self._hosts.add(target.host)
             self._add_witness(target, exchanges[0])
 
@@ -125,7 +125,7 @@ class Inquiry:
             pending.delay = delay
             if not self.congestion.is_proven:
                 self._delayed_hosts.add(pending.target.host)
-        if is_own_voice(exchange):
+        if is_from_server(exchange):
             pending.had_own_voice = True
             self.clock.note_date(pending.target.domain, exchange)
             self._vouch(dialled, exchange.url.partition(":")[0])
@@ -137,7 +137,7 @@ class Inquiry:
         pending.ended = trio.current_time()
         if pending.had_doubts or pending.had_own_voice:
             self._hosts.add(pending.target.host)
-        if pending.had_own_voice and is_own_voice(pending.exchanges[0]):
+        if pending.had_own_voice and is_from_server(pending.exchanges[0]):
             self._add_witness(pending.target, pending.exchanges[0])
         self._routes.note(pending.exchanges)
         self._held[pending] = None

@@ -12,9 +12,9 @@ from checks.access import http_hints
 from checks.access.network_path import kind_of
 from checks.observation.transcript import Depth, Exchange
 from checks.parse.url import Url, parse_url
-from checks.plan.dialogue import Scope
-from checks.plan.ladder import plan
 from checks.plan.probes import INVENTED
+from checks.plan.scope import Scope
+from checks.plan.sequence import plan
 from scanner.formats.listings import Target
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.guard import as_address

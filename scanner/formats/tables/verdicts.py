@@ -48,7 +48,7 @@ def findings(graded: GradedVisit) -> Rows:
     public=True,
 )
 def readiness(graded: GradedVisit) -> Rows:
-    for revision, standing in graded.verdict.standings.items():
+    for revision, standing in graded.verdict.by_revision.items():
         yield {"revision": revision, "readiness": standing.readiness.value, "blockers": list(standing.blockers)}
 
 

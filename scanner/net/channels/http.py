@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import trio
 
-from checks.access import hello, http_hints
+from checks.access import http_hints, openings
 from checks.observation.transcript import Exchange, Fault, Request, Transport, Until
 from checks.parse.jsontext import Json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser, whole_events
 from checks.parse.url import Url, parse_url
-from checks.plan.dialogue import Scope, session_headers
+from checks.plan.dialogue import session_headers
 from checks.plan.fragile import FRAGILE
 from checks.plan.probes import INVENTED
+from checks.plan.scope import Scope
 from checks.protocol.spec import SESSION_HEADER, VERSION_HEADER
 from scanner.net.channels.identity import Identity
 from scanner.net.channels.relay import Relay
@@ -152,7 +153,7 @@ class HttpChannel:
             self._identity.open_sessions[exchange.session].headers = session_headers(exchange)
         if request.verb == "DELETE" and not http_hints.is_throttled(exchange):
             self._identity.open_sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
-        opening = request.probe in hello.OPENING_PROBES and not is_relayed
+        opening = request.probe in openings.OPENING_PROBES and not is_relayed
         if opening and (exchange.response is not None or exchange.status == 401):
             self._url = incoming.url  # later probes need not be redirected again
         return exchange

@@ -61,7 +61,7 @@ class Identity:
             self._keep_cookies(url, head.cookies[:MAX_COOKIES])
             recorded["set-cookie"] = HIDDEN
         session = head.headers.get("mcp-session-id")
-        if session and session != probes.GHOST_SESSION:
+        if session and session != probes.UNKNOWN_SESSION:
             alias = recorded["mcp-session-id"] = stand_in(session)
             if alias not in self._sessions:
                 self._sessions[alias] = (session, url.origin)

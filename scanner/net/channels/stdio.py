@@ -15,7 +15,7 @@ from checks.errors import RollcallError
 from checks.limits import MAX_BODY_BYTES
 from checks.observation.transcript import Exchange, Fault, Request, Transport, Until
 from checks.parse.jsontext import Json
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 from checks.util.text import shorten
 from scanner.net.channels.relay import Relay
 from scanner.net.conduct.permit import demand_permit

@@ -3,7 +3,7 @@
 from checks.observation.transcript import Depth, Request
 from checks.parse.jsontext import as_object
 from checks.plan import probes
-from checks.plan.dialogue import Scope
+from checks.plan.scope import Scope
 
 _CENSUS_METHODS = probes.LIST_METHODS | {
     "server/discover",

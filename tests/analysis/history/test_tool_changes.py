@@ -11,7 +11,7 @@ from analysis.figures import FIGURES
 from analysis.figures.aggregates import aggregate
 from analysis.site.chapters import tools as tools_chapter
 from analysis.site.results import Results
-from checks.drift import MAX_DETAIL, Definition, changes
+from checks.drift import MAX_DETAIL, ToolSnapshot, changes
 from checks.tools.digests import tool_id
 from scanner.formats.scans import find_scans
 from tests.support.command import printed_by
@@ -25,7 +25,7 @@ GONE = "input.a: is gone, apparently renamed to b"
 
 
 def details(old, new):
-    return changes(Definition(input_schema=old), Definition(input_schema=new))
+    return changes(ToolSnapshot(input_schema=old), ToolSnapshot(input_schema=new))
 
 
 def followed(folder, *scans):

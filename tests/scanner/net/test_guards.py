@@ -11,7 +11,7 @@ from trio.testing import MockClock
 
 from checks.observation.transcript import Depth, Fault, Request, Transcript
 from checks.parse.url import parse_url
-from checks.plan.dialogue import Scope, Trigger
+from checks.plan.scope import Scope, Trigger
 from scanner.crawl.journal import Journal
 from scanner.formats.listings import Target
 from scanner.formats.visits import Visit

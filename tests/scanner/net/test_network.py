@@ -13,7 +13,7 @@ import pytest
 import trustme
 
 from checks.observation.transcript import Depth, Peer
-from checks.plan import ladder
+from checks.plan import sequence
 from mcp_rollcall.demo.site import Response, Site
 from scanner.check.run import Check, run_check
 from scanner.formats.records import read_records
@@ -210,8 +210,10 @@ def test_a_low_limit_on_open_files_only_slows_the_scan(tmp_path):
 
 
 def test_a_bug_in_one_visit_costs_that_row_alone(world, tmp_path, monkeypatch):
-    real, inner = ladder.examine_legacy, server("stateful")
-    monkeypatch.setattr(ladder, "examine_legacy", lambda talk, seen: 1 / 0 if "buggy" in talk.url else real(talk, seen))
+    real, inner = sequence.examine_legacy, server("stateful")
+    monkeypatch.setattr(
+        sequence, "examine_legacy", lambda talk, seen: 1 / 0 if "buggy" in talk.url else real(talk, seen)
+    )
     buggy, fine = world.add("buggy", inner), world.add("fine", server())
     scanned = scan(tmp_path, [buggy, fine])
     scanned.assert_row(buggy, access="not_probed", access_reason="scanner_error")

@@ -3,11 +3,11 @@
 from checks.clients import causes, tool_limits
 from checks.clients.connecting import Session
 from checks.clients.evidence import DISCOVERED, Evidence, failure_of
-from checks.clients.models import Models
-from checks.clients.obstacles import misfit, misfit_tools, untolerated
+from checks.clients.obstacles import quirk_obstacles, shape_obstacles, tool_shape_obstacles
 from checks.clients.outcome import Obstacle
-from checks.clients.sdk import Discovery, Handshake, Notification, Paging, Sdk
-from checks.observation.paged_list import Listing
+from checks.clients.result_shapes import ResultShapes
+from checks.clients.sdk_behaviour import Discovery, Handshake, Notification, Paging, Sdk
+from checks.observation.paged_list import PagedList
 from checks.observation.transcript import Transport
 from checks.parse.jsontext import as_object
 from checks.protocol.revisions import Era
@@ -19,17 +19,17 @@ def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstac
     if session.era is Era.MODERN and client.discovery:
         if first and read_in != DISCOVERED:
             return [Obstacle(causes.NOT_SENT, first, f"the list was not read in {DISCOVERED}")]
-        obstacles = _in_any_era(client, client.discovery.models, evidence, session)
+        obstacles = _in_any_era(client, client.discovery.shapes, evidence, session)
         return obstacles + _dropped_for_headers(client.discovery, evidence)
     assert client.handshake
     obstacles = _after_notification(client.handshake, evidence)
-    obstacles += _in_any_era(client, client.handshake.models, evidence, session)
+    obstacles += _in_any_era(client, client.handshake.shapes, evidence, session)
     for limit in client.handshake.list_limits:
         obstacles += [breach._replace(drops=None) for breach in evidence.breaches(limit)]
     return list(map(_carried_over, obstacles)) if read_in else obstacles
 
 
-def _in_any_era(client: Sdk, models: Models, evidence: Evidence, session: Session) -> list[Obstacle]:
+def _in_any_era(client: Sdk, shapes: ResultShapes, evidence: Evidence, session: Session) -> list[Obstacle]:
     if evidence.no_list:
         return [evidence.no_list]
     obstacles = [evidence.lost_session] if evidence.lost_session else []
@@ -39,8 +39,10 @@ def _in_any_era(client: Sdk, models: Models, evidence: Evidence, session: Sessio
         obstacles.append(Obstacle(causes.TOOLS_UNDECLARED, evidence.seen.greeting))
     if not evidence.list_suits_all:
         for step in evidence.pages:
-            obstacles += untolerated(client, step) + misfit(step.exchange, step.exchange.result, models.page)
-        obstacles += misfit_tools(evidence.seen.tools, models.tool)
+            obstacles += quirk_obstacles(client, step) + shape_obstacles(
+                step.exchange, step.exchange.result, shapes.page
+            )
+        obstacles += tool_shape_obstacles(evidence.seen.tools, shapes.tool)
     if client.keys_tools_by_name:
         obstacles += evidence.breaches(tool_limits.names_are_unique)
     listing = evidence.listing
@@ -84,7 +86,7 @@ def _dropped_for_headers(discovery: Discovery, evidence: Evidence) -> list[Obsta
     return evidence.breaches(discovery.header_limit)
 
 
-def _of_later_pages(paging: Paging, listing: Listing) -> list[Obstacle]:
+def _of_later_pages(paging: Paging, listing: PagedList) -> list[Obstacle]:
     last = listing.last
     assert last
     if paging is Paging.LEFT_TO_CALLER:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar
 
-from checks.clients.models import Models
 from checks.clients.quirks import Quirk
+from checks.clients.result_shapes import ResultShapes
 from checks.clients.tool_limits import ToolLimit
 from checks.parse.jsontext import Json
 
@@ -32,7 +32,7 @@ class Handshake:
     """How a client speaks the legacy era."""
 
     versions: tuple[str, ...]
-    models: Models
+    shapes: ResultShapes
     notification: Notification = Notification.FAILS_CONNECTING
     reads_notification_reply: bool = False  # to its end
     offers_in_a_header: bool = False  # it sends MCP-Protocol-Version with `initialize` already
@@ -43,7 +43,7 @@ class Handshake:
 class Discovery:
     """How a client speaks the modern era. It opens with `server/discover`, and may fall back on its handshake."""
 
-    models: Models
+    shapes: ResultShapes
     falls_back_on_any_reply: bool  # also on silence, a server error, 401, 403 or a reply that it cannot read
     rules_out_handshake: Callable[[Json], bool]  # given the data of an unsupported-version error
     header_limit: ToolLimit  # it drops each tool that breaks this

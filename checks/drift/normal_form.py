@@ -7,30 +7,30 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
-from checks.drift.budget import CHARACTERS_A_STEP, Budget
+from checks.drift.budget import CHARACTERS_PER_STEP, Budget
 from checks.parse.jsontext import Json, as_list, as_object
 
 ANY = "any"
 
-_STEPS_A_NODE, _STEPS_A_SHAPE, _STEPS_A_CONTAINER = 8, 2, 2  # in proportion to the time that each takes
+_STEPS_PER_NODE, _STEPS_PER_VARIANT, _STEPS_PER_CONTAINER = 8, 2, 2  # in proportion to the time that each takes
 
 _WORDS = ("title", "description", "$comment", "examples", "example")
-_PLUMBING = ("$defs", "definitions", "$id", "$anchor", "nullable")
+_STRUCTURAL_AIDS = ("$defs", "definitions", "$id", "$anchor", "nullable")
 _STRUCTURE = ("type", "enum", "const", "properties", "required", "anyOf", "oneOf", "allOf")
-_READ = frozenset((*_WORDS, *_PLUMBING, *_STRUCTURE))
+_READ = frozenset((*_WORDS, *_STRUCTURAL_AIDS, *_STRUCTURE))
 _TUPLES = ("prefixItems", "items")
 _KINDS = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 
-def canonical(value: Any, keyword: str | None = None) -> str:
+def unordered_json(value: Any, keyword: str | None = None) -> str:
     """Equal for equal values, whatever the order of their keys and lists. Only a tuple's schemas have an order."""
     if isinstance(value, dict):
-        members = (f"{_encode(name)}:{canonical(each, name)}" for name, each in sorted(value.items()))
+        members = (f"{_encode(name)}:{unordered_json(each, name)}" for name, each in sorted(value.items()))
         return f"{{{','.join(members)}}}"
     if isinstance(value, list):
-        items = [canonical(each) for each in value]
+        items = [unordered_json(each) for each in value]
         return f"[{','.join(items if keyword in _TUPLES else sorted(items))}]"
     if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
@@ -38,7 +38,7 @@ def canonical(value: Any, keyword: str | None = None) -> str:
 
 
 @dataclass
-class Shape:
+class Variant:
     """One type, with no reference or union left at its top."""
 
     type: str = ANY
@@ -51,33 +51,33 @@ class Shape:
     def steps(self) -> int:
         """The price of copying it."""
         members = len(self.values or ()) + len(self.required) + sum(map(len, self.keywords.values()))
-        return _STEPS_A_SHAPE + len(self.properties) + len(self.keywords) + members // 10
+        return _STEPS_PER_VARIANT + len(self.properties) + len(self.keywords) + members // 10
 
 
-_ANYTHING = [Shape()]
+_ANYTHING = [Variant()]
 
 
 def covers(wide: str, narrow: str) -> bool:
     return wide in (narrow, ANY) or (wide, narrow) == ("number", "integer")
 
 
-def paid_canonical(value: Any, budget: Budget, keyword: str | None = None) -> str:
+def budgeted_json(value: Any, budget: Budget, keyword: str | None = None) -> str:
     """`canonical`, at a price that grows with the length and the items of the value."""
-    text = budget.spend_on(canonical(value, keyword))
+    text = budget.spend_on(unordered_json(value, keyword))
     if isinstance(value, list | dict):
-        budget.spend(text.count(",") + _STEPS_A_CONTAINER * (text.count("{") + text.count("[")))
+        budget.spend(text.count(",") + _STEPS_PER_CONTAINER * (text.count("{") + text.count("[")))
     return text
 
 
-class Reader:
+class Normalizer:
     def __init__(self, root: Json, budget: Budget) -> None:
         self._root, self._budget = root, budget
 
-    def read(self, node: Any, start: str = ANY) -> tuple[list[Shape], list[str]]:
+    def read(self, node: Any, start: str = ANY) -> tuple[list[Variant], list[str]]:
         """The shapes that it accepts, and the texts that describe it."""
         words: set[str] = set()
-        shapes = self._meet([Shape(start)], self._shapes(node, words, 0))
-        return self._with_values_joined(shapes), sorted(words)
+        variants = self._intersect([Variant(start)], self._variants(node, words, 0))
+        return self._with_values_joined(variants), sorted(words)
 
     def followed(self, node: Any) -> Any:
         """What a node stands for: its target if it is only a reference, and else itself."""
@@ -85,34 +85,36 @@ class Reader:
             return target
         return node
 
-    def _shapes(self, node: Any, words: set[str], depth: int) -> list[Shape]:
-        self._budget.spend(_STEPS_A_NODE, depth)
+    def _variants(self, node: Any, words: set[str], depth: int) -> list[Variant]:
+        self._budget.spend(_STEPS_PER_NODE, depth)
         if not isinstance(node, dict):
-            return [] if node is False else [Shape()]
+            return [] if node is False else [Variant()]
         self._budget.spend(len(node) + sum(len(part) for part in node.values() if isinstance(part, list)))
         words.update(self._words(node))
         target = self._target(node.get("$ref"))
-        shapes = self._own_shapes(node, is_resolved=target is not None)
+        variants = self._own_variants(node, is_resolved=target is not None)
         for part in (*([] if target is None else [target]), *as_list(node.get("allOf"))):
-            shapes = self._meet(shapes, self._shapes(part, words, depth + 1))
+            variants = self._intersect(variants, self._variants(part, words, depth + 1))
         for branches in (as_list(node.get("anyOf")), as_list(node.get("oneOf"))):
             if branches:
-                shapes = self._meet(shapes, [s for branch in branches for s in self._shapes(branch, words, depth + 1)])
+                variants = self._intersect(
+                    variants, [s for branch in branches for s in self._variants(branch, words, depth + 1)]
+                )
         if node.get("nullable") is True:
-            shapes.append(Shape("null"))
-        return shapes
+            variants.append(Variant("null"))
+        return variants
 
     def _words(self, node: Json) -> Iterator[str]:
         for key in node.keys() & _WORDS:
             for text in filter(None, node[key] if isinstance(node[key], list) else [node[key]]):
                 is_prose = isinstance(text, str) and not key.startswith("example")
-                yield self._budget.spend_on(f"{key} {text if is_prose else paid_canonical(text, self._budget)}")
+                yield self._budget.spend_on(f"{key} {text if is_prose else budgeted_json(text, self._budget)}")
 
     def _target(self, reference: object) -> Any:
         """What a reference points to, or None unless it is a pointer into this same schema."""
         if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
             return None
-        self._budget.spend(len(reference) // CHARACTERS_A_STEP + reference.count("/") + reference.count("%"))
+        self._budget.spend(len(reference) // CHARACTERS_PER_STEP + reference.count("/") + reference.count("%"))
         node: Any = self._root
         for part in unquote(reference).split("/")[1:]:
             if isinstance(node, list):
@@ -121,7 +123,7 @@ class Reader:
                 node = as_object(node).get(part.replace("~1", "/").replace("~0", "~"))
         return node
 
-    def _own_shapes(self, node: Json, *, is_resolved: bool) -> list[Shape]:
+    def _own_variants(self, node: Json, *, is_resolved: bool) -> list[Variant]:
         keywords = {key: [value] for key, value in node.items() if key not in _READ}
         if is_resolved:
             del keywords["$ref"]
@@ -131,33 +133,33 @@ class Reader:
         types = types or [ANY]
         listed = [node["const"]] if "const" in node else node.get("enum")
         if not isinstance(listed, list):
-            return [Shape(kind, None, required, as_object(node.get("properties")), keywords) for kind in types]
+            return [Variant(kind, None, required, as_object(node.get("properties")), keywords) for kind in types]
         by_kind: dict[str, set[str]] = {}
         for value in listed:
             kind = "integer" if isinstance(value, float) and value.is_integer() else _KINDS.get(type(value), "null")
-            by_kind.setdefault(kind, set()).add(paid_canonical(value, self._budget))
+            by_kind.setdefault(kind, set()).add(budgeted_json(value, self._budget))
         # Some servers list only values that their own `type` forbids. The values say what is meant.
         allowed = [kind for kind in by_kind if any(covers(each, kind) for each in types)] or list(by_kind)
-        return [Shape(kind, frozenset(by_kind[kind]), required, {}, keywords) for kind in allowed]
+        return [Variant(kind, frozenset(by_kind[kind]), required, {}, keywords) for kind in allowed]
 
-    def _meet(self, ours: list[Shape], theirs: list[Shape]) -> list[Shape]:
+    def _intersect(self, ours: list[Variant], theirs: list[Variant]) -> list[Variant]:
         """The shapes that accept what one of ours and one of theirs both do."""
         if ours == _ANYTHING:
             return theirs
         self._budget.spend(len(theirs) * sum(s.steps for s in ours) + len(ours) * sum(s.steps for s in theirs))
-        return [shape for one in ours for other in theirs if (shape := _both(one, other))]
+        return [variant for one in ours for other in theirs if (variant := _intersection(one, other))]
 
-    def _with_values_joined(self, shapes: list[Shape]) -> list[Shape]:
+    def _with_values_joined(self, variants: list[Variant]) -> list[Variant]:
         """The shapes, with each union of constants as one enum."""
-        if len(shapes) < 2:
-            return shapes
-        alike: dict[object, list[Shape]] = {}
-        for place, shape in enumerate(shapes):
+        if len(variants) < 2:
+            return variants
+        alike: dict[object, list[Variant]] = {}
+        for place, variant in enumerate(variants):
             key: object = place
-            if shape.values is not None:
-                stated = ((name, value) for name, values in shape.keywords.items() for value in values)
-                key = shape.type, frozenset((name, paid_canonical(value, self._budget)) for name, value in stated)
-            alike.setdefault(key, []).append(shape)
+            if variant.values is not None:
+                stated = ((name, value) for name, values in variant.keywords.items() for value in values)
+                key = variant.type, frozenset((name, budgeted_json(value, self._budget)) for name, value in stated)
+            alike.setdefault(key, []).append(variant)
         return [
             replace(first, values=first.values.union(*(other.values or () for other in others)))
             if first.values is not None
@@ -166,14 +168,14 @@ class Reader:
         ]
 
 
-def _both(one: Shape, other: Shape) -> Shape | None:
+def _intersection(one: Variant, other: Variant) -> Variant | None:
     if not (covers(one.type, other.type) or covers(other.type, one.type)):
         return None
     listed = [values for values in (one.values, other.values) if values is not None]
     if listed and not frozenset.intersection(*listed):
         return None
     shared = one.properties.keys() & other.properties.keys()
-    return Shape(
+    return Variant(
         other.type if covers(one.type, other.type) else one.type,
         frozenset.intersection(*listed) if listed else None,
         one.required | other.required,

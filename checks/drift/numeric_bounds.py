@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from checks.drift.shapes import ANY, Shape, covers
+from checks.drift.normal_form import ANY, Variant, covers
 
 Bound = tuple[float, bool]  # the greater, the less it allows: the number times its sign, and whether it is exclusive
 
@@ -14,8 +14,8 @@ _RANGE = {"minimum": ("exclusiveMinimum", 1), "maximum": ("exclusiveMaximum", -1
 BOUND_KEYWORDS = frozenset({*_LIMITS, *_RANGE, *(key for key, _ in _RANGE.values())})
 
 
-def numbers(shape: Shape, keyword: str) -> list[float]:
-    values = shape.keywords.get(keyword, [])
+def numbers(variant: Variant, keyword: str) -> list[float]:
+    values = variant.keywords.get(keyword, [])
     return [value for value in values if isinstance(value, int | float) and not isinstance(value, bool)]
 
 
@@ -23,23 +23,23 @@ def divides(step: float, number: float) -> bool:
     return step == number or (step > 0 and math.isclose(number / step, round(number / step)))
 
 
-def bounds(old: Shape, new: Shape) -> Iterator[tuple[str, int, Bound, Bound]]:
+def bounds(old: Variant, new: Variant) -> Iterator[tuple[str, int, Bound, Bound]]:
     """Each keyword that bounds the old shape's type, with its sign, and its bound before and after."""
     for keyword, (kind, sign) in _LIMITS.items():
         if covers(old.type, kind):
             none = 0 if sign > 0 else -math.inf
-            before, after = (max([none, *(sign * n for n in numbers(shape, keyword))]) for shape in (old, new))
+            before, after = (max([none, *(sign * n for n in numbers(variant, keyword))]) for variant in (old, new))
             yield keyword, sign, (before, False), (after, False)
     if old.type in (ANY, "number", "integer"):
         for keyword, (_, sign) in _RANGE.items():
             yield keyword, sign, _end(old, keyword, old.type), _end(new, keyword, old.type)
 
 
-def _end(shape: Shape, keyword: str, kind: str) -> Bound:
+def _end(variant: Variant, keyword: str, kind: str) -> Bound:
     exclusive, sign = _RANGE[keyword]
-    is_exclusive = any(flag is True for flag in shape.keywords.get(exclusive, []))  # as draft 4 says it
-    ends = [(sign * n, is_exclusive) for n in numbers(shape, keyword)]
-    ends += [(sign * n, True) for n in numbers(shape, exclusive)]
+    is_exclusive = any(flag is True for flag in variant.keywords.get(exclusive, []))  # as draft 4 says it
+    ends = [(sign * n, is_exclusive) for n in numbers(variant, keyword)]
+    ends += [(sign * n, True) for n in numbers(variant, exclusive)]
     end, is_open = max(ends, default=(-math.inf, False))
     if kind == "integer" and math.isfinite(end):
         return math.floor(end) + 1 if is_open else math.ceil(end), False

@@ -1,8 +1,8 @@
-"""Resources, binary content, icons and logging."""
+"""Resources, binary content and icons."""
 
 import re
 
-from checks.judging.rule import MUST, PRACTICE, SHOULD, Notes, Problem, rule
+from checks.judging.rule import MUST, PRACTICE, Notes, Problem, rule
 from checks.observation.observe import Observation
 from checks.observation.paged_list import RESOURCES, TEMPLATES
 from checks.observation.transcript import Exchange
@@ -10,7 +10,7 @@ from checks.parse.jsontext import Json, as_list, as_object
 from checks.protocol import message_shapes
 from checks.protocol.revisions import R2025_11, R2026_07
 from checks.protocol.spec import INVALID_PARAMS
-from checks.rules.expect import completed, lists, misshapen, misshapen_list, refusals, whole
+from checks.rules.expect import completed, expect_list_shape, expect_refusals, expect_shape, expect_whole_list, has_list
 from checks.util.text import quote
 
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}(?:==)?|[A-Za-z0-9+/]{3}=?)?")
@@ -19,7 +19,7 @@ _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}(?:==)?|[A-Za-z0
 @rule(
     "resources.shape",
     MUST,
-    when=lists(RESOURCES, TEMPLATES),
+    when=has_list(RESOURCES, TEMPLATES),
     probes=["resources", "templates", "read"],
     spec="schema#resource",
     fix="Give each resource a name and a percent-encoded URI, each template an RFC 6570 one, "
@@ -31,10 +31,10 @@ def resources_are_well_typed(seen: Observation) -> Notes:
     for kind, noun, key in ((RESOURCES, "resource", "uri"), (TEMPLATES, "template", "uriTemplate")):
         listing = seen.listings[kind]
         if kind is RESOURCES or listing.pages:
-            yield from whole(listing)
-        yield from misshapen_list(seen, listing, noun, key)
+            yield from expect_whole_list(listing)
+        yield from expect_list_shape(seen, listing, noun, key)
     for exchange in completed(seen, "read"):
-        yield from misshapen(seen, exchange, "resources/read", exchange.result, message_shapes.READ)
+        yield from expect_shape(seen, exchange, "resources/read", exchange.result, message_shapes.READ)
 
 
 def _binary_content(seen: Observation) -> list[tuple[Exchange, str]]:
@@ -77,7 +77,7 @@ def binary_content_is_base64(seen: Observation) -> Notes:
 )
 def missing_resource_is_an_error(seen: Observation) -> Notes:
     """A missing resource draws -32602."""
-    yield from refusals(seen, ("ghost-resource",), INVALID_PARAMS)
+    yield from expect_refusals(seen, ("ghost-resource",), INVALID_PARAMS)
 
 
 def _icons(seen: Observation) -> list[tuple[Exchange | None, object]]:
@@ -101,33 +101,3 @@ def icons_are_safe(seen: Observation) -> Notes:
     for page, source in _icons(seen):
         if not str(source).lower().startswith(("https://", "data:")):
             yield Problem(page, f"an icon comes from {quote(source)}")
-
-
-@rule(
-    "logging.invalid-level",
-    SHOULD,
-    when=lambda seen: seen.declares("logging"),
-    probes=["bad-log-level"],
-    spec="server/utilities/logging#error-handling",
-    fix="Refuse a log level that is not one of syslog's with -32602; before 2026-07-28, in logging/setLevel.",
-    public=True,
-)
-def unknown_log_level_is_refused(seen: Observation) -> Notes:
-    """An unknown log level draws -32602, in `_meta` or in a legacy server's `logging/setLevel`."""
-    yield from refusals(seen, ("bad-log-level",), INVALID_PARAMS)
-
-
-@rule(
-    "deprecated.logging",
-    SHOULD,
-    since=R2026_07,
-    when=lambda seen: seen.discover,
-    probes=["discover"],
-    spec="deprecated#deprecated",
-    fix="Drop the logging capability; log to standard error or OpenTelemetry.",
-    public=True,
-)
-def logging_is_not_declared(seen: Observation) -> Notes:
-    """The deprecated logging capability is not declared."""
-    if seen.declares("logging"):
-        yield Problem(seen.discover, "the server declares logging")

@@ -14,7 +14,7 @@ Fields = Mapping[str, Shape]
 
 
 @dataclass(frozen=True)
-class Models:
+class ResultShapes:
     """For one era."""
 
     greeting: Shape  # the result of `initialize` or of `server/discover`
@@ -119,9 +119,9 @@ _ABOUT = {"description": TEXT, "websiteUrl": TEXT}
 _TASK_META = Record({"progressToken": ID, META + "related-task": Record({"taskId!": TEXT})})
 
 
-def _typescript(settings: Shape, schema: Shape) -> Models:
+def _typescript(settings: Shape, schema: Shape) -> ResultShapes:
     more = {**_zod.tasks(settings), "extensions": Each(settings, keyed=True)}
-    return Models(
+    return ResultShapes(
         _zod.handshake(_zod.capabilities(settings, more), {**_ABOUT, **_zod.icons()}, _TASK_META),
         Record({**_TOOLS, "_meta": _TASK_META}),
         _zod.tool(schema, schema, {**_zod.icons(), **_zod.execution()}),
@@ -130,7 +130,7 @@ def _typescript(settings: Shape, schema: Shape) -> Models:
 
 TYPESCRIPT_1 = _typescript(_OBJECT_OR_ARRAY, _zod.schema(_OBJECT_OR_ARRAY))
 TYPESCRIPT_2 = _typescript(OBJECT, _zod.schema(ANYTHING))
-TYPESCRIPT_2_MODERN = Models(
+TYPESCRIPT_2_MODERN = ResultShapes(
     Record(
         {"supportedVersions!": TEXTS, "capabilities!": _zod.capabilities(OBJECT, _EXTENSIONS), "instructions": TEXT}
     ),
@@ -138,7 +138,7 @@ TYPESCRIPT_2_MODERN = Models(
     _zod.tool(Record({**_OBJECT_ROOT, **_DIALECT}), Record(_DIALECT), _zod.icons()),
 )
 
-AI_SDK_1 = Models(
+AI_SDK_1 = ResultShapes(
     _zod.handshake(
         _zod.capabilities(OBJECT, {"experimental": OBJECT, "elicitation": Record({"applyDefaults": FLAG})}), {}
     ),
@@ -147,7 +147,7 @@ AI_SDK_1 = Models(
 )
 
 _PYTHON_PAGE = _nullable_record({**_TOOLS, "_meta": OBJECT})
-PYTHON_1 = Models(
+PYTHON_1 = ResultShapes(
     _pydantic.handshake(
         _pydantic.capabilities(OBJECT, _pydantic.tasks(OBJECT)), {"websiteUrl": TEXT, **_pydantic.icons({})}
     ),
@@ -160,12 +160,12 @@ _PYTHON_2_SCHEMA = _pydantic.schema(Either(OBJECT, _LAX_FLAG, lambda _: True), _
 _PYTHON_2_EXTRAS = {**_pydantic.icons(), **_pydantic.execution()}
 _OBJECT_OR_NULL = Either(OBJECT, _NULL, lambda _: True)
 _TEXT_OR_NULL = Either(TEXT, _NULL, lambda _: True)
-PYTHON_2 = Models(
+PYTHON_2 = ResultShapes(
     _pydantic.handshake(_PYTHON_2_CAPABILITIES, {**_ABOUT, **_pydantic.icons()}),
     _PYTHON_PAGE,
     _pydantic.tool(_PYTHON_2_SCHEMA, _PYTHON_2_SCHEMA, _PYTHON_2_EXTRAS),
 )
-PYTHON_2_MODERN = Models(
+PYTHON_2_MODERN = ResultShapes(
     Record(
         {
             "supportedVersions!": TEXTS,
