@@ -33,7 +33,8 @@ def event(message: Json) -> bytes:
 class Server:
     kind: str = "modern"
     methods: Methods = field(default_factory=Methods)
-    accent: str | None = None  # python or typescript
+    sdk: str | None = None  # python or typescript: whose errors it copies
+    notification_body: bytes = b""
     sessions: set[str] = field(default_factory=set)
     _streams: dict[str, trio.MemorySendChannel[Json]] = field(default_factory=dict)
     _unsent: dict[str, bytes] = field(default_factory=dict)  # by the id of the event before it
@@ -119,7 +120,7 @@ class Server:
             first = request.connection == self._first_connection
             answer = self.methods.answer(message, modern=modern, first_connection=first)
         except Refusal as refusal:
-            id_ = "server-error" if self.accent == "python" and not modern else message.get("id")
+            id_ = "server-error" if self.sdk == "python" and not modern else message.get("id")
             return self._frame(self.methods.refuse(id_, refusal))
         if self.kind == "sse" or request.method is None:
             return self._deliver(request.target.partition("?stream=")[2] or "call", answer)
@@ -149,7 +150,7 @@ class Server:
         return Response(202)
 
     def _check_legacy(self, request: Request) -> None:
-        session, code = request.headers.get("mcp-session-id"), -32000 if self.accent == "typescript" else -32600
+        session, code = request.headers.get("mcp-session-id"), -32000 if self.sdk == "typescript" else -32600
         if self.kind == "stateful" and request.method != "initialize":
             if session is None:
                 status = 404 if self.broken("legacy.session-missing-400") else 400
@@ -168,7 +169,7 @@ class Server:
         if "mcp-session-id" in request.headers and self.broken("session.ignored"):
             raise Refusal(spec.INVALID_REQUEST, "No such session.", 404)
         if self._has_wrong_header(request, params):
-            raise Refusal(spec.HEADER_MISMATCH, _MISMATCH.get(self.accent or "", "A header is unlike the body."), 400)
+            raise Refusal(spec.HEADER_MISMATCH, _MISMATCH.get(self.sdk or "", "A header is unlike the body."), 400)
 
     def _has_wrong_header(self, request: Request, params: Json) -> bool:
         headers, method = request.headers, str(request.method)
@@ -200,7 +201,7 @@ class Server:
 
     def _frame(self, answer: Answer) -> Response:
         if not answer.messages:
-            return Response(answer.status)
+            return Response(answer.status, self.notification_body)
         streams = self.kind == "stateful" or answer.stays_open or len(answer.messages) > 1
         streams = streams or bool(self.methods.flaws & _STREAM_FLAWS)
         if answer.status != 200 or not streams:

@@ -172,7 +172,7 @@ def test_terminals(world, no_color, has_colour):
 
 def test_advice_names_the_sdk():
     handler = server("legacy")
-    handler.accent = "typescript"
+    handler.sdk = "typescript"
     assert "@modelcontextprotocol/server` 2.x" in RENDERERS["text"](check(handler))
 
 
