@@ -237,7 +237,7 @@ def test_the_documented_queries_of_history(scans):
     assert pick(dataset.rows(lives), "days alive why") == [(10, 1, None), (20, 0.5, {"dead": 1, "deprecated": 1})]
     assert pick(dataset.rows(waits), "servers median_days", family="python-1") == [(2, 10)]
     assert pick(dataset.rows(breaks), "breaks same_version share") == [(1, 1, 1)]
-    mine = handshake.replace("https://mcp.example.com/mcp", url("old")).replace("example.org0/server-1", "x.y/b")
+    mine = handshake.replace("https://mcp.example.com/mcp", url("old")).replace("example.dune-labs/feed-1", "x.y/b")
     assert pick(dataset.rows(mine), "handshake listed") == [
-        ("cannot tell", "example.org57/server-96"), ("needs it", "x.y/b"), ("works without", url("old")),
+        ("cannot tell", "example.amber-tools/files"), ("needs it", "x.y/b"), ("works without", url("old")),
     ]  # fmt: skip
