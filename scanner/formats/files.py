@@ -1,4 +1,4 @@
-"""Write so that a crash leaves a file whole or as it was, and notice when one has changed since."""
+"""Atomic writes and checksums: a crash leaves a file whole or as it was, and a later change is noticed."""
 
 import ctypes
 import fcntl
@@ -14,7 +14,9 @@ from checks.errors import RollcallError
 from checks.version import NAME
 
 UNFINISHED = ".tmp"
-_OURS = f".{NAME}"  # in the name of something unfinished, so that it can be nobody else's
+_OURS = f".{NAME}"  # marks a temporary name as ours, where a user's files may end in .tmp too
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2  # on Linux; RENAME_SWAP on macOS has the same value
 
 
 def sync(path: Path) -> None:
@@ -28,7 +30,8 @@ def sync(path: Path) -> None:
 
 def write_atomically(path: Path, data: bytes, *, among_others: bool = False) -> None:
     """Replace a file in one step. `among_others` is for a folder in which people keep files of their own."""
-    unfinished = path.with_name(path.name + (_OURS if among_others else "") + UNFINISHED)
+    suffix = _OURS + UNFINISHED if among_others else UNFINISHED
+    unfinished = path.with_name(path.name + suffix)
     unfinished.write_bytes(data)
     sync(unfinished)
     unfinished.replace(path)
@@ -57,12 +60,11 @@ def replacing(
     """
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    is_movable = os.access(folder.parent, os.W_OK) and not (
-        os.path.ismount(folder) or Path.cwd().is_relative_to(folder)
-    )
+    must_stay = os.path.ismount(folder) or Path.cwd().is_relative_to(folder)
+    is_movable = os.access(folder.parent, os.W_OK) and not must_stay
     new = (folder.parent if is_movable else folder) / f".{folder.name}{_OURS}{UNFINISHED}"
-    with _only_writer(new.parent):
-        shutil.rmtree(new, ignore_errors=True)  # a killed run's
+    with _folder_lock(new.parent):
+        shutil.rmtree(new, ignore_errors=True)  # left by a killed run
         new.mkdir()
         try:
             yield new
@@ -78,8 +80,10 @@ def replacing(
             shutil.copymode(folder, new)
             known = {*kept, *(name.parts[0] for name in (*written, *own))}
             has_others = any(path.is_dir() and path.name not in known for path in folder.iterdir())
-            if has_others or not (is_movable and _link_others(folder, new, own) and _swap_folders(new, folder)):
-                _move_each(new, folder, own, sorted(written, key=lambda name: name != Path(index)))
+            if is_movable and not has_others and _link_others(folder, new, own) and _swap_folders(new, folder):
+                return
+            index_first = sorted(written, key=lambda name: name != Path(index))
+            _move_each(new, folder, own, index_first)
         finally:
             shutil.rmtree(new, ignore_errors=True)
 
@@ -89,7 +93,7 @@ def _is_file_in(folder: Path, path: Path) -> bool:
 
 
 @contextmanager
-def _only_writer(folder: Path) -> Iterator[None]:
+def _folder_lock(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -99,7 +103,7 @@ def _only_writer(folder: Path) -> Iterator[None]:
 
 
 def _link_others(folder: Path, new: Path, own: Collection[Path]) -> bool:
-    """Give all that is not ours in `folder` a second name under `new`. False if the file system cannot."""
+    """Hard-link each file in `folder` that is not ours into `new`. False if the file system cannot."""
     own_folders = {name.parent for name in own}
     try:
         for path in folder.rglob("*"):
@@ -118,10 +122,12 @@ def _link_others(folder: Path, new: Path, own: Collection[Path]) -> bool:
 
 def _swap_folders(one: Path, other: Path) -> bool:
     """Swap two folders in one step. False if the system cannot. Python has no call for it."""
-    libc, here, swap = ctypes.CDLL(None), -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
+    libc = ctypes.CDLL(None)
     if hasattr(libc, "renameat2"):
-        return bool(libc.renameat2(here, bytes(one), here, bytes(other), swap) == 0)
-    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(one), bytes(other), swap) == 0
+        return bool(libc.renameat2(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE) == 0)
+    if hasattr(libc, "renamex_np"):
+        return bool(libc.renamex_np(bytes(one), bytes(other), _RENAME_EXCHANGE) == 0)
+    return False
 
 
 def _move_each(new: Path, folder: Path, own: set[Path], written: Sequence[Path]) -> None:
@@ -136,7 +142,7 @@ def _move_each(new: Path, folder: Path, own: set[Path], written: Sequence[Path])
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """Give a file a second name, which takes no room, or copy it where the file system cannot."""
+    """Hard-link a file, or copy it where the file system cannot."""
     try:
         os.link(source.resolve(), target)
     except OSError:
@@ -154,4 +160,5 @@ def checksum(path: Path) -> str:
 
 
 def files_under(folder: Path) -> list[Path]:
+    """Every file below a folder, sorted, without those that are still being written."""
     return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != UNFINISHED)

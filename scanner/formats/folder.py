@@ -22,13 +22,15 @@ from scanner.formats.listings import ListedRemote, pack_listings, read_listing
 from scanner.formats.manifest import SCAN_MANIFEST, Manifest, read_manifests
 from scanner.formats.version import FORMAT_VERSION
 
-_LOCK, _SCRATCH, _STAGED = ".lock", ".work-", ".staged-"
+_LOCK = ".lock"
+_SCRATCH = ".work-"
+_STAGED = ".staged-"
 _RESTORE = "restore it from a copy"
 
 
 @contextmanager
 def exclusive_lock(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
-    """The system frees the lock when a process dies, so a crash leaves none behind."""
+    """Lock a folder against other runs. The system frees the lock when a process dies, so a crash leaves none."""
     lock = filelock.FileLock(folder / _LOCK, timeout=wait_seconds)
     try:
         lock.acquire()
@@ -41,6 +43,8 @@ def exclusive_lock(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
 
 
 class ScanFolder:
+    """The paths in one scan's folder, and the safe ways to read and change it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest_file = path / SCAN_MANIFEST
@@ -52,22 +56,24 @@ class ScanFolder:
 
     @contextmanager
     def locked(self, wait_seconds: float = 0) -> Iterator[None]:
+        """Lock the folder, and first clean up after any run that was killed in it."""
         with exclusive_lock(self.path, wait_seconds):
             if self.manifest_file.exists():
-                self._settle(self.manifest())
+                self._recover(self.manifest())
             yield
 
     def create(self) -> None:
+        """Make the folder, readable by its owner alone. One that holds other files and no scan is refused."""
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        strangers = [path for path in self.path.iterdir() if path.name not in (_LOCK, SCAN_MANIFEST + UNFINISHED)]
-        if strangers and not self.manifest_file.exists():
+        other_files = [path for path in self.path.iterdir() if path.name not in (_LOCK, SCAN_MANIFEST + UNFINISHED)]
+        if other_files and not self.manifest_file.exists():
             raise RollcallError(f"{self.path} holds other files and no scan; give --out a new or empty folder")
 
     def manifest(self) -> Manifest:
         return read_manifests(self.manifest_file)[0]
 
     def save(self, manifest: Manifest) -> None:
-        """Whatever this release writes to, an older one must refuse: it would leave the checksums behind."""
+        """Write scan.json. It gets today's format version, since an older release would not update its checksums."""
         manifest["format_version"] = FORMAT_VERSION
         write_atomically(self.manifest_file, json.dumps(manifest, indent=2).encode() + b"\n")
 
@@ -75,6 +81,7 @@ class ScanFolder:
 
     @property
     def source_copy(self) -> Path | None:
+        """The stored copy of the target file, or None if the source was no file."""
         return next((path for path in self.raw.glob("source-*") if path.suffix != UNFINISHED), None)
 
     def keep_source(self, name: str, saved: bytes) -> None:
@@ -95,9 +102,10 @@ class ScanFolder:
     # Checksums and the commit
 
     def record_checksums(self, manifest: Manifest, paths: Iterable[Path]) -> None:
-        """Note the checksums of files that will not be written again. One that is noted already stands."""
+        """Add checksums to the manifest for files that will not be written again. An existing one is never replaced."""
         for path in paths:
-            if not manifest["checksums"].get(name := path.relative_to(self.path).as_posix()):
+            name = path.relative_to(self.path).as_posix()
+            if not manifest["checksums"].get(name):
                 sync(path)
                 manifest["checksums"][name] = checksum(path)
 
@@ -106,26 +114,29 @@ class ScanFolder:
         staged = self._staging(manifest) / name
         return staged if staged.is_file() else self.path / name
 
-    def verified(self, manifest: Manifest, name: str, mend: str = _RESTORE) -> Path:
-        path, expected = self.locate(manifest, name), manifest["checksums"].get(name)
+    def verified(self, manifest: Manifest, name: str, advice: str = _RESTORE) -> Path:
+        """The path of a file that matches its checksum. `advice` ends the error for a damaged file of raw/."""
+        path = self.locate(manifest, name)
+        expected = manifest["checksums"].get(name)
         if path.is_file() and (expected is None or checksum(path) == expected):
             return path
         if self.manifest().get("commit") != manifest.get("commit"):
             raise RollcallError(f"{self.path} was rewritten while it was being read; run the command again")
-        mend = mend if name.startswith("raw/") else f"`mcp-rollcall regrade {self.path}` rebuilds it"
-        raise RollcallError(f"{self.path / name} is {'damaged' if path.exists() else 'missing'}; {mend}")
+        if not name.startswith("raw/"):
+            advice = f"`mcp-rollcall regrade {self.path}` rebuilds it"
+        raise RollcallError(f"{self.path / name} is {'damaged' if path.exists() else 'missing'}; {advice}")
 
-    def verify_raw(self, manifest: Manifest, mend: str = _RESTORE) -> None:
+    def verify_raw(self, manifest: Manifest, advice: str = _RESTORE) -> None:
         for name in manifest["checksums"]:
             if name.startswith("raw/"):
-                self.verified(manifest, name, mend)
+                self.verified(manifest, name, advice)
 
     def new_scratch(self) -> Path:
-        """A new name each time: a worker of a killed run may still be writing to the last one."""
+        """Make a scratch folder. Its name is new, since a worker of a killed run may still write to the last one."""
         return Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=self.path))
 
     def commit(self, manifest: Manifest, ready: Path) -> None:
-        """Make `manifest` and the files under `ready`, which lies in a scratch folder, the scan's: all or none."""
+        """Put `manifest` and the files under `ready` in place, all or none. `ready` must lie in a scratch folder."""
         manifest["commit"] = uuid.uuid4().hex[:12]
         for path in files_under(ready):
             sync(path)
@@ -148,7 +159,8 @@ class ScanFolder:
     def drop_previous(self, but: Path | None = None) -> None:
         """Delete the earlier tables that regrades have kept. Any other file in previous/ stays."""
         for manifest_file in self.previous.glob(f"*/{SCAN_MANIFEST}"):
-            if (kept := manifest_file.parent) != but and not (kept.is_symlink() or (kept / "raw").exists()):
+            kept = manifest_file.parent
+            if kept != but and not (kept.is_symlink() or (kept / "raw").exists()):
                 for path in (*kept.glob("*.parquet"), manifest_file):
                     path.unlink()
                 remove_if_empty(kept)
@@ -163,10 +175,10 @@ class ScanFolder:
             path.replace(self.path / path.relative_to(staging))
         shutil.rmtree(staging, ignore_errors=True)
 
-    def _settle(self, manifest: Manifest) -> None:
+    def _recover(self, manifest: Manifest) -> None:
         """Finish what a killed run had committed, and drop what it had not."""
         self._move_in(manifest)
         for unfinished in (self.path / (SCAN_MANIFEST + UNFINISHED), *self.raw.rglob("*" + UNFINISHED)):
             unfinished.unlink(missing_ok=True)
-        for left in (*self.path.glob(_STAGED + "[0-9a-f]" * 12), *self.path.glob(_SCRATCH + "[a-z0-9_]" * 8)):
-            shutil.rmtree(left, ignore_errors=True)
+        for leftover in (*self.path.glob(_STAGED + "[0-9a-f]" * 12), *self.path.glob(_SCRATCH + "[a-z0-9_]" * 8)):
+            shutil.rmtree(leftover, ignore_errors=True)

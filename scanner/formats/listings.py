@@ -1,4 +1,4 @@
-"""What a source lists, the frozen list of what a scan visits, and its lines in raw/."""
+"""Registry entries, the remotes that they list, and the endpoints that a scan visits."""
 
 import hashlib
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from scanner.formats import records
 
 @dataclass(frozen=True, slots=True)
 class Remote:
+    """A URL at which an entry says that its server runs."""
+
     url: str  # with the declared defaults filled in
     transport: str | None = None
     requires_headers: bool | None = None
@@ -18,6 +20,8 @@ class Remote:
 
 @dataclass(frozen=True, slots=True)
 class Package:
+    """A package with which an entry's server can be run locally."""
+
     registry_type: str
     identifier: str | None
     version: str | None
@@ -27,6 +31,8 @@ class Package:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One version of a server in a registry, or one row of a target file."""
+
     name: str | None  # None for a line of a plain list
     version: str | None = None
     status: str = "active"  # or deprecated, or deleted
@@ -40,25 +46,27 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class ListedRemote:
-    """One remote of one active, latest entry."""
+    """One remote of one active, latest entry: a row of the `listings` table."""
 
     name: str | None
     version: str | None
     published_at: str | None
     declared_transport: str | None
     url: str  # normalised, unless it is excluded
-    excluded: str | None
+    excluded: str | None  # why it is not visited
     masked_url: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """An endpoint to visit. Several entries may list it."""
+
     endpoint_id: str
     url: str
     host: str
     domain: str
     publisher: str | None
-    request_url: str | None = field(default=None, compare=False)  # less any credential; only a crawl has it
+    request_url: str | None = field(default=None, compare=False)  # without any credential; only a crawl has it
 
 
 def endpoint_id(url: str) -> str:
@@ -66,28 +74,37 @@ def endpoint_id(url: str) -> str:
 
 
 def publisher_of(name: str | None) -> str | None:
+    """The namespace of an entry's name."""
     return name.partition("/")[0] if name else None
 
 
 def claim_rank(name: str | None, published_at: str | None, host: str) -> tuple[object, ...]:
-    """Anyone can list another's URL. The best claim sorts first: a namespace that matches the host, then the oldest."""
+    """The sort key that decides which entry a URL belongs to, since anyone can list another's URL.
+
+    A namespace that matches the host sorts first, and then the oldest entry.
+    """
     domain = ".".join(reversed((publisher_of(name) or "").lower().split(".")))
-    return name is None, not f".{host}".endswith(f".{domain}"), published_at is None, published_at or "", name or ""
+    matches_host = f".{host}".endswith(f".{domain}")
+    return name is None, not matches_host, published_at is None, published_at or "", name or ""
 
 
 def pack_listings(listings: Iterable[ListedRemote]) -> bytes:
+    """The content of raw/listings.jsonl.gz."""
     return records.compress(b"".join(records.line(_listing_line(listing)) for listing in listings))
 
 
 def _listing_line(listing: ListedRemote) -> Json:
-    return {
+    line: Json = {
         "name": listing.name,
         "version": listing.version,
         "published_at": listing.published_at,
         "declared_transport": listing.declared_transport,
         "url": listing.url,
         "excluded": listing.excluded,
-    } | ({"masked_url": listing.masked_url} if listing.masked_url else {})
+    }
+    if listing.masked_url:
+        line["masked_url"] = listing.masked_url
+    return line
 
 
 def read_listing(line: Json) -> ListedRemote:

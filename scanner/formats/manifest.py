@@ -1,4 +1,4 @@
-"""scan.json, and the list of them in an export: the one reader of both."""
+"""Read manifests: a scan's scan.json, and the list of them in an export's scans.json."""
 
 import json
 from datetime import UTC, datetime
@@ -12,9 +12,19 @@ from scanner.formats.version import FORMAT_VERSION
 
 Manifest = dict[str, Any]
 
-SCAN_MANIFEST, EXPORT_MANIFEST, EXPORT_CHECKSUMS = "scan.json", "scans.json", "SHA256SUMS"
-_RELIED_ON = {"scan_id": str, "status": str, "started_at": str, "ruleset_version": int, "series": str}
-_RELIED_ON |= {"options": dict, "source": dict, "checksums": dict}
+SCAN_MANIFEST = "scan.json"
+EXPORT_MANIFEST = "scans.json"
+EXPORT_CHECKSUMS = "SHA256SUMS"
+_REQUIRED_TYPES = {
+    "scan_id": str,
+    "status": str,
+    "started_at": str,
+    "ruleset_version": int,
+    "series": str,
+    "options": dict,
+    "source": dict,
+    "checksums": dict,
+}
 
 
 def now() -> str:
@@ -22,15 +32,15 @@ def now() -> str:
 
 
 def timestamp() -> str:
-    """For folder names: it sorts by time, and has no colon."""
+    """The current time for a folder's name: it sorts by time, and has no colon."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
 
 
 def read_manifests(file: Path) -> list[Manifest]:
-    """Each as today's format has it."""
+    """The manifests in a scan.json or a scans.json, migrated to today's format."""
     try:
         content = json.loads(file.read_bytes())
-        if file.name == EXPORT_MANIFEST:  # whose files are all its scans', and have their checksums apart
+        if file.name == EXPORT_MANIFEST:  # an export keeps its checksums in a file of their own
             return [_checked({"checksums": {}} | each, file) for each in content["scans"]]
         return [_checked(content, file)]
     except (ValueError, KeyError, TypeError) as error:
@@ -38,14 +48,16 @@ def read_manifests(file: Path) -> list[Manifest]:
 
 
 def _checked(manifest: Manifest, file: Path) -> Manifest:
+    """The migrated manifest. Raises KeyError, TypeError or ValueError if a field that we rely on is wrong."""
     if (version := manifest["format_version"]) > FORMAT_VERSION:
         raise RollcallError(
             f"{file.parent} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade mcp-rollcall"
         )
     manifest = current_manifest(manifest)
-    if not all(isinstance(manifest[key], kind) for key, kind in _RELIED_ON.items()):
+    if not all(isinstance(manifest[key], kind) for key, kind in _REQUIRED_TYPES.items()):
         raise TypeError(manifest)
-    if manifest["options"]["depth"] not in tuple(Depth) or not datetime.fromisoformat(manifest["started_at"]):
+    if manifest["options"]["depth"] not in tuple(Depth):
         raise ValueError(manifest)
+    datetime.fromisoformat(manifest["started_at"])  # raises ValueError if it is no time
     return manifest

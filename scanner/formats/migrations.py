@@ -7,6 +7,7 @@ _FORMAT_1_TABLES = ("endpoints", "findings", "tools", "listings", "rules")
 
 
 def current_manifest(manifest: Json) -> Json:
+    """A manifest of any format, with the keys that today's has."""
     if manifest["format_version"] == 1:  # its files have no checksums until it is continued or regraded
         tables = () if manifest["status"] == "running" else _FORMAT_1_TABLES
         unchecked = dict.fromkeys(f"{table}.parquet" for table in tables)
@@ -16,6 +17,7 @@ def current_manifest(manifest: Json) -> Json:
 
 
 def current_visit(line: Json) -> Json:
+    """A visit's record of any format, with the keys that today's has."""
     if "format" not in line:
         unrecorded: Json = {"peer": None, "robots": None, "resumptions": 0, "http_deviations": []}
         exchanges = [exchange | unrecorded for exchange in line["exchanges"]]

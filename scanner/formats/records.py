@@ -14,24 +14,27 @@ import msgspec
 
 _MAGIC = b"\x1f\x8b\x08"
 _GZIP = zlib.MAX_WBITS | 16
-_STEP = 16 * 2**10
+_CHUNK_BYTES = 16 * 2**10
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def line(record: Any) -> bytes:
+    """A record as one line of JSON."""
     return _encode(record).encode() + b"\n"
 
 
 def compress(lines: bytes) -> bytes:
+    """One batch of lines as a gzip member."""
     return zlib.compress(lines, 1, _GZIP)
 
 
 def pack(record: Any) -> bytes:
+    """One record as a batch of its own."""
     return compress(line(record))
 
 
 def unpack(data: bytes, mentioning: str = "") -> Iterator[Any]:
-    """Every whole record, skipping whatever stands between them. `mentioning` saves parsing the others."""
+    """Every whole record in the data, skipping damage. With `mentioning`, only those that contain that text."""
     wanted = mentioning.encode()
     return (parse(text) for text in lines_in(data) if wanted in text)
 
@@ -48,7 +51,7 @@ def lines_in(data: bytes) -> Iterator[bytes]:
 
 
 def has_gap(data: bytes) -> bool:
-    """A crash can tear only the end of a file, so anything unreadable before a whole batch is damage."""
+    """Whether unreadable bytes come before a whole batch. That is damage, since a crash tears only a file's end."""
     reached = 0
     for start, end, _ in _batches(data):
         if start != reached:
@@ -58,27 +61,34 @@ def has_gap(data: bytes) -> bool:
 
 
 def _batches(data: bytes) -> Iterator[tuple[int, int, bytes]]:
-    view, start = memoryview(data), data.find(_MAGIC)
+    """The start, the end and the lines of each whole batch."""
+    view = memoryview(data)
+    start = data.find(_MAGIC)
     while start >= 0:
-        inflater, parts, end = zlib.decompressobj(_GZIP), [], start
+        inflater = zlib.decompressobj(_GZIP)
+        parts = []
+        end = start
         try:
             while not inflater.eof and end < len(data):
-                parts.append(inflater.decompress(view[end : end + _STEP]))
-                end = min(end + _STEP, len(data))
+                parts.append(inflater.decompress(view[end : end + _CHUNK_BYTES]))
+                end = min(end + _CHUNK_BYTES, len(data))
         except zlib.error:
             pass
         if inflater.eof:
             end -= len(inflater.unused_data)
             yield start, end, b"".join(parts)
-        start = data.find(_MAGIC, end if inflater.eof else start + 1)
+            start = data.find(_MAGIC, end)
+        else:
+            start = data.find(_MAGIC, start + 1)
 
 
 def segments(folder: Path) -> list[Path]:
+    """The numbered files of records in a folder, in the order in which they were written."""
     return sorted(folder.glob("[0-9]*.jsonl.gz"))
 
 
 def next_segment(folder: Path) -> Path:
-    """A file is never reopened: whatever a crash left at its end stays there, harmless."""
+    """The path for a new file of records. No file is reopened, so what a crash left at its end does no harm."""
     folder.mkdir(parents=True, exist_ok=True)
     last = max((int(path.name.partition(".")[0]) for path in segments(folder)), default=0)
     return folder / f"{last + 1:06}.jsonl.gz"

@@ -20,6 +20,8 @@ CLOCK_TOLERANCE = timedelta(days=1)  # between the machine that scanned and the 
 
 @dataclass(frozen=True)
 class Scan:
+    """A scan that was found on disk, in its own folder or in an export."""
+
     folder: Path
     manifest: Manifest
     named: bool = True  # by the user, and not merely found in a folder of scans
@@ -45,12 +47,12 @@ class Scan:
 
     @property
     def is_trusted(self) -> bool:
-        """It may be published: it is complete or accepted, and not void."""
+        """Whether it may be published: it is complete or accepted, and not void."""
         return self.status == "complete" and not self.is_void
 
     @property
     def can_continue(self) -> bool:
-        """It is unfinished, or stopped for our own outage, the brake or its deadline; and nobody has marked it."""
+        """Whether it is unmarked, and either unfinished or stopped by our own outage, the brake or its deadline."""
         return self.mark is None and (self.status == "running" or bool(self.manifest.get("stopped")))
 
     @property
@@ -81,11 +83,12 @@ class Scan:
 
     @property
     def is_sample(self) -> bool:
-        size, funnel = self.manifest["options"].get("sample"), self.manifest["funnel"] or {}
+        size = self.manifest["options"].get("sample")
+        funnel = self.manifest["funnel"] or {}
         return size is not None and size < funnel.get("endpoints", 0)
 
     def why_not_comparable(self, other: "Scan") -> str | None:
-        """Why they do not belong on one line."""
+        """Why the two scans cannot be points of one trend, or None if they can."""
         if self.series != other.series:
             return f"it is of the series {self.series}, not {other.series}"
         if self.manifest.get("synthetic") != other.manifest.get("synthetic"):
@@ -94,17 +97,22 @@ class Scan:
 
     @cached_property
     def method(self) -> dict[str, object]:
-        """What of ours can change a verdict."""
+        """The versions and options of ours that can change a verdict."""
         options = {name: self.manifest["options"].get(name) for name in ("depth", "timeout", "robots", "vantage")}
         return {"ruleset": self.manifest["ruleset_version"], "plan": self.manifest.get("plan_version")} | options
 
     def method_difference(self, other: "Scan") -> str | None:
-        """Why a difference in their verdicts may be ours."""
-        ours, theirs = self.method, other.method
+        """How the two scans differ in a way that could change verdicts, or None if they do not."""
+        ours = self.method
+        theirs = other.method
         if ours["ruleset"] != theirs["ruleset"]:
             return f"it was graded by ruleset {ours['ruleset']}, not {theirs['ruleset']} (regrade both)"
-        differences = (f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
-        return self.why_not_comparable(other) or next(differences, None)
+        if reason := self.why_not_comparable(other):
+            return reason
+        for key in ours:
+            if ours[key] != theirs[key]:
+                return f"its {key} is {ours[key]}, not {theirs[key]}"
+        return None
 
     @cached_property
     def checksums(self) -> dict[str, str | None]:
@@ -114,11 +122,11 @@ class Scan:
         return dict.fromkeys(path.name for path in self.folder.glob("*.parquet")) | noted_checksums(self.folder)
 
     def file(self, name: str) -> Path | None:
-        """None if it was written before there was such a file, or is an export that leaves it out."""
+        """The path of a file, checked against its checksum. None if the scan's format or export has no such file."""
         if name not in self.checksums:
             if self.manifest["format_version"] > 1 and not self.is_exported and (self.folder / name).exists():
-                mend = f"`mcp-rollcall regrade {self.folder}` rebuilds it"
-                raise RollcallError(f"{self.folder / name} has no checksum in {SCAN_MANIFEST}; {mend}")
+                advice = f"`mcp-rollcall regrade {self.folder}` rebuilds it"
+                raise RollcallError(f"{self.folder / name} has no checksum in {SCAN_MANIFEST}; {advice}")
             return None
         if not self.is_exported:
             return ScanFolder(self.folder).verified(self.manifest, name)
@@ -139,12 +147,11 @@ def refuse_future_scans(scans: Iterable[Scan]) -> None:
     """Refuse a scan that is dated after today. It would stay the newest, and later changes would read backwards."""
     for scan in scans:
         if scan.is_from_the_future and not scan.is_void:
-            mend = (
-                "move it away" if scan.status == "running" or scan.is_exported else "void it with `mcp-rollcall mark`"
-            )
+            can_be_marked = scan.status != "running" and not scan.is_exported
+            advice = "void it with `mcp-rollcall mark`" if can_be_marked else "move it away"
             raise RollcallError(
                 f"{scan.folder} is dated {scan.manifest['started_at'][:10]}, which is in the future; "
-                f"if the clock was wrong then, {mend}, and if it is wrong now, set it"
+                f"if the clock was wrong then, {advice}, and if it is wrong now, set it"
             )
 
 
@@ -153,8 +160,10 @@ def recorded_visit(scan: Scan, endpoint_id: str, raw_file: str | None = None) ->
     if scan.is_exported:
         raise RollcallError(f"{scan.folder} is an export, which holds no evidence; name the scan folder")
     folder = ScanFolder(scan.folder)
-    for name in [raw_file] if raw_file else [path.name for path in records.segments(folder.visits)]:
-        for line in records.unpack(folder.verified(scan.manifest, f"raw/visits/{name}").read_bytes(), endpoint_id):
+    names = [raw_file] if raw_file else [path.name for path in records.segments(folder.visits)]
+    for name in names:
+        data = folder.verified(scan.manifest, f"raw/visits/{name}").read_bytes()
+        for line in records.unpack(data, mentioning=endpoint_id):
             if line["endpoint_id"] == endpoint_id and line["final"]:
                 return from_record(line)
     raise RollcallError(f"{folder.visits} has lost the endpoint {endpoint_id}; restore it from a copy")
@@ -162,7 +171,8 @@ def recorded_visit(scan: Scan, endpoint_id: str, raw_file: str | None = None) ->
 
 def recorded_visits(scan: Scan, raw_files: Mapping[str, str | None]) -> Iterator[Visit]:
     """The final records of many endpoints, each given with its file, which is read once. Format 1 names no file."""
-    folder, names = ScanFolder(scan.folder), {name for name in raw_files.values() if name}
+    folder = ScanFolder(scan.folder)
+    names = {name for name in raw_files.values() if name}
     if not all(raw_files.values()):
         names.update(path.name for path in records.segments(folder.visits))
     for name in sorted(names):
@@ -172,7 +182,7 @@ def recorded_visits(scan: Scan, raw_files: Mapping[str, str | None]) -> Iterator
 
 
 def damage_in(scan: Scan) -> list[str]:
-    """A line on each of its files that is not as it was written."""
+    """A message for each file of a scan that is missing or not as it was written."""
     found = []
     for name in scan.checksums:
         try:
@@ -183,7 +193,7 @@ def damage_in(scan: Scan) -> list[str]:
 
 
 def find_folders(paths: Iterable[Path]) -> list[Path]:
-    """Each path is a scan folder, an export, or a folder of those."""
+    """The scan folders and exports at these paths. Each path is one of those, or a folder of them."""
 
     def holds_scans(folder: Path) -> bool:
         return (folder / SCAN_MANIFEST).is_file() or (folder / EXPORT_MANIFEST).is_file()
@@ -200,26 +210,28 @@ def find_folders(paths: Iterable[Path]) -> list[Path]:
 
 
 def scans_in(folder: Path, *, named: bool = True) -> list[Scan]:
+    """The one scan of a scan folder, or all the scans of an export."""
     if (folder / SCAN_MANIFEST).is_file():
         return [Scan(folder, ScanFolder(folder).manifest(), named)]
     scans = [Scan(folder, each, named=False, is_exported=True) for each in read_manifests(folder / EXPORT_MANIFEST)]
-    for scan in scans[:1]:
-        scan.file(EXPORT_MANIFEST)
+    if scans:
+        scans[0].file(EXPORT_MANIFEST)  # raises if the list of scans does not match its checksum
     return scans
 
 
 def readable_scans(parent: Path) -> tuple[list[Scan], list[str]]:
     """The scan folders in a folder, those set aside too, oldest first; and why any other cannot be read."""
-    scans, problems = [], []
+    scans = []
+    problems = []
     for file in sorted((*parent.glob(f"*/{SCAN_MANIFEST}"), *parent.glob(f"{SET_ASIDE}/*/{SCAN_MANIFEST}"))):
         try:
             scans += scans_in(file.parent, named=False)
         except (RollcallError, OSError) as error:
             problems.append(str(error))
-    return sorted(scans, key=_in_time), problems
+    return sorted(scans, key=_time_order), problems
 
 
-def _in_time(scan: Scan) -> tuple[bool, str, str]:
+def _time_order(scan: Scan) -> tuple[bool, str, str]:
     """The key that sorts scans by time. A void one from the future goes first, so that every later scan outranks it."""
     return not (scan.is_void and scan.is_from_the_future), scan.manifest["started_at"], scan.id
 
@@ -235,7 +247,8 @@ def without_copies(scans: Iterable[Scan]) -> list[Scan]:
         marked = max((mark.get("at", "") for mark in scan.manifest.get("marks") or ()), default="")
         return not scan.is_exported, marked, scan.status != "running", -len(str(scan.folder))
 
-    return sorted({scan.id: scan for scan in sorted(scans, key=rank)}.values(), key=_in_time)
+    best = {scan.id: scan for scan in sorted(scans, key=rank)}
+    return sorted(best.values(), key=_time_order)
 
 
 def find_scans(paths: Sequence[Path]) -> list[Scan]:

@@ -11,8 +11,9 @@ HISTORY_CACHE = ".history"  # a folder beside the scans, with private data worke
 
 
 def series_of(source: Mapping[str, str]) -> str:
-    """The name that a series has unless it is given one. It is published, so it does not say where the source is."""
-    kind, location = source["kind"], source.get("location")
+    """The default name of a source's series. It is published, so it does not say where the source is."""
+    kind = source["kind"]
+    location = source.get("location")
     if kind == "official_registry":
         return OFFICIAL_SERIES
     if location is None:  # an export of format 1

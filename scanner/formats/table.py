@@ -1,4 +1,4 @@
-"""What a table is. Its Parquet schema, its view, its docs and what an export keeps of it all follow from this."""
+"""How a table is declared. Its Parquet schema, its view, its docs and what an export keeps all follow from that."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -7,15 +7,21 @@ from typing import Any
 from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 # As DuckDB names them.
-TEXT, FLAG, COUNT, NUMBER, TEXTS = "VARCHAR", "BOOLEAN", "INTEGER", "DOUBLE", "VARCHAR[]"
-TIME, DAY, COUNTS = "TIMESTAMPTZ", "DATE", "MAP(VARCHAR, BIGINT)"
+TEXT = "VARCHAR"
+FLAG = "BOOLEAN"
+COUNT = "INTEGER"
+NUMBER = "DOUBLE"
+TEXTS = "VARCHAR[]"
+TIME = "TIMESTAMPTZ"
+DAY = "DATE"
+COUNTS = "MAP(VARCHAR, BIGINT)"
 
 Rows = Iterable[Mapping[str, Any]]  # a column that a row leaves out is null
 
 
 @dataclass(frozen=True)
 class Narrowed:
-    """A column that is public only in a coarser form."""
+    """The coarser form in which a column is published: SQL that makes it, and a note for readers."""
 
     sql: str
     note: str
@@ -23,6 +29,8 @@ class Narrowed:
 
 @dataclass(frozen=True)
 class Column:
+    """A column with its DuckDB type and its published description. It is private unless it says otherwise."""
+
     name: str
     kind: str
     meaning: str
@@ -35,16 +43,16 @@ class Column:
 
 
 # In these, {} stands for the column.
-KEYED = Narrowed("keyed({})", "Keyed, so that it can be matched with no other data")
-KEYED_NAME = Narrowed("keyed({})", "A keyed id in its place")
+KEYED = Narrowed("keyed({})", "Hashed with a secret key, so that it cannot be matched with other data")
+KEYED_NAME = Narrowed("keyed({})", "An id that is hashed with a secret key, in place of the name")
 BLANK = Narrowed("CASE WHEN false THEN {} END", "Withheld in an anonymous export, and so always null")
-MONTH = Narrowed("date_trunc('month', {})", "The start of its month")
+MONTH = Narrowed("date_trunc('month', {})", "Rounded down to the start of its month")
 
 SCAN_ID = Column("scan_id", TEXT, "The scan that this row belongs to", public=True)
 ENDPOINT_ID = Column(
     "endpoint_id",
     TEXT,
-    "Stable across scans: the start of the SHA-256 of the normalised URL",
+    "The endpoint's id, the same in every scan: the start of the SHA-256 of the normalised URL",
     public=True,
     anonymous=KEYED,
 )
@@ -52,13 +60,13 @@ ENDPOINT_ID = Column(
 
 @dataclass(frozen=True)
 class Table:
-    """Add columns; never rename, retype or remove one."""
+    """A table's declaration. Columns may be added, but never renamed, retyped or removed."""
 
     name: str
     row: str  # what one row is
     key: tuple[str, ...]
     columns: tuple[Column, ...]
-    public: bool | str = False  # or SQL that says which rows are
+    public: bool | str = False  # or SQL that says which rows are public
     of_visit: Callable[[GradedVisit], Rows] | None = None
     of_scan: Callable[[ScanInputs], Rows] | None = None
 
@@ -68,7 +76,7 @@ class Table:
 
     @property
     def is_stored(self) -> bool:
-        """In a scan folder. The others are worked out from scans, and written only into an export."""
+        """Whether a scan folder holds it. The others are worked out from scans, and written only into an export."""
         return bool(self.of_visit or self.of_scan)
 
     @property
@@ -90,6 +98,6 @@ def scan_table(
     return lambda rows: Table(rows.__name__, row, ("scan_id", *key), (SCAN_ID, *columns), public, of_scan=rows)
 
 
-def among(column: str, values: Iterable[str]) -> str:
-    """SQL for ids of our own."""
+def sql_in(column: str, values: Iterable[str]) -> str:
+    """The SQL condition that a column has one of these values. They are not escaped, so they must be ours."""
     return f"{column} IN ({', '.join(map(repr, values))})"

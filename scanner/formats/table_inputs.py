@@ -16,13 +16,16 @@ from scanner.formats.visits import Visit
 
 @dataclass(frozen=True)
 class GradedVisit:
+    """A visit with its observation and verdict: the input of each table that has rows for an endpoint."""
+
     visit: Visit
     seen: Observation
     verdict: Verdict
-    scrub: Callable[[str], str]  # servers echo their own URL, whose query may hold a key
+    scrub: Callable[[str], str]  # hides secrets: servers echo their own URL, whose query may hold a key
     segment: str  # the file in raw/visits that holds it
 
     def place(self, exchange: Exchange | None) -> int | None:
+        """The index of an exchange in the visit."""
         return self.seen.places.get(id(exchange))
 
     @cached_property
@@ -36,7 +39,7 @@ class GradedVisit:
 
 @dataclass(frozen=True)
 class ScanInputs:
-    """What a scan knows before its crawl."""
+    """What a scan knows before its crawl: the input of the other stored tables."""
 
     listings: Callable[[], Iterable[ListedRemote]]
     entries: Sequence[Entry]  # the latest version of each

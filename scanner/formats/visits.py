@@ -17,31 +17,37 @@ _TRANSPORTS = {transport.value: transport for transport in Transport}
 
 @dataclass(slots=True)
 class Visit:
+    """One attempt to probe an endpoint, and all that it recorded."""
+
     target: Target
     transcript: Transcript
     started_at: str
     attempt: int = 1  # 0 if it was never tried
-    requests: int = 0  # those of earlier attempts too
+    requests: int = 0  # including those of earlier attempts
     final: bool = True  # False if a later try is due
     crawlers_disallowed: bool | None = None
     error: str | None = None  # the bug that ended it
 
 
 def opt_out_of(visit: Visit) -> tuple[str, str] | None:
-    """Whether `robots` or an `exclusion` barred a probe, and whose: after a redirect it is another host's."""
+    """What barred a probe (`robots` or `exclusion`) and the host that opted out, or None if nothing did.
+
+    After a redirect, that host is not the listed one.
+    """
     for exchange in visit.transcript.exchanges:
         if exchange.fault is Fault.OPTED_OUT and exchange.probe not in ("prm", "as"):
             url = parse_url(exchange.url)
-            return "robots" if exchange.detail.startswith("robots.txt") else "exclusion", url.host if url else ""
+            kind = "robots" if exchange.detail.startswith("robots.txt") else "exclusion"
+            return kind, url.host if url else ""
     return None
 
 
 def to_record(visit: Visit) -> Json:
-    """A line refers to no other, so that one can be shown alone, or erased at no cost to the rest."""
+    """A visit as its line in raw/. No line refers to another, so each can be shown or erased alone."""
     bodies: dict[str, Any] = {}
     peers: dict[Peer, int] = {}
 
-    def keep(body: bytes) -> str | None:
+    def store_body(body: bytes) -> str | None:
         if not body:
             return None
         digest = hashlib.sha256(body).hexdigest()[:32]
@@ -61,17 +67,17 @@ def to_record(visit: Visit) -> Json:
             "sent": each.sent,
             "status": each.status,
             "headers": each.headers,
-            "body": keep(each.body),
-            "relayed": [keep(message) for message in each.relayed],
-            "fault": each.fault and each.fault.value,
+            "body": store_body(each.body),
+            "relayed": [store_body(message) for message in each.relayed],
+            "fault": each.fault.value if each.fault else None,
             "detail": each.detail,
             "left_open": each.left_open,
             "redirects": list(each.redirects),
             "downgraded": each.downgraded,
             "requests": each.requests,
             "elapsed_ms": each.elapsed_ms,
-            "peer": each.peer and peers.setdefault(each.peer, len(peers)),
-            "robots": keep(each.robots),
+            "peer": peers.setdefault(each.peer, len(peers)) if each.peer else None,
+            "robots": store_body(each.robots),
             "resumptions": each.resumptions,
             "http_deviations": list(each.http_deviations),
             **_rare_keys(each),
@@ -103,6 +109,7 @@ def to_record(visit: Visit) -> Json:
 
 
 def from_record(line: Json) -> Visit:
+    """The visit in a line of raw/, of any format."""
     line = current_visit(line)
     peers = list(map(_read_peer, line["peers"]))
     bodies = {
@@ -121,7 +128,7 @@ def from_record(line: Json) -> Visit:
             headers=each["headers"],
             body=bodies[each["body"]],
             relayed=tuple(map(bodies.__getitem__, each["relayed"])),
-            fault=each["fault"] and Fault(each["fault"]),
+            fault=Fault(each["fault"]) if each["fault"] else None,
             detail=each["detail"],
             left_open=each["left_open"],
             redirects=tuple(each["redirects"]),
@@ -150,7 +157,7 @@ def from_record(line: Json) -> Visit:
 
 
 def _rare_keys(exchange: Exchange) -> Json:
-    """Those that a record has only where they say something."""
+    """The keys that a record leaves out when they are empty or false."""
     keys: Json = {}
     if exchange.redirect_hops:
         keys["redirect_hops"] = [hop._asdict() for hop in exchange.redirect_hops]

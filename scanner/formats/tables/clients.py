@@ -13,7 +13,7 @@ _WORKS = {client: {"client": client, "outcome": ClientOutcome.WORKS.value, "tool
     "a client, as it was at grading",
     ("client",),
     _CLIENT,
-    Column("title", TEXT, "Its name, for readers", public=True),
+    Column("title", TEXT, "The client's name, for readers", public=True),
     Column("version", TEXT, "An SDK's version, or the day on which an API's limits were read", public=True),
     Column("kind", TEXT, "`sdk` or `model_api`", public=True),
     Column("basis", TEXT, "`tested` against the real client, or `documented` and never run", public=True),
@@ -39,8 +39,15 @@ def clients(_: ScanInputs) -> Rows:
     _CLIENT,
     Column("outcome", TEXT, "`works`, `loses_tools`, `cannot_connect` or `unknown`. No tool is called", public=True),
     Column("cause", TEXT, "The [id](clients.md#causes) of the first obstacle; null if it works", public=True),
-    Column("only_cause", FLAG, "Of a failure: whether the record shows no other obstacle or doubt", public=True),
-    Column("tools_lost", COUNT, "Of those that we read; null if the outcome or the list is unknown", public=True),
+    Column(
+        "only_cause", FLAG, "For a failure: whether `cause` is the only obstacle or doubt that was seen", public=True
+    ),
+    Column(
+        "tools_lost",
+        COUNT,
+        "How many of the tools that we read the client cannot use; null if the outcome or the list is unknown",
+        public=True,
+    ),
     Column("exchange", COUNT, "The exchange that shows the cause, as in `findings`"),
     public=True,
 )

@@ -3,7 +3,7 @@
 from datetime import date
 
 from checks.observation.features import FEATURES
-from scanner.formats.table import COUNT, DAY, ENDPOINT_ID, FLAG, TEXT, Column, Rows, among, scan_table, visit_table
+from scanner.formats.table import COUNT, DAY, ENDPOINT_ID, FLAG, TEXT, Column, Rows, scan_table, sql_in, visit_table
 from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 
@@ -14,7 +14,7 @@ from scanner.formats.table_inputs import GradedVisit, ScanInputs
     Column("feature", TEXT, "Its [id](features.md)", public=True),
     Column("present", FLAG, "Whether the server declares or shows it, not whether anyone uses it", public=True),
     Column("exchange", COUNT, "The exchange that shows it, as in `findings`"),
-    public=among("feature", (feature.id for feature in FEATURES if feature.public)),
+    public=sql_in("feature", (feature.id for feature in FEATURES if feature.public)),
 )
 def features(graded: GradedVisit) -> Rows:
     seen = graded.seen
@@ -26,11 +26,11 @@ def features(graded: GradedVisit) -> Rows:
 @scan_table(
     "a feature, as it was at grading",
     ("feature",),
-    Column("feature", TEXT, "Its id", public=True),
+    Column("feature", TEXT, "The feature's id", public=True),
     Column("meaning", TEXT, "When it counts as present", public=True),
-    Column("since", TEXT, "The revision that brought it; null for an extension", public=True),
+    Column("since", TEXT, "The revision that introduced it; null for an extension", public=True),
     Column("status", TEXT, "`current`, `deprecated` or `extension`", public=True),
-    Column("earliest_removal", DAY, "From when a new revision may drop it", public=True),
+    Column("earliest_removal", DAY, "The first day on which a new revision may remove it", public=True),
     Column("successor", TEXT, "What to use in its place", public=True),
     Column("spec_url", TEXT, "Where it is specified", public=True),
     Column("last_revision", TEXT, "The last revision that has it, if later ones do not", public=True),
@@ -43,7 +43,7 @@ def feature_catalogue(_: ScanInputs) -> Rows:
             "meaning": feature.meaning,
             "since": feature.since,
             "status": feature.status,
-            "earliest_removal": feature.earliest_removal and date.fromisoformat(feature.earliest_removal),
+            "earliest_removal": date.fromisoformat(feature.earliest_removal) if feature.earliest_removal else None,
             "successor": feature.successor,
             "spec_url": feature.url,
             "last_revision": feature.until,

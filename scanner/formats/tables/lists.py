@@ -38,18 +38,19 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
     "a tool",
     ("endpoint_id", "position"),
     ENDPOINT_ID,
-    Column("position", COUNT, "Its place in the list, from 0", public=True),
-    Column("name", TEXT, "As the server gives it", public=_PLAIN_NAME, anonymous=BLANK),
-    Column("description_length", COUNT, "In characters; 0 if it has none", public=True),
+    Column("position", COUNT, "Its index in the list, from 0", public=True),
+    Column("name", TEXT, "Its name, as the server gives it", public=_PLAIN_NAME, anonymous=BLANK),
+    Column("description_length", COUNT, "The length of its description in characters; 0 if it has none", public=True),
     Column("has_annotations", FLAG, "Whether it has any annotation", public=True),
-    Column("read_only_hint", FLAG, "The annotation; null if it is absent", public=True),
-    Column("destructive_hint", FLAG, "The annotation; null if it is absent", public=True),
-    Column("idempotent_hint", FLAG, "The annotation; null if it is absent", public=True),
-    Column("open_world_hint", FLAG, "The annotation; null if it is absent", public=True),
+    Column("read_only_hint", FLAG, "Its `readOnlyHint` annotation; null if it is absent", public=True),
+    Column("destructive_hint", FLAG, "Its `destructiveHint` annotation; null if it is absent", public=True),
+    Column("idempotent_hint", FLAG, "Its `idempotentHint` annotation; null if it is absent", public=True),
+    Column("open_world_hint", FLAG, "Its `openWorldHint` annotation; null if it is absent", public=True),
     Column(
         "schema_dialect",
         TEXT,
-        "Of its input schema: `2020-12` (the default), `2019-09`, `draft-07`, `draft-06`, `draft-04` or `unknown`",
+        "The dialect of its input schema: `2020-12` (the default), `2019-09`, "
+        "`draft-07`, `draft-06`, `draft-04` or `unknown`",
         public=True,
     ),
     Column(
@@ -60,7 +61,7 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
         anonymous=KEYED,
     ),
     Column("schema_bytes", COUNT, "The size of its input schema as compact JSON", public=True),
-    Column("parameter_count", COUNT, "Top-level properties of its input schema", public=True),
+    Column("parameter_count", COUNT, "How many top-level properties its input schema has", public=True),
     Column("has_output_schema", FLAG, "Whether it has an output schema", public=True),
     Column(
         "schemas_valid",
@@ -75,43 +76,44 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
         public=True,
         anonymous=KEYED,
     ),
-    Column("description_hash", TEXT, "The same of its description; null if it has none", public=True, anonymous=KEYED),
+    Column("description_hash", TEXT, "A hash of its description; null if it has none", public=True, anonymous=KEYED),
     Column(
-        "output_schema_hash", TEXT, "The same of its output schema; null if it has none", public=True, anonymous=KEYED
+        "output_schema_hash", TEXT, "A hash of its output schema; null if it has none", public=True, anonymous=KEYED
     ),
     Column("definition_bytes", COUNT, "The size of the whole tool as compact JSON in UTF-8", public=True),
-    Column("tool_id", TEXT, "The same for the same name, on any server and in any scan", public=True, anonymous=KEYED),
+    Column("tool_id", TEXT, "A hash of its name, the same on any server and in any scan", public=True, anonymous=KEYED),
     Column("schema_keywords", TEXTS, "The standard JSON Schema keywords in its input schema, sorted", public=True),
     Column(
         "schema_depth",
         COUNT,
-        "Levels of its input schema: 1 with no subschema, 2 with plain parameters. No `$ref` is followed",
+        "How deep its input schema is: 1 with no subschema, 2 with plain parameters. No `$ref` is followed",
         public=True,
     ),
     public=True,
 )
 def tools(graded: GradedVisit) -> Rows:
     for position, tool in enumerate(graded.tools):
-        yield {**tool.once(_facts), "position": position}
+        yield {**tool.once(_tool_row), "position": position}
 
 
-def _facts(tool: Definition) -> dict[str, Any]:
-    schema, output, validity = tool.input, tool.output, [each.is_valid for each in tool.schemas]
+def _tool_row(tool: Definition) -> dict[str, Any]:
+    schema = tool.input
+    output = tool.output
     description = as_text(tool.document.get("description"))
     structure = tool.once(structure_of)
-    row = {
+    row: dict[str, Any] = {
         "name": stored_text(tool.document.get("name")),
         "description_length": len(description or ""),
         "has_annotations": bool(tool.annotations),
-        "schema_dialect": schema and schema.dialect,
-        "schema_hash": schema and text_hash(schema.text),
-        "schema_bytes": schema and len(schema.text),
-        "parameter_count": schema and len(as_object(schema.document.get("properties"))),
+        "schema_dialect": schema.dialect if schema else None,
+        "schema_hash": text_hash(schema.text) if schema else None,
+        "schema_bytes": len(schema.text) if schema else None,
+        "parameter_count": len(as_object(schema.document.get("properties"))) if schema else None,
         "has_output_schema": output is not None,
-        "schemas_valid": False if False in validity else None if None in validity or not validity else True,
+        "schemas_valid": _schemas_valid(tool),
         "definition_hash": tool.digest.hash,
         "description_hash": text_hash(description) if description else None,
-        "output_schema_hash": output and text_hash(output.text),
+        "output_schema_hash": text_hash(output.text) if output else None,
         "definition_bytes": tool.digest.size,
         "tool_id": tool_id(tool.document.get("name")),
         "schema_keywords": structure.keywords,
@@ -122,26 +124,36 @@ def _facts(tool: Definition) -> dict[str, Any]:
     return row
 
 
+def _schemas_valid(tool: Definition) -> bool | None:
+    """Whether all of a tool's schemas are valid. None if it has none, or if that cannot be told."""
+    validity = [schema.is_valid for schema in tool.schemas]
+    if False in validity:
+        return False
+    if not validity or None in validity:
+        return None
+    return True
+
+
 @visit_table(
     "a distinct tool definition",
     ("definition_hash",),
     Column("definition_hash", TEXT, "As in `tools`, which it joins"),
-    Column("name", TEXT, "As the server gives it"),
-    Column("title", TEXT, "As the server gives it"),
-    Column("description", TEXT, "As the server gives it"),
-    Column("input_schema", TEXT, "JSON, with sorted keys"),
-    Column("output_schema", TEXT, "JSON, with sorted keys"),
-    Column("annotations", TEXT, "JSON, with sorted keys"),
+    Column("name", TEXT, "Its name, as the server gives it"),
+    Column("title", TEXT, "Its title, as the server gives it"),
+    Column("description", TEXT, "Its description, as the server gives it"),
+    Column("input_schema", TEXT, "Its input schema as JSON, with sorted keys"),
+    Column("output_schema", TEXT, "Its output schema as JSON, with sorted keys"),
+    Column("annotations", TEXT, "Its annotations as JSON, with sorted keys"),
 )
 def tool_texts(graded: GradedVisit) -> Rows:
-    return [tool.once(_texts) for tool in graded.tools]
+    return [tool.once(_text_row) for tool in graded.tools]
 
 
-def _texts(tool: Definition) -> dict[str, Any]:
-    row = {
+def _text_row(tool: Definition) -> dict[str, Any]:
+    row: dict[str, Any] = {
         "definition_hash": tool.digest.hash,
-        "input_schema": tool.input and tool.input.text,
-        "output_schema": tool.output and tool.output.text,
+        "input_schema": tool.input.text if tool.input else None,
+        "output_schema": tool.output.text if tool.output else None,
         "annotations": _sorted_json(tool.annotations) if tool.annotations else None,
     }
     for key in ("name", "title", "description"):
@@ -154,9 +166,9 @@ def _texts(tool: Definition) -> dict[str, Any]:
     "a prompt",
     ("endpoint_id", "position"),
     ENDPOINT_ID,
-    Column("position", COUNT, "Its place in the list, from 0"),
-    Column("name", TEXT, "As the server gives it"),
-    Column("description_length", COUNT, "In characters; 0 if it has none"),
+    Column("position", COUNT, "Its index in the list, from 0"),
+    Column("name", TEXT, "Its name, as the server gives it"),
+    Column("description_length", COUNT, "The length of its description in characters; 0 if it has none"),
     Column("argument_count", COUNT, "How many arguments it declares"),
     Column("definition_hash", TEXT, "As in `tools`"),
     Column("definition_bytes", COUNT, "As in `tools`"),
@@ -170,12 +182,12 @@ def prompts(graded: GradedVisit) -> Rows:
     "a resource or a resource template. Its name can be somebody's personal data",
     ("endpoint_id", "position"),
     ENDPOINT_ID,
-    Column("position", COUNT, "Its place, from 0; templates follow the resources"),
-    Column("name", TEXT, "As the server gives it"),
-    Column("description_length", COUNT, "In characters; 0 if it has none"),
+    Column("position", COUNT, "Its index, from 0; templates follow the resources"),
+    Column("name", TEXT, "Its name, as the server gives it"),
+    Column("description_length", COUNT, "The length of its description in characters; 0 if it has none"),
     Column("uri", TEXT, "Its URI or URI template, without any query"),
     Column("is_template", FLAG, "Whether it is a template; a scan asks only modern servers for those"),
-    Column("mime_type", TEXT, "As the server gives it"),
+    Column("mime_type", TEXT, "Its MIME type, as the server gives it"),
     Column("definition_hash", TEXT, "As in `tools`"),
     Column("definition_bytes", COUNT, "As in `tools`"),
 )
@@ -189,16 +201,17 @@ def resources(graded: GradedVisit) -> Rows:
 
 
 def _items(graded: GradedVisit, *kinds: ListKind) -> Iterator[tuple[Json, dict[str, Any]]]:
-    items = (item for kind in kinds for _, item in graded.seen.listings[kind].objects if graded.seen.is_open)
+    """Each item of an open server's lists, with the columns that prompts and resources share."""
+    if not graded.seen.is_open:
+        return
+    items = (item for kind in kinds for _, item in graded.seen.listings[kind].objects)
     for position, item in enumerate(items):
         digest = digest_of(item)
-        yield (
-            item,
-            {
-                "position": position,
-                "name": stored_text(item.get("name"), graded.scrub),
-                "description_length": len(as_text(item.get("description")) or ""),
-                "definition_hash": digest.hash,
-                "definition_bytes": digest.size,
-            },
-        )
+        row = {
+            "position": position,
+            "name": stored_text(item.get("name"), graded.scrub),
+            "description_length": len(as_text(item.get("description")) or ""),
+            "definition_hash": digest.hash,
+            "definition_bytes": digest.size,
+        }
+        yield item, row

@@ -27,7 +27,7 @@ from scanner.formats.table_inputs import ScanInputs
 _DISTRIBUTIONS = {(True, True): "both", (True, False): "remote", (False, True): "local", (False, False): "none"}
 _NUMBERED = Narrowed(
     "coalesce(position, row_number() OVER (PARTITION BY scan_id ORDER BY name, endpoint_id) - 1)::INTEGER",
-    "By name in a scan of format 1 that was not regraded",
+    "In the order of the names, for a scan of format 1 that was not regraded",
 )
 _SHUFFLED = Narrowed(
     "(row_number() OVER (PARTITION BY scan_id ORDER BY keyed(name), keyed(endpoint_id), position) - 1)::INTEGER",
@@ -56,36 +56,40 @@ _BY_CONTENT = Narrowed(
     Column("publisher", TEXT, "The name's namespace", public=True, anonymous=KEYED_NAME),
     Column("published_at", TIME, "When this version was published", public=True, anonymous=MONTH),
     Column("declared_transport", TEXT, "`streamable_http`, `http_sse` or `other`, as listed", public=True),
-    Column("url", TEXT, "With declared defaults filled in; normalised unless it is excluded"),
+    Column("url", TEXT, "The listed URL, with declared defaults filled in; normalised unless it is excluded"),
     Column(
         "endpoint_id",
         TEXT,
-        "Null if it is excluded. In a sampled scan, not every id has a row in `endpoints`",
+        "The endpoint's id; null if the URL is excluded. In a sampled scan, not every id has a row in `endpoints`",
         public=True,
         anonymous=KEYED,
     ),
     Column(
-        "excluded", TEXT, "`placeholder`, `not_http`, `invalid_url`, `documentation_domain` or `non_public_address`"
+        "excluded",
+        TEXT,
+        "Why it is not visited: `placeholder`, `not_http`, `invalid_url`, `documentation_domain` "
+        "or `non_public_address`",
     ),
     Column(
         "requires_headers", FLAG, "Whether the remote declares a required header; null for a plain list", public=True
     ),
-    Column("position", COUNT, "Its place among the scan's listings, from 0", public=_NUMBERED, anonymous=_SHUFFLED),
+    Column("position", COUNT, "Its index among the scan's listings, from 0", public=_NUMBERED, anonymous=_SHUFFLED),
     public=True,
 )
-def listings(listed: ScanInputs) -> Rows:
-    remotes = {(entry.name, entry.version): entry.remotes for entry in listed.entries}
+def listings(inputs: ScanInputs) -> Rows:
+    remotes = {(entry.name, entry.version): entry.remotes for entry in inputs.entries}
     earlier: Counter[tuple[str | None, str | None]] = Counter()
-    for position, listing in enumerate(listed.listings()):
+    for position, listing in enumerate(inputs.listings()):
         key = (listing.name, listing.version)
-        declared = remotes.get(key, ())[earlier[key] : earlier[key] + 1]  # listings keep the order of the remotes
+        declared = remotes.get(key, ())
+        index = earlier[key]  # listings keep the order of the remotes
         earlier[key] += 1
         yield _identity(listing) | {
             "declared_transport": listing.declared_transport,
             "url": storable(listing.url),
             "endpoint_id": None if listing.excluded else endpoint_id(listing.url),
             "excluded": listing.excluded,
-            "requires_headers": declared[0].requires_headers if declared else None,
+            "requires_headers": declared[index].requires_headers if index < len(declared) else None,
             "position": position,
         }
 
@@ -108,13 +112,13 @@ def listings(listed: ScanInputs) -> Rows:
     Column("repository", TEXT, "The URL of its source code", public=_PLAIN_URL, anonymous=BLANK),
     public=True,
 )
-def entries(listed: ScanInputs) -> Rows:
-    for entry in _named_entries(listed):
+def entries(inputs: ScanInputs) -> Rows:
+    for entry in _named_entries(inputs):
         yield _identity(entry) | {
             "status": entry.status,
             "distribution": _DISTRIBUTIONS[bool(entry.remotes), bool(entry.package_registries)],
             "package_registries": list(map(storable, entry.package_registries)),
-            "repository": entry.repository and storable(entry.repository),
+            "repository": storable(entry.repository) if entry.repository else None,
         }
 
 
@@ -133,14 +137,14 @@ def entries(listed: ScanInputs) -> Rows:
         "Whether it declares a variable, argument or header that is both required and secret",
         public=True,
     ),
-    Column("position", COUNT, "Its place among the scan's packages, from 0", public=True, anonymous=_BY_CONTENT),
+    Column("position", COUNT, "Its index among the scan's packages, from 0", public=True, anonymous=_BY_CONTENT),
     public=True,
 )
-def packages(listed: ScanInputs) -> Rows:
-    pairs = ((entry, package) for entry in _named_entries(listed) for package in entry.packages)
+def packages(inputs: ScanInputs) -> Rows:
+    pairs = ((entry, package) for entry in _named_entries(inputs) for package in entry.packages)
     for position, (entry, package) in enumerate(pairs):
         yield {
-            "name": entry.name and _spelt_out(entry.name),
+            "name": _escaped(entry.name or ""),
             "registry_type": package.registry_type,
             "identifier": stored_text(package.identifier),
             "version": stored_text(package.version),
@@ -153,17 +157,21 @@ def packages(listed: ScanInputs) -> Rows:
 ENTRY_TABLES = (entries, packages)  # whose rows belong to the entry in their `name`
 
 
-def _named_entries(listed: ScanInputs) -> Iterable[Entry]:
-    return {_spelt_out(entry.name): entry for entry in listed.entries if entry.name}.values()
+def _named_entries(inputs: ScanInputs) -> Iterable[Entry]:
+    """The entries that have a name, each name once."""
+    return {_escaped(entry.name): entry for entry in inputs.entries if entry.name}.values()
 
 
-def _spelt_out(name: str) -> str:
+def _escaped(name: str) -> str:
     """A name with an escape for each NUL and lone surrogate. `storable` would make one key of two such names."""
     return name.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
 def _identity(entry: Entry | ListedRemote) -> dict[str, object]:
-    name = entry.name and _spelt_out(entry.name)
-    texts = {"name": name, "version": entry.version, "publisher": publisher_of(entry.name)}
-    published = entry.published_at and datetime.fromisoformat(entry.published_at)
-    return {column: text and storable(text) for column, text in texts.items()} | {"published_at": published}
+    """The columns that `listings` and `entries` share."""
+    texts = {"name": entry.name, "version": entry.version, "publisher": publisher_of(entry.name)}
+    if entry.name:
+        texts["name"] = _escaped(entry.name)
+    row: dict[str, object] = {column: None if text is None else storable(text) for column, text in texts.items()}
+    row["published_at"] = datetime.fromisoformat(entry.published_at) if entry.published_at else None
+    return row

@@ -2,7 +2,7 @@
 
 from checks.judging.catalogue import CATALOGUE
 from checks.util.text import storable
-from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, TEXTS, Column, Rows, among, scan_table, visit_table
+from scanner.formats.table import COUNT, ENDPOINT_ID, FLAG, TEXT, TEXTS, Column, Rows, scan_table, sql_in, visit_table
 from scanner.formats.table_inputs import GradedVisit, ScanInputs
 
 _NOT_OWN = "(scan_id, rule) NOT IN (SELECT (scan_id, rule) FROM rules WHERE own)"
@@ -20,11 +20,11 @@ _NOT_OWN = "(scan_id, rule) NOT IN (SELECT (scan_id, rule) FROM rules WHERE own)
         public=True,
     ),
     Column("outcome", TEXT, "`pass`, `fail`, `inconclusive`, `not_probed` or `error` (our bug)", public=True),
-    Column("count", COUNT, "How many breaches or doubts there were"),
-    Column("message", TEXT, "The first of them. It may quote the server"),
-    Column("exchange", COUNT, "The exchange that shows it: its place, from 0, in the endpoint's final record in raw/"),
+    Column("count", COUNT, "How many problems or doubtful cases the rule found"),
+    Column("message", TEXT, "The message for the first of them. It may quote the server"),
+    Column("exchange", COUNT, "The exchange that shows it: its index, from 0, in the endpoint's final record in raw/"),
     # A private rule's passes go too: otherwise a missing row would mean a failure.
-    public=f"{among('rule', (rule.id for rule in CATALOGUE if rule.public))} AND {_NOT_OWN}",
+    public=f"{sql_in('rule', (rule.id for rule in CATALOGUE if rule.public))} AND {_NOT_OWN}",
 )
 def findings(graded: GradedVisit) -> Rows:
     for rule, level, outcome, count, message, exchange in graded.verdict.findings:
@@ -33,7 +33,7 @@ def findings(graded: GradedVisit) -> Rows:
             "level": level,
             "outcome": outcome,
             "count": count,
-            "message": message and storable(graded.scrub(message)),
+            "message": storable(graded.scrub(message)) if message else message,
             "exchange": exchange,
         }
 
@@ -42,7 +42,7 @@ def findings(graded: GradedVisit) -> Rows:
     "an endpoint and a revision that has readiness tests",
     ("endpoint_id", "revision"),
     ENDPOINT_ID,
-    Column("revision", TEXT, "Such as `2026-07-28`", public=True),
+    Column("revision", TEXT, "The protocol revision, such as `2026-07-28`", public=True),
     Column("readiness", TEXT, "`ready`, `not_ready`, `ahead` or `unknown`, for that revision", public=True),
     Column("blockers", TEXTS, "The ids of the rules that keep it from being ready", public=True),
     public=True,
@@ -58,15 +58,15 @@ def readiness(graded: GradedVisit) -> Rows:
     Column("rule", TEXT, "The rule's id", public=True),
     Column("level", TEXT, "Its level in the newest revision that it covers", public=True),
     Column("revisions", TEXTS, "The revisions that it covers", public=True),
-    Column("depth", TEXT, "The shallowest depth that can feed it: `quick`, `census` or `full`", public=True),
+    Column("depth", TEXT, "The least depth that sends the probes it needs: `quick`, `census` or `full`", public=True),
     Column("meaning", TEXT, "When it passes", public=True),
     Column("fix", TEXT, "What to change if it fails", public=True),
-    Column("spec_url", TEXT, "Its clause", public=True),
+    Column("spec_url", TEXT, "The clause of the specification that it checks", public=True),
     Column("own", FLAG, "Whether it came from a file given with `--rules`"),
     public="own IS NOT TRUE",
 )
-def rules(listed: ScanInputs) -> Rows:
-    for place, rule in enumerate((*CATALOGUE, *listed.own_rules)):
+def rules(inputs: ScanInputs) -> Rows:
+    for place, rule in enumerate((*CATALOGUE, *inputs.own_rules)):
         yield {
             "rule": rule.id,
             "level": rule.level.value,
