@@ -17,7 +17,7 @@ _USERINFO = re.compile(r"(?<=://)[^/\s@]*@")
 
 
 def parse_headers(lines: Iterable[str], flag: str) -> dict[str, str]:
-    """A value is never repeated in an error: it is likely a secret."""
+    """Headers from `Name: value` lines. An error never repeats a value, which is likely a secret."""
     headers = {}
     for line in lines:
         name, colon, value = (part.strip() for part in line.partition(":"))
@@ -31,10 +31,13 @@ def parse_headers(lines: Iterable[str], flag: str) -> dict[str, str]:
 
 def without_query(text: str) -> str:
     """Drop the query and any password from each URL in a text."""
-    return _QUERY.sub("?" + HIDDEN, _USERINFO.sub("", text)) if "?" in text or "@" in text else text
+    if "?" not in text and "@" not in text:
+        return text
+    return _QUERY.sub("?" + HIDDEN, _USERINFO.sub("", text))
 
 
 def query_values(url: str) -> list[str]:
+    """The values in a URL's query that are long enough to be secrets."""
     if "?" not in url:
         return []
     pairs = (pair.partition("=") for pair in url.partition("?")[2].partition("#")[0].split("&"))
@@ -43,7 +46,7 @@ def query_values(url: str) -> list[str]:
 
 
 def stand_in(secret: str) -> str:
-    """Equal secrets get equal stand-ins, and one that is not visible ASCII keeps that fault."""
+    """A hash to record in place of a secret. If the secret is not visible ASCII, neither is its stand-in."""
     digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:16]
     return f"hidden-{digest}" if re.fullmatch(r"[\x21-\x7e]+", secret) else f"hidden {digest}"
 
@@ -57,26 +60,30 @@ class Scrubber:
         self._pattern = re.compile("|".join(patterns)) if patterns else None
 
     def text(self, text: str) -> str:
+        """The text with each known secret hidden."""
         return self._pattern.sub(HIDDEN, text) if self._pattern else text
 
     def clean(self, text: str) -> str:
-        """Also drop the query and password of any URL, which may hold secrets that we were never told."""
+        """Like `text`, and without the query and password of any URL, which may hold unknown secrets."""
         return without_query(self.text(text))
 
 
 def _patterns(secret: str) -> list[str]:
+    """Regular expressions for a secret and for its Base64 forms."""
     raw = secret.encode(errors="replace")
     if len(secret) < MIN_SECRET_LENGTH:
-        return [rf"(?<![\w.-]){_however_escaped(secret)}(?![\w-])", re.escape(base64.b64encode(raw).decode())]
+        return [rf"(?<![\w.-]){_any_escaping(secret)}(?![\w-])", re.escape(base64.b64encode(raw).decode())]
     forms = [secret]
     for offset in range(3):  # Base64 of a longer text can start the secret at any of three alignments
         encoded = base64.b64encode(bytes(offset) + raw).decode()
         core = encoded[(offset * 8 + 5) // 6 : (offset + len(raw)) * 8 // 6]
         forms += [core, core.translate(str.maketrans("+/", "-_"))]
-    return [_however_escaped(form) for form in dict.fromkeys(forms)]
+    return [_any_escaping(form) for form in dict.fromkeys(forms)]
 
 
-def _however_escaped(text: str) -> str:
+def _any_escaping(text: str) -> str:
+    """A regular expression for a text in which any character may be URL-encoded or JSON-escaped."""
+
     def spellings(char: str) -> str:
         percent = "".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="replace"))
         plus = r"|\+" if char == " " else ""

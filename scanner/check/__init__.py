@@ -1,1 +1,1 @@
-"""One server, for its owner: the same probes, classifier and rules as a scan."""
+"""Check one server for its owner, with the same probes, classifier and rules as a scan."""

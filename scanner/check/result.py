@@ -20,25 +20,40 @@ from scanner.secrets import Scrubber
 
 SCHEMA_VERSION = 1
 MAX_SHOWN_BODY = 4_000
-_SERVER_FACTS = ("access", "access_reason", "transport", "era", "protocol_version", "readiness", "sdk_family")
-_MORE_FACTS = ("server_name", "server_version", "tool_count", "framework", "platform", "edge")
+_SERVER_FACTS = (
+    *("access", "access_reason", "transport", "era", "protocol_version", "readiness", "sdk_family"),
+    *("server_name", "server_version", "tool_count", "framework", "platform", "edge"),
+)
+_ADVICE = {
+    "http_401": "give it --token or --header",
+    "tls": "see --ca-file and --insecure",
+    "address_refused": "see --allow-network",
+    "timeout": "try a longer --timeout",
+    **ADVICE,
+}
 
 
 @dataclass(frozen=True)
 class Policy:
+    """What makes a check fail, beyond a failed rule of level `must`."""
+
     strict: bool = False
     require_ready: bool = False
     clients: tuple[str, ...] = ()  # the ids of those that must work
 
-    def objects_to(self, finding: Finding) -> bool:
+    def fails_run(self, finding: Finding) -> bool:
         if finding.outcome is not Outcome.FAIL:
             return self.strict and finding.outcome is Outcome.INCONCLUSIVE
+        if finding.level is Level.MUST:
+            return True
         was_asked_for = finding.rule.startswith("client.")  # with --trigger
-        return finding.level is Level.MUST or (self.strict and (finding.level is Level.SHOULD or was_asked_for))
+        return self.strict and (finding.level is Level.SHOULD or was_asked_for)
 
 
 @dataclass(frozen=True)
 class CheckFinding:
+    """The outcome of one rule, with the rule's own texts."""
+
     rule: str
     level: str
     outcome: str
@@ -53,6 +68,8 @@ class CheckFinding:
 
 @dataclass(frozen=True)
 class CheckClient:
+    """Whether one client can use the server, and if not, why."""
+
     client: str
     title: str
     version: str
@@ -71,6 +88,8 @@ class CheckClient:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """All that a check found. `exit_code` is 0 for a pass, 1 for a failure, and 2 if there is no verdict."""
+
     target: str
     exit_code: int = 2
     error: str | None = None  # why the exit code is 2
@@ -112,19 +131,14 @@ def result_of(
     scrubber: Scrubber,
     authenticated: bool,
 ) -> CheckResult:
+    """The result of a check, for the selected rules and under a policy."""
     clean = scrubber.clean
-    findings = [
-        CheckFinding(
-            rule.id, each.level.value, each.outcome.value, each.occurrences, each.message and clean(each.message),
-            each.exchange, policy.objects_to(each), rule.meaning, rule.fix, rule.url_for(seen.revision) or None,
-        )
-        for each in verdict.findings
-        if (rule := selected.get(each.rule))
-    ]  # fmt: skip
+    findings = list(_findings(seen, verdict, selected, policy, scrubber))
     musts = [finding.outcome for finding in findings if finding.level == Level.MUST]
     clients = list(_clients(seen, policy, scrubber))
     failed = any(finding.fails_run for finding in findings) or any(client.fails_run for client in clients)
-    failed |= policy.require_ready and verdict.readiness is not Readiness.READY
+    if policy.require_ready and verdict.readiness is not Readiness.READY:
+        failed = True
     error = _reason_for_no_verdict(seen, findings, failed)
     if not (error or failed) and seen.is_open:
         error = why_unfinished(seen, verdict, selected)
@@ -133,7 +147,7 @@ def result_of(
     return CheckResult(
         target=clean(seen.transcript.url),
         exit_code=2 if error else int(failed),
-        error=error and clean(error),
+        error=clean(error) if error else None,
         depth=seen.transcript.depth.value,
         authenticated=authenticated,
         blockers=list(verdict.blockers),
@@ -144,13 +158,33 @@ def result_of(
         clients=clients,
         withheld=dict(seen.transcript.withheld),
         exchanges=[shown_exchange(exchange, scrubber) for exchange in seen.transcript.exchanges],
-        **{name: facts[name] for name in (*_SERVER_FACTS, *_MORE_FACTS) if name in facts},
+        **{name: facts[name] for name in _SERVER_FACTS if name in facts},
     )
+
+
+def _findings(
+    seen: Observation, verdict: Verdict, selected: Mapping[str, Rule], policy: Policy, scrubber: Scrubber
+) -> Iterator[CheckFinding]:
+    for finding in verdict.findings:
+        if rule := selected.get(finding.rule):
+            yield CheckFinding(
+                rule=rule.id,
+                level=finding.level.value,
+                outcome=finding.outcome.value,
+                count=finding.occurrences,
+                message=scrubber.clean(finding.message) if finding.message else finding.message,
+                exchange=finding.exchange,
+                fails_run=policy.fails_run(finding),
+                meaning=rule.meaning,
+                fix=rule.fix,
+                spec_url=rule.url_for(seen.revision) or None,
+            )
 
 
 def _clients(seen: Observation, policy: Policy, scrubber: Scrubber) -> Iterator[CheckClient]:
     for id_, (outcome, obstacle, tools_lost, _) in judge_clients(seen).items():
-        client, fails_run = CLIENTS[id_], id_ in policy.clients and outcome is not ClientOutcome.WORKS
+        client = CLIENTS[id_]
+        fails_run = id_ in policy.clients and outcome is not ClientOutcome.WORKS
         about = (id_, client.title, client.version, client.kind, client.basis, client.source)
         shown = CheckClient(*about, outcome.value, tools_lost, fails_run)
         if obstacle:
@@ -168,31 +202,42 @@ def _clients(seen: Observation, policy: Policy, scrubber: Scrubber) -> Iterator[
 
 def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], failed: bool) -> str | None:
     if not seen.is_open:
-        detail = next(
-            (e.detail for e in reversed(seen.transcript.exchanges) if e.fault == seen.reason and e.detail), ""
-        )
-        detail = detail or (seen.answerer.signature.name if seen.answerer.signature else "")
-        mends = {"http_401": "give it --token or --header", "tls": "see --ca-file and --insecure"}
-        mends |= {"address_refused": "see --allow-network", "timeout": "try a longer --timeout"}
-        mends |= ADVICE
-        mend = f"; {mends[seen.reason]}" if seen.reason in mends else ""
-        return f"the server {REASONS[seen.reason][1]}" + (f" ({detail})" if detail else "") + mend
+        return _why_not_open(seen)
     if not seen.is_ahead and not any(finding.outcome in (Outcome.PASS, Outcome.FAIL) for finding in findings):
         return "no selected rule could be decided on this server"
     crashed = next((finding for finding in findings if finding.outcome == Outcome.ERROR), None)
-    return f"the rule {crashed.rule} crashed: {crashed.message}" if crashed and not failed else None
+    if crashed and not failed:
+        return f"the rule {crashed.rule} crashed: {crashed.message}"
+    return None
+
+
+def _why_not_open(seen: Observation) -> str:
+    """Why the server could not be checked, with any detail and what to try."""
+    message = f"the server {REASONS[seen.reason][1]}"
+    details = [each.detail for each in seen.transcript.exchanges if each.fault == seen.reason and each.detail]
+    if details:
+        message += f" ({details[-1]})"
+    elif seen.answerer.signature:
+        message += f" ({seen.answerer.signature.name})"
+    if seen.reason in _ADVICE:
+        message += f"; {_ADVICE[seen.reason]}"
+    return message
 
 
 def shown_exchange(exchange: Exchange, scrubber: Scrubber) -> dict[str, Any]:
-    def text(raw: bytes) -> list[str]:
-        whole = scrubber.text(raw.decode(errors="replace"))  # before it is cut, or half a secret would stay
-        cut = whole[:MAX_SHOWN_BODY] + (" ..." if len(whole) > MAX_SHOWN_BODY else "")
-        return [line for line in cut.split("\n") if line.strip()]
+    """An exchange as it is shown to the user, without secrets and with long bodies cut."""
+
+    def body_lines(raw: bytes) -> list[str]:
+        text = scrubber.text(raw.decode(errors="replace"))  # before it is cut, or half a secret would stay
+        if len(text) > MAX_SHOWN_BODY:
+            text = text[:MAX_SHOWN_BODY] + " ..."
+        return [line for line in text.split("\n") if line.strip()]
 
     sent = [f"{name}: {value}" for name, value in exchange.sent_headers.items()]
-    sent += [json.dumps(exchange.sent)] if exchange.sent else []
+    if exchange.sent:
+        sent.append(json.dumps(exchange.sent))
     received = [f"{name}: {value}" for name, value in exchange.headers.items()]
-    received += [line for raw in (exchange.body, *exchange.relayed) for line in text(raw)]
+    received += [line for raw in (exchange.body, *exchange.relayed) for line in body_lines(raw)]
     wire = [f"> {line}" for line in sent] + [f"< {line.rstrip()}" for line in received]
     return {
         "probe": exchange.probe,

@@ -33,6 +33,8 @@ FULL_DEPTH_TIMEOUTS = 5 * ENDPOINT_TIMEOUTS
 
 @dataclass(frozen=True)
 class Check:
+    """The server to check, and the options of `mcp-rollcall check`."""
+
     target: str | Sequence[str]  # a URL, or a command and its arguments
     depth: Depth = Depth.FULL
     timeout: float = 10.0
@@ -59,6 +61,7 @@ class Check:
         return self.target if isinstance(self.target, str) else shlex.join(self.target)
 
     def scrubber(self) -> Scrubber:
+        """A scrubber for every secret that the user gave."""
         values = [(self.token or "").strip(), *self.headers.values()]
         # "Bearer x" and "session=x; theme=dark" may be echoed in part.
         parts = [part for value in values for part in re.split(r"[\s;,=]+", value)[1:]]
@@ -68,6 +71,7 @@ class Check:
 
 
 def run_check(check: Check) -> CheckResult:
+    """Probe the server, grade it, and return the result."""
     rules = with_catalogue(check.house_rules)
     selected = select(rules, check.only, check.skip)
     tests = {test for revision in REVISIONS.values() for test in revision.readiness_tests}
@@ -94,6 +98,7 @@ def run_check(check: Check) -> CheckResult:
 
 
 def _scope(check: Check, wanted: list[Rule]) -> Scope:
+    """What the check may send. It leaves out each probe of full depth that no wanted rule needs."""
     if check.call_tools not in ("none", "safe", "all"):
         raise RollcallError(f"call_tools is none, safe or all, not {check.call_tools!r}")
     house_probes = {probe.name: probe for rule in wanted for probe in rule.own_probes}
@@ -106,7 +111,7 @@ def _scope(check: Check, wanted: list[Rule]) -> Scope:
         raise RollcallError("name a URL, or a command after --")
     used = {probe for rule in wanted for probe in rule.probes} | {"no-token", "pulse"}
     if check.policy.clients:
-        used.add("string-id")  # as some clients' first request has
+        used.add("string-id")  # some clients give their first request a string id
     return Scope(
         check.depth,
         Transport.STREAMABLE_HTTP if is_url else Transport.STDIO,
@@ -131,15 +136,26 @@ def _url(check: Check) -> Url:
 
 
 def _credentials(check: Check) -> dict[str, str]:
+    """The headers that --header, --token and --origin add."""
     headers = parse_headers((f"{name}: {value}" for name, value in check.headers.items()), "--header")
     if check.token:
         headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
         headers |= parse_headers([f"Authorization: Bearer {check.token.strip()}"], "--token")
-    return headers | (parse_headers([f"Origin: {check.origin}"], "--origin") if check.origin else {})
+    if check.origin:
+        headers |= parse_headers([f"Origin: {check.origin}"], "--origin")
+    return headers
 
 
 def _conduct(check: Check, url: Url) -> Conduct:
     tls = dial.tls_context(check.ca_file, verify=not check.insecure)
     guard = Guard(parse_networks(check.allow_network), trusted_origin=url.origin)
     rate = 0 if url.is_loopback else Conduct.host_rate
-    return Conduct(guard, None, check.timeout, rate, None, check.timeout, tls, dial.parse_proxy(check.proxy))
+    return Conduct(
+        guard=guard,
+        timeout=check.timeout,
+        host_rate=rate,
+        robots=None,
+        patience=check.timeout,
+        tls=tls,
+        proxy=dial.parse_proxy(check.proxy),
+    )

@@ -1,4 +1,4 @@
-"""What a check demands: the catalogue and the owner's own rules, --only and --skip, and --client."""
+"""Which rules and clients a check judges: the catalogue, the owner's own rules, --only, --skip and --client."""
 
 import difflib
 import runpy
@@ -14,23 +14,28 @@ from checks.plan.probes import Probe
 
 
 def load_house_rules(path: Path) -> list[Rule]:
-    """This runs the file, as any Python import would."""
+    """The rules that a Python file defines. This runs the file, as any import would."""
     if not path.is_file():
         raise RollcallError(f"cannot read {path}: there is no such file")
     try:
         rules = rules_in(runpy.run_path(str(path)))
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        line, cause = (
-            (error.lineno, error.msg) if isinstance(error, SyntaxError) else (lines[-1] if lines else 1, error)
-        )
-        raise RollcallError(f"{path}, line {line}: {type(error).__name__}: {cause}") from error
+        raise RollcallError(_describe_failure(path, error)) from error
     if not rules:
         raise RollcallError(f"{path} defines no rule; decorate a function with mcp_rollcall.rule")
     return rules
 
 
+def _describe_failure(path: Path, error: BaseException) -> str:
+    """The line of a rule file at which loading it failed, and the error."""
+    if isinstance(error, SyntaxError):
+        return f"{path}, line {error.lineno}: {type(error).__name__}: {error.msg}"
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    return f"{path}, line {lines[-1] if lines else 1}: {type(error).__name__}: {error}"
+
+
 def with_catalogue(house_rules: Iterable[Rule]) -> list[Rule]:
+    """The built-in rules and then these. Two rules with one id, or two probes with one name, are refused."""
     rules = {rule.id: rule for rule in CATALOGUE}
     probes: dict[str, Probe] = {}
     for rule in house_rules:
@@ -43,22 +48,24 @@ def with_catalogue(house_rules: Iterable[Rule]) -> list[Rule]:
 
 
 def matching(rules: Sequence[Rule], patterns: Iterable[str]) -> list[Rule]:
-    """Each pattern is an id or a group, or several with commas between."""
+    """The rules that the patterns name. Each pattern is an id or a group, or several with commas between."""
     names = [name.strip().removesuffix(".*") for pattern in patterns for name in pattern.split(",")]
     known = {name for rule in rules for name in (rule.id, rule.group)}
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name, known, 1)
-            mend = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
-            raise RollcallError(f"there is no rule or group {name!r}; {mend}")
+            advice = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
+            raise RollcallError(f"there is no rule or group {name!r}; {advice}")
     return [rule for rule in rules if rule.id in names or rule.group in names]
 
 
 def client_ids(names: Iterable[str]) -> tuple[str, ...]:
-    """Each name is an id, or several with commas between."""
+    """The ids of the named clients. Each name is an id, or several with commas between."""
     return tuple(client_named(part).id for name in names for part in name.split(","))
 
 
 def select(rules: Sequence[Rule], only: Sequence[str], skip: Sequence[str]) -> dict[str, Rule]:
+    """The rules that --only and --skip leave, by id."""
     skipped = {rule.id for rule in matching(rules, skip)}
-    return {rule.id: rule for rule in (matching(rules, only) if only else rules) if rule.id not in skipped}
+    chosen = matching(rules, only) if only else rules
+    return {rule.id: rule for rule in chosen if rule.id not in skipped}

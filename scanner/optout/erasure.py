@@ -22,7 +22,7 @@ from scanner.sources.text_files import decode_text
 
 @dataclass
 class Erased:
-    """What goes from a scan."""
+    """What an erasure removes from a scan. It is false if that is nothing."""
 
     entries: set[str] = field(default_factory=set)
     endpoints: set[str] = field(default_factory=set)  # their ids
@@ -39,28 +39,31 @@ class Erased:
 
 
 def preview_erasure(path: Path, redactor: Redactor) -> Erased:
-    """What `erase` would take. Nothing is written."""
-    folder, erased = ScanFolder(path), Erased()
+    """What `erase` would remove. Nothing is written."""
+    folder = ScanFolder(path)
+    erased = Erased()
     manifest = folder.manifest()
     folder.verify_raw(manifest)
-    for _ in _rewritten_raw(folder, redactor, erased):
+    for _ in _rewritten_raw(folder, redactor, erased):  # run only for its counts
         pass
-    erased.mentions += _rewritten_manifest(manifest, redactor) != manifest
+    if _rewritten_manifest(manifest, redactor) != manifest:
+        erased.mentions += 1
     return erased
 
 
 def erase(path: Path, redactor: Redactor) -> Erased:
-    """A whole new scan is made beside the old one, and takes its place at one commit."""
+    """Remove the forgotten from a scan. A whole new scan is made beside the old one, and replaces it in one commit."""
     folder = ScanFolder(path)
     with folder.locked():
-        if not (erased := preview_erasure(path, redactor)):
+        erased = preview_erasure(path, redactor)
+        if not erased:
             return erased
         new = ScanFolder(folder.new_scratch() / "scan")
         try:
             for name, content in _rewritten_raw(folder, redactor, Erased()):
                 (new.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (new.path / name).write_bytes(content)
-            manifest = _graded(new, _rewritten_manifest(folder.manifest(), redactor), erased)
+            manifest = _regrade_copy(new, _rewritten_manifest(folder.manifest(), redactor), erased)
             counts = {"entries": len(erased.entries), "listings": erased.listings, "endpoints": erased.visits}
             manifest["forgotten"] = [*manifest.get("forgotten", ()), {"at": now(), **counts}]
             folder.drop_previous()
@@ -70,8 +73,8 @@ def erase(path: Path, redactor: Redactor) -> Erased:
     return erased
 
 
-def _graded(new: ScanFolder, manifest: Manifest, erased: Erased) -> Manifest:
-    """Leave `new` with raw/ and the tables alone, and return their manifest."""
+def _regrade_copy(new: ScanFolder, manifest: Manifest, erased: Erased) -> Manifest:
+    """Build the tables of the rewritten copy, delete all else in it but raw/, and return its manifest."""
     manifest["checksums"] = {}
     new.path.mkdir(exist_ok=True)
     if manifest["status"] == "running":
@@ -90,13 +93,14 @@ def _graded(new: ScanFolder, manifest: Manifest, erased: Erased) -> Manifest:
 
 
 def _rewritten_manifest(manifest: Manifest, redactor: Redactor) -> Manifest:
-    kept = {"allow_network": manifest["options"].get("allow_network", [])}  # ours, though it may be their address too
+    """The manifest with the forgotten names replaced. --allow-network is our own setting, so it stays as it is."""
+    kept = {"allow_network": manifest["options"].get("allow_network", [])}
     rewritten: Manifest = redactor.text(manifest)
     return rewritten | {"options": rewritten["options"] | kept, "checksums": manifest["checksums"]}
 
 
 def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> Iterator[tuple[Path, bytes]]:
-    """Each file of raw/ without them, by its place in the folder. `erased` is filled on the way."""
+    """The relative path and the redacted content of each file of raw/. What it removes is counted in `erased`."""
     entries = kept_entries(folder) or ()
     erased.entries.update(entry.name for entry in entries if entry.name and redactor.covers(entry))
     targets = {}
@@ -109,7 +113,8 @@ def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> It
         yield folder.listings_file.relative_to(folder.path), pack_listings(kept)
     if source := folder.source_copy:
         saved = source.read_bytes()
-        erased.mentions += redactor.mentions(decode_text(source, saved))
+        if redactor.mentions(decode_text(source, saved)):
+            erased.mentions += 1
         yield source.relative_to(folder.path), redactor.source_file(source, saved)
     for segment in records.segments(folder.registry_pages):
         pages = list(records.unpack(segment.read_bytes()))
@@ -117,26 +122,30 @@ def _rewritten_raw(folder: ScanFolder, redactor: Redactor, erased: Erased) -> It
         yield segment.relative_to(folder.path), b"".join(records.pack(redactor.page(page)) for page in pages)
     superseded = folder.manifest().get("superseded", ())
     for segment in records.segments(folder.visits):
-        counted = replace(erased) if segment.name in superseded else erased  # such a file gives no rows
+        # A superseded file gives no rows, so its counts go to a copy that is thrown away.
+        counted = replace(erased) if segment.name in superseded else erased
         lines = _rewritten_visits(segment.read_bytes(), targets, redactor, counted)
         yield segment.relative_to(folder.path), records.compress(b"".join(lines))
 
 
 def _rewritten_visits(data: bytes, targets: dict[str, Target], redactor: Redactor, erased: Erased) -> Iterator[bytes]:
+    """The lines of a file of visits, without the erased endpoints and with the others redacted."""
     for text in records.lines_in(data):
         line = json.loads(text)
         if line["endpoint_id"] in erased.endpoints:
-            erased.visits += line["final"]
-        elif redactor.mentions(text.decode()) or _may_hide_them(line):
+            if line["final"]:
+                erased.visits += 1
+        elif redactor.mentions(text.decode()) or _may_concern_them_unnamed(line):
             visit = from_record(line)
             rewritten = redactor.record(replace(visit, target=targets.get(line["endpoint_id"], visit.target)))
-            erased.mentions += from_record(rewritten).transcript != visit.transcript
+            if from_record(rewritten).transcript != visit.transcript:
+                erased.mentions += 1
             yield records.line(rewritten)
         else:
             yield text + b"\n"
 
 
-def _may_hide_them(line: Json) -> bool:
+def _may_concern_them_unnamed(line: Json) -> bool:
     """Whether a record can concern them without naming them: in a binary body, or by a redirect to an endpoint id."""
     has_binary = any("base64" in body for body in line["bodies"].values())
     return has_binary or any(exchange["redirects"] for exchange in line["exchanges"])

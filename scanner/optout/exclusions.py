@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from checks.parse.url import parse_url
+from checks.parse.url import Url, parse_url
 from checks.util.text import quote
 from scanner.formats.listings import endpoint_id
 from scanner.net.conduct.guard import Exclusions
@@ -30,6 +30,7 @@ _AFTER_A_URL = re.compile(r"[,;|]*(?<!forget:)\s+|[,;|](?=https?://|forget:|[\w*
 
 
 def standing_exclusions(scans: Path) -> list[str]:
+    """The lines of the exclude.txt in a folder of scans, which holds for every scan there."""
     file = scans / STANDING_FILE
     return read_exclusions(file) if file.is_file() and file.stat().st_size else []
 
@@ -42,7 +43,8 @@ def read_exclusions(path: Path, saved: bytes | None = None) -> list[str]:
         if not items and isinstance(row.value, dict) and not any(isinstance(v, list) for v in row.value.values()):
             raise line_error(path, row.line, "there is no host, domain, cidr, entry or namespace in this row")
         for item in items:
-            if not isinstance(item, str) or (normal := normal_exclusion(item)) is None:
+            normal = normal_exclusion(item) if isinstance(item, str) else None
+            if normal is None:
                 shown = without_query(quote(item, 80))
                 cause = f"{shown} is no URL, host, domain, CIDR, registry name or namespace; start a comment with #"
                 raise line_error(path, row.line, cause)
@@ -53,9 +55,13 @@ def read_exclusions(path: Path, saved: bytes | None = None) -> list[str]:
 
 
 def _items(value: Any) -> Iterator[Any]:
+    """Each value in a row that should name someone."""
     if isinstance(value, list):
         for item in value:
-            yield from list(_items(item)) or [item]
+            if inner := list(_items(item)):
+                yield from inner
+            else:
+                yield item  # it names nobody, which the caller reports
     elif isinstance(value, dict):
         for key, item in value.items():
             if isinstance(item, list) or (column_name(key) in _COLUMNS and item not in (None, "")):
@@ -75,7 +81,7 @@ def normal_exclusion(text: str) -> str | None:
     text = text.strip()
     if text.lower().startswith(FORGET):
         normal = _normal_form(text[len(FORGET) :].strip())
-        return normal and FORGET + normal
+        return FORGET + normal if normal else None
     normal = _normal_form(text)
     if normal and "://" in normal:
         return normal.removesuffix(EVERYTHING_BELOW).rstrip("/") + EVERYTHING_BELOW
@@ -83,6 +89,7 @@ def normal_exclusion(text: str) -> str | None:
 
 
 def _normal_form(text: str) -> str | None:
+    """An endpoint id, network, URL, path or host in the one spelling that is recorded. None for any other text."""
     text = text.removeprefix("*").removeprefix(".")
     if ENDPOINT_ID.fullmatch(text):
         return text.lower()
@@ -103,19 +110,31 @@ def _normal_form(text: str) -> str | None:
 
 
 def as_exclusions(lines: Iterable[str]) -> Exclusions:
-    """All that these lines in normal form can mean."""
-    return Exclusions(frozenset().union(*(each for line in lines for each in readings(line.removeprefix(FORGET)))))
+    """The exclusions that cover every reading of these lines, which are in normal form."""
+    selectors: set[Selector] = set()
+    for line in lines:
+        selectors.update(*readings(line.removeprefix(FORGET)))
+    return Exclusions(frozenset(selectors))
 
 
 def warn_of_incomplete_exclusions(lines: Iterable[str], listed: Iterable[Selector]) -> None:
-    """Name each line that may leave its operator probed: one that matches nothing, or a URL on a host with others."""
+    """Warn of each line that may leave its operator probed: it matches nothing, or only some URLs of a host."""
     named = sorted({line for line in lines if not line.startswith(FORGET) and not as_network(line)})
-    known = set(listed) if named else set()
+    if not named:
+        return
+    known = set(listed)
     for line in named:
-        its, url = as_exclusions([line]), parse_url(line)
-        places = (each.value for each in known if url and each.kind is Kind.URL and url.host in each.value)
-        neighbours = (other for place in places if (other := parse_url(f"https://{place}")))
-        if known.isdisjoint(its.selectors):
+        excluded = as_exclusions([line])
+        url = parse_url(line)
+        if known.isdisjoint(excluded.selectors):
             log.warning("The exclusion %s matches no listed URL, host, entry or namespace.", line)
-        elif url and any(other.host == url.host and not its.covers_url(other) for other in neighbours):
+        elif url and not all(map(excluded.covers_url, _urls_on(url.host, known))):
             log.warning("The exclusion %s leaves other URLs of its host in. To exclude all, name the host.", line)
+
+
+def _urls_on(host: str, selectors: Iterable[Selector]) -> Iterator[Url]:
+    for selector in selectors:
+        if selector.kind is Kind.URL and host in selector.value:
+            url = parse_url(f"https://{selector.value}")
+            if url and url.host == host:
+                yield url

@@ -40,7 +40,9 @@ def _pattern(selector: Selector) -> str | None:
     if selector.kind is Kind.URL:  # a port or a longer path makes another endpoint
         scheme = "" if "/" in selector.value else "(?:(?<=/)|(?<=%2f))"  # without it, this would be the whole host
         return rf"""{scheme}{whole}(?![~+@]|(?:{_SLASH}|:)[^\s"'?#\\])"""
-    return whole if selector.kind is Kind.HOST else whole + "(?![~+@])"
+    if selector.kind is Kind.HOST:
+        return whole
+    return whole + "(?![~+@])"
 
 
 class Redactor:
@@ -50,6 +52,7 @@ class Redactor:
         self._covered = as_exclusions(line for line in exclusions if line.startswith(FORGET))
         longest_first = sorted(self._covered.selectors, key=lambda each: (-len(each.value), each.kind.value))
         patterns = {each: pattern for each in longest_first if (pattern := _pattern(each))}
+        # A text without any of these cannot match, which is quicker to find out.
         self._starts = {each.value.partition("/")[0] for each in patterns}
         self._names = re.compile("|".join(patterns.values()) or "(?!)", re.I)
 
@@ -57,6 +60,7 @@ class Redactor:
         return bool(self._covered.selectors)
 
     def mentions(self, text: str) -> bool:
+        """Whether a text names one of the forgotten."""
         plain = text.lower()
         return any(start in plain for start in self._starts) and self._names.search(text) is not None
 
@@ -76,22 +80,26 @@ class Redactor:
             return self._names.sub(STAND_IN, value)
         if isinstance(value, dict):
             return {self.text(key): self.text(item) for key, item in value.items()}
-        return list(map(self.text, value)) if isinstance(value, list) else value
+        if isinstance(value, list):
+            return [self.text(item) for item in value]
+        return value
 
     def page(self, page: Any) -> Any:
-        return self.text(self._listed(page)) if self else page
+        """A registry's page without their entries, remotes and names."""
+        return self.text(self._without_their_entries(page)) if self else page
 
     def source_file(self, path: Path, saved: bytes) -> bytes:
-        """A target file as JSON, which is read like the file itself but for them."""
+        """A target file as JSON that gives the same entries, without theirs."""
         return json.dumps(self.page([row.value for row in read_rows(path, URL_COLUMNS, saved)])).encode()
 
     def listing(self, listing: ListedRemote) -> ListedRemote | None:
+        """A listed remote without their names, or None if it is theirs."""
         if self._covered.covers_entry(listing.name) or self.covers_url(listing.url):
             return None
         return replace(listing, name=self.text(listing.name), version=self.text(listing.version))
 
     def record(self, visit: Visit) -> Json:
-        """The record of somebody else's visit. If that endpoint only leads to them, its replies are dropped too."""
+        """A visit's record without their names. If the endpoint redirects to them, its replies are dropped too."""
         if not self:
             return to_record(visit)
         if any(e.probe not in ("prm", "as") and self.covers_url(e.url) for e in visit.transcript.exchanges):
@@ -105,24 +113,27 @@ class Redactor:
             record["bodies"][key] = {"base64": base64.b64encode(text.encode("latin-1")).decode()}
         return to_record(from_record(self.text(record)))
 
-    def _listed(self, value: Any) -> Any:
+    def _without_their_entries(self, value: Any) -> Any:
         """A page, a list or an entry without them; None for an entry that is theirs alone."""
         if isinstance(value, list):
-            return [kept for item in value if (kept := self._listed(item)) is not None]
+            return [kept for item in value if (kept := self._without_their_entries(item)) is not None]
         if is_page(value):
-            return value | {"servers": self._listed(value["servers"] or [])}
+            return value | {"servers": self._without_their_entries(value["servers"] or [])}
         try:
             entries = list(entries_in(value))
         except (UnknownShape, RollcallError):  # a registry's malformed entry
             return None if self.mentions(json.dumps(value)) else value
-        return None if entries and all(map(self.covers, entries)) else self._without_their_remotes(value)
+        if entries and all(map(self.covers, entries)):
+            return None
+        return self._without_their_remotes(value)
 
     def _without_their_remotes(self, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        return {
-            key: [remote for remote in item if not self.covers_url(read_remote(remote).url)]
-            if key.lower() in _LISTS_OF_REMOTES and isinstance(item, list)
-            else self._without_their_remotes(item)
-            for key, item in value.items()
-        }
+        kept = {}
+        for key, item in value.items():
+            if key.lower() in _LISTS_OF_REMOTES and isinstance(item, list):
+                kept[key] = [remote for remote in item if not self.covers_url(read_remote(remote).url)]
+            else:
+                kept[key] = self._without_their_remotes(item)
+        return kept

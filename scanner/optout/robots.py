@@ -14,28 +14,33 @@ Disallows = Callable[[Url], bool]
 
 
 def standing_opt_outs(scans: Sequence[Scan]) -> dict[str, Disallows]:
-    """For each host that has opted out in these scans, oldest first: whether it disallows a URL.
+    """For each host that has opted out in these scans, a function that says whether it disallows a URL.
 
-    A scan that is partial or unfinished counts like any other. A host whose robots.txt was not kept disallows all.
+    The scans are oldest first, and a partial or unfinished one counts like any other. A host whose robots.txt was not
+    kept disallows everything.
     """
-    seen_in: dict[str, list[Scan]] = {}
-    for scan in scans:
-        noted = scan.manifest.get("opt_outs") or {"made": {host for host, _ in _recorded(scan)}, "withdrawn": ()}
+    seen_in: dict[str, set[int]] = {}  # by host: the indexes of the scans in which it opted out
+    for index, scan in enumerate(scans):
+        noted = scan.manifest.get("opt_outs")
+        if not noted:
+            noted = {"made": {host for host, _ in _recorded_opt_outs(scan)}, "withdrawn": ()}
         for host in noted["withdrawn"]:
             seen_in.pop(host, None)
         for host in noted["made"]:
-            seen_in.setdefault(host, []).append(scan)
+            seen_in.setdefault(host, set()).add(index)
     rules: dict[str, Disallows] = {}
-    for scan in reversed(scans):
-        if wanted := {host for host in seen_in.keys() - rules.keys() if any(its is scan for its in seen_in[host])}:
-            obey_all = scan.manifest["options"].get("robots") == "all"
-            for host, body in _recorded(scan):
-                if body and host in wanted and host not in rules:
-                    rules[host] = partial(Robots(body).disallows_us, obey_all=obey_all)
+    for index, scan in reversed(list(enumerate(scans))):
+        wanted = {host for host, indexes in seen_in.items() if index in indexes and host not in rules}
+        if not wanted:
+            continue
+        obey_all = scan.manifest["options"].get("robots") == "all"
+        for host, body in _recorded_opt_outs(scan):
+            if body and host in wanted and host not in rules:
+                rules[host] = partial(Robots(body).disallows_us, obey_all=obey_all)
     return {host: rules.get(host, lambda _: True) for host in seen_in}
 
 
-def _recorded(scan: Scan) -> Iterator[tuple[str, bytes]]:
+def _recorded_opt_outs(scan: Scan) -> Iterator[tuple[str, bytes]]:
     """Each host whose robots.txt barred a visit of this scan, and that file if it was kept."""
     for path in records.segments(ScanFolder(scan.folder).visits):
         for visit in map(from_record, records.unpack(path.read_bytes(), '"fault":"opted_out"')):

@@ -1,4 +1,4 @@
-"""Whom a person means by some text. Exclusions, `forget`, cohorts, `history` and `explain` all read it here."""
+"""Which servers a text names. Exclusions, `forget`, cohorts, `history` and `explain` all read it here."""
 
 import ipaddress
 import re
@@ -25,6 +25,8 @@ class Kind(Enum):
 
 
 class Selector(NamedTuple):
+    """One way to name servers. Two things match if they share a selector."""
+
     kind: Kind
     value: str  # in lower case
 
@@ -35,12 +37,17 @@ def readings(text: str) -> list[set[Selector]]:
     if ENDPOINT_ID.fullmatch(text):
         return [{Selector(Kind.ID, text.lower())}]
     if network := as_network(text):
-        address = [{Selector(Kind.HOST, str(network.network_address))}] if network.num_addresses == 1 else []
-        return [*address, {Selector(Kind.NETWORK, str(network))}]
-    is_prefix, has_scheme = text.endswith(EVERYTHING_BELOW), "://" in text
+        whole_network = {Selector(Kind.NETWORK, str(network))}
+        if network.num_addresses == 1:
+            return [{Selector(Kind.HOST, str(network.network_address))}, whole_network]
+        return [whole_network]
+    is_prefix = text.endswith(EVERYTHING_BELOW)
+    has_scheme = "://" in text
     text = text.removesuffix(EVERYTHING_BELOW)
     name = text.rstrip("/").lower()
-    found = [] if has_scheme else [{Selector(Kind.NAME, name)}]
+    found = []
+    if not has_scheme:
+        found.append({Selector(Kind.NAME, name)})
     if url := parse_url(text if has_scheme else f"http://{text}"):
         found += _readings_of_url(url, is_prefix=is_prefix, has_scheme=has_scheme)
     if not has_scheme and "/" not in name:
@@ -49,7 +56,8 @@ def readings(text: str) -> list[set[Selector]]:
 
 
 def _readings_of_url(url: Url, *, is_prefix: bool, has_scheme: bool) -> list[set[Selector]]:
-    host, path = Selector(Kind.HOST, url.host), url.path.rstrip("/")
+    host = Selector(Kind.HOST, url.host)
+    path = url.path.rstrip("/")
     place = f"{url.authority}{path}".lower()
     if url.query:  # which names a tenant, or is a key that the listing lacks
         return [_ids_of(url, f"?{url.query}"), _ids_of(url, "")]
@@ -58,7 +66,9 @@ def _readings_of_url(url: Url, *, is_prefix: bool, has_scheme: bool) -> list[set
     exact = {Selector(Kind.URL, place), *_ids_of(url, "")}
     if has_scheme:
         return [exact]
-    return [exact, {Selector(Kind.PATH, place)}] if path else [{host}, {Selector(Kind.DOMAIN, url.host)}]
+    if path:
+        return [exact, {Selector(Kind.PATH, place)}]
+    return [{host}, {Selector(Kind.DOMAIN, url.host)}]
 
 
 def _ids_of(url: Url, query: str) -> set[Selector]:

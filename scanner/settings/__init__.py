@@ -14,18 +14,22 @@ from scanner.net.conduct.addresses import REQUESTS_TO_AN_ADDRESS
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import FORGET, as_exclusions, read_exclusions
 from scanner.secrets import parse_headers, without_query
-from scanner.settings.file import read_table, typed
+from scanner.settings.file import convert_value, read_table
 
 # These decide what the rows mean, so one scan cannot mix them. The others only set the pace.
 FIXED_SETTINGS = ("depth", "allow_network", "robots", "sample", "seed", "series", "per_host")
-_SOURCE = ("registry", "targets", "registry_header")
+_SOURCE_SETTINGS = ("registry", "targets", "registry_header")
 _LABEL = re.compile(r"[\w.-]{1,64}")
 _CONTACT = re.compile(r"(?:https?://|(?:mailto:)?[^@\s]+@)[\w-]+(?:\.[\w-]+)+[^\s()]*", re.ASCII)
 
 
+def _is_contact(text: str) -> bool:
+    return text.isprintable() and text.isascii() and _CONTACT.fullmatch(text) is not None
+
+
 @dataclass(frozen=True)
 class Settings:
-    """Each field has the name of its flag, and of its key in a settings file."""
+    """The settings of a scan. Each field has the name of its flag, and of its key in a settings file."""
 
     registry: str | None = None
     targets: Path | None = None
@@ -52,27 +56,36 @@ class Settings:
     brake: bool = True
 
     def __post_init__(self) -> None:
-        contact = self.contact or ""
-        demands = {
-            "give either --registry or --targets, not both": not (self.registry and self.targets),
-            f"--contact must be a mail address or a URL that operators can use, not {contact!r}": not contact
-            or (contact.isprintable() and contact.isascii() and _CONTACT.fullmatch(contact)),
-            "--depth is quick or census": self.depth in (Depth.QUICK, Depth.CENSUS),
-            "--robots is named or all": self.robots in ("named", "all"),
-            "--timeout must be more than 0": 0 < self.timeout < math.inf,
-            "--host-rate must be 0 or more": 0 <= self.host_rate < math.inf,
-            "--patience must be 0 or more": 0 <= self.patience < math.inf,
-            "--concurrency must be 1 or more": self.concurrency >= 1,
-            "--address-concurrency must be 1 or more": self.address_concurrency >= 1,
-            "--per-host must be 1 or more": self.per_host is None or self.per_host >= 1,
-            "--deadline must be more than 0": self.deadline is None or 0 < self.deadline < math.inf,
-            "--sample must be 1 or more": self.sample is None or self.sample >= 1,
-            "--series and --vantage take up to 64 letters, digits, dots, dashes and underscores": all(
-                _LABEL.fullmatch(label) for label in (self.series, self.vantage) if label is not None
-            ),
+        if self.registry and self.targets:
+            raise RollcallError("give either --registry or --targets, not both")
+        if self.contact and not _is_contact(self.contact):
+            raise RollcallError(
+                f"--contact must be a mail address or a URL that operators can use, not {self.contact!r}"
+            )
+        if self.depth not in (Depth.QUICK, Depth.CENSUS):
+            raise RollcallError("--depth is quick or census")
+        if self.robots not in ("named", "all"):
+            raise RollcallError("--robots is named or all")
+        for flag, seconds in (("--timeout", self.timeout), ("--deadline", self.deadline)):
+            if seconds is not None and not 0 < seconds < math.inf:
+                raise RollcallError(f"{flag} must be more than 0")
+        for flag, number in (("--host-rate", self.host_rate), ("--patience", self.patience)):
+            if not 0 <= number < math.inf:
+                raise RollcallError(f"{flag} must be 0 or more")
+        counts = {
+            "--concurrency": self.concurrency,
+            "--address-concurrency": self.address_concurrency,
+            "--per-host": self.per_host,
+            "--sample": self.sample,
         }
-        if broken := [demand for demand, is_met in demands.items() if not is_met]:
-            raise RollcallError(broken[0])
+        for flag, count in counts.items():
+            if count is not None and count < 1:
+                raise RollcallError(f"{flag} must be 1 or more")
+        for label in (self.series, self.vantage):
+            if label is not None and not _LABEL.fullmatch(label):
+                raise RollcallError(
+                    "--series and --vantage take up to 64 letters, digits, dots, dashes and underscores"
+                )
 
     @property
     def registry_headers(self) -> dict[str, str]:
@@ -83,28 +96,31 @@ class Settings:
         return Guard(parse_networks(self.allow_network), as_exclusions(self.exclude))
 
     def described(self) -> dict[str, Any]:
-        """As scan.json records them: with no secret, and with the source apart."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _SOURCE} | {
+        """The settings as scan.json records them: without secrets, and without the source, which has its own key."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _SOURCE_SETTINGS} | {
             "depth": self.depth.value,
             "allow_network": sorted(map(str, parse_networks(self.allow_network))),
             "exclude": sorted({item for item in self.exclude if not item.startswith(FORGET)}),
-            "ca_file": self.ca_file and str(self.ca_file),
-            "proxy": self.proxy and without_query(self.proxy),
+            "ca_file": str(self.ca_file) if self.ca_file else None,
+            "proxy": without_query(self.proxy) if self.proxy else self.proxy,
             "rules": list(map(str, self.rules)),
         }
 
 
-_KINDS: dict[str, Any] = {each.name: each.type for each in fields(Settings)} | {"exclude": tuple[Path, ...]}
+_TYPES: dict[str, Any] = {each.name: each.type for each in fields(Settings)} | {"exclude": tuple[Path, ...]}
 
 
 def make_settings(flags: Mapping[str, Any], file: Path | None = None) -> Settings:
-    """Flags outrank the file, but for exclusions, which add up. In both, `exclude` names files."""
-    saved = read_table(file, _KINDS) if file else {}
-    given = {name: typed(value, _KINDS[name], Path(), f"--{name}".replace("_", "-")) for name, value in flags.items()}
-    if given.keys() & {"registry", "targets"}:  # another source, which is not owed the file's credentials
-        saved = {name: value for name, value in saved.items() if name not in _SOURCE}
-    lists = (*saved.pop("exclude", ()), *given.pop("exclude", ()))
-    return replace(Settings(**saved | given), exclude=tuple(item for path in lists for item in read_exclusions(path)))
+    """Settings from flags and a file. Flags win, but exclusions add up. In both, `exclude` names files."""
+    saved = read_table(file, _TYPES) if file else {}
+    given = {
+        name: convert_value(value, _TYPES[name], Path(), f"--{name}".replace("_", "-")) for name, value in flags.items()
+    }
+    if given.keys() & {"registry", "targets"}:  # the file's credentials are for its own source alone
+        saved = {name: value for name, value in saved.items() if name not in _SOURCE_SETTINGS}
+    exclusion_files = (*saved.pop("exclude", ()), *given.pop("exclude", ()))
+    settings = Settings(**saved | given)
+    return replace(settings, exclude=tuple(line for path in exclusion_files for line in read_exclusions(path)))
 
 
 def parse_networks(texts: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:

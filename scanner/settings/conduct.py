@@ -1,4 +1,4 @@
-"""How a scan's settings bind it towards strangers, who are owed a contact."""
+"""Turn a scan's settings into its conduct on the network. A scan of public servers needs a contact."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ from scanner.sources.funnel import screen
 
 
 def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | None = None) -> Conduct:
-    """With no real contact, no public address is reached, whoever points us to one."""
+    """The conduct that these settings ask for. Without a real contact, its guard refuses every public address."""
     return Conduct(
         guard=replace(settings.guard, public=_has_real_contact(settings)),
         contact=settings.contact,
@@ -30,7 +30,10 @@ def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | N
 
 
 def require_contact(settings: Settings, urls: Iterable[str]) -> None:
-    """Any name but *.localhost may be public, and finding out would already be a lookup."""
+    """Raise if a URL may be public and there is no real contact.
+
+    Any name but *.localhost counts as public, since finding out would already be a lookup.
+    """
     addresses = (as_address(url.host) for url in map(parse_url, urls) if url)
     if not _has_real_contact(settings) and any(address is None or is_public(address) for address in addresses):
         problem = f"{settings.contact} is a placeholder" if settings.contact else "none was given"
@@ -41,5 +44,7 @@ def require_contact(settings: Settings, urls: Iterable[str]) -> None:
 
 
 def _has_real_contact(settings: Settings) -> bool:
+    """Whether there is a contact, and it is not on a placeholder or private domain such as example.com."""
     contact = settings.contact or ""
-    return isinstance(screen(contact if "://" in contact else "https://" + contact.rpartition("@")[2], Guard()), Url)
+    url = contact if "://" in contact else "https://" + contact.rpartition("@")[2]
+    return isinstance(screen(url, Guard()), Url)

@@ -28,25 +28,26 @@ def read_table(file: Path, kinds: Mapping[str, Any], table: str | None = None) -
     except tomllib.TOMLDecodeError as error:
         raise RollcallError(f"{file} is not valid TOML: {error}") from error
     tables = {key.lower(): saved.pop(key) for key in [*saved] if isinstance(saved[key], dict)}
-    if strangers := tables.keys() - {PUBLICATION}:
-        raise RollcallError(f"{file} has the table [{min(strangers)}]; only [{PUBLICATION}] is known")
+    if unknown := tables.keys() - {PUBLICATION}:
+        raise RollcallError(f"{file} has the table [{min(unknown)}]; only [{PUBLICATION}] is known")
     values: dict[str, Any] = {}
-    for key, value in (tables.get(table, {}) if table else saved).items():
+    section = tables.get(table, {}) if table else saved
+    for key, value in section.items():
         name = key.lower().strip("-").replace("-", "_")
-        if (name := _SPELLINGS.get(name, name)) not in kinds:
-            close = difflib.get_close_matches(name, kinds, 1, 0.75)
-            where = f"a scan's settings go above [{PUBLICATION}], and a release's below it"
-            raise RollcallError(
-                f"{file} has no setting {key!r} there; {f'did you mean {close[0]}?' if close else where}"
-            )
+        name = _SPELLINGS.get(name, name)
+        if name not in kinds:
+            advice = f"a scan's settings go above [{PUBLICATION}], and a release's below it"
+            if close := difflib.get_close_matches(name, kinds, n=1, cutoff=0.75):
+                advice = f"did you mean {close[0]}?"
+            raise RollcallError(f"{file} has no setting {key!r} there; {advice}")
         if name in values:
             raise RollcallError(f"{file} sets {name} twice")
-        values[name] = typed(value, kinds[name], file.parent, f"{file}: {key}")
+        values[name] = convert_value(value, kinds[name], file.parent, f"{file}: {key}")
     return values
 
 
-def typed(value: Any, kind: Any, base: Path, place: str) -> Any:
-    """A path is relative to where it was written down, and one item stands for a list of one."""
+def convert_value(value: Any, kind: Any, base: Path, place: str) -> Any:
+    """Convert a value to its setting's type. A path is relative to `base`, and one item stands for a list of one."""
     if isinstance(value, str) and getattr(kind, "__origin__", None) is tuple:
         value = [value]
     if isinstance(value, date) and kind is str:  # a revision or a version, typed without quotes

@@ -15,8 +15,10 @@ def configured_servers(value: Any) -> list[Json] | None:
         return None
     rows = []
     for section in sections:
-        named = section.items() if isinstance(section, dict) else ((None, server) for server in section)
-        rows += [_row(name, server) for name, server in named]
+        if isinstance(section, dict):
+            rows += [_row(name, server) for name, server in section.items()]
+        else:
+            rows += [_row(None, server) for server in section]
     return rows
 
 

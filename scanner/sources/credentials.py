@@ -1,4 +1,4 @@
-"""Credentials in a list. None is sent, and those in a user's own file are not stored either."""
+"""Find and remove credentials in listed URLs. None is sent, and those in a user's own file are not stored either."""
 
 import re
 from dataclasses import replace
@@ -15,13 +15,13 @@ _USER_INFO = re.compile(r"^(\s*[\w+.-]+://|)[^/?#]*@")
 _UNESCAPED_PASSWORD = re.compile(r"(?<=://)[^/:]*:.*@")  # with a /, ? or # in it, which leaves no usable URL
 _URL_PARTS = re.compile(r"((?:[^/?#]*//)?[^/?#]*)([^?#]*)\??([^#]*)")  # up to the host, path and query
 _HOLDS_SECRETS = re.compile(r"headers?$|^env(?:ironment)?$|^cookies?$|^oauth$")
-_NAME = re.compile(
+_SECRET_NAME = re.compile(
     r"(?:^|[^a-z])(?:api|access|auth|secret|private|app|client|user|license|subscription|session|bearer|id|mcp)?"
     r"(?:key|token|secret|pass(?:word|wd|phrase|code)?|pwd|auth(?:orization|entication)?|bearer|jwt|pat|sig(?:nature)?"
     r"|credentials?|session_?id)[\W\d]*$|(?:apikey|token|secret|password)$"
 )
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}", re.ASCII)
-_WELL_KNOWN = re.compile(
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}", re.ASCII)
+_KNOWN_TOKEN = re.compile(
     r"(?:(?:[sr]k|pat|key|tok|token|secret|gh[pousr]|github_pat|glpat|xox[abp]|hf|fc|tvly|apify_api)[_-](?=.*\d)(?=.*[A-Za-z0-9]{12})"
     r"|AIza|AKIA|eyJ[\w-]+\.|[Bb]earer[ +])[\w.=-]{12,}",
     re.ASCII,
@@ -29,7 +29,7 @@ _WELL_KNOWN = re.compile(
 
 
 def without_credentials(masked_url: str) -> str | None:
-    """The URL to ask. None if its host or port is secret. A user name and password are gone from any parsed URL."""
+    """The URL to request, or None if its host or port is secret. Parsing already drops a user name and password."""
     url = parse_url(masked_url)
     if url is None or MASK in url.host:
         return None
@@ -44,17 +44,19 @@ def entry_to_keep(entry: Entry) -> Entry:
     """
     clean = _without_user_info if entry.version else _without_any_secret
     remotes = tuple(
-        replace(remote, url=clean(remote.url), masked_url=remote.masked_url and clean(remote.masked_url))
+        replace(remote, url=clean(remote.url), masked_url=clean(remote.masked_url) if remote.masked_url else None)
         for remote in entry.remotes
     )
-    return replace(entry, remotes=remotes, repository=entry.repository and clean(entry.repository))
+    return replace(entry, remotes=remotes, repository=clean(entry.repository) if entry.repository else None)
 
 
 def is_secret_field(column: str) -> bool:
+    """Whether a column or key is named like one that holds credentials."""
     return _names_a_secret(column) or _HOLDS_SECRETS.search(column) is not None
 
 
 def has_placeholder(url: str) -> bool:
+    """Whether a URL has a part for its user to fill in, such as `{tenant}` or `YOUR_KEY`."""
     return _PLACEHOLDER.search(url[:MAX_URL_LENGTH].partition("#")[0]) is not None
 
 
@@ -64,23 +66,28 @@ def _without_user_info(url: str) -> str:
     cleaned = _USER_INFO.sub(r"\1", url)
     if parse_url(cleaned) is None:
         cleaned = _UNESCAPED_PASSWORD.sub("...", cleaned)
-    return _still_a_template(url, cleaned)
+    return _keep_placeholder(url, cleaned)
 
 
 def _without_any_secret(url: str) -> str:
-    """Works on the text, since a URL that the funnel will exclude is stored too."""
+    """A URL without anything that looks like a credential. It need not parse: excluded URLs are stored too."""
     url = _without_user_info(url)
     parts = _URL_PARTS.match(url)
     assert parts, "every part may be empty"
     origin, path, query = parts.groups()
-    public_path, public_query, fragment = _public_path(path), _public_query(query), url.partition("#")[2]
+    public_path = _public_path(path)
+    public_query = _public_query(query)
+    fragment = url.partition("#")[2]
     if (public_path, public_query, _public_query(fragment)) == (path, query, fragment):
         return url
-    return _still_a_template(url, origin + public_path + (f"?{public_query}" if public_query else ""))
+    cleaned = origin + public_path
+    if public_query:
+        cleaned += f"?{public_query}"
+    return _keep_placeholder(url, cleaned)
 
 
-def _still_a_template(url: str, cleaned: str) -> str:
-    """A URL that is excluded for a placeholder stays so when the placeholder stood for its credential."""
+def _keep_placeholder(url: str, cleaned: str) -> str:
+    """The cleaned URL, with a placeholder put back if cleaning removed its last one, so that it stays excluded."""
     if has_placeholder(url) and not has_placeholder(cleaned):
         return cleaned.partition("#")[0] + "{credential}"
     return cleaned
@@ -91,24 +98,36 @@ def _public_query(query: str) -> str:
 
 
 def _public_path(path: str) -> str:
-    segments, public = path.split("/")[1:], ""
+    """A path without the segments and `;` parameters that look like credentials."""
+    segments = path.split("/")[1:]
+    public = ""
     for before, segment in zip(("", *segments), segments, strict=False):
         name, *pairs = segment.split(";")
-        is_labelled = _names_a_secret(before) and _RANDOM.fullmatch(name)
-        if not (name == MASK or is_labelled or _WELL_KNOWN.fullmatch(name) or ("=" in name and _is_secret_pair(name))):
-            public += "/" + ";".join([name.replace(MASK, ""), *(pair for pair in pairs if not _is_secret_pair(pair))])
+        if not _is_secret_segment(name, before):
+            public_pairs = [pair for pair in pairs if not _is_secret_pair(pair)]
+            public += "/" + ";".join([name.replace(MASK, ""), *public_pairs])
     return public
 
 
+def _is_secret_segment(segment: str, before: str) -> bool:
+    if segment == MASK or _KNOWN_TOKEN.fullmatch(segment):
+        return True
+    if _names_a_secret(before) and _LOOKS_RANDOM.fullmatch(segment):  # as in /token/...
+        return True
+    return "=" in segment and _is_secret_pair(segment)
+
+
 def _names_a_secret(name: str) -> bool:
-    return _NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unquote(name)).lower()) is not None
+    return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unquote(name)).lower()) is not None
 
 
 def _is_secret_pair(pair: str) -> bool:
+    """Whether a `name=value` parameter looks like a credential."""
     if ";" in pair:
         return any(map(_is_secret_pair, pair.split(";")))
     name, _, value = map(unquote, pair.partition("="))
-    is_function_key = name.lower() == "code" and _RANDOM.fullmatch(value)  # as on Azure
-    return bool(
-        MASK in pair or (value and _names_a_secret(name)) or is_function_key or _WELL_KNOWN.fullmatch(value or name)
-    )
+    if MASK in pair or _KNOWN_TOKEN.fullmatch(value or name):
+        return True
+    if name.lower() == "code" and _LOOKS_RANDOM.fullmatch(value):  # the key of an Azure function
+        return True
+    return bool(value) and _names_a_secret(name)

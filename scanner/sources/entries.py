@@ -12,8 +12,8 @@ from scanner.formats.listings import Entry, Package, Remote
 from scanner.sources.credentials import MASK
 
 OFFICIAL = "io.modelcontextprotocol.registry/official"
-_SIGNS_OF_A_SERVER = ("version", "version_detail", "versionDetail", "remotes", "packages", "description")
-_SIGNS_OF_A_DIRECTORY = (
+_SERVER_KEYS = ("version", "version_detail", "versionDetail", "remotes", "packages", "description")
+_DIRECTORY_KEYS = (
     *("slug", "qualifiedname", "spdxlicense", "externalurl", "sourcecodeurl", "githubstars", "githuburl", "stars"),
     *("repository", "packagename", "installcommand", "usecount"),
 )
@@ -32,7 +32,7 @@ _TRANSPORTS = {
 
 
 class UnknownShape(Exception):
-    """Reading on would turn this into blank records."""
+    """A page or an entry is in no form that we know. Reading on would give blank records."""
 
 
 def declared_transport(value: object) -> str | None:
@@ -47,18 +47,23 @@ def read_page(page: Any) -> tuple[list[Any], str | None]:
     if isinstance(page, list):
         return page, None
     if not isinstance(page, dict) or not isinstance(page.get("servers", 0), list | None):
-        raise UnknownShape(f"a page has no list of servers: {_outline(page)}")
+        raise UnknownShape(f"a page has no list of servers: {_describe(page)}")
     metadata = as_object(page.get("metadata"))
     cursor = _first((metadata, page), "nextCursor", "next_cursor")
     if not isinstance(cursor, str | int | None):
         raise UnknownShape("a page's cursor is not text")
-    return page["servers"] or [], None if cursor in (None, "") else str(cursor)
+    servers = page["servers"] or []
+    if cursor in (None, ""):
+        return servers, None
+    return servers, str(cursor)
 
 
-def points_onward(page: Any) -> bool:
+def has_next_page(page: Any) -> bool:
     """Whether there is a next page, by a registry's cursor or by the keys of other directories."""
-    places = tuple(map(as_object, (page, *map(as_object(page).get, ("metadata", "pageInfo", "pagination", "links")))))
-    current, last = _first(places, "currentPage", "current_page", "page"), _first(places, "totalPages", "total_pages")
+    top = as_object(page)
+    places = (top, *(as_object(top.get(key)) for key in ("metadata", "pageInfo", "pagination", "links")))
+    current = _first(places, "currentPage", "current_page", "page")
+    last = _first(places, "totalPages", "total_pages")
     counted = isinstance(current, int) and isinstance(last, int) and current < last
     flagged = _first(places, "hasNextPage", "hasMore", "has_more", "next", "nextPage", "next_page", "nextPageToken")
     return counted or bool(flagged) or read_page(page)[1] is not None
@@ -66,23 +71,26 @@ def points_onward(page: Any) -> bool:
 
 def is_entry(raw: object) -> bool:
     server = as_object(as_object(raw).get("server")) or as_object(raw)
-    return isinstance(server.get("name"), str) and any(key in server for key in _SIGNS_OF_A_SERVER)
+    return isinstance(server.get("name"), str) and any(key in server for key in _SERVER_KEYS)
 
 
 def read_entry(raw: Any) -> Entry:
+    """One entry of a registry. Raises UnknownShape if it is none."""
     refuse_directory_record(as_object(raw))
     if not is_entry(raw):
-        raise UnknownShape(f"an entry is no server that we know how to read: {_outline(raw)}")
+        raise UnknownShape(f"an entry is no server that we know how to read: {_describe(raw)}")
     server: Json = as_object(raw.get("server")) or raw
     detail = as_object(_first((server,), "version_detail", "versionDetail"))
     meta = as_object(raw.get("_meta"))
     # Sub-registries keep these facts under keys of their own. A publisher's block is never trusted for them.
-    theirs = [as_object(block) for key, block in meta.items() if "publisher" not in key]
-    places = (as_object(meta.get(OFFICIAL) or raw.get("x-io.modelcontextprotocol.registry")), detail, server, *theirs)
+    other_blocks = [as_object(block) for key, block in meta.items() if "publisher" not in key]
+    official = as_object(meta.get(OFFICIAL) or raw.get("x-io.modelcontextprotocol.registry"))
+    places = (official, detail, server, *other_blocks)
     remotes = _first((server, detail), "remotes")
     if not isinstance(remotes, list | None):
         raise UnknownShape(f"the remotes of {quote(server['name'])} are no list")
-    version, status = _first((server, detail), "version"), str(_first(places, "status")).lower()
+    version = _first((server, detail), "version")
+    status = str(_first(places, "status")).lower()
     repository = server.get("repository")
     packages = tuple(map(_read_package, as_list(_first((server, detail), "packages"))))
     return Entry(
@@ -100,7 +108,8 @@ def read_entry(raw: Any) -> Entry:
 
 def read_entries(raws: Iterable[Any]) -> tuple[list[Entry], list[UnknownShape]]:
     """The entries of a registry's page, and what is wrong with each of the others."""
-    entries, malformed = [], []
+    entries = []
+    malformed = []
     for raw in raws:
         try:
             entries.append(read_entry(raw))
@@ -110,24 +119,30 @@ def read_entries(raws: Iterable[Any]) -> tuple[list[Entry], list[UnknownShape]]:
 
 
 def refuse_directory_record(record: Json, *, declares_remote: bool = False) -> None:
-    """Other directories describe a server by a web page about it, which a scan must never take for the server.
+    """Raise UnknownShape for another directory's record, whose URL is a web page about a server and not the server.
 
-    Beside a remote transport, a URL is the server's unless it is a known directory's.
+    If the record declares a remote transport, its URL is taken for the server's unless it is a known directory's.
     """
     if record.keys() & {"remotes", "server", "packages"}:
         return
     keys = {re.sub(r"[^a-z]", "", key.lower()): key for key in record}
     page = _DIRECTORY_PAGE.match(str(record.get(keys.get("url", ""), "")))
-    signs = [keys[sign] for sign in _SIGNS_OF_A_DIRECTORY if sign in keys and keys.keys() & {"url", "homepage"}]
-    if page or (signs and not declares_remote):
-        whose = page[1] if page else f"another directory (it has the key {quote(signs[0])})"
-        raise UnknownShape(
-            f"this is a record of {whose}, whose url is a page about a server and not the server; "
-            "give the servers' own URLs, in a column named endpoint"
-        )
+    signs = [keys[sign] for sign in _DIRECTORY_KEYS if sign in keys]
+    has_link = "url" in keys or "homepage" in keys
+    if page:
+        directory = page[1]
+    elif signs and has_link and not declares_remote:
+        directory = f"another directory (it has the key {quote(signs[0])})"
+    else:
+        return
+    raise UnknownShape(
+        f"this is a record of {directory}, whose url is a page about a server and not the server; "
+        "give the servers' own URLs, in a column named endpoint"
+    )
 
 
 def read_remote(raw: Any) -> Remote:
+    """One remote of an entry, with the values and defaults of its variables filled in."""
     if isinstance(raw, str):
         return Remote(raw)
     remote = as_object(raw)
@@ -136,7 +151,7 @@ def read_remote(raw: Any) -> Remote:
         value = _first((as_object(variable),), "value", "default")
         if isinstance(value, str | int) and value != "":
             url = url.replace(f"{{{name}}}", str(value))
-            is_secret = _is_set(as_object(variable), "isSecret", "is_secret")
+            is_secret = _is_true(as_object(variable), "isSecret", "is_secret")
             masked = masked.replace(f"{{{name}}}", MASK if is_secret else str(value))
     transport = declared_transport(_first((remote,), "type", "transport_type", "transportType", "transport"))
     required = (_first((as_object(header),), "isRequired", "is_required") for header in as_list(remote.get("headers")))
@@ -166,17 +181,18 @@ def _package_transport(value: object) -> str | None:
 def _is_required_secret(item: Json) -> bool:
     """Whether an input must be given a secret, as its own value or in one of its variables."""
     for part in (item, *map(as_object, as_object(item.get("variables")).values())):
-        is_required = any(_is_set(each, "isRequired", "is_required") for each in (item, part))
-        if is_required and _is_set(part, "isSecret", "is_secret"):
+        is_required = any(_is_true(each, "isRequired", "is_required") for each in (item, part))
+        if is_required and _is_true(part, "isSecret", "is_secret"):
             return True
     return False
 
 
-def _is_set(place: Json, *keys: str) -> bool:
+def _is_true(place: Json, *keys: str) -> bool:
     return str(_first((place,), *keys)).lower() == "true"
 
 
 def _first(places: tuple[Json, ...], *keys: str) -> Any:
+    """The first value that is not null under any of the keys, looking in each place in turn."""
     for place in places:
         for key in keys:
             if (value := place.get(key)) is not None:
@@ -185,12 +201,15 @@ def _first(places: tuple[Json, ...], *keys: str) -> Any:
 
 
 def _utc(value: object) -> str | None:
+    """A time in UTC as ISO 8601, or None if the value is no time."""
     try:
         moment = datetime.fromisoformat(str(value))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat() if moment.year > 1 else None
+        if moment.year == 1:  # how Go writes a time that was never set
+            return None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat()
     except (ValueError, OverflowError):
         return None
 
 
-def _outline(value: object) -> str:
+def _describe(value: object) -> str:
     return f"it has the keys {quote(list(value))}" if isinstance(value, dict) else f"it is a {type(value).__name__}"

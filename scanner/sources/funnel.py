@@ -29,18 +29,27 @@ def screen(text: str, guard: Guard) -> Url | str:
     if _DOCUMENTATION.search(url.host):
         return "documentation_domain"
     address = as_address(url.host)
-    if not guard.permits(address) if address else (_PRIVATE_NAME.search(url.host) and not guard.allowed):
+    if address and not guard.permits(address):
+        return "non_public_address"
+    if not address and _PRIVATE_NAME.search(url.host) and not guard.allowed:
         return "non_public_address"
     return url
 
 
 def count_entries(entries: Iterable[Entry]) -> int:
-    """Pages share no snapshot, so an entry can come twice."""
-    return len({hash((e.name, e.version)) if e.name and e.version else -place for place, e in enumerate(entries)})
+    """The number of distinct entries. One can come twice, since a registry may change between two pages."""
+    versions = set()
+    unversioned = 0
+    for entry in entries:
+        if entry.name and entry.version:
+            versions.add((entry.name, entry.version))
+        else:
+            unversioned += 1
+    return len(versions) + unversioned
 
 
 def latest_entries(entries: Iterable[Entry]) -> list[Entry]:
-    """A name can have two latest versions, for the same reason."""
+    """The latest version of each entry. If two claim to be, the one that was published last wins."""
     latest: dict[object, Entry] = {}
     for place, entry in enumerate(entries):
         if entry.is_latest:
@@ -64,12 +73,18 @@ def build_funnel(
     """The listings, and the funnel that leads to them. `left_out` holds the lines that the source counted."""
     entries = list(entries)
     active = [entry for entry in latest_entries(entries) if entry.status == "active"]
-    listings, hosts = [], set()
+    listings = []
+    hosts = set()
     for entry in active:
         for remote in entry.remotes:
-            verdict = screen(remote.url, guard)
-            url, excluded = (remote.url, verdict) if isinstance(verdict, str) else (str(verdict), None)
-            hosts.update([] if isinstance(verdict, str) else [verdict.host])
+            screened = screen(remote.url, guard)
+            if isinstance(screened, Url):
+                url = str(screened)
+                excluded = None
+                hosts.add(screened.host)
+            else:
+                url = remote.url
+                excluded = screened
             listings.append(
                 ListedRemote(
                     entry.name, entry.version, entry.published_at, remote.transport, url, excluded, remote.masked_url
@@ -90,21 +105,24 @@ def build_funnel(
 
 
 def targets_of(listings: Iterable[ListedRemote]) -> list[Target]:
-    """One target a URL."""
+    """One target for each URL that is not excluded, under the publisher with the best claim to it."""
     claims: dict[str, ListedRemote] = {}
-    masked: dict[str, str] = {}  # a secret stays one, whoever else lists it
+    masked: dict[str, str] = {}  # what one entry marks as secret is secret, whoever else lists the URL
     for listing in listings:
-        if not listing.excluded:
-            if listing.masked_url:
-                masked[listing.url] = listing.masked_url
-            rival = claims.setdefault(listing.url, listing)
-            claims[listing.url] = rival if rival is listing else min(rival, listing, key=_rank)
-    urls = ((text, parse_url(text), publisher_of(listing.name)) for text, listing in claims.items())
-    return [
-        Target(endpoint_id(text), text, url.host, domain_of(url.host), by, without_credentials(masked.get(text, text)))
-        for text, url, by in urls
-        if url
-    ]
+        if listing.excluded:
+            continue
+        if listing.masked_url:
+            masked[listing.url] = listing.masked_url
+        rival = claims.get(listing.url)
+        if rival is None or _rank(listing) < _rank(rival):
+            claims[listing.url] = listing
+    targets = []
+    for text, listing in claims.items():
+        if url := parse_url(text):
+            publisher = publisher_of(listing.name)
+            request_url = without_credentials(masked.get(text, text))
+            targets.append(Target(endpoint_id(text), text, url.host, domain_of(url.host), publisher, request_url))
+    return targets
 
 
 def _rank(listing: ListedRemote) -> tuple[object, ...]:
@@ -118,10 +136,10 @@ def draw_sample(targets: list[Target], size: int, seed: int) -> list[Target]:
 
 
 def choose_targets(targets: list[Target], per_host: int | None, sample: int | None, seed: int) -> list[Target]:
-    """Those that a scan visits: all, or a pilot's few of each host, or a sample of either."""
+    """The targets that a scan visits: all, or at most `per_host` of each host, or a sample of either."""
     if per_host is not None:
         drawn: dict[str, list[Target]] = defaultdict(list)
-        for target in draw_sample(targets, len(targets), seed + 1):  # apart from the sample's own draw
+        for target in draw_sample(targets, len(targets), seed + 1):  # independent of the sample's draw
             drawn[target.host].append(target)
         kept = {target for of_host in drawn.values() for target in of_host[:per_host]}
         targets = [target for target in targets if target in kept]

@@ -14,12 +14,16 @@ log = logging.getLogger(__name__)
 
 
 def kept_entries(folder: ScanFolder) -> list[Entry] | None:
-    """Every version that was listed. None if only an earlier, less careful reader took that source."""
+    """Every version of every entry that the source listed. None if an earlier release took a source that we refuse."""
     try:
         if folder.source_copy:
             return read_targets(folder.source_copy).entries
-        pages = records.read_records(folder.registry_pages)
-        return list(dict.fromkeys(entry for page in pages for entry in read_entries(read_page(page)[0])[0]))
+        entries: list[Entry] = []
+        for page in records.read_records(folder.registry_pages):
+            raws, _cursor = read_page(page)
+            readable, _malformed = read_entries(raws)
+            entries += readable
+        return list(dict.fromkeys(entries))
     except (RollcallError, UnknownShape) as error:
         log.warning("The entries table of %s stays empty: %s", folder.path, error)
         return None
@@ -27,18 +31,21 @@ def kept_entries(folder: ScanFolder) -> list[Entry] | None:
 
 def latest_kept_entries(folder: ScanFolder) -> list[Entry]:
     """The latest version of each entry, as the funnel chose it."""
-    if (entries := kept_entries(folder)) is None:
+    entries = kept_entries(folder)
+    if entries is None:
         return []
-    _demand_every_entry(folder, entries)
+    _refuse_lost_pages(folder, entries)
     return latest_entries(entries) if folder.source_copy else latest_of_registry(entries)
 
 
-def _demand_every_entry(folder: ScanFolder, entries: list[Entry]) -> None:
-    """Format 1 has no checksums, and its raw/ must not get any while a page is lost."""
+def _refuse_lost_pages(folder: ScanFolder, entries: list[Entry]) -> None:
+    """Raise if a scan of format 1 has lost registry pages. It has no checksums, and must not get any while damaged."""
     manifest = folder.manifest()
     if manifest["format_version"] != 1 or manifest["source"]["kind"] == "file":
         return
-    if (found := count_entries(entries)) < (counted := manifest["funnel"]["entries"]):
+    found = count_entries(entries)
+    counted = manifest["funnel"]["entries"]
+    if found < counted:
         raise RollcallError(
             f"{folder.registry_pages} holds {found} of {counted} entries; it is damaged, so restore it from a copy"
         )

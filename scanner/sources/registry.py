@@ -15,44 +15,49 @@ from scanner.formats.listings import Entry
 from scanner.net.network import Conduct
 from scanner.secrets import without_query
 from scanner.sources.backoff import retrying_for
-from scanner.sources.entries import UnknownShape, points_onward, read_entries, read_page
-from scanner.sources.registry_pages import PAGE_SIZE, Pages, Trouble
+from scanner.sources.entries import UnknownShape, has_next_page, read_entries, read_page
+from scanner.sources.registry_pages import PAGE_SIZE, PageFetcher, TransientError
 
 OFFICIAL_REGISTRY = "https://registry.modelcontextprotocol.io"
 WALK_SECONDS = 4 * 3600.0
-# Parts of --patience.
+# How long to retry in two cases, unless --patience is shorter.
 UNKNOWN_URL_SECONDS = 8.0  # a mistyped URL should fail soon
-DOUBT_SECONDS = 35.0  # the official registry's gateway may serve one copy of a page for 30 s
-MAX_BARREN_PAGES = 20
-FEW_MALFORMED, MALFORMED_SHARE = 5, 0.02
+REFETCH_SECONDS = 35.0  # the official registry's gateway may serve one copy of a page for 30 s
+MAX_PAGES_WITH_NOTHING_NEW = 20
+# A walk is incomplete if its unreadable entries exceed both of these.
+MAX_MALFORMED = 5
+MAX_MALFORMED_SHARE = 0.02
 
 
 @dataclass
 class Walk:
-    """The pages so far. Saved ones can be taken again, to continue a walk that was cut short."""
+    """What has been read of a registry so far. Adding saved pages continues a walk that was cut short."""
 
     entries: list[Entry] = field(default_factory=list)  # without the deleted
     deleted: list[Entry] = field(default_factory=list)
     pages: int = 0
     malformed: int = 0
     cursor: str | None = None
-    _dead_end: str | None = None
-    _gap: str | None = None
+    _why_stopped: str | None = None
+    _why_gap: str | None = None
     _cursors: set[str] = field(default_factory=set)
     _seen: set[int] = field(default_factory=set)
-    _barren: int = 0
+    _pages_with_nothing_new: int = 0
 
     @property
     def is_over(self) -> bool:
-        return self.pages > 0 and (self.cursor is None or self._dead_end is not None)
+        return self.pages > 0 and (self.cursor is None or self._why_stopped is not None)
 
     @property
     def incomplete(self) -> str | None:
-        """Why entries may be missing."""
-        are_many = self.malformed > max(FEW_MALFORMED, MALFORMED_SHARE * len(self.entries))
-        return self._dead_end or self._gap or (f"{self.malformed} entries could not be read" if are_many else None)
+        """Why entries may be missing, or None."""
+        if reason := self._why_stopped or self._why_gap:
+            return reason
+        if self.malformed > max(MAX_MALFORMED, MAX_MALFORMED_SHARE * len(self.entries)):
+            return f"{self.malformed} entries could not be read"
+        return None
 
-    def doubts(self, page: Any) -> bool:
+    def looks_wrong(self, page: Any) -> bool:
         """Whether the next page looks empty, unreadable, cut short or repeated. It may be right all the same."""
         raws, cursor = read_page(page)
         entries, malformed = read_entries(raws)
@@ -65,23 +70,29 @@ class Walk:
         is_stale = bool(entries) and self._seen.issuperset(map(hash, entries)) and cursor is not None
         return not raws or is_unreadable or lacks_cursor or is_short or is_stale or cursor in self._cursors
 
-    def take(self, page: Any) -> None:
+    def add_page(self, page: Any) -> None:
+        """Add the next page's entries, and note if the walk cannot go on or has a gap."""
         raws, self.cursor = read_page(page)
         entries, malformed = read_entries(raws)
-        news = [entry for entry in entries if hash(entry) not in self._seen]
-        self._seen.update(map(hash, news))
-        self.entries += (entry for entry in news if entry.status != "deleted")
-        self.deleted += (entry for entry in news if entry.status == "deleted")
-        self.pages, self.malformed = self.pages + 1, self.malformed + len(malformed)
-        self._barren = 0 if news else self._barren + 1
+        new_entries = [entry for entry in entries if hash(entry) not in self._seen]
+        self._seen.update(map(hash, new_entries))
+        self.entries += (entry for entry in new_entries if entry.status != "deleted")
+        self.deleted += (entry for entry in new_entries if entry.status == "deleted")
+        self.pages += 1
+        self.malformed += len(malformed)
+        self._pages_with_nothing_new = 0 if new_entries else self._pages_with_nothing_new + 1
         if self.cursor is not None:
-            if self.cursor in self._cursors or self._barren >= MAX_BARREN_PAGES:
-                self._dead_end = f"the registry repeated itself at page {self.pages}, so later entries may be missing"
+            if self.cursor in self._cursors or self._pages_with_nothing_new >= MAX_PAGES_WITH_NOTHING_NEW:
+                self._why_stopped = (
+                    f"the registry repeated itself at page {self.pages}, so later entries may be missing"
+                )
             elif not raws:
-                self._gap = f"page {self.pages} of the registry stayed empty, so entries may be missing"
+                self._why_gap = f"page {self.pages} of the registry stayed empty, so entries may be missing"
             self._cursors.add(self.cursor)
-        elif points_onward(page):
-            self._dead_end = f"page {self.pages} points to a further one in a way that the registry API does not have"
+        elif has_next_page(page):
+            self._why_stopped = (
+                f"page {self.pages} points to a further one in a way that the registry API does not have"
+            )
 
 
 async def walk_registry(
@@ -92,52 +103,53 @@ async def walk_registry(
     on_page: Callable[[Any, Walk], None] | None = None,
     seconds: float = math.inf,
 ) -> Walk:
-    walk, shown = Walk(), without_query(url)
+    """Read a registry's pages, going on after the `saved` ones, for at most `seconds`. `on_page` gets each new one."""
+    walk = Walk()
+    shown = without_query(url)
     for page in saved:
-        walk.take(page)
+        walk.add_page(page)
     async with httpx.AsyncClient(verify=conduct.tls, proxy=conduct.proxy, trust_env=False, timeout=None) as client:
-        pages = Pages(client, url, {"User-Agent": conduct.user_agent, **headers}, conduct)
+        fetcher = PageFetcher(client, url, {"User-Agent": conduct.user_agent, **headers}, conduct)
         try:
             with trio.fail_after(max(0.0, min(seconds, WALK_SECONDS))):
                 while not walk.is_over:
-                    page = await _next_page(pages, walk, conduct.patience, is_known=url == OFFICIAL_REGISTRY)
-                    walk.take(page)
+                    page = await _next_page(fetcher, walk, conduct.patience, is_known=url == OFFICIAL_REGISTRY)
+                    walk.add_page(page)
                     if on_page:
                         on_page(page, walk)
         except UnknownShape as error:
             raise RollcallError(f"{shown} is no registry that we can read: at page {walk.pages + 1}, {error}") from None
-        except (Trouble, trio.TooSlowError) as error:
-            too_long = (
-                "the --deadline has passed"
-                if seconds < WALK_SECONDS
-                else f"the walk took over {WALK_SECONDS / 3600:g} hours"
-            )
+        except (TransientError, trio.TooSlowError) as error:
+            if str(error):
+                cause = str(error)
+            elif seconds < WALK_SECONDS:
+                cause = "the --deadline has passed"
+            else:
+                cause = f"the walk took over {WALK_SECONDS / 3600:g} hours"
             where = f"is incomplete after {walk.pages} pages" if walk.pages else "cannot be reached"
-            raise RollcallError(
-                f"the registry {shown} {where}: {str(error) or too_long}; check the URL or try again later"
-            ) from None
+            raise RollcallError(f"the registry {shown} {where}: {cause}; check the URL or try again later") from None
     return walk
 
 
-async def _next_page(pages: Pages, walk: Walk, patience: float, *, is_known: bool) -> Any:
+async def _next_page(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Any:
     """Fetch a page. One that looks wrong is asked for again until no cache can still hold it, and then believed."""
-    retrying = retrying_for(lambda _: min(DOUBT_SECONDS, patience), retry_if_result(walk.doubts))
-    return await retrying(_fetch, pages, walk, patience, is_known=is_known)
+    retrying = retrying_for(lambda _: min(REFETCH_SECONDS, patience), retry_if_result(walk.looks_wrong))
+    return await retrying(_fetch, fetcher, walk, patience, is_known=is_known)
 
 
-async def _fetch(pages: Pages, walk: Walk, patience: float, *, is_known: bool) -> Any:
-    """Fetch a page that can be read. Once a registry has served one, whatever else it does is waited out."""
+async def _fetch(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Any:
+    """Fetch a page that can be read. Once a registry has served one, every kind of failure is retried."""
     is_known = is_known or walk.pages > 0
 
     def seconds(error: BaseException | None) -> float:
         nonlocal is_known
-        is_known = is_known or (isinstance(error, Trouble) and error.is_busy)
+        is_known = is_known or (isinstance(error, TransientError) and error.is_busy)
         return patience if is_known else min(patience, UNKNOWN_URL_SECONDS)
 
     async def fetch_readable() -> Any:
-        page = await pages.fetch(walk.cursor)
+        page = await fetcher.fetch(walk.cursor)
         read_page(page)
         return page
 
-    passing = (Trouble, RollcallError, UnknownShape) if walk.pages else (Trouble,)
-    return await retrying_for(seconds, retry_if_exception_type(passing))(fetch_readable)
+    retried = (TransientError, RollcallError, UnknownShape) if walk.pages else (TransientError,)
+    return await retrying_for(seconds, retry_if_exception_type(retried))(fetch_readable)

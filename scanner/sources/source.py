@@ -26,7 +26,7 @@ from scanner.sources.target_files import dump_entries, read_targets
 
 log = logging.getLogger(__name__)
 
-PAGES_A_LOG_LINE = 50
+PAGES_PER_LOG_LINE = 50
 
 
 def registry_of(settings: Settings) -> str:
@@ -34,6 +34,7 @@ def registry_of(settings: Settings) -> str:
 
 
 def describe_source(settings: Settings) -> dict[str, str]:
+    """The kind and location of the source, as scan.json records them."""
     if settings.targets:
         return {"kind": "file", "location": str(settings.targets.resolve())}
     url = parse_url(registry_of(settings))
@@ -42,21 +43,26 @@ def describe_source(settings: Settings) -> dict[str, str]:
 
 
 class Source(NamedTuple):
+    """What a registry or a target file listed."""
+
     entries: list[Entry]
-    incomplete: str | None  # why, if they are
+    incomplete: str | None  # why entries may be missing
     left_out: dict[str, int]  # lines of the funnel that `entries` alone would not give
 
 
 def read_source(
     settings: Settings, conduct: Conduct, folder: ScanFolder | None = None, deadline: float = math.inf
 ) -> Source:
-    """What was read is kept in `folder`. `deadline` is on the monotonic clock."""
-    redactor, malformed = Redactor(settings.exclude), 0
+    """Read the registry or the target file, and keep a copy in `folder`. `deadline` is on the monotonic clock."""
+    redactor = Redactor(settings.exclude)
+    malformed = 0
     if settings.targets:
         entries, incomplete = _read_file(settings.targets, folder, redactor)
     else:
         walk = _walk(settings, conduct, folder, redactor, deadline)
-        entries, incomplete, malformed = walk.entries + walk.deleted, walk.incomplete, walk.malformed
+        entries = walk.entries + walk.deleted
+        incomplete = walk.incomplete
+        malformed = walk.malformed
     if folder and redactor:
         entries = kept_entries(folder) or []
     if settings.targets:
@@ -73,7 +79,10 @@ def read_source(
 
 
 def _read_file(path: Path, folder: ScanFolder | None, redactor: Redactor) -> tuple[list[Entry], str | None]:
-    """The folder keeps the entries and not the file, in which any column or comment could hold a credential."""
+    """The entries of a target file without their credentials, and why some may be missing.
+
+    The folder keeps the entries and not the file, in which any column or comment could hold a credential.
+    """
     listed, incomplete, secret_fields = read_targets(path)
     entries = [entry_to_keep(entry) for entry in listed]
     if skipped := sum(not entry.remotes for entry in entries):
@@ -85,22 +94,25 @@ def _read_file(path: Path, folder: ScanFolder | None, redactor: Redactor) -> tup
         log.warning("%s may hold credentials (%s). They are never sent or stored.", path, ", ".join(places))
     if folder:
         saved = dump_entries(entries)
-        folder.keep_source(f"{path.stem}.json", redactor.source_file(path, saved) if redactor else saved)
+        if redactor:
+            saved = redactor.source_file(path, saved)
+        folder.keep_source(f"{path.stem}.json", saved)
     return entries, incomplete
 
 
 def _walk(settings: Settings, conduct: Conduct, folder: ScanFolder | None, redactor: Redactor, deadline: float) -> Walk:
-    """A walk goes on after the pages that the folder holds."""
+    """Walk the registry, going on after the pages that the folder holds, and store each new page there."""
     new_segment = cache(records.next_segment)
 
     def keep(page: Any, walk: Walk) -> None:
         if folder:
             with new_segment(folder.registry_pages).open("ab") as file:
                 file.write(records.pack(redactor.page(page)))
-        if walk.pages % PAGES_A_LOG_LINE == 0:
+        if walk.pages % PAGES_PER_LOG_LINE == 0:
             log.info("Read %d registry entries so far.", len(walk.entries))
 
-    url, headers = registry_of(settings), settings.registry_headers
+    url = registry_of(settings)
+    headers = settings.registry_headers
     saved = records.read_records(folder.registry_pages) if folder else iter(())
     # A cursor is often an entry's name. One that was erased leads nowhere, so its page is asked for again.
     saved = takewhile(lambda page: STAND_IN not in (read_page(page)[1] or ""), saved)

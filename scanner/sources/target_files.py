@@ -1,4 +1,4 @@
-"""Target files."""
+"""Read the entries in a file given with --targets."""
 
 import json
 import re
@@ -17,15 +17,15 @@ from scanner.sources.credentials import is_secret_field
 from scanner.sources.entries import (
     UnknownShape,
     declared_transport,
+    has_next_page,
     is_entry,
-    points_onward,
     read_entry,
     read_page,
     refuse_directory_record,
 )
 from scanner.sources.text_files import column_name, line_error, read_rows
 
-# Beside one of the first kind, a plain `url` is likely a web page.
+# In a row that has one of these columns, a plain `url` is likely a web page.
 _ENDPOINT_NAMES = ("remote_url", "endpoint_url", "server_url", "mcp_url", "deployment_url", "mcp_endpoint", "endpoint")
 _OTHER_NAMES = ("uri", "target", "remote", "urls", "endpoints", "targets", "http_url", "sse_url", "base_url")
 URL_COLUMNS = ("url", *_ENDPOINT_NAMES, *_OTHER_NAMES)
@@ -34,6 +34,8 @@ _KEPT_FIELDS = frozenset(Entry.__dataclass_fields__)
 
 
 class TargetFile(NamedTuple):
+    """What a target file holds."""
+
     entries: list[Entry]
     incomplete: str | None  # why, if the file shows that it is
     secret_fields: set[str]  # the filled columns and keys that are named like credentials
@@ -43,21 +45,23 @@ def read_targets(path: Path) -> TargetFile:
     """Read a registry dump, a list, a client's configuration or what `dump_entries` wrote."""
     entries: list[Entry] = []
     filled: set[str] = set()
-    goes_on = False
+    is_cut_short = False
     for row in read_rows(path, URL_COLUMNS):
         try:
             for record in _records_in(row.value):
                 entries += _entries_of(record)
                 filled.update(key for key, cell in as_object(record).items() if cell)
-            for value in row.value if isinstance(row.value, list) else [row.value]:
-                goes_on = points_onward(value) if is_page(value) else goes_on
+            values = row.value if isinstance(row.value, list) else [row.value]
+            for page in filter(is_page, values):
+                is_cut_short = has_next_page(page)
         except UnknownShape as error:
             raise line_error(path, row.line, without_query(str(error))) from None
-    incomplete = f"the last page in {path.name} points to a further one" if goes_on else None
+    incomplete = f"the last page in {path.name} points to a further one" if is_cut_short else None
     return TargetFile(entries, incomplete, set(filter(is_secret_field, map(column_name, filled))))
 
 
 def dump_entries(entries: list[Entry]) -> bytes:
+    """Entries as JSON that `read_targets` reads back."""
     return json.dumps(msgspec.to_builtins(entries)).encode()
 
 
@@ -71,7 +75,7 @@ def entries_in(value: Any) -> Iterator[Entry]:
 
 
 def _records_in(value: Any) -> Iterator[Any]:
-    """Take lists, pages and configurations apart into what stands for one server."""
+    """Each record that stands for one server, in any nesting of lists, pages and client configurations."""
     if isinstance(value, list):
         for item in value:
             yield from _records_in(item)
@@ -85,14 +89,16 @@ def _records_in(value: Any) -> Iterator[Any]:
 
 def _entries_of(record: Any) -> list[Entry]:
     if isinstance(record, str):
-        return [Entry(None, remotes=(Remote(_lone_url(record.strip())),))]
+        return [Entry(None, remotes=(Remote(_single_url(record.strip())),))]
     if isinstance(record, dict) and record.keys() == _KEPT_FIELDS:
         try:
             return [msgspec.convert(record, Entry)]
         except msgspec.ValidationError as error:
             raise UnknownShape(f"this entry of a scan's source is damaged: {error}") from error
-    is_row = isinstance(record, dict) and not (is_entry(record) and "remotes" in record)
-    return (_as_row(record) if is_row else None) or [read_entry(record)]
+    is_registry_entry = is_entry(record) and "remotes" in record
+    if isinstance(record, dict) and not is_registry_entry and (entries := _as_row(record)):
+        return entries
+    return [read_entry(record)]
 
 
 def _as_row(value: Json) -> list[Entry]:
@@ -122,7 +128,7 @@ def _as_row(value: Json) -> list[Entry]:
 
 
 def _url_column(cells: Json) -> str | None:
-    """Where the row's URL is, or would be. An empty endpoint column is never made up for by a `url`."""
+    """The column that holds a row's URL, or would. A `url` column never stands in for an empty endpoint column."""
     present = [name for name in _ENDPOINT_NAMES if name in cells]
     filled = [name for name in present if "://" in str(cells[name])]
     empty = [name for name in present if not _may_be_url(str(cells[name] or ""))]
@@ -131,13 +137,13 @@ def _url_column(cells: Json) -> str | None:
 
 
 def _may_be_url(cell: str) -> bool:
-    """False for what people write where there is none: nothing, `n/a`, a dash or a command."""
+    """Whether a cell may be a URL. It is not if it is empty, `n/a`, a dash or a command."""
     first, *more = cell.split() or [""]
     return "://" in first or (not more and re.search(r"[.:{]|^/", first) is not None)
 
 
-def _lone_url(text: str) -> str:
-    """With no header to go by, a line must be one URL and nothing else."""
+def _single_url(text: str) -> str:
+    """The text of a line under no header. Raises UnknownShape unless it is one URL and nothing else."""
     if re.search(r'[\s"]|^[^?]*[,;|]|[,;|]https?://', text) or not re.search(r"[.:{]", text):
         raise UnknownShape(f"{quote(text, 80)} is not one URL; start a comment with #, and give a table a url column")
     return text

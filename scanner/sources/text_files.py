@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks.errors import RollcallError
 
@@ -33,6 +33,7 @@ _JSON_PIECE = re.compile(rf'((?:[^"#/,]++|{_JSON_STRING}|,(?!{_JSON_GAP}[\]}}]))
 _BETWEEN_VALUES = re.compile(r"\s*")
 _MARKDOWN_FENCE = re.compile(r"^```\w*[ \t]*$", re.M)
 _DATA = re.compile(r"\S+://\S+|[\w*.:/-]+[.:][\w/-]+\.?")  # a URL, a host or a network
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _INVISIBLE = " \t\u00a0\u200b\ufeff\x1a"
 
 
@@ -42,20 +43,31 @@ class Row:
     value: Any  # a JSON value, a dict by column, or the text of a line under no header
 
 
+class _Header(NamedTuple):
+    line: int  # from 1
+    separator: str
+    names: list[str]
+
+
 def line_error(path: Path, line: int, cause: str) -> RollcallError:
     return RollcallError(f"{path}, line {line}: {cause}")
 
 
 def column_name(cell: str) -> str:
+    """A header's cell or a key in snake case, however it was typed."""
     return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cell).lower()).strip("_")
 
 
 def read_rows(path: Path, columns: Collection[str], saved: bytes | None = None) -> Iterator[Row]:
-    """Yield each JSON value, or each row. A header is a row that names one of `columns`."""
-    text = _MARKDOWN_FENCE.sub("", decode_text(path, read_bytes(path) if saved is None else saved))
+    """Each JSON value or row of a file. A header names one of `columns`. `saved`, if given, is the file's content."""
+    if saved is None:
+        saved = read_bytes(path)
+    text = _MARKDOWN_FENCE.sub("", decode_text(path, saved))
     if _JSON_START.match(text):
         return _json_values(path, _plain_json(text))
-    return _toml_values(path, text) if path.suffix.lower() == ".toml" else _table(path, text, columns)
+    if path.suffix.lower() == ".toml":
+        return _toml_values(path, text)
+    return _table_rows(path, text, columns)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -66,8 +78,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode_text(path: Path, raw: bytes) -> str:
+    """The text in a file's bytes, decompressed, decoded, and with Unix line ends."""
     try:
-        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+        if raw.startswith(b"\x1f\x8b"):
+            raw = gzip.decompress(raw)
     except (OSError, EOFError, zlib.error) as error:
         raise RollcallError(f"cannot read {path}: {error}") from error
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
@@ -81,7 +95,8 @@ def decode_text(path: Path, raw: bytes) -> str:
         if encoding != "utf-8-sig":
             raise RollcallError(f"{path} is not whole {encoding} text: {error.reason}") from error
         text = raw.decode("cp1252", errors="replace")
-    text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    if "\r" in text:
+        text = re.sub(r"\r+\n?", "\n", text)
     if "\0" in text:
         raise line_error(path, text.count("\n", 0, text.index("\0")) + 1, "this is binary data, not text")
     return text.rstrip("\x1a")
@@ -101,8 +116,10 @@ def _plain_json(text: str) -> str:
 
 
 def _json_values(path: Path, text: str) -> Iterator[Row]:
-    """One document, JSON Lines, or documents one after another."""
-    decoder, position, line = json.JSONDecoder(), 0, 1
+    """Each value in one JSON document, in JSON Lines, or in documents one after another."""
+    decoder = json.JSONDecoder()
+    position = 0
+    line = 1
     while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
         try:
             value, end = decoder.raw_decode(text, gap.end())
@@ -117,45 +134,62 @@ def _json_values(path: Path, text: str) -> Iterator[Row]:
 
 
 def _is_blank(line: str) -> bool:
+    """Whether a line holds only spaces and separators, or a comment."""
     bare = line.strip(_INVISIBLE + _SEPARATORS + '"')
     return not bare or line.lstrip(_INVISIBLE + '"').startswith(_COMMENT)
 
 
-def _find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str, list[str]] | None:
+def _find_header(lines: list[str], columns: Collection[str]) -> _Header | None:
     """The last line before the data that names a column. Whatever stands above it is a title."""
     header = None
-    for index, line in enumerate(lines):
+    for number, line in enumerate(lines, 1):
         if _is_blank(line):
             continue
-        readers = {each: csv.reader([line[:4096]], delimiter=each, skipinitialspace=True) for each in _SEPARATORS}
-        separator, cells = max(((each, next(reader)) for each, reader in readers.items()), key=lambda s: len(s[1]))
-        names = [column_name(cell) for cell in cells]
+        splits = {each: next(csv.reader([line[:4096]], delimiter=each, skipinitialspace=True)) for each in _SEPARATORS}
+        separator = max(splits, key=lambda each: len(splits[each]))
+        cells = splits[separator]
         if any(_DATA.fullmatch(_TRAILING_COMMENT.sub("", cell).strip(_INVISIBLE)) for cell in cells):
             break
+        names = [column_name(cell) for cell in cells]
         if any(name in columns for name in names):
-            header = index, separator, names
+            header = _Header(number, separator, names)
     return header
 
 
-def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
+def _table_rows(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
     lines = text.split("\n")
     header = _find_header(lines, columns)
-    if header is None or len(header[2]) == 1:  # one value a line, in which a comma is just a comma
-        for number, line in enumerate(lines, 1):
-            if not _is_blank(line) and not (header and number <= header[0] + 1) and not line.startswith("sep="):
-                value = _TRAILING_COMMENT.sub("", line).strip(_INVISIBLE + _SEPARATORS)
-                value = value[1:-1].strip(_INVISIBLE) if re.fullmatch(r'"[^"]*"|\'[^\']*\'', value) else value
-                if column_name(value) not in columns:
-                    yield Row(number, {header[2][0]: value} if header else value)
-        return
-    index, separator, names = header
+    if header is None or len(header.names) == 1:
+        yield from _single_values(lines, header, columns)
+    else:
+        yield from _csv_rows(path, lines, header, columns)
+
+
+def _single_values(lines: list[str], header: _Header | None, columns: Collection[str]) -> Iterator[Row]:
+    """The rows of a file with one value on each line. A comma inside a value separates nothing."""
+    skipped = header.line if header else 0
+    for number, line in enumerate(lines[skipped:], skipped + 1):
+        if _is_blank(line) or line.startswith("sep="):
+            continue
+        value = _TRAILING_COMMENT.sub("", line).strip(_INVISIBLE + _SEPARATORS)
+        if _QUOTED.fullmatch(value):
+            value = value[1:-1].strip(_INVISIBLE)
+        if column_name(value) not in columns:
+            yield Row(number, {header.names[0]: value} if header else value)
+
+
+def _csv_rows(path: Path, lines: list[str], header: _Header, columns: Collection[str]) -> Iterator[Row]:
+    """The rows below a header of several columns, without comments and repeats of the header."""
+    names = header.names
+    separator = header.separator
     if repeated := [name for name in names if name in columns and names.count(name) > 1]:
-        raise line_error(path, index + 1, f"the header has the column {repeated[0]} twice")
-    body = io.StringIO("\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[index + 1 :]))
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
+        raise line_error(path, header.line, f"the header has the column {repeated[0]} twice")
+    body = "\n".join("" if _is_blank(line) and '"' not in line else line for line in lines[header.line :])
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     try:
         for raw_cells in reader:
-            cells, number = [cell.strip(_INVISIBLE) for cell in raw_cells], index + 1 + reader.line_num
+            cells = [cell.strip(_INVISIBLE) for cell in raw_cells]
+            number = header.line + reader.line_num
             if not any(cells) or cells[0].startswith(_COMMENT) or list(map(column_name, cells)) == names:
                 continue
             if any(cells[len(names) :]):
@@ -164,4 +198,4 @@ def _table(path: Path, text: str, columns: Collection[str]) -> Iterator[Row]:
                 )
             yield Row(number, dict(zip(names, cells + [""] * len(names), strict=False)))
     except csv.Error as error:
-        raise line_error(path, index + 1 + reader.line_num, f"a quotation mark is out of place ({error})") from error
+        raise line_error(path, header.line + reader.line_num, f"a quotation mark is out of place ({error})") from error

@@ -113,7 +113,7 @@ ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(200)]
 
 def test_walk_pages_retries_and_keeps_a_base_path(world, monkeypatch):
     monkeypatch.setattr("scanner.sources.backoff.FIRST_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr("scanner.sources.registry.DOUBT_SECONDS", 0.05)
+    monkeypatch.setattr("scanner.sources.registry.REFETCH_SECONDS", 0.05)
     registry = Registry(ENTRIES, "/mcp-registry/v0/servers")
     troubles = iter([None, None, as_page(504), Response(429, headers={"retry-after": "0"})])
     url = world.add("reg", lambda r: next(troubles, None) or registry(r), "/mcp-registry/", whole_host=True)
