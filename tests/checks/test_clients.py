@@ -49,7 +49,7 @@ def taking(**properties):
     return {"type": "object", "properties": properties}
 
 
-def test_our_outcomes_are_those_of_the_recorded_clients():
+def test_our_outcomes_never_contradict_the_recorded_clients_and_most_are_decided():
     recording = real.load_recording()
     assert recording["versions"] == {client.id: client.version for client in SDKS}, "record again"
     cases = [case for case in recorded_cases() if not case.is_slow]
@@ -59,7 +59,7 @@ def test_our_outcomes_are_those_of_the_recorded_clients():
 
 
 @pytest.mark.needs_extra_software
-def test_our_outcomes_are_those_of_the_real_clients():
+def test_our_outcomes_never_contradict_the_real_clients_and_most_are_decided():
     cases = recorded_cases()
     observations = real.visit_all(cases)
     experiences = real.run_clients(cases, observations, real.commands())

@@ -129,7 +129,7 @@ def test_texts_and_annotations():
     assert classes({"title": None}, None, "annotations") == ""
 
 
-def test_references_that_loop_or_multiply_end_quickly_and_are_not_guessed_at():
+def test_references_that_loop_or_multiply_are_unclassified():
     doubling = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(50)}
     for knot in (of(a={"$ref": "#/$defs/0"}) | {"$defs": doubling}, of(a={"$ref": "#/properties/a"})):
         assert classes(knot, knot | {"required": ["a"]}) == "unclassified"
@@ -150,7 +150,7 @@ def random_schema(rng, depth=0):
     return {"type": kind} | {key: value for key, value in options.items() if rng.random() < 0.4}
 
 
-def test_a_value_that_a_validator_no_longer_accepts_is_always_breaking():
+def test_between_random_schemas_a_value_that_is_no_longer_valid_makes_a_break():
     rng, plain = random.Random(1), ["", "ab", "abc", 0, 1, 2, 2.5, 3, None, [], {}]
     values = [*plain, *([value] for value in plain), *({"a": value} for value in plain), {"b": 1}]
     schemas = [random_schema(rng) for _ in range(45)]

@@ -62,7 +62,7 @@ def call(method, **params):
         Request("x", verb="OPTIONS"),
     ],
 )
-def test_a_scan_cannot_send(request_):
+def test_a_request_is_not_permitted_at_census_depth(request_):
     with pytest.raises(NotPermitted):
         demand_permit(request_, Scope(Depth.CENSUS, call_tools="all"))
 
@@ -82,7 +82,7 @@ def test_a_real_tool_needs_the_opt_in_even_at_full_depth():
         {"jsonrpc": "2.0", "id": 1},
     ],
 )
-def test_full_depth_sends_no_method_beyond_its_list(message):
+def test_full_depth_permits_no_method_beyond_its_list(message):
     with pytest.raises(NotPermitted):
         demand_permit(Request("x", message), Scope(Depth.FULL, call_tools="all"))
 

@@ -161,7 +161,7 @@ def test_any_robots_txt_gives_an_answer(text):
 
 
 @given(st.lists(JSON, max_size=5), st.integers(0, 300), made_of(b"\x1f\x8b\x08", b"\0"))
-def test_the_journal_keeps_every_whole_record_wherever_it_is_cut(values, cut, junk):
+def test_unpacking_gives_every_whole_record_wherever_the_data_is_cut(values, cut, junk):
     members = [records.pack(value) for value in values]
     whole = sum(end <= cut for end in itertools.accumulate(map(len, members)))
     assert list(records.unpack(b"".join(members)[:cut])) == values[:whole]
@@ -174,7 +174,7 @@ def test_the_journal_keeps_every_whole_record_wherever_it_is_cut(values, cut, ju
     st.text(max_size=20),
     st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=12, max_size=30),
 )
-def test_a_secret_is_hidden_in_every_encoding(before, after, secret):
+def test_a_secret_is_found_as_typed_url_encoded_json_escaped_and_in_base64(before, after, secret):
     text, scrub = before + secret + after, Scrubber([secret]).text
     encoded = [codec(text.encode()).decode() for codec in (base64.b64encode, base64.urlsafe_b64encode)]
     for form in (text, quote(text, safe=""), json.dumps(text), *encoded, quote(encoded[0], safe="")):

@@ -165,7 +165,7 @@ def test_check(stack, checked):
         ("supergateway.stateful", "the stdio server behind it", "Move from"),
     ],
 )
-def test_advice_is_safe_to_follow(stack, said, unsaid, checked):
+def test_the_upgrade_advice_has_the_words_for_its_stack_and_not_anothers(stack, said, unsaid, checked):
     assert said in checked(stack).upgrade and unsaid not in checked(stack).upgrade
 
 

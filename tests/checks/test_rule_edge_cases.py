@@ -279,7 +279,7 @@ def test_a_shape_is_that_of_its_revision(shape, value, wrong_in, place):
         ("discover.implemented", C, f"{E}/basic/versioning#protocol-version-negotiation"),
     ],
 )
-def test_a_link_leads_to_the_revision_that_governs(rule, revision, place):
+def test_a_link_names_the_revision_that_governs(rule, revision, place):
     assert RULES[rule].url_for(revision) == f"https://modelcontextprotocol.io/specification/{place}"
 
 
@@ -432,7 +432,7 @@ def test_a_probe_that_ends_the_session_does_not_spoil_the_next(kind, status, met
 
 
 @pytest.mark.parametrize("status", [400, 404])
-def test_a_scan_starts_a_lost_session_again_too(status):
+def test_a_check_at_census_depth_starts_a_lost_session_again_too(status):
     handler = fragile(server("stateful", "origin.validated"), lambda request: request.method == UNKNOWN_METHOD, status)
     assert outcomes(check(handler, depth=Depth.CENSUS), level="must") == {"origin.validated"}
 

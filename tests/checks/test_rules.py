@@ -67,7 +67,7 @@ FULL_ONLY |= {"http.notification-202", "health.responsive"}
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flaw", [r.id for r in CATALOGUE if r.depth is not Depth.FULL and r.id not in FULL_ONLY])
-def test_a_census_finds_the_flaw_too(flaw):
+def test_a_check_at_census_depth_finds_the_flaw_too(flaw):
     assert flaw in outcomes(checked(FLAWS[flaw][0], flaw, depth=Depth.CENSUS))
 
 
@@ -103,7 +103,7 @@ def test_the_demo_answers_a_call_although_the_stream_before_it_ends_late():
     assert outcomes(check(handle, only=["client"], **EVERYTHING), "pass") == {"client.sampling", "client.elicitation"}
 
 
-def test_every_probe_is_sent_and_feeds_a_rule():
+def test_every_probe_but_the_named_exceptions_is_sent_and_read_by_a_rule():
     servers = [
         ("modern", "logging.invalid-level", "session.ignored", "list.served-is-declared"),
         ("modern",),
@@ -134,7 +134,7 @@ def test_oauth_rules_are_violations_only_once_the_revision_is_known():
     assert (outcomes(inside, level="must"), inside.exit_code) == ({"auth.pkce"}, 1)
 
 
-def test_every_rule_explains_itself():
+def test_every_rule_has_its_own_id_a_meaning_a_fix_and_a_link():
     assert len(RULES) == len(CATALOGUE)
     for rule in CATALOGUE:
         assert rule.meaning.endswith(".") and rule.fix.endswith(".")

@@ -176,7 +176,7 @@ FROM_SOURCE = {
 
 
 @pytest.mark.parametrize("family", FROM_SOURCE)
-def test_refusals_of_other_releases(family):
+def test_a_refusal_worded_as_in_an_sdks_source_names_that_sdk(family):
     assert names(legacy(FROM_SOURCE[family])) == {"sdk": family}
 
 

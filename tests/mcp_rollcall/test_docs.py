@@ -91,7 +91,7 @@ def test_generated_pages_are_current():
     assert subprocess.run([sys.executable, ROOT / "docs/generate.py", "--check"]).returncode == 0, "run make docs"
 
 
-def test_links_and_rule_ids_in_the_docs_exist():
+def test_local_links_in_the_docs_and_rule_ids_in_the_comparison_exist():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -86,7 +86,7 @@ def test_exit_code(handler, options, exit_code):
     assert (int(suite.get("failures")) > 0, int(suite.get("errors")) > 0) == (exit_code == 1, exit_code == 2)
 
 
-def test_the_schema_lists_every_field():
+def test_the_schema_lists_every_top_level_field():
     assert json.loads(check(server()).to_json()).keys() == SCHEMA["properties"].keys() == set(SCHEMA["required"])
 
 
@@ -176,7 +176,7 @@ def test_advice_names_the_sdk():
     assert "@modelcontextprotocol/server` 2.x" in RENDERERS["text"](check(handler))
 
 
-def test_the_file_is_written_on_any_exit(tmp_path):
+def test_the_file_is_written_for_an_unknown_rule_and_for_a_bad_target(tmp_path):
     out = tmp_path / "new/result.xml"
     assert "did you mean cache?" in one_line_error("check", "http://127.0.0.1:9/", "--only", "cach", "-o", out)
     assert ElementTree.parse(out).getroot().get("errors") == "1"
@@ -236,7 +236,7 @@ def test_stdio_gets_its_environment_and_folder(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("interrupted", [False, True])
-def test_a_stubborn_process_and_its_children_are_always_ended(tmp_path, interrupted):
+def test_a_stubborn_process_and_its_child_are_ended_after_a_time_out_or_a_signal(tmp_path, interrupted):
     ids = tmp_path / "ids"
     script = f"trap '' TERM; sleep 600 & echo $$ $! > {ids}; wait"
     command = [
@@ -276,6 +276,6 @@ def test_every_rule_and_flaw_is_listed():
     assert listed == list(FLAWS)
 
 
-def test_the_public_python_surface():
+def test_every_public_python_name_is_documented():
     documented = (ROOT / "docs/reference/python.md").read_text()
     assert all(f"`{name}" in documented for name in mcp_rollcall.__all__)

@@ -59,7 +59,7 @@ def as_csv(cursor):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
-def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_any_view(tmp_path, seed):
+def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_a_random_view(tmp_path, seed):
     rng = random.Random(seed)
     everything = random_series(rng, tmp_path / "scans")
     scans = sorted(rng.sample(everything, rng.randint(2, 4)), key=lambda scan: scan.id)

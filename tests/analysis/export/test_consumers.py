@@ -17,7 +17,7 @@ from scanner.formats.scans import find_scans
 from tests.support.files import ROOT, blocks
 from tests.support.pages import exported
 
-pytestmark = pytest.mark.needs_extra_software
+pytestmark = pytest.mark.slow
 
 KEYS = {"named": None, "anonymous": b"sixteen bytes or more"}
 LOAD_EVERY_CONFIG = """
@@ -45,6 +45,7 @@ def row_counts(folder):
 
 
 @pytest.mark.parametrize("kind", [*KEYS, "sparse"])
+@pytest.mark.needs_extra_software
 def test_frictionless_validates_every_row_by_the_command_on_the_card(exports, kind):
     (command,) = re.findall(r"^    (frictionless .*)", (exports / kind / "README.md").read_text(), re.M)
     program, *arguments = shlex.split(command)
@@ -55,6 +56,7 @@ def test_frictionless_validates_every_row_by_the_command_on_the_card(exports, ki
     assert {task["name"]: task["stats"].get("rows", 0) for task in report["tasks"]} == row_counts(exports / kind)
 
 
+@pytest.mark.needs_extra_software
 def test_datasets_loads_every_config_of_the_card(exports, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
@@ -67,6 +69,7 @@ def test_datasets_loads_every_config_of_the_card(exports, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.needs_extra_software
 def test_pandas_polars_and_plain_duckdb_read_every_table(exports, kind):
     import pandas as pd
 

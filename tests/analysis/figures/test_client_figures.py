@@ -216,7 +216,7 @@ def test_a_cohort_has_the_same_page_and_a_line_in_the_terminal(tmp_path):
         assert {row["total"] for row in csv.DictReader(file)} == {"2"}
 
 
-def test_the_demo_shows_each_finding(demo):
+def test_the_demo_has_client_failures_of_several_causes_and_events_for_them(demo):
     figures = json.loads((demo[0] / "report/aggregates.json").read_text())["figures"]
     assert figures["client_readiness"]["rows"][0]["n"] > 1
     causes = {row["cause"] for row in figures["client_causes"]["rows"]}

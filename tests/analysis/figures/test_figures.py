@@ -118,7 +118,7 @@ def test_figure(figures, name):
     assert pick(figures[name], columns) == rows
 
 
-def test_every_figure_is_tested():
+def test_every_figure_is_listed_among_the_tested_ones():
     tested = {*ANSWERS, *HISTORY_ANSWERS, "access", "protocol", "movement", "context_cost", "revisions"}
     assert tested | CLIENT_FIGURES == FIGURES.keys()
 
@@ -213,7 +213,7 @@ def test_movement_and_diff(figures, months):
 
 
 @pytest.mark.slow
-def test_a_census_has_bounds_and_a_sample_has_wilson_intervals(figures, tmp_path):
+def test_an_unsampled_scan_has_bounds_and_a_sample_has_wilson_intervals(figures, tmp_path):
     assert pick(figures["readiness"], "low high wilson_low", unit="endpoint") == [(0.25, 0.375, None)]
     sample = september(tmp_path / "s", options={"sample": 12, "seed": 1}, funnel=(400, 300, 120, 160, 3, 120, 70))
     sampled = figures_for(sample)["readiness"]

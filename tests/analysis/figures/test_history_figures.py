@@ -123,7 +123,7 @@ def test_a_server_that_opted_out_is_in_no_exported_row_at_any_url_and_the_report
     assert "readiness" not in theirs["differs_from_scans"]["figures"]
 
 
-def test_history_for_people(scans):
+def test_history_prints_moves_tool_changes_and_what_is_not_confirmed(scans):
     shown = [" ".join(line.split()) for line in printed_by("history", url("old"), scans).splitlines()]
     assert f"x.y/m: {url('new')}" in shown
     assert f"{day(1)} 00:00 moved {url('old')} -> {url('new')}" in shown

@@ -154,7 +154,7 @@ def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, mo
     assert rested == history()
 
 
-def test_forget_leaves_no_cache_even_of_a_command_beside_it(scans, monkeypatch):
+def test_forget_leaves_no_cache_even_one_that_is_written_while_it_erases(scans, monkeypatch):
     def erase(folder, redactor):
         Dataset(find_scans([scans])).rows("FROM events")
         return forget.Erased()

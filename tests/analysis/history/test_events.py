@@ -275,7 +275,7 @@ def test_the_cache_saves_work_and_is_never_trusted_when_stale_or_damaged(tmp_pat
     assert (tmp_path / ".history").stat().st_mode & 0o077 == 0
 
 
-def test_history_works_from_several_commands_at_once_and_where_nothing_can_be_written(tmp_path):
+def test_history_works_from_several_threads_at_once_and_where_no_cache_can_be_written(tmp_path):
     scans = opened(tmp_path, ["m a ready"], ["m b ready"], ["m b ready"]).scans
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda _: told(Dataset(scans)), range(3))) == [["1 m moved a b True"]] * 3

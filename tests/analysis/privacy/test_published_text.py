@@ -189,7 +189,7 @@ def test_an_export_gives_the_same_report(planted, tmp_path):
     assert "holds other files" in one_line_error("export", planted.scan, "--out", planted.scan)
 
 
-def test_a_sampled_scan(world, tmp_path):
+def test_a_sampled_scan_probes_only_its_sample_and_reports_an_interval(world, tmp_path):
     (tmp_path / "list").write_text("\n".join(world.add("host", server("dual"), f"/{n}") for n in range(30)))
     cli(
         "scan",

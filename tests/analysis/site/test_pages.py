@@ -45,7 +45,7 @@ def site_of(*folders, subset=None):
     return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
 
 
-def test_every_link_and_anchor_leads_somewhere_and_every_rule_has_a_page(pages):
+def test_every_local_link_and_anchor_leads_somewhere_and_every_rule_has_a_page(pages):
     assert broken_links(pages) == set()
     assert {f"{rule.id}.html" for rule in CATALOGUE} < {path.name for path in pages}
     assert set(FIGURES) < {id_ for page in pages.values() for id_ in page.ids}

@@ -164,7 +164,7 @@ def test_where_files_cannot_be_linked_they_are_copied(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["https://x.example/a", "https://X.example/a/", "https://x.example/a/index.html#top"])
-def test_a_citation_has_the_editions_address_and_survives_tex(url):
+def test_a_citation_has_the_editions_address_and_escapes_tex(url):
     about = Publication("100% of {R&D}", ("Doe, Jo", "Smith and Sons"), url=url, doi="10.5281/zenodo.1")
     citation = citing.of_edition(about, {"started_at": "2026-09-01T00:00:00Z", "synthetic": False}, "s-r2", 2)
     address = "https://x.example/a/report/editions/s-r2/index.html"

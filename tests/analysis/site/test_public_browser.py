@@ -138,7 +138,7 @@ def test_the_lookup_finds_what_history_finds(town):
     assert "None has exactly that URL" in town.page.get_by_role("status").inner_text()
 
 
-def test_every_owner_gets_a_verdict_their_clients_and_a_next_step(town):
+def test_the_lookup_explains_a_flawed_an_old_a_closed_and_a_non_mcp_endpoint(town):
     expected = {
         "flawed": ["Ready for 2026-07-28.", "Requirements that it fails\nCacheable results", "TypeScript"],
         "old": ["URL 2 of 2, listed as HTTP+SSE", "Not ready for", "What is in the way", "Works", "URL 1 of 2"],

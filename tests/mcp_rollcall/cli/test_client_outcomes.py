@@ -101,7 +101,7 @@ def test_unknown_fails_a_named_client_and_a_closed_server_has_no_verdict(town):
     assert (closed.exit_code, closed.clients) == (2, [])
 
 
-def test_every_format_names_the_failure_and_keeps_the_servers_text_harmless(town):
+def test_text_markdown_junit_and_json_name_the_failure_without_escapes_or_secrets(town):
     result = mcp_rollcall.check(town.urls["null"], depth="census", clients=["typescript-1"])
     for text in (as_text(result), as_markdown(result), as_junit(result), result.to_json()):
         assert "description is null, not a string" in text

@@ -117,7 +117,7 @@ def test_what_could_mean_too_much_or_nothing_is_refused(town, who):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("step", ["save", "_move_in"])
-def test_killed_midway_it_loses_nothing_and_can_be_run_again(scans, monkeypatch, step):
+def test_interrupted_midway_it_loses_nothing_and_can_be_run_again(scans, monkeypatch, step):
     real = getattr(ScanFolder, step)
 
     def die(folder, manifest):

@@ -48,7 +48,7 @@ def published(home):
 
 
 @pytest.mark.slow
-def test_a_year_with_kills_an_outage_an_upgrade_an_opt_out_and_a_forget(tmp_path):
+def test_a_year_with_kills_an_outage_an_older_ruleset_an_opt_out_and_a_forget(tmp_path):
     months = 12
     ecosystem, scans, troubles = Ecosystem([6, *[1] * 30]), tmp_path / "scans", set()
     shy, erased = [each.host for each in ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3][:2]
@@ -161,7 +161,7 @@ def test_a_scan_that_is_not_trusted_is_never_published(home, status):
     assert not published(home)
 
 
-def test_a_second_run_at_once_is_refused_and_so_is_a_folder_of_scans(home):
+def test_a_locked_folder_is_refused_and_so_is_a_folder_of_scans(home):
     with exclusive_lock(home), pytest.raises(RollcallError, match="in use by another run"):
         republish(home)
     with pytest.raises(RollcallError, match="holds scans itself"):

@@ -70,7 +70,7 @@ def origin_totals(home):
 
 
 @pytest.mark.slow
-def test_run_guards_its_totals_and_no_erasure_or_later_scan_gives_a_host_away(home):
+def test_a_published_total_stays_the_same_when_one_host_drops_out_of_the_scans(home):
     assert origin_totals(home) == {(24, 46)}
     shutil.rmtree(home / "scans/2026-08-01")
     for day in ("2026-08-01", "2026-09-01"):  # as if the first host had been erased
@@ -294,7 +294,7 @@ def test_forget_deletes_only_what_we_wrote(tmp_path):
     assert all((tmp_path / name).exists() for name in names) and not list(scan.previous.rglob("*.parquet"))
 
 
-def test_a_full_disk_is_named_whichever_library_meets_it(tmp_path, monkeypatch):
+def test_a_full_disk_is_named_whether_polars_or_duckdb_meets_it(tmp_path, monkeypatch):
     frame = pl.DataFrame({"n": [1]})
     for write in (frame.write_parquet, frame.lazy().sink_parquet):
         with pytest.raises(OSError, match="No space left on device"), files.writing(Path("/dev/full")) as file:
@@ -306,7 +306,7 @@ def test_a_full_disk_is_named_whichever_library_meets_it(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_without_renameat2_a_folder_is_swapped_by_the_call_that_macos_has(tmp_path, monkeypatch):
+def test_without_renameat2_a_folder_is_swapped_by_calling_a_stand_in_for_renamex_np(tmp_path, monkeypatch):
     linux, flags = ctypes.CDLL(None), []
 
     def renamex_np(one, other, flag):
@@ -319,7 +319,7 @@ def test_without_renameat2_a_folder_is_swapped_by_the_call_that_macos_has(tmp_pa
     assert (flags, (tmp_path / "site/index.html").read_text()) == ([2], "new")
 
 
-def test_on_windows_it_names_wsl(monkeypatch, capsys):
+def test_where_the_platform_reads_win32_it_names_wsl(monkeypatch, capsys):
     monkeypatch.setattr(entry_point, "sys", SimpleNamespace(platform="win32", stderr=sys.stderr, exit=sys.exit))
     with pytest.raises(SystemExit, match="2"):
         entry_point.main()

@@ -38,7 +38,7 @@ def test_names_that_share_an_address_share_its_limit_and_the_largest_host_does_n
 
 
 @pytest.mark.slow
-def test_a_host_is_not_given_up_for_a_few_endpoints_that_hang(world, tmp_path):
+def test_a_host_is_not_given_up_for_a_few_endpoints_that_answer_408(world, tmp_path):
     timed_out = Response(408)  # read like silence, which would take a minute
     urls = [world.add("large", (lambda _: timed_out) if n < 12 else server("modern"), f"/{n}") for n in range(60)]
     scanned = quick(tmp_path, urls, timeout=1.0)
@@ -46,7 +46,7 @@ def test_a_host_is_not_given_up_for_a_few_endpoints_that_hang(world, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_deadline_ends_the_crawl_and_the_same_command_goes_on(world, tmp_path, monkeypatch):
+def test_a_deadline_ends_the_crawl_and_a_second_run_goes_on(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.crawl.crawler.STOP_SECONDS", 0.1)
     hangs = [True]
     urls = [world.add("slow", lambda r: SILENCE if hangs else server("modern")(r), f"/{n}") for n in range(3)]

@@ -140,7 +140,9 @@ def test_a_destination_that_the_proxy_refuses_is_lost_alone_and_counts_towards_p
     ],
     ids=["slow clock", "fast clock", "truly expired"],
 )
-def test_a_wrong_clock_is_ours(tmp_path, days, odd_hosts, dates, reason):
+def test_certificates_that_suggest_a_wrong_clock_are_our_outage_unless_they_truly_expired(
+    tmp_path, days, odd_hosts, dates, reason
+):
     def issue(authority, name):
         start = datetime.now(UTC) + timedelta(days=days)
         span = {"not_before": start, "not_after": start + timedelta(days=1)}

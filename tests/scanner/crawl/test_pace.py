@@ -19,7 +19,7 @@ HALF_WAY = Progress(hosts=FIRST_HOSTS, handshakes=0, visits_done=500, visits_lef
     "busy_seconds, last_wait, load",
     [(38, 0, 0.4), (38, 47.5, 0.8), (38, 95, FULL_LOAD), (38, 200, FULL_LOAD), (1, 0, QUIET_LOAD), (99, 0, FULL_LOAD)],
 )
-def test_the_small_hosts_are_done_in_time_for_a_silent_ones_later_try(busy_seconds, last_wait, load):
+def test_the_load_is_fitted_to_leave_time_for_a_silent_hosts_later_try(busy_seconds, last_wait, load):
     assert replace(HALF_WAY, last_wait=last_wait).fit_load(busy_seconds) == pytest.approx(load)
 
 

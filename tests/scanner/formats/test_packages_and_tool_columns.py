@@ -54,7 +54,7 @@ def package_of(raw):
         (7, Package("other", None, None, None, False)),
     ],
 )
-def test_a_package_is_read_in_every_shape(raw, expected):
+def test_a_package_is_read_in_current_older_and_malformed_shapes(raw, expected):
     assert package_of(raw) == expected
 
 
@@ -116,7 +116,7 @@ def test_an_export_has_plain_identifiers_and_no_package_of_whoever_opted_out(pac
     assert kept == [identifier if is_plain else None for identifier, is_plain in IDENTIFIERS.items()]
 
 
-def test_nothing_leads_from_an_anonymous_package_to_its_entry(packaged, tmp_path):
+def test_anonymous_packages_have_no_name_identifier_or_version_and_are_ordered_by_content(packaged, tmp_path):
     exported(find_scans([packaged]), tmp_path, "shy.localhost", key=KEY)
     packages = pl.read_parquet(tmp_path / "packages.parquet").drop("scan_id").sort("position")
     assert packages.select("name", "identifier", "version").unique().rows() == [(None, None, None)]

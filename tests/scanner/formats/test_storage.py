@@ -30,7 +30,7 @@ def synced(monkeypatch):
     return names
 
 
-def test_content_reaches_the_disk_before_the_name_that_vouches_for_it(scan, synced):
+def test_content_is_synced_before_the_name_that_vouches_for_it(scan, synced):
     write_atomically(scan.visits / "000002.jsonl.gz", b"new")
     assert synced == ["000002.jsonl.gz.tmp", "visits"]
     (ready := scan.new_scratch() / "tables").mkdir()

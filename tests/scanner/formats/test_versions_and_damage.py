@@ -116,7 +116,7 @@ def test_damaged_raw_data_of_format_1_never_replaces_good_tables(tmp_path, part,
     assert (len(Scanned(folder).rows), Scanned(folder).manifest["format_version"]) == (6, 1)
 
 
-def test_any_flipped_bit_is_noticed_and_its_file_named(folder):
+def test_a_flipped_bit_in_each_file_is_noticed_and_the_file_named(folder):
     rng, (scan,) = random.Random(1), scans_in(folder)
     assert len(scan.checksums) > 15 and not damage_in(scan)
     for name in scan.checksums:
@@ -141,7 +141,7 @@ class Killed(BaseException):
     pass
 
 
-def test_a_kill_at_any_step_of_a_commit_leaves_the_old_scan_or_the_new(folder, monkeypatch):
+def test_a_commit_that_is_cut_off_at_any_rename_leaves_the_old_scan_or_the_new(folder, monkeypatch):
     def ready_counts():
         scans = mcp_rollcall.open_scan(folder)
         tables = ("endpoints", "readiness")

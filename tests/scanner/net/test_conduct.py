@@ -237,7 +237,7 @@ def test_robots_all_obeys_the_group_for_crawlers(world, tmp_path):
     assert not world.probes_to("shy")
 
 
-def test_no_stranger_can_steer_us_to_a_private_address(town):
+def test_a_redirect_or_a_metadata_pointer_to_a_barred_address_is_not_followed(town):
     assert not town.trespass
     town.scanned.assert_row(town.urls["to-private"], access_reason="address_refused")
 

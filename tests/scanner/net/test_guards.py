@@ -55,7 +55,7 @@ def test_an_address_is_vetted_unless_its_very_origin_was_typed():
 
 
 @pytest.mark.parametrize("spelling", ["192.0.2.7", "::ffff:192.0.2.7", "64:ff9b::192.0.2.7"])
-def test_no_spelling_of_an_address_escapes_an_opt_out(spelling):
+def test_an_opt_out_covers_the_mapped_and_nat64_forms_of_an_address(spelling):
     opted_out, others = (as_exclusions([each]) for each in ("192.0.2.0/29", "192.0.2.8/29"))
     assert opted_out.covers_address(ip_address(spelling)) and opted_out.covers_host(spelling)
     assert not others.covers_address(ip_address(spelling)) and not others.covers_host(spelling)

@@ -46,7 +46,7 @@ def answered(ids, headers):
     return sent
 
 
-def test_a_server_cannot_make_us_send_much_or_anything_of_its_own():
+def test_our_answers_to_a_server_are_few_and_repeat_only_short_plain_ids():
     assert answered(range(99), {}) == [*range(MAX_SERVER_REQUESTS)]
     assert answered(["x" * 999, {"a": 1}, None, True, "fit"], {}) == ["fit"]
 

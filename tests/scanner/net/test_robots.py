@@ -59,7 +59,7 @@ def test_a_line_that_the_limit_cuts_allows_nothing():
     assert disallows(start + "\nAllow: /public\n", "/mcp")
 
 
-def test_many_wildcards_do_not_backtrack():
+def test_a_rule_with_500_wildcards_gets_an_answer():
     assert not disallows(US + "Disallow: /" + "*a" * 500 + "b", "/" + "a" * 1000)
 
 

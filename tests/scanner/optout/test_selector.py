@@ -61,7 +61,7 @@ ON_THE_HOST = "alice alice-sse alice2 bob carol port"
         ("forget:https://gw.net/*", ON_THE_HOST),
     ],
 )
-def test_a_line_never_widens(line, covered):
+def test_a_line_covers_just_the_urls_that_it_names(line, covered):
     normal = normal_exclusion(line)
     assert normal_exclusion(normal) == normal and "tenant" not in normal
     covers = as_exclusions([normal]).covers_url

@@ -130,7 +130,7 @@ def test_plausibility(now, doubt):
     assert all(doubt in each for each in found)
 
 
-def test_the_baseline_is_the_last_good_census_of_the_series():
+def test_the_baseline_is_the_last_good_unsampled_scan_of_the_series():
     unfit = [{"status": "suspect"}, {"series": "other"}, {"marks": [{"mark": "void"}]}, {"options": {"sample": 5}}]
     beside = [manifest("old"), manifest("good"), *(manifest("unfit", **each) for each in unfit)]
     assert baseline_of(manifest(), [Scan(Path(), each) for each in beside]).id == "good"

@@ -26,7 +26,7 @@ def saved(out):
 
 
 @pytest.mark.slow
-def test_killed_at_every_stage_the_same_command_ends_with_one_row_an_endpoint(tmp_path):
+def test_killed_in_the_walk_the_crawl_and_after_it_the_same_command_ends_with_one_row_an_endpoint(tmp_path):
     out = tmp_path / "out"
     with World(latency=0.005) as world:
         urls = [world.add(f"h{n % 3}", server(offers=("tools",)), f"/{n}") for n in range(120)]
@@ -117,7 +117,7 @@ def test_a_second_scan_of_a_folder_in_use_is_refused(world, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_full_disk_loses_nothing_that_was_saved(world, tmp_path):
+def test_a_write_that_passes_the_file_size_limit_loses_nothing_that_was_saved(world, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 

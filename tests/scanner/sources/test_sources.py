@@ -40,7 +40,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_shape_gives_the_same_entry(shape):
+def test_every_known_shape_gives_the_same_entry(shape):
     remotes = (Remote(A, "streamable_http", False),)
     assert read_entry(SHAPES[shape]) == Entry(
         "n.s/x", "1.0.0", "active", True, "2025-09-08T23:47:09.452137+00:00", remotes
@@ -288,7 +288,7 @@ def test_exclusion_files(tmp_path, content, saving):
 
 
 @pytest.mark.parametrize("line", ["10.0.0.0/33", "acme net", "300.1.1.1", "ops@acme.net"])
-def test_a_bad_exclusion_is_never_skipped(tmp_path, line):
+def test_a_bad_exclusion_is_an_error_that_names_its_line(tmp_path, line):
     (tmp_path / "exclude").write_text(f"acme.net\n{line}\n")
     with pytest.raises(RollcallError, match="line 2"):
         read_exclusions(tmp_path / "exclude")
