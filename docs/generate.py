@@ -17,7 +17,7 @@ from checks.observation.features import FEATURES
 from checks.observation.transcript import Depth
 from checks.plan.fragile import FRAGILE
 from checks.plan.probes import PROBES
-from mcp_rollcall.cli.catalogue import depth_text, levels_text
+from mcp_rollcall.cli.commands.rules import depth_text, levels_text
 from scanner.formats.table import Narrowed
 from scanner.formats.tables import TABLES
 

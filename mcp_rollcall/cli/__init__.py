@@ -1,1 +1,1 @@
-"""Thin commands and their renderers."""
+"""The command line. `commands/NAME.py` holds the command NAME; the modules here are what commands share."""

@@ -1,31 +1,46 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+NETWORK = "Network"  # a heading in --help
 
-def positive(value: float) -> float:
+
+def option(metavar: str | None, help: str, *names: str, heading: str | None = None, **more: Any) -> Any:
+    """A `typer.Option` that `--help` lists under `heading`. A switch, or a choice, has no `metavar`."""
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=heading, **more)
+
+
+def _require_positive(value: float) -> float:
     if not 0 < value < math.inf:
         raise typer.BadParameter("it must be more than 0")
     return value
 
 
-Timeout = Annotated[float, typer.Option(callback=positive, metavar="SECONDS", help="Deadline of one exchange.")]
-AllowNetwork = Annotated[
-    list[str] | None, typer.Option(metavar="CIDR", help="A non-public network that may be contacted. Repeatable.")
+Scans = Annotated[
+    list[Path], typer.Argument(metavar="SCAN...", help="A scan folder, or a folder of them such as data/scans.")
 ]
-CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also trust the certificates in this PEM file.")]
-Proxy = Annotated[
-    str | None, typer.Option(envvar="MCP_ROLLCALL_PROXY", metavar="URL", help="An HTTP proxy that allows CONNECT.")
+Who = Annotated[
+    str, typer.Argument(metavar="WHO", help="The server: a URL, a host, a registry name or an endpoint id.")
 ]
-Rules = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE.py", help="Your own rules, on what was recorded. Repeatable.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="A scan folder, or a folder of them.")]
+AsJson = Annotated[bool, option(None, "Print JSON.", "--json")]
 AllowPartial = Annotated[
-    bool, typer.Option("--allow-partial", help="Take partial and suspect scans too, and mark them.")
+    bool, option(None, "Also use scans that are partial or suspect, and label them as such.", "--allow-partial")
+]
+Rules = Annotated[list[Path] | None, option("FILE.py", "Also apply your own rules from this file. Repeatable.")]
+Timeout = Annotated[
+    float,
+    option("SECONDS", "The time allowed for one request and its reply.", heading=NETWORK, callback=_require_positive),
+]
+AllowNetwork = Annotated[
+    list[str] | None,
+    option("CIDR", "Allow contact with this non-public network, such as 10.0.0.0/8. Repeatable.", heading=NETWORK),
+]
+CaFile = Annotated[Path | None, option("FILE", "Also trust the certificates in this PEM file.", heading=NETWORK)]
+Proxy = Annotated[
+    str | None,
+    option("URL", "Connect through this HTTP proxy, with CONNECT.", heading=NETWORK, envvar="MCP_ROLLCALL_PROXY"),
 ]

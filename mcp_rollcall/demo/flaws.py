@@ -1,6 +1,7 @@
-"""One switch for each rule. A flaw has the id of the rule that it breaks."""
+"""The flaws that a demo server can be given. There is one for each rule, with the id of the rule that it breaks."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from checks.judging.catalogue import CATALOGUE
 from checks.judging.rule import Rule
@@ -10,7 +11,7 @@ from mcp_rollcall.demo.site import Handler
 from mcp_rollcall.demo.wall import Wall
 
 # The kind of server that shows a flaw, where its rule's revisions do not say.
-_KIND = {
+_KIND_BY_RULE = {
     "rpc.bad-request-errors": "legacy",
     "rpc.standard-codes": "legacy",
     "legacy.version-header": "legacy",
@@ -27,18 +28,28 @@ _KIND = {
 }
 
 
-def _kind(rule: Rule) -> str:
-    return _KIND.get(rule.id, "wall" if rule.group == "auth" else "stateful" if rule.until else "modern")
+class Flaw(NamedTuple):
+    server_kind: str  # that shows it
+    description: str
 
 
-# flaw: the kind of server that shows it, and what it does
-FLAWS: dict[str, tuple[str, str]] = {rule.id: (_kind(rule), f"Breaks: {rule.meaning}") for rule in CATALOGUE} | {
-    "stdio-crash": ("stdio", "The process exits on an unknown method."),
-    "stdio-hang": ("stdio", "The process never answers an unknown method."),
+def _kind_that_shows(rule: Rule) -> str:
+    if rule.id in _KIND_BY_RULE:
+        return _KIND_BY_RULE[rule.id]
+    if rule.group == "auth":
+        return "wall"
+    return "stateful" if rule.until else "modern"
+
+
+FLAWS = {rule.id: Flaw(_kind_that_shows(rule), f"Breaks: {rule.meaning}") for rule in CATALOGUE} | {
+    "stdio-crash": Flaw("stdio", "The process exits on an unknown method."),
+    "stdio-hang": Flaw("stdio", "The process never answers an unknown method."),
 }
 
 
 def flawed_server(kind: str, flaws: Iterable[str] = ()) -> Handler:
     """A modern, dual, legacy, stateful or sse server, or with `wall` a modern one behind OAuth."""
     flaws = frozenset(flaws)
-    return Wall(Server("modern", Methods(flaws)), flaws) if kind == "wall" else Server(kind, Methods(flaws))
+    if kind == "wall":
+        return Wall(Server("modern", Methods(flaws)), flaws)
+    return Server(kind, Methods(flaws))

@@ -13,8 +13,8 @@ from checks.protocol.revisions import REVISIONS
 from checks.protocol.shape_language import flaw_in
 from checks.protocol.spec import META
 from docs.requirements import REQUIREMENTS
-from mcp_rollcall.cli.catalogue import depth_text
 from mcp_rollcall.cli.check_formats import RENDERERS
+from mcp_rollcall.cli.commands.rules import depth_text
 from mcp_rollcall.demo.server import event
 from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.check.run import Check, run_check

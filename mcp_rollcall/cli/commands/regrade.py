@@ -1,4 +1,4 @@
-"""The regrade command."""
+"""The `regrade` command."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,7 +10,8 @@ import typer
 
 from checks.errors import RollcallError
 from mcp_rollcall.cli import flags
-from mcp_rollcall.cli.scanning import say_what_crashed
+from mcp_rollcall.cli.flags import option
+from mcp_rollcall.cli.scan_summary import say_what_crashed
 from mcp_rollcall.cli.terminal import say
 from scanner.formats.scans import find_folders
 from scanner.grading.local import regrade_here
@@ -23,17 +24,21 @@ from scanner.interrupts import Interrupted
 def regrade(
     scans: flags.Scans,
     rules: flags.Rules = None,
-    force: Annotated[bool, typer.Option("--force", help="Also the scans that are up to date.")] = False,
+    force: Annotated[bool, option(None, "Also regrade the scans that are up to date.", "--force")] = False,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask cluster, whose workers share the folder.")
+        str | None, option("ADDRESS", "Grade on this Dask cluster. Its workers must see the scans at the same path.")
     ] = None,
 ) -> None:
-    """Rebuild the tables from raw/ with today's rules, and keep the old ones. No server is contacted.
+    """Apply today's rules to saved scans, without contacting any server.
 
-    A scan that is named is always regraded. In a folder of scans, only the stale ones are.
+    It rebuilds the tables from the recorded replies in raw/, and keeps the old tables in previous/. Run it after an
+    upgrade. A scan that you name is always regraded; in a folder of scans, only those that are out of date.
+
+    Exit status: 0 done; 2 a scan could not be regraded.
     """
     regrade_all = regrade_here if scheduler is None else _on_dask(scheduler)
-    rule_files, named = usable_rule_files(rules or ()), {path.resolve() for path in scans}
+    rule_files = usable_rule_files(rules or ())
+    named = {path.resolve() for path in scans}
     folders = {folder.resolve(): folder for folder in find_folders(scans)}  # each once
     due = [folder for real, folder in folders.items() if force or real in named or why_stale(folder, rule_files)]
     failed = False
@@ -42,7 +47,9 @@ def regrade(
             for folder in folders.values():
                 if folder not in due:
                     print(f"{folder}: skipped, since it is up to date", flush=True)
-                elif isinstance(result := next(results), RollcallError):
+                    continue
+                result = next(results)
+                if isinstance(result, RollcallError):
                     say(f"error: {result}")
                     failed = True
                 else:
