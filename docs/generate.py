@@ -6,8 +6,12 @@ from itertools import groupby
 from pathlib import Path
 
 import requirements
+import typer
+from typer.core import TyperGroup
 
 from analysis.db.macros import SHARED
+from analysis.figures import FIGURES
+from analysis.site.glossary import TERMS
 from checks.access.classify import REASONS
 from checks.clients.causes import CAUSES
 from checks.clients.model_apis import MODEL_APIS, SOURCES_READ
@@ -17,7 +21,10 @@ from checks.observation.features import FEATURES
 from checks.observation.transcript import Depth
 from checks.plan.fragile import FRAGILE
 from checks.plan.probes import PROBES
+from checks.protocol.revisions import R2026_07
+from checks.traits import DEFINITIONS, Kind
 from mcp_rollcall.cli.commands.rules import depth_text, levels_text
+from mcp_rollcall.cli.main import app_for
 from scanner.formats.table import Narrowed
 from scanner.formats.tables import TABLES
 
@@ -99,7 +106,44 @@ def fragile_stacks():
     return table(("Stack", "Sign", "Withheld", "Source"), map(row, FRAGILE))
 
 
+def commands():
+    def sections(group, parent):
+        for name in group.list_commands(parent):
+            command = group.get_command(parent, name)
+            context = typer.Context(command, parent=parent, info_name=name, terminal_width=110)
+            title = context.command_path.removeprefix("mcp-rollcall ")
+            yield f"## {title}\n\n```text\n{command.get_help(context)}\n```"
+            if isinstance(command, TyperGroup):
+                yield from sections(command, context)
+
+    root = typer.main.get_command(app_for())
+    return "\n\n".join(sections(root, typer.Context(root, info_name="mcp-rollcall")))
+
+
+def figures():
+    rows = [(f"[`{id_}`](../../analysis/figures/{id_}.sql)", each.question(R2026_07)) for id_, each in FIGURES.items()]
+    return table(("Figure", "Question"), rows)
+
+
+def glossary():
+    return table(("Term", "Meaning"), [(term.name, term.meaning.format(revision=R2026_07)) for term in TERMS])
+
+
+def traits():
+    def row(each):
+        column = "sdk_family" if each.kind is Kind.SDK else each.kind
+        advice = " ".join(step for step in (each.upgrade, each.setting) if step)
+        return f"`{column}`", f"`{each.name}`", each.label, advice
+
+    rows = [row(each) for kind in Kind for each in DEFINITIONS.values() if each.kind is kind]
+    return table(("Column", "Value", "Is", "Advice if it is not ready"), rows)
+
+
 PARTS = {
+    "commands": commands(),
+    "figures": figures(),
+    "glossary": glossary(),
+    "traits": traits(),
     "fragile stacks": fragile_stacks(),
     "rules": rules(),
     "requirements": requirements.page(table),
