@@ -26,24 +26,29 @@ class Publication:
     lookup: bool = False
     revision: str = HEADLINE  # that `run`'s site is about
     contact: str | None = None  # a mail address or a URL, for operators and readers
+    freeze: str | None = None  # how often `run` keeps an edition and a release: `monthly`, or `always`, as by default
 
     def __post_init__(self) -> None:
-        demands = {
-            "a version has up to 64 letters, digits, dots, dashes and underscores": not self.version
-            or re.fullmatch(r"\w[\w.-]{0,63}", self.version, re.ASCII),
-            "a doi looks like 10.5281/zenodo.1": not self.doi or re.fullmatch(r"10\.\d{4,9}/[\w.:;()/-]+", self.doi),
-            "the publication's url must be an http(s) URL": not self.url or parse_url(self.url),
-            "a title or creator must be one line of text": all(
-                text.strip(" ,") and _is_one_line(text) for text in (self.title, *self.creator)
-            ),
-            "the publication's contact must be one mail address or an http(s) URL": not self.contact
-            or self.contact_link,
-            "the lookup names servers, so it needs --named too": self.named or not self.lookup,
-        }
-        if broken := [demand for demand, is_met in demands.items() if not is_met]:
-            raise RollcallError(broken[0])
+        if self.version and not re.fullmatch(r"\w[\w.-]{0,63}", self.version, re.ASCII):
+            raise RollcallError("a version has up to 64 letters, digits, dots, dashes and underscores")
+        if self.doi and not re.fullmatch(r"10\.\d{4,9}/[\w.:;()/-]+", self.doi):
+            raise RollcallError("a doi looks like 10.5281/zenodo.1")
+        if self.url and not parse_url(self.url):
+            raise RollcallError("the publication's url must be an http(s) URL")
+        if not all(text.strip(" ,") and _is_one_line(text) for text in (self.title, *self.creator)):
+            raise RollcallError("a title or creator must be one line of text")
+        if self.contact and not self.contact_link:
+            raise RollcallError("the publication's contact must be one mail address or an http(s) URL")
+        if self.lookup and not self.named:
+            raise RollcallError("the lookup names servers, so it needs --named too")
+        if self.freeze is not None and self.freeze.strip().lower() not in ("monthly", "always"):
+            raise RollcallError(f'freeze is "monthly" or "always", not {self.freeze!r}')
         demand_revision(self.revision)
-        _ = self.licence_id
+        _ = self.licence_id  # which refuses a licence that it does not know
+
+    @property
+    def freezes_monthly(self) -> bool:
+        return (self.freeze or "").strip().lower() == "monthly"
 
     @property
     def licence_id(self) -> str | None:

@@ -34,16 +34,20 @@ class Home:
     """A folder as `run` keeps it, with links to the nights' files."""
 
     def __init__(self, path: Path, nights: list[Path]) -> None:
-        self.path, self.scans, self.newest = path, path / "scans", nights[-1]
-        for night in nights[:-1]:
-            self.add(night)
+        self.path = path
+        self.scans = path / "scans"
+        self.nights = nights
+        self.newest = nights[-1]
 
-    def add(self, night: Path) -> None:
-        shutil.copytree(night, self.scans / night.name, copy_function=os.link)
+    def add(self, *nights: Path) -> None:
+        for night in nights:
+            if not (self.scans / night.name).exists():
+                shutil.copytree(night, self.scans / night.name, copy_function=os.link)
 
     def start_again(self) -> None:
         for name in (HISTORY_CACHE, self.newest.name):
             shutil.rmtree(self.scans / name, ignore_errors=True)
+        self.add(*self.nights[:-1])
 
     def time(self, commands: dict[str, tuple[object, ...]], checkout: Path | None = None) -> None:
         """Only the first command meets no cache. Each of the others meets the one that the first left."""
@@ -63,9 +67,6 @@ class Home:
 
 
 def time_baseline(home: Home, checkout: Path) -> None:
-    if not (checkout / "analysis/history").is_dir():
-        print(f"{checkout} reads only format 1, so it cannot read these scans. Take e2a6892 as the baseline.")
-        return
     home.time({"baseline report": ("report", home.scans, "--out", home.path / "baseline")}, checkout)
 
 
@@ -78,11 +79,35 @@ def time_reading(home: Home) -> None:
     print(f"disk: cache {megabytes(home.scans / HISTORY_CACHE):.0f} MB, site {megabytes(home.path / 'site'):.0f} MB")
 
 
-def time_publishing(home: Home, count: int) -> None:
-    home.time({"run --no-scan": ("run", home.path, "--no-scan", "--series", SERIES)})
-    dataset, edition = megabytes(home.path / "dataset"), megabytes(max((home.path / "report/editions").iterdir()))
-    print(f"disk: dataset {dataset:.0f} MB, newest edition {edition:.0f} MB")
-    print(f"disk, if each grows evenly: releases {dataset * count / 2:.0f} MB, editions {edition * count / 2:.0f} MB")
+def time_publishing(home: Home, checkout: Path | None = None) -> None:
+    """Publish the first night of each month and the last two nights, with `freeze = "monthly"`.
+
+    The nights between would leave no edition or release, so this takes the disk that publishing every night does.
+    A baseline, which has no such setting, publishes the last two nights alone.
+    """
+    last = len(home.nights) - 1
+    counts = {last, last + 1}
+    if not checkout:
+        (home.path / "rollcall.toml").write_text('[publication]\nfreeze = "monthly"\n')
+        freezes = [count for count, night in enumerate(home.nights, 1) if night.name.endswith("-01")]
+        counts.update(freezes)
+        counts.add(freezes[-1] - 1)  # so that the last freeze is timed with one more scan
+    published = 0
+    for count in sorted(counts - {0}):
+        home.add(*home.nights[:count])
+        label = f"{'baseline ' if checkout else ''}run --no-scan, {count} scans, {count - published} new"
+        show(label, "run", home.path, "--no-scan", "--series", SERIES, checkout=checkout)
+        published = count
+    show("the same, nothing new", "run", home.path, "--no-scan", "--series", SERIES, checkout=checkout)
+
+    editions, releases, public = home.path / "report/editions", home.path / "releases", home.path / "public"
+    unshared = sum(path.stat().st_size for path in files_under(public) if path.stat().st_nlink == 1) / 1e6
+    print(
+        f"disk: dataset {megabytes(home.path / 'dataset'):.0f} MB, cache {megabytes(home.scans / HISTORY_CACHE):.0f} MB"
+    )
+    print(f"disk: {len(list(editions.iterdir()))} editions {megabytes(editions):.0f} MB")
+    print(f"disk: {len(list(releases.iterdir()))} releases {megabytes(releases):.0f} MB")
+    print(f"disk: zips and pages of public/ {unshared:.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -90,21 +115,28 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="where the scans are generated, and found the next time")
     parser.add_argument("--scans", type=int, default=365)
     parser.add_argument("--scale", type=float, default=1.0, help="1 is 7,850 endpoints; for a new folder")
-    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help="a checkout whose report is timed too")
+    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help="a checkout that is timed too")
     parser.add_argument("--only", choices=["generate", "baseline", "publish"], help="in place of the reading commands")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which the results stay")
     options = parser.parse_args()
     nights, models = generate(options.out, options.scans, options.scale), options.out / "models"
     raw, whole, count = megabytes(models / "raw"), megabytes(models), len(nights)
     print(f"{count} synthetic scans of {pl.read_parquet(models / 'endpoints.parquet').height} endpoints")
     print(f"disk, from one real scan: raw/ {raw * count:.0f} MB, tables {(whole - raw) * count:.0f} MB", flush=True)
     with tempfile.TemporaryDirectory(dir=options.out) as scratch:
-        home = Home(Path(scratch), nights)
+
+        def home(name: str) -> Home:
+            (path := (options.keep or Path(scratch)) / name).mkdir(parents=True)
+            return Home(path, nights)
+
         if options.only is None:
-            time_reading(home)
+            time_reading(home("reading"))
         if options.only == "publish":
-            time_publishing(home, count)
-        if options.baseline:
-            time_baseline(home, options.baseline)
+            time_publishing(home("publishing"))
+            if options.baseline:
+                time_publishing(home("baseline"), options.baseline)
+        elif options.baseline:
+            time_baseline(home("baseline"), options.baseline)
 
 
 if __name__ == "__main__":

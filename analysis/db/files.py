@@ -75,3 +75,8 @@ class Files:
 def path_literal(path: Path) -> str:
     """A path as an SQL literal, escaped because DuckDB reads it as a glob pattern."""
     return literal("".join(f"[{char}]" if char in "*?[" else char for char in str(path.resolve())))
+
+
+def read_parquet(*paths: Path) -> str:
+    """The SQL that reads Parquet files of one schema. A folder such as `year=2026` does not become a column."""
+    return f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)"

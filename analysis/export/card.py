@@ -61,7 +61,7 @@ def card(release: Release, out: Path) -> str:
             "endpoint; and how a wall asked for credentials, so its `access_reason` is `credentials` or `payment`.",
             "Each server was seen from one place, without credentials, and no tool was called. Behind a wall, nothing "
             "is known of a server's readiness. A later release may correct verdicts and leave out servers that have "
-            "opted out since, so cite the version.",
+            "opted out since, so cite " + ("a release." if release.follows else "the version."),
         ]
     )
 

@@ -28,7 +28,7 @@ def describe(release: Release, out: Path) -> None:
         "datapackage.json": json.dumps(data_package(release, out), indent=2),
         "setup.sql": _setup(release),
     }
-    if release.publication.creator:
+    if release.publication.creator and not release.follows:  # an interim dataset cannot be cited
         texts["CITATION.cff"] = _citation(release)
     for name, text in texts.items():
         (out / name).write_text(text + "\n", encoding="utf-8")

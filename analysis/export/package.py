@@ -5,6 +5,7 @@ from typing import Any
 
 from analysis.export.release import Release, unlinked
 from analysis.privacy.policy import PUBLIC_TABLES
+from analysis.publication import Publication
 from scanner.formats.files import checksum
 from scanner.formats.table import BLANK, COUNT, COUNTS, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Column, Narrowed, Table
 from scanner.formats.tables import TABLES
@@ -15,16 +16,22 @@ _FIELD_TYPES |= {TIME: "datetime", DAY: "date", TEXTS: "any", COUNTS: "any"}
 _MISSING_NUMBERS = ["", "nan"]  # pandas has NaN for a null among numbers
 
 
-def data_package(release: Release, out: Path) -> dict[str, Any]:
-    about = release.publication
+def publisher_fields(about: Publication) -> dict[str, Any]:
+    """The fields that follow from the publisher's settings. One that they left open is None."""
     licence = {"name": about.licence_id} if about.licence_id else {}
-    optional = {
-        "id": about.doi and f"https://doi.org/{about.doi}",
-        "homepage": about.url,
-        "licenses": about.licence and [licence | {"path": about.licence_url}],
-        "contributors": [{"title": name, "role": "author"} for name in about.creator],
-        "replaces": release.replaces,
+    return {
+        "title": about.title,
+        "id": f"https://doi.org/{about.doi}" if about.doi else None,
+        "homepage": about.url or None,
+        "licenses": [licence | {"path": about.licence_url}] if about.licence else None,
+        "contributors": [{"title": name, "role": "author"} for name in about.creator] or None,
     }
+
+
+def data_package(release: Release, out: Path) -> dict[str, Any]:
+    """The content of datapackage.json, for the tables in `out`."""
+    about = release.publication
+    optional = publisher_fields(about) | {"replaces": release.replaces}
     return {
         "name": "mcp-rollcall-scans",
         "title": about.title,

@@ -37,6 +37,7 @@ class Release:
     version: str
     replaces: str | None
     is_anonymous: bool
+    follows: str | None = None  # for an interim dataset, the release that it adds scans to
 
     @property
     def day(self) -> str:
@@ -47,6 +48,11 @@ class Release:
         marks = [f"Scan {scan.id} is {scan.status}." for scan in self.scans if scan.status != "complete"]
         if any(scan.manifest.get("synthetic") for scan in self.scans):
             marks.insert(0, "Synthetic data: these servers were invented.")
+        if self.follows:
+            marks.append(
+                "This is an interim dataset: the next scan replaces it, and no copy is kept. For numbers that you "
+                f"will cite, use release {self.follows}, which lacks the newest scans."
+            )
         return marks
 
     @property

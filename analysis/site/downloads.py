@@ -56,6 +56,11 @@ class Download:
     scans: Sequence[_Scan]
     is_anonymous: bool
     publication: Publication  # as it was at its release, but for the address
+    follows: str | None  # for an interim dataset, the release that it adds scans to
+
+    @property
+    def release_to_cite(self) -> str:
+        return self.follows or self.version
 
     @property
     def archive_name(self) -> str:
@@ -84,7 +89,8 @@ def download_in(folder: Path, url: str | None) -> Download | None:
             url,
             package.get("id", "").removeprefix("https://doi.org/"),
         )
-        return Download(str(manifest.release["version"]), files, manifest.scans, manifest.anonymous, publication)
+        version, follows = str(manifest.release["version"]), manifest.release.get("follows")
+        return Download(version, files, manifest.scans, manifest.anonymous, publication, follows)
     except (OSError, KeyError, msgspec.DecodeError, RollcallError):
         return None
 
@@ -113,6 +119,8 @@ def pages(
         )
     finding = f"The dataset has had {count(len(releases), 'release')}. Each holds all scans up to its date, so the "
     finding += "current one is all that you need, unless you are checking a citation."
+    if dataset and dataset.follows:
+        finding += " The scans since then are in the interim dataset."
     page = Page("releases/index.html", "Releases", "Every release of the dataset", finding, listed, layout="list.html")
     yield _rendered(page, dataset)
     if dataset:
@@ -127,9 +135,9 @@ def _notice(release: Download, dataset: Download | None) -> str:
     if dataset is None:
         return "The dataset has been withdrawn for now. Do not rely on this release."
     if not {scan.scan_id for scan in release.scans} <= {scan.scan_id for scan in dataset.scans}:
-        return f"This release has a scan that was withdrawn since. Do not rely on it: use {dataset.version}."
-    if release.version != dataset.version:
-        return f"This is an old release, replaced by {dataset.version}."
+        return f"This release has a scan that was withdrawn since. Do not rely on it: use {dataset.release_to_cite}."
+    if release.version != dataset.release_to_cite:
+        return f"This is an old release, replaced by {dataset.release_to_cite}."
     return ""
 
 
@@ -138,33 +146,57 @@ def _gone(path: str, name: str, title: str, finding: str) -> tuple[str, str]:
     return _rendered(Page(path, name, title, finding, [Section("more", "Go on to", links=links)], layout="list.html"))
 
 
-def _page(path: str, name: str, release: Download, archive: Path | None, notice: str) -> Page:
-    home = f"releases/{release.version}/"
+def _page(path: str, name: str, export: Download, archive: Path | None, notice: str) -> Page:
+    """The page of a release, or of the current dataset."""
+    lasting_address = f"releases/{export.release_to_cite}/index.html"
     links = []
     if archive:
-        links.append((f"All as one zip, {size(archive.stat().st_size)}", home + archive.name))
-    if not path.startswith(home):
-        links.append(("This release's lasting address", f"{home}index.html"))
-    if notice:
-        links += _ONWARDS
-    note = f"Dataset, version {release.version}" + (", synthetic data" if release.scans[-1].synthetic else "")
-    year = release.scans[-1].started_at[:4]
-    citation = citing.Citation(release.publication, release.version, note, year, f"{home}index.html")
+        address = f"releases/{export.version}/{archive.name}"
+        links.append((f"All as one zip, {size(archive.stat().st_size)}", address))
+    if export.follows:
+        title = f"The interim dataset of {day(export.scans[-1].started_at)}"
+        links.append((f"Release {export.follows}, with its citation and a zip", lasting_address))
+        text = (
+            "Do not cite this copy: the next scan replaces it, and it is not kept. For numbers that you will cite, "
+            f"use release {export.follows}, which lacks the newest scans. A release is made once a month."
+        )
+        start = Section("download", "Not for citing", [text], links=links)
+        terms = Section("licence", "Licence")
+    else:
+        title = f"Release {export.version}"
+        if path != lasting_address:
+            title = f"The dataset, release {export.version}"
+            links.append(("This release's lasting address", lasting_address))
+        if notice:
+            links += _ONWARDS
+        start = Section("download", "Download", links=links)
+        terms = Section("cite", "How to cite", snippets=_citation(export, lasting_address).snippets)
+    sections = [
+        start,
+        Section("use", "Try it", snippets=[("In its folder, with DuckDB", _EXAMPLE)]),
+        citing.with_licence(terms, export.publication),
+        *_file_lists(export),
+    ]
+    naming = "They name no server." if export.is_anonymous else "They name hosts and registry entries."
+    finding = f"What remote MCP servers answered in {export.span}. The tables are Parquet files. {naming}"
+    return Page(path, name, title, finding, sections, layout="list.html")
+
+
+def _citation(release: Download, address: str) -> citing.Citation:
+    newest = release.scans[-1]
+    note = f"Dataset, version {release.version}" + (", synthetic data" if newest.synthetic else "")
+    return citing.Citation(release.publication, release.version, note, newest.started_at[:4], address)
+
+
+def _file_lists(export: Download) -> list[Section]:
     order = [*(table.file for table in TABLES.values()), *_TEXTS]
-    files = sorted(release.files, key=lambda file: order.index(file.name) if file.name in order else len(order))
+    files = sorted(export.files, key=lambda file: order.index(file.name) if file.name in order else len(order))
     rows = [(file.name, size(file.stat().st_size), _about(file)) for file in files]
     tables = [row for row in rows if row[0].endswith(".parquet")]
-    sections = [
-        Section("download", "Download", links=links),
-        Section("use", "Try it", snippets=[("In its folder, with DuckDB", _EXAMPLE)]),
-        citing.with_licence(Section("cite", "How to cite", snippets=citation.snippets), release.publication),
+    return [
         Section("tables", "Tables", ["Each with its size, and what one row stands for."], downloads=tables),
         Section("files", "Other files", downloads=[row for row in rows if row not in tables]),
     ]
-    naming = "They name no server." if release.is_anonymous else "They name hosts and registry entries."
-    finding = f"What remote MCP servers answered in {release.span}. The tables are Parquet files. {naming}"
-    title = f"Release {release.version}" if path.startswith(home) else f"The dataset, release {release.version}"
-    return Page(path, name, title, finding, sections, layout="list.html")
 
 
 def _about(file: Path) -> str:

@@ -77,38 +77,84 @@ def editions_in(site: Path) -> dict[str, Any]:
     return dict(sorted(found.items(), key=lambda item: (item[1]["started_at"], item[1].get("number", 1), item[0])))
 
 
+def scan_and_number(site: Path, name: str) -> tuple[Row, int]:
+    """The public facts of an edition's scan, and the edition's number among those about that scan."""
+    folder = site / EDITIONS / name
+    return read_json(folder / "aggregates.json")["scan"], read_json(folder / RECORD).get("number", 1)
+
+
 def title_of(edition: Row) -> str:
     """An edition's date, and which correction it is."""
     corrections = edition.get("number", 1) - 1
     return day(edition["started_at"]) + (f", correction {corrections}" if corrections else "")
 
 
+def standing_edition(out: Path, view: View, scan_id: str) -> str | None:
+    """The name of an edition about this scan and the view's revision whose figures still hold, if there is one."""
+    errata = _Errata(out, view)
+    for name, edition in reversed(editions_in(out).items()):
+        if _subject(edition) == (scan_id, view.revision) and _still_holds(errata.of(name, edition)):
+            return name
+    return None
+
+
 def review(out: Path, view: View, current: str | None = None) -> tuple[list[Page], dict[str, str | Path]]:
     """The pages of editions and of errata, and the errata's files. An erratum is a figure that would differ today."""
-    known: dict[str, Any] = {}
-    with suppress(OSError, RollcallError):
-        known = read_json(out / ERRATA)
-    editions, errata, keys = editions_in(out), {}, _keys(view)
-    files: dict[str, str | Path] = {}
-    for name, edition in editions.items():  # oldest first: each builds on what the last left in the cache
-        scans = [scan for scan in view.scans if scan.id in edition["scans"]]
+    editions, found = editions_in(out), _Errata(out, view)
+    # Oldest first: each builds on what the last left in the cache.
+    errata = {name: found.of(name, edition) | {"current": name == current} for name, edition in editions.items()}
+    newest_first = dict(reversed(editions.items()))
+    index = json.dumps({name: errata[name] for name in newest_first}, indent=2) + "\n"
+    return [_editions_page(newest_first, errata), _errata_page(newest_first, errata)], found.files | {ERRATA: index}
+
+
+class _Errata:
+    """Compares editions with what a view would give today. Results in errata.json are reused while their keys match."""
+
+    def __init__(self, out: Path, view: View) -> None:
+        self.files: dict[str, str | Path] = {}  # a CSV of the changes, for each edition so far that has any
+        self._out = out
+        self._view = view
+        self._keys = _keys(view)
+        self._known: dict[str, Row] = {}
+        with suppress(OSError, RollcallError):
+            self._known = read_json(out / ERRATA)
+
+    def of(self, name: str, edition: Row) -> Row:
+        """An edition's entry in errata.json."""
+        scans = [scan for scan in self._view.scans if scan.id in edition["scans"]]
+        key = text_hash(" ".join(self._keys[scan.id] for scan in scans))
+        file = f"errata/{name}.csv"
+        known = self._known.get(name, {})
+        if known.get("grading") == key:
+            if not known["figures"]:
+                return known
+            if (self._out / file).is_file():
+                self.files[file] = self._out / file
+                return known
+
         is_withdrawn = not scans or scans[-1].id != edition["scans"][-1]
-        key, file = text_hash(" ".join(keys[scan.id] for scan in scans)), f"errata/{name}.csv"
         erratum: Row = {"grading": key, "withdrawn": is_withdrawn, "figures": {}}
-        if known.get(name, {}).get("grading") == key and (not known[name]["figures"] or (out / file).is_file()):
-            erratum = known[name]
-            if erratum["figures"]:
-                files[file] = out / file
-        elif key != edition["grading"] and not is_withdrawn:
-            its = replace(view, scans=scans, revision=edition.get("revision", HEADLINE))
-            then, now = read_json(out / EDITIONS / name / "aggregates.json"), aggregate(its)
-            if changes := changed_values(then, now):
-                erratum |= {"figures": in_short(changes, then), "finding": headline(Results(now))}
-                erratum["cause"], files[file] = _cause(edition, then, its), as_csv(changes)
-        errata[name] = erratum | {"current": name == current}
-    editions = dict(reversed(editions.items()))
-    files[ERRATA] = json.dumps({name: errata[name] for name in editions}, indent=2) + "\n"
-    return [_editions_page(editions, errata), _errata_page(editions, errata)], files
+        if is_withdrawn or key == edition["grading"]:
+            return erratum
+        view = replace(self._view, scans=scans, revision=edition.get("revision", HEADLINE))
+        then = read_json(self._out / EDITIONS / name / "aggregates.json")
+        now = aggregate(view)
+        if changes := changed_values(then, now):
+            erratum["figures"] = in_short(changes, then)
+            erratum["finding"] = headline(Results(now))
+            erratum["cause"] = _cause(edition, then, view)
+            self.files[file] = as_csv(changes)
+        return erratum
+
+
+def _still_holds(erratum: Row) -> bool:
+    return not erratum["figures"] and not erratum["withdrawn"]
+
+
+def _subject(edition: Row) -> tuple[str, str]:
+    """The scan and the revision that an edition is about."""
+    return edition["scans"][-1], edition.get("revision", HEADLINE)
 
 
 def _cause(edition: Row, then: dict[str, Any], view: View) -> str:
@@ -166,9 +212,7 @@ def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
 
 def correction_of(name: str, editions: dict[str, Any], errata: dict[str, Any]) -> str | None:
     """The name of another edition about the same scan and revision whose figures still hold, if there is one."""
-
-    def subject(edition: Row) -> tuple[str, str]:
-        return edition["scans"][-1], edition.get("revision", HEADLINE)
-
-    others = [other for other in editions if other != name and subject(editions[other]) == subject(editions[name])]
-    return next((other for other in others if not errata[other]["figures"] and not errata[other]["withdrawn"]), None)
+    for other, edition in editions.items():
+        if other != name and _subject(edition) == _subject(editions[name]) and _still_holds(errata[other]):
+            return other
+    return None

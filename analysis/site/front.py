@@ -34,7 +34,7 @@ def page(site: Site, publication: Publication, citation: citing.Citation, *, has
     drawn = [figure for figure in site.chapters[0].figures if figure.chart]
     shown = [figure for figure in drawn if figure.figure == "trend"] or drawn
     links = [("Earlier editions", f"{REPORT}editions.html"), ("Errata", f"{REPORT}errata.html")]
-    cite = Section("cite", "How to cite", snippets=citation.snippets, links=links)
+    cite = citing.section(citation, links)
     about = Section("about", publication.title, [_ABOUT], shown[:1])
     sections = [about, *ways, citing.with_licence(cite, publication)]
     return Page("index.html", "Home", site.chapters[0].title, site.finding, sections, layout="front.html")

@@ -27,7 +27,7 @@ SITE_SUFFIXES = (".html", ".js", ".json", ".csv", ".md", ".sql", ".css")
 
 Files = Iterator[tuple[str, str | Path]]
 
-_LINK_TO_RELEASE = re.compile(r'(href="(?:\.\./)+releases/([\w.-]+)/)(?:README\.md|index\.html)"')
+_LINK_TO_EXPORT = re.compile(r'(href="(?:\.\./)+(?:dataset|releases/([\w.-]+))/)(?:README\.md|index\.html)"')
 # The start of a page's content, with the notice that it has if it was restored from the public site.
 _CONTENT = re.compile(r'(<main\b[^>]*>)(?:<div id="standing".*?</div>)?')
 _NOTICE = Markup('<div id="standing" class="notices" role="note"><p><strong>{}</strong> {}</p></div>')
@@ -54,7 +54,8 @@ def write_public(
         files |= {f"dataset/{path.name}": path for path in dataset.files}
 
     # An edition may link to a release that was emptied before there was a record of the versions.
-    linked = {match[2] for text in files.values() if isinstance(text, str) for match in _LINK_TO_RELEASE.finditer(text)}
+    pages = [text for text in files.values() if isinstance(text, str)]
+    linked = {match[2] for page in pages for match in _LINK_TO_EXPORT.finditer(page) if match[2]}
     releases: dict[str, Download | str] = {}
     for version in (*sorted(linked.difference(versions)), *versions):
         found = download_in(home / "releases" / version, url)
@@ -131,7 +132,7 @@ def _adapted(path: Path, notice: str = "") -> str | Path:
     if path.suffix != ".html":
         return path
     page = path.read_text("utf-8")
-    adapted = _LINK_TO_RELEASE.sub(r'\1index.html"', _CONTENT.sub(lambda match: match[1] + notice, page, count=1))
+    adapted = _LINK_TO_EXPORT.sub(r'\1index.html"', _CONTENT.sub(lambda match: match[1] + notice, page, count=1))
     return path if adapted == page else adapted
 
 

@@ -39,31 +39,47 @@ def write_report(
 
 
 def publish(
-    view: View, out: Path, *, lookup: Path | None, dataset_link: str, publication: Publication | None = None
+    view: View,
+    out: Path,
+    *,
+    lookup: Path | None,
+    dataset_link: str,
+    publication: Publication | None = None,
+    cited_edition: str | None = None,
 ) -> str:
     """Write the site of one series, keep an edition of it, and return the front page that goes with it.
 
-    A relative link starts at `out`.
+    With `cited_edition`, no edition is kept, and readers are led to that earlier one. `dataset_link` leads to the
+    edition's release. A relative link starts at `out`.
     """
-    publication, reported = publication or Publication(), report_view(view)
+    publication = publication or Publication()
+    reported = report_view(view)
     searched = lookup_files(lookup, reported) if lookup else {}
     results = Results(aggregate(view))
     site = compose(results)
-    renderer, (name, number) = Renderer(site, results, reported), editions.edition_for(out, reported, results)
-    address = f"{editions.EDITIONS}/{name}/"
-    citation = citing.of_edition(publication, results.scan, name, number)
+    renderer = Renderer(site, results, reported)
     links = {"The dataset": f"{citing.PAGE}#data", "How to cite": citing.PAGE}
+
+    if cited_edition:
+        name = cited_edition
+        scan, number = editions.scan_and_number(out, name)
+        citation = citing.of_earlier_edition(publication, scan, name, number, results.scan)
+    else:
+        name, number = editions.edition_for(out, reported, results)
+        citation = citing.of_edition(publication, results.scan, name, number)
+    address = f"{editions.EDITIONS}/{name}/"
     if not (out / address / editions.RECORD).exists():
         up = "../" * address.count("/")
         data = dataset_link if is_outside(dataset_link) else up + dataset_link
         page = citing.page(publication, citation, "index.html", data)
         frozen = renderer.files(Setting([page], links | {"Contact and opt-out": up + operators.PAGE}, current=up))
         write_files(out / address, [*frozen, editions.record(site, reported, number)])
+
     pages, errata = editions.review(out, view, name)
-    pages += [citing.page(publication, citation, f"{address}index.html", dataset_link)]
-    pages += [operators.page(publication, view.scans, has_lookup=bool(searched))]
-    links |= {"This edition's lasting address": f"{address}index.html", "Errata": "errata.html"}
-    links["Contact and opt-out"] = operators.PAGE
+    pages.append(citing.page(publication, citation, f"{address}index.html", dataset_link))
+    pages.append(operators.page(publication, view.scans, has_lookup=bool(searched)))
+    links[citing.LAST_EDITION if cited_edition else citing.LASTING_ADDRESS] = f"{address}index.html"
+    links |= {"Errata": "errata.html", "Contact and opt-out": operators.PAGE}
     setting = Setting([lookup_page(), *pages] if searched else pages, links)
     write_files(out, [*renderer.files(setting), *searched.items(), *errata.items()])
     return renderer.html(front.page(site, publication, citation, has_lookup=bool(searched)), front.MENU, front.SETTING)

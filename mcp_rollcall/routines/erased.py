@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from analysis.db.files import connect, path_literal
-from analysis.export.version import Earlier
+from analysis.export.existing import ExistingExport
 from analysis.site.editions import editions_in
 from analysis.site.public import PUBLIC, SITE_SUFFIXES, write_public
 from analysis.site.writing import own_files
@@ -47,7 +47,7 @@ def take_down(home: Path, publications: Sequence[Path]) -> bool:
         ledger = saved_ledger(home / "scans") or ledger_of(home, readable_scans(home / "scans")[0])
         versions = {path.name for path in publications if path.parent == home / "releases"}
         if home / "dataset" in publications:
-            versions.add(Earlier(home / "dataset").version)
+            versions.add(ExistingExport(home / "dataset").version)
         ledger.erased = sorted(versions.union(ledger.erased))
         ledger.save(home / "scans")
         front_page, own = home / PUBLIC / "index.html", own_files(home / PUBLIC)

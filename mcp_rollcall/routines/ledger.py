@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from analysis.export.version import Earlier
+from analysis.export.existing import ExistingExport
 from analysis.privacy.totals import totals_in
 from analysis.site.editions import EDITIONS, RECORD, editions_in, read_json
 from checks.errors import RollcallError
@@ -65,9 +65,9 @@ def _rebuilt(home: Path, scans: Sequence[Scan]) -> Ledger:
             shown = json.loads((home / "report" / EDITIONS / name / "aggregates.json").read_bytes())["figures"]
             figures[edition["scans"][-1]] = {id_: figure["rows"] for id_, figure in shown.items()}
     releases = sorted((home / "releases").glob("[!.]*/"), key=lambda path: path.stat().st_mtime)
-    for export in map(Earlier, [*releases, home / "dataset"]):
+    for export in map(ExistingExport, [*releases, home / "dataset"]):
         ledger.key_id = export.key_id or ledger.key_id
-        if export.version:
+        if export.version and not export.follows:
             ledger.releases = [*(version for version in ledger.releases if version != export.version), export.version]
         figures |= {scan.id: scan.manifest["figures"] for scan in export.scans if scan.manifest.get("guarded")}
     by_id = {scan.id: scan for scan in scans}

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from msgspec import Struct, field
 
-from analysis.db.dataset import Dataset
+from analysis.db.dataset import Dataset, Rows
 from analysis.db.view import LeftOut
 from analysis.history.cache import Cache
 from analysis.privacy.left_out import left_out
@@ -22,11 +22,19 @@ log = logging.getLogger(__name__)
 
 Place = tuple[str, str, str | None]  # an endpoint's id, a URL that its visit went to, and an address of that
 
-_ADDRESSES = """
+_IDENTIFIERS = """
 SELECT endpoint_id, url, host, peer_address FROM endpoints
 UNION BY NAME SELECT endpoint_id, name FROM listings UNION BY NAME SELECT name FROM entries
 """
+_IDENTIFIER_COLUMNS = ("endpoint_id", "url", "host", "peer_address", "name")
 _WITH_DETOURS = "SELECT endpoint_id, raw_file FROM endpoints WHERE redirected OR opt_out = 'exclusion'"
+
+
+class _Identifiers(Struct):
+    """The distinct rows of `_IDENTIFIERS` in the first scans of a series."""
+
+    scans: int = 0
+    rows: set[tuple[str | None, ...]] = field(default_factory=set)
 
 
 class _Detours(Struct):
@@ -38,42 +46,60 @@ class _Detours(Struct):
 
 def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
     """Who is left out of these scans. Opt-outs in the scans beside them count too, even in unfinished ones."""
-    homes = {scan.folder.absolute().parent for scan in scans}
-    witnesses = without_copies([*scans, *(scan for home in homes for scan in readable_scans(home)[0])])
-    lines = [*exclude, *(line for home in homes for line in standing_exclusions(home))]
-    recorded = {line for scan in witnesses for line in scan.manifest["options"].get("exclude", ())}
-    excluded, robots = as_exclusions([*lines, *recorded]), standing_opt_outs(witnesses)
-    dataset = Dataset(scans)
-    if not (excluded.selectors or robots):
-        return left_out(dataset)
+    parents = {scan.folder.absolute().parent for scan in scans}
+    all_scans = without_copies([*scans, *(scan for parent in parents for scan in readable_scans(parent)[0])])
+    lines = [*exclude, *(line for parent in parents for line in standing_exclusions(parent))]
+    recorded_lines = {line for scan in all_scans for line in scan.manifest["options"].get("exclude", ())}
+    excluded = as_exclusions([*lines, *recorded_lines])
+    robots = standing_opt_outs(all_scans)
+    if not excluded.selectors and not robots:
+        return left_out(Dataset(scans))
 
-    rows = dataset.rows(_ADDRESSES)
+    rows = _identifiers(scans)
     warn_of_incomplete_exclusions(lines, (selector for row in rows for selector in selectors_of_row(row)))
-    theirs = {row["endpoint_id"] for row in rows if not excluded.selectors.isdisjoint(selectors_of_row(row))} - {None}
+    excluded_ids = {
+        row["endpoint_id"]
+        for row in rows
+        if row["endpoint_id"] and not excluded.selectors.isdisjoint(selectors_of_row(row))
+    }
     places = _detours(scans)
-    for row in (row for row in rows if row["host"]):  # an export has no URLs, so there a host's root stands for them
-        places.add((row["endpoint_id"], row["url"] or f"http://{row['host']}/", row["peer_address"]))
+    for row in rows:
+        if row["host"]:  # an export has no URLs, so there a host's root stands for them
+            places.add((row["endpoint_id"], row["url"] or f"http://{row['host']}/", row["peer_address"]))
     reached = [(id_, url, address) for id_, text, address in places if (url := parse_url(text))]
     hosts = {url.host for _, url, address in reached if address and excluded.covers_address(ip_address(address))}
 
     def has_opted_out(url: Url) -> bool:
-        is_excluded = url.host in hosts or endpoint_id(str(url)) in theirs or excluded.covers_url(url)
+        is_excluded = url.host in hosts or endpoint_id(str(url)) in excluded_ids or excluded.covers_url(url)
         return is_excluded or (url.host in robots and robots[url.host](url))
 
-    ids = theirs | {id_ for id_, url, _ in reached if has_opted_out(url)}
-    return left_out(dataset, ids, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
+    ids = excluded_ids | {id_ for id_, url, _ in reached if has_opted_out(url)}
+    return left_out(Dataset(scans), ids, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
+
+
+def _identifiers(scans: Sequence[Scan]) -> Rows:
+    """All by which an opt-out can mean an endpoint or an entry, in any of the scans."""
+    cache = Cache("identifiers", _Identifiers, scans)
+    found = cache.load() or _Identifiers()
+    if new_scans := scans[found.scans :]:
+        for row in Dataset(new_scans).rows(_IDENTIFIERS):
+            found.rows.add(tuple(row[column] for column in _IDENTIFIER_COLUMNS))
+        cache.save(_Identifiers(len(scans), found.rows))
+    return [dict(zip(_IDENTIFIER_COLUMNS, row, strict=True)) for row in found.rows]
 
 
 def _detours(scans: Sequence[Scan]) -> set[Place]:
+    """The places of `_Detours`, read from raw/ for the scans that the cache lacks."""
     cache = Cache("detours", _Detours, scans)
-    found, is_whole = cache.load() or _Detours(), True
+    found = cache.load() or _Detours()
+    is_complete = True
     for scan in scans[found.scans :]:
         try:
             found.places.update(_detours_in(scan))
         except RollcallError as error:  # which must not hold up the other opt-outs
             log.warning("Redirects to those who opted out cannot be followed in one scan: %s.", error)
-            is_whole = False
-    if is_whole:
+            is_complete = False
+    if is_complete:
         cache.save(_Detours(len(scans), found.places))
     return found.places
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from analysis import export, site
 from analysis.db.view import View
+from analysis.export.existing import ExistingExport
 from analysis.export.release import Release
-from analysis.export.version import Earlier
 from analysis.privacy.policy import Audience
 from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
@@ -21,6 +21,7 @@ from analysis.site.editions import editions_in
 from analysis.site.public import write_public
 from checks.errors import RollcallError
 from mcp_rollcall.routines.erased import note_erased_releases
+from mcp_rollcall.routines.freezing import citable_edition
 from mcp_rollcall.routines.ledger import LEDGER_FILE, ledger_of
 from mcp_rollcall.routines.opt_outs import left_out_of
 from scanner.formats.files import replacing
@@ -55,38 +56,60 @@ def anonymous_key(file: Path, expected_id: str | None = None, or_else: str = "")
 
 
 def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude: Sequence[str]) -> Release:
-    """Publish the trusted scans as a dataset, a release, a site and `public/`. After a kill, it can be done again."""
-    scans, others = [scan for scan in found if scan.is_trusted], [scan for scan in found if not scan.is_trusted]
+    """Publish the trusted scans as a dataset, a site and `public/`, and keep a release and an edition if they are due.
+
+    After a kill, it can be done again.
+    """
+    scans = [scan for scan in found if scan.is_trusted]
     folder, dataset, releases = home / "scans", home / "dataset", home / "releases"
-    ledger, key = ledger_of(home, found), None
+    ledger = ledger_of(home, found)
     note_erased_releases(home, ledger, exclude)
     ledger.save(folder)
+    key = None
     if not publication.named:
         key = anonymous_key(folder / KEY_FILE, ledger.key_id, f"take `key_id` out of {folder / LEDGER_FILE}")
         ledger.key_id = export.key_id(key)
-    ledger.totals = with_new_totals(ledger.totals, scans, [scan for scan in others if scan.id in ledger.totals])
+    withdrawn = [scan for scan in found if not scan.is_trusted and scan.id in ledger.totals]
+    ledger.totals = with_new_totals(ledger.totals, scans, withdrawn)
     ledger.save(folder)
 
     view = View(scans, audience=Audience.GUARDED, totals=ledger.totals, left_out=left_out_of(scans, exclude))
-    last = releases / ledger.releases[-1] if ledger.releases and not Earlier(dataset).scans else None
+    site_view = _about_revision(view, publication.revision)
+    last_release, edition = None, None
+    if ledger.releases:
+        last_release = ExistingExport(releases / ledger.releases[-1])
+        edition = citable_edition(home, site_view, publication, ledger, last_release)
     taken = {*ledger.releases, *(path.name for path in releases.glob("*"))}
-    release = export.export(view, dataset, publication, key=key, last_release=last, taken=taken)
-    _keep(dataset, releases / release.version)
-    if release.version not in ledger.releases:
-        ledger.releases.append(release.version)
-        ledger.save(folder)
+    release = export.export(
+        view, dataset, publication, key=key, last_release=last_release, allow_interim=bool(edition), taken=taken
+    )
+    if not release.follows:
+        _keep(dataset, releases / release.version)
+        if release.version not in ledger.releases:
+            ledger.releases.append(release.version)
+            ledger.save(folder)
 
-    if publication.revision in scans[-1].revisions:
-        view = replace(view, revision=publication.revision)
-    else:
-        log.warning("The newest scan never asked in %s, so the site is about %s.", publication.revision, view.revision)
-    link = f"../releases/{release.version}/README.md"
-    lookup = dataset if publication.lookup else None
-    front_page = site.publish(view, home / "report", lookup=lookup, dataset_link=link, publication=publication)
-    ledger.editions, ledger.url = sorted(editions_in(home / "report")), publication.url
+    front_page = site.publish(
+        site_view,
+        home / "report",
+        lookup=dataset if publication.lookup else None,
+        dataset_link=f"../releases/{release.follows or release.version}/README.md",
+        publication=publication,
+        cited_edition=edition if release.follows else None,
+    )
+    ledger.editions = sorted(editions_in(home / "report"))
+    ledger.url = publication.url
     ledger.save(folder)
     write_public(home, front_page, ledger.releases, url=ledger.url, erased=ledger.erased)
     return release
+
+
+def _about_revision(view: View, revision: str) -> View:
+    """The view about the wanted revision, unless the newest scan never asked in that."""
+    if revision in view.scans[-1].revisions:
+        return replace(view, revision=revision)
+    log.warning("The newest scan never asked in %s, so the site is about %s.", revision, view.revision)
+    return view
 
 
 def _keep(dataset: Path, release: Path) -> None:
@@ -98,9 +121,11 @@ def _keep(dataset: Path, release: Path) -> None:
 
 
 def withdraw(found: Sequence[Scan], home: Path, publication: Publication, exclude: Sequence[str]) -> int:
-    """Withdraw the site and the dataset if an edition is about one of these scans. Return the number of editions."""
+    """Withdraw the site and the dataset if one of these scans was published. Return the number of editions."""
     editions = editions_in(home / "report")
-    if {scan.id for scan in found}.isdisjoint(edition["scans"][-1] for edition in editions.values()):
+    published = {edition["scans"][-1] for edition in editions.values()}
+    published.update(scan.id for scan in ExistingExport(home / "dataset").scans)
+    if not editions or published.isdisjoint(scan.id for scan in found):
         return 0
     ledger = ledger_of(home, found)
     note_erased_releases(home, ledger, exclude)

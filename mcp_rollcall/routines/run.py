@@ -9,6 +9,8 @@ from pathlib import Path
 from analysis.publication import Publication
 from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
+from mcp_rollcall.routines.freezing import suggest_freezing
+from mcp_rollcall.routines.integrity import CheckQueue
 from mcp_rollcall.routines.publish import publish, withdraw
 from scanner.formats.files import write_atomically
 from scanner.formats.folder import ScanFolder, exclusive_lock
@@ -46,7 +48,7 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
         if scan and not (newest := _scan(home, series, settings, watch)).is_trusted:
             outcome = Outcome(False, _refusal(newest))
         else:
-            outcome = _publish(home, series, settings, publication)
+            outcome = _check_and_publish(home, series, settings, publication)
         if scan:
             (home / _UNDER_WAY).unlink()
     return outcome
@@ -99,36 +101,62 @@ def _refusal(scan: Scan) -> str:
     return f"Not published: {scan.folder} is {scan.status} ({reasons}). What was published before stays."
 
 
-def _publish(home: Path, series: str, settings: Settings, publication: Publication) -> Outcome:
-    found, problems = _scans_of(home, series)
-    finished = [scan for scan in found if scan.status != "running"]
-    usable = _refreshed(finished, usable_rule_files(settings.rules), problems)
-    scans = [scan for scan in usable if scan.is_trusted]
+def _check_and_publish(home: Path, series: str, settings: Settings, publication: Publication) -> Outcome:
+    """Publish after checking the scans that are due, or all of them if publishing meets damage in another."""
+    rule_files = usable_rule_files(settings.rules)
+    queue = CheckQueue(home, rule_files)
+    usable, problems = _usable_scans(home, series, rule_files, queue)
+    try:
+        return _publish(home, usable, problems, series, settings, publication)
+    except RollcallError:
+        if all(map(_has_whole_tables, usable)):
+            raise
+    queue.clear()
+    usable, problems = _usable_scans(home, series, rule_files, queue)
+    return _publish(home, usable, problems, series, settings, publication)
+
+
+def _publish(
+    home: Path, usable: list[Scan], problems: list[str], series: str, settings: Settings, publication: Publication
+) -> Outcome:
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
-    void = [scan for scan in usable if scan.is_void]
-    if not scans and (withdrawn := withdraw(void, home, publication, settings.exclude)):
-        return Outcome(False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {withdrawn}.")
+    scans = [scan for scan in usable if scan.is_trusted]
     if not scans:
+        void = [scan for scan in usable if scan.is_void]
+        if editions := withdraw(void, home, publication, settings.exclude):
+            return Outcome(False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {editions}.")
         raise RollcallError(f"{home / 'scans'} has no complete scan of the series {series} to publish")
+
     release = publish(usable, home, publication, settings.exclude)
-    if publication.version not in (None, release.version):
+    if not release.follows and publication.version not in (None, release.version):
         log.warning("Version %s was released with other content, so this is %s.", publication.version, release.version)
     if gaps := [*publication.gaps, *publication.site_gaps]:
         log.warning("%s See [publication] in %s.", " ".join(gaps), home / SETTINGS_FILE)
+    suggest_freezing(home, publication, scans[-1])
     log.info("The folder to upload is %s.", home / PUBLIC)
+    dataset = f"release {release.version}"
+    if release.follows:
+        dataset = f"an interim dataset after release {release.follows}"
     damage = f"; {len(problems)} damaged, as said above" if problems else ""
     return Outcome(
         True,
         f"Published: {scans[-1].folder} ({scans[-1].manifest['summary']['endpoints']} endpoints) "
-        f"in {home / 'report'}, and release {release.version} in {home / 'dataset'} ({len(scans)} scans{damage}).",
+        f"in {home / 'report'}, and {dataset} in {home / 'dataset'} ({len(scans)} scans{damage}).",
     )
 
 
-def _refreshed(scans: list[Scan], rule_files: list[Path], problems: list[str]) -> list[Scan]:
-    """The scans with the stale ones regraded, and without those whose tables can be neither trusted nor rebuilt."""
-    usable, stale = {scan.folder: scan for scan in scans}, []
-    for folder in usable:
+def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: CheckQueue) -> tuple[list[Scan], list[str]]:
+    """The finished scans, and a line on each that is damaged.
+
+    Those that are due are checked, and regraded if they are stale. One whose tables can be neither trusted nor rebuilt
+    is left out.
+    """
+    found, problems = _scans_of(home, series)
+    usable = {scan.folder: scan for scan in found if scan.status != "running"}
+    due = [scan.folder for scan in queue.due(list(usable.values()))]
+    stale = []
+    for folder in due:
         if reason := why_stale(folder, rule_files):
             log.info("Regrading %s: %s.", folder, reason)
             stale.append(folder)
@@ -136,12 +164,14 @@ def _refreshed(scans: list[Scan], rule_files: list[Path], problems: list[str]) -
         for folder, result in zip(stale, results, strict=True):
             if isinstance(result, RollcallError):
                 problems.append(str(result))
+                due.remove(folder)
                 if not _has_whole_tables(usable[folder]):
                     del usable[folder]
             else:
                 ScanFolder(folder).drop_previous(but=result.kept_in)
                 usable[folder] = scans_in(folder, named=False)[0]
-    return list(usable.values())
+    queue.requeue(usable[folder] for folder in due)
+    return list(usable.values()), problems
 
 
 def _has_whole_tables(scan: Scan) -> bool:

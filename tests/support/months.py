@@ -1,14 +1,22 @@
 """Folders that `run` keeps, filled a month at a time."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from analysis.publication import Publication
 from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.run import run
 from scanner.settings import Settings
+from tests.support.files import ROOT
 from tests.support.handmade import endpoint, listing, write_scan
+
+RELEASED = "3565f18"
 
 
 def month(home, day, failing=range(24), passing=range(24, 46)):
@@ -24,6 +32,17 @@ def month(home, day, failing=range(24), passing=range(24, 46)):
 
 def republish(home, **publication):
     return run(home, Settings(series="by-hand"), Publication(**publication), nullcontext, scan=False)
+
+
+def run_released_version(folder, *arguments):
+    """Unpack the last release into a folder, and run its command."""
+    packages = ["checks", "scanner", "analysis", "mcp_rollcall"]
+    archive = subprocess.run(["git", "archive", RELEASED, *packages], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this copy has no git history")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/guard")}
+    subprocess.run([sys.executable, "-m", "mcp_rollcall", *arguments], cwd=folder, env=environment, check=True)
 
 
 def edit_manifests(scans, change):

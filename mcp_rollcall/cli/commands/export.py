@@ -77,7 +77,7 @@ def export(
 
 def _default_key(scans_folder: Path, out: Path) -> bytes:
     """The key that is kept beside the scans. It is not made anew if a release used one that has since been lost."""
-    from analysis.export.version import Earlier
+    from analysis.export.existing import ExistingExport
     from mcp_rollcall.routines.ledger import saved_ledger
     from mcp_rollcall.routines.publish import KEY_FILE, anonymous_key
 
@@ -88,5 +88,5 @@ def _default_key(scans_folder: Path, out: Path) -> bytes:
     elif ledger and ledger.key_id:
         published_key_id = ledger.key_id
     else:
-        published_key_id = Earlier(out).key_id
+        published_key_id = ExistingExport(out).key_id
     return anonymous_key(key_file, published_key_id, "name a new file with --key")

@@ -2,9 +2,7 @@
 
 import ctypes
 import json
-import os
 import shutil
-import subprocess
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
@@ -34,12 +32,10 @@ from scanner.formats.scans import find_scans
 from scanner.settings import Settings
 from tests.support.command import one_line_error
 from tests.support.files import ROOT, bytes_in
-from tests.support.months import month, republish
+from tests.support.months import month, republish, run_released_version
 from tests.support.pages import broken_links, exported, pages_of
 
 pytestmark = pytest.mark.usefixtures("no_charts")
-
-KEPT_BY = "3565f18"
 
 
 @pytest.fixture(scope="module")
@@ -241,14 +237,8 @@ def rows_in(export):
 
 @pytest.mark.slow
 def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
-    packages = ["checks", "scanner", "analysis", "mcp_rollcall"]
-    archive = subprocess.run(["git", "archive", KEPT_BY, *packages], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("this copy has no git history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
     month(home := tmp_path / "home", "2026-08-01")
-    released = [sys.executable, "-m", "mcp_rollcall", "run", home, "--no-scan", "--series", "by-hand"]
-    subprocess.run(released, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT / "tests/guard")}, check=True)
+    run_released_version(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
     frozen, first = bytes_in(home / "releases", home / "report/editions"), home / "releases/2026.8.1"
 
     def said(export):

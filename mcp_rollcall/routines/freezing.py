@@ -1,0 +1,61 @@
+"""Decide when `run` keeps an edition and a release, and suggest keeping fewer when they pile up."""
+
+import logging
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from analysis.db.view import View
+from analysis.export.existing import ExistingExport
+from analysis.publication import Publication
+from analysis.site.downloads import download_in
+from analysis.site.editions import editions_in, standing_edition
+from analysis.site.words import size
+from mcp_rollcall.routines.ledger import Ledger
+from scanner.formats.files import files_under
+from scanner.formats.scans import Scan
+from scanner.settings.file import SETTINGS_FILE
+
+log = logging.getLogger(__name__)
+
+_RECENT = timedelta(days=30)
+_MANY_RECENT_SCANS = 7  # more than weekly scans give
+
+
+def citable_edition(
+    home: Path, view: View, publication: Publication, ledger: Ledger, last_release: ExistingExport
+) -> str | None:
+    """The edition that can stay the one to cite, with the last release, or None if new ones must be kept.
+
+    It stays with `freeze = "monthly"`, if it is of the same month as the newest scan and nothing about it needs a
+    correction. The export has the last word, since only it sees whether the release's rows have changed.
+    """
+    if not publication.freezes_monthly or not last_release.has_settings(publication):
+        return None
+    released, newest = last_release.scans[-1], view.scans[-1]
+    if released.id == newest.id or _month(released) != _month(newest):
+        return None
+    if last_release.version in ledger.erased or not download_in(home / "releases" / last_release.version, None):
+        return None
+    return standing_edition(home / "report", view, released.id)
+
+
+def _month(scan: Scan) -> str:
+    return str(scan.manifest["started_at"][: len("2026-09")])
+
+
+def suggest_freezing(home: Path, publication: Publication, newest: Scan) -> None:
+    """Warn if many recent scans have an edition and a release each, unless the publisher has chosen that."""
+    if publication.freeze:
+        return
+    since = datetime.fromisoformat(newest.manifest["started_at"]) - _RECENT
+    editions = editions_in(home / "report").values()
+    recent = {edition["scans"][-1] for edition in editions if datetime.fromisoformat(edition["started_at"]) > since}
+    if len(recent) >= _MANY_RECENT_SCANS:
+        log.warning(
+            "%s scans of the last %s days have a release each, and releases/ takes %s. To keep one a month, put "
+            'freeze = "monthly" under [publication] in %s. With freeze = "always", this is not said again.',
+            len(recent),
+            _RECENT.days,
+            size(sum(path.stat().st_size for path in files_under(home / "releases"))),
+            home / SETTINGS_FILE,
+        )
