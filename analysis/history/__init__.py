@@ -20,20 +20,23 @@ Row = dict[str, Any]
 
 
 class History:
+    """The history of some scans, worked out when it is first needed. Each series is followed in the order given."""
+
     def __init__(self, scans: Sequence[Scan], files: Files) -> None:
-        """The scans of a series are followed in the order given."""
-        self.scans, self._files = scans, files
+        self.scans = scans
+        self._files = files
         self._series: dict[str, list[Scan]] = {}
         for scan in scans:
             self._series.setdefault(scan.series, []).append(scan)
 
     @cached_property
     def exported(self) -> list[Scan]:
-        """Those whose history stands in their export, which could not work all of it out again."""
+        """The scans whose history is read from their export, which lacks some of what it was worked out from."""
         return [scan for scans in self._series.values() if _is_as_exported(scans) for scan in scans]
 
     @cached_property
     def followed(self) -> list[tuple[list[Scan], State]]:
+        """The scans and the state of each other series."""
         exported = {scan.series for scan in self.exported}
         return [(scans, self._state(scans)) for name, scans in self._series.items() if name not in exported]
 
@@ -46,45 +49,54 @@ class History:
         return state
 
     def rows(self, table: str, wanted: Collection[str] | None = None) -> Iterator[Row]:
-        """Of the `wanted` servers in the series that were followed. A row of `lineage` stands for several scans."""
+        """A table's rows for the series that were followed, and only for the `wanted` servers if those are given.
+
+        A row of `lineage` is a stay, and so stands for several scans.
+        """
         for scans, state in self.followed:
-            ids, starts = [scan.id for scan in scans], [scan.manifest["started_at"] for scan in scans]
-            servers = [s for s in state.servers.values() if s.stays and (wanted is None or s.id in wanted)]
+            series = scans[0].series
+            ids = [scan.id for scan in scans]
+            starts = [scan.manifest["started_at"] for scan in scans]
+            servers = [each for each in state.servers.values() if each.stays and (wanted is None or each.id in wanted)]
             if table == "servers":
-                yield from (_server_row(server, starts) | {"series": scans[0].series} for server in servers)
+                for server in servers:
+                    yield _server_row(server, starts) | {"series": series}
             elif table == "lineage":
-                yield from (
-                    {"series": scans[0].series, "server_id": s.id} | asdict(stay) for s in servers for stay in s.stays
-                )
+                for server in servers:
+                    for stay in server.stays:
+                        yield asdict(stay) | {"series": series, "server_id": server.id}
             else:
-                found: Sequence[Event | ToolChange] = state.events if table == "events" else state.tool_changes
-                yield from (
-                    asdict(row) | {"scan_id": ids[row.scan]}
-                    for row in found
-                    if wanted is None or row.server_id in wanted
-                )
+                changes: Sequence[Event | ToolChange] = state.events if table == "events" else state.tool_changes
+                for change in changes:
+                    if wanted is None or change.server_id in wanted:
+                        yield asdict(change) | {"scan_id": ids[change.scan]}
 
 
 def _is_as_exported(scans: Sequence[Scan]) -> bool:
+    """Whether these are just the scans that one export has of their series, and it has their history."""
     first = scans[0]
-    if (
-        not all(scan.is_exported and scan.folder == first.folder for scan in scans)
-        or lineage.file not in first.checksums
-    ):
+    if not all(scan.is_exported and scan.folder == first.folder for scan in scans):
         return False
-    exported = [
-        each["scan_id"] for each in read_manifests(first.folder / EXPORT_MANIFEST) if each["series"] == first.series
-    ]
-    return exported == [scan.id for scan in scans]
+    if lineage.file not in first.checksums:
+        return False
+    manifests = read_manifests(first.folder / EXPORT_MANIFEST)
+    return [each["scan_id"] for each in manifests if each["series"] == first.series] == [scan.id for scan in scans]
 
 
 def _server_row(server: Server, starts: Sequence[str]) -> Row:
-    places = {"first_seen": server.stays[0].first, "last_seen": server.stays[-1].last, "left_at": server.left}
-    places |= {"last_answered": server.last_answered, "first_ready": server.first_ready, "ended_at": server.ended}
-    return {column: None if place is None else starts[place] for column, place in places.items()} | {
+    def time_of(scan: int | None) -> str | None:
+        return None if scan is None else starts[scan]
+
+    return {
         "server_id": server.id,
         "name": server.name,
         "publisher": publisher_of(server.name),
+        "first_seen": time_of(server.stays[0].first),
+        "last_seen": time_of(server.stays[-1].last),
+        "last_answered": time_of(server.last_answered),
+        "first_ready": time_of(server.first_ready),
+        "left_at": time_of(server.left),
         "left_because": server.left_because,
+        "ended_at": time_of(server.ended),
         "already_there": server.already_there,
     }

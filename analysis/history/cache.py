@@ -48,7 +48,8 @@ def chained_keys(scans: Sequence[Scan], more: Callable[[Scan], object] = lambda 
     """The keys of the first scan, the first two, and so on. `more` gives what else a scan's part depends on."""
     key = ""
     for scan in scans:
-        yield (key := key_of(scan, key, more(scan)))
+        key = key_of(scan, key, more(scan))
+        yield key
 
 
 def clear_cache(scans_folder: Path) -> None:
@@ -60,7 +61,8 @@ def clear_cache(scans_folder: Path) -> None:
 @cache
 def _code() -> str:
     """A digest of all the code that could bear on a result. A list of what does would come to miss something."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256(duckdb.__version__.encode())
+    root = Path(__file__).parents[2]
+    digest = hashlib.sha256(duckdb.__version__.encode())
     for package in _PACKAGES:
         for file in sorted(path for path in (root / package).rglob("*") if path.suffix in (".py", ".sql")):
             digest.update(file.read_bytes())
@@ -73,11 +75,12 @@ class Cache(Generic[Value]):
     def __init__(
         self, name: str, kind: type[Value], scans: Sequence[Scan], more: Callable[[Scan], object] = lambda _: None
     ) -> None:
-        self._name, self._kind = name, kind
+        self._name = name
+        self._kind = kind
         self._files: list[Path] = []
-        homes = {scan.folder.resolve().parent for scan in scans}
-        if len(scans) >= FEWEST_SCANS and len(homes) == 1 and not any(scan.is_exported for scan in scans):
-            folder = homes.pop() / HISTORY_CACHE
+        parents = {scan.folder.resolve().parent for scan in scans}
+        if len(scans) >= FEWEST_SCANS and len(parents) == 1 and not any(scan.is_exported for scan in scans):
+            folder = parents.pop() / HISTORY_CACHE
             self._files = [folder / f"{name}.{key}" for key in chained_keys(scans, more)]
 
     def load(self) -> Value | None:
@@ -85,9 +88,10 @@ class Cache(Generic[Value]):
         for file in reversed(self._files):
             with suppress(OSError, zlib.error, msgspec.DecodeError):
                 saved = file.read_bytes()
-                if saved[:_DIGEST_BYTES] == _seal(file, packed := saved[_DIGEST_BYTES:]):
+                packed = saved[_DIGEST_BYTES:]
+                if saved[:_DIGEST_BYTES] == _digest(file, packed):
                     with suppress(OSError):
-                        os.utime(file)
+                        os.utime(file)  # the files that were used longest ago are deleted first
                     return msgspec.msgpack.decode(zlib.decompress(packed), type=self._kind)
         return None
 
@@ -95,11 +99,12 @@ class Cache(Generic[Value]):
         """Keep the value for all the scans. Where nothing can be written, the next command only takes longer."""
         if not self._files:
             return
-        file, packed = self._files[-1], zlib.compress(msgspec.msgpack.encode(value), 1)
+        file = self._files[-1]
+        packed = zlib.compress(msgspec.msgpack.encode(value), 1)
         with suppress(OSError):
             file.parent.mkdir(mode=0o700, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=file.parent, prefix=file.name, suffix=UNFINISHED) as unfinished:
-                unfinished.write(_seal(file, packed) + packed)
+                unfinished.write(_digest(file, packed) + packed)
                 unfinished.flush()
                 Path(unfinished.name).replace(file)
         with suppress(OSError):
@@ -108,5 +113,6 @@ class Cache(Generic[Value]):
                 unused.unlink()
 
 
-def _seal(file: Path, packed: bytes) -> bytes:
+def _digest(file: Path, packed: bytes) -> bytes:
+    """The digest with which a file begins. It shows damage, and content that was saved under another name."""
     return hashlib.sha256(file.name.encode() + packed).digest()

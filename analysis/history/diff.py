@@ -75,15 +75,15 @@ ORDER BY new.host, new.endpoint_id
 
 
 def diff(old: Scan, new: Scan) -> dict[str, Any]:
-    by_server = Dataset(as_one_series([old] if old.id == new.id else [old, new]))
+    """The JSON of `diff`. Some of its fields follow each server, and the others each URL."""
     sides = _SIDES.format(old=literal(old.id), new=literal(new.id))
+    by_server = Dataset(as_one_series([old] if old.id == new.id else [old, new]))
     by_server.rows(sides)
-    dataset = Dataset(by_server.scans)
-    dataset.load(
-        "main.lineage", dict.fromkeys(("scan_id", "endpoint_id", "server_id"), TEXT), by_server.rows(_LINEAGE_BY_URL)
-    )
-    dataset.rows(sides)
-    movement = dataset.rows("FROM movement_in(two)")
+    by_url = Dataset(by_server.scans)
+    columns = dict.fromkeys(("scan_id", "endpoint_id", "server_id"), TEXT)
+    by_url.load("main.lineage", columns, by_server.rows(_LINEAGE_BY_URL))
+    by_url.rows(sides)
+    movement = by_url.rows("FROM movement_in(two)")
     return {
         "schema_version": SCHEMA_VERSION,
         "old": public_facts(old),
@@ -91,10 +91,10 @@ def diff(old: Scan, new: Scan) -> dict[str, Any]:
         "not_comparable": old.method_difference(new),
         "in_both": sum(row["n"] for row in movement if row["change"] in ("moved", "stayed")),
         "movement": movement,
-        "changes": dataset.rows(_CHANGED_FIELDS),
-        "rules": dataset.rows(_CHANGED_RULES),
-        "arrivals": dataset.rows(_ONLY_IN.format(scan="new", side="after", other="before")),
-        "departures": dataset.rows(_ONLY_IN.format(scan="old", side="before", other="after")),
+        "changes": by_url.rows(_CHANGED_FIELDS),
+        "rules": by_url.rows(_CHANGED_RULES),
+        "arrivals": by_url.rows(_ONLY_IN.format(scan="new", side="after", other="before")),
+        "departures": by_url.rows(_ONLY_IN.format(scan="old", side="before", other="after")),
         "unobserved": sum(row["n"] for row in movement if row["change"] == "unobserved"),
         "moves": by_server.rows(_MOVES),
         "reconciliation": by_server.rows(f"FROM reconcile({literal(old.id)}, {literal(new.id)})"),

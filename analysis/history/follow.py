@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from msgspec.json import decode
 
 from analysis.history.identity import identify
-from analysis.history.reading import Claim, Listing, Reader, Seen, known_outcomes
-from analysis.history.resting import Resting
+from analysis.history.reading import Claim, EndpointRow, PackedListing, Reader, known_outcomes
 from analysis.history.state import Event, Server, State, Stay
 from analysis.history.tool_confirmation import record_changes
-from analysis.history.tool_lists import Changed, Compared, compare_lists, note_tools
+from analysis.history.tool_lists import Compared, ListToCompare, compare_lists, note_tools
+from analysis.history.unchanged import UnchangedServers
 from checks.access.classify import TRANSIENT_REASONS
 from checks.clients.outcome import ClientOutcome
 from scanner.formats.scans import Scan
@@ -23,98 +23,121 @@ log = logging.getLogger(__name__)
 _SCANS_WORTH_A_NOTICE = 20
 _SCANS_AT_ONCE = 8  # whose tools are compared together, so that most files are read once
 _BATCHES_AHEAD = 2
-_ANSWERS, _DEAD = ("open", "auth_required"), ("unreachable", "not_mcp")
-_LISTING, _MOVE = "listing", "moved"
+_ANSWERS = ("open", "auth_required")
+_DEAD = ("unreachable", "not_mcp")
+# Topics of events that the next scan confirms or not. Each column and each client is a topic too.
+_LISTING = "listing"
+_MOVE = "moved"
 _WORKS = ClientOutcome.WORKS.value
 
 
 def follow(state: State, scans: Sequence[Scan], reader: Reader) -> None:
-    """Through the scans that the state does not know yet."""
-    if (unknown := len(scans) - state.scans) >= _SCANS_WORTH_A_NOTICE:
-        log.info("Working out the history of %d scans.", unknown)
-    resting, changed = Resting(), list[Changed]()
+    """Add to the state each of the scans that it does not have yet, in order."""
+    new_scans = len(scans) - state.scans
+    if new_scans >= _SCANS_WORTH_A_NOTICE:
+        log.info("Working out the history of %d scans.", new_scans)
+    unchanged = UnchangedServers()
+    to_compare: list[ListToCompare] = []
     # DuckDB frees the interpreter while it reads, so the tools are compared beside the next scans' steps.
-    with ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(1) as background:
         compared: deque[Future[list[Compared]]] = deque()
         tools_reader = Reader(reader.files)
         while state.scans < len(scans):
-            changed += _Step(state, scans).take(reader, resting)
+            to_compare += _Step(state, scans).run(reader, unchanged)
             state.scans += 1
-            if changed and (state.scans == len(scans) or state.scans % _SCANS_AT_ONCE == 0):
-                compared.append(beside.submit(compare_lists, changed, scans, tools_reader))
-                changed = []
+            if to_compare and (state.scans == len(scans) or state.scans % _SCANS_AT_ONCE == 0):
+                compared.append(background.submit(compare_lists, to_compare, scans, tools_reader))
+                to_compare = []
             while len(compared) > _BATCHES_AHEAD:
                 record_changes(state, compared.popleft().result())
-    resting.wake(list(resting.servers), state.scans - 1)
+    unchanged.catch_up(list(unchanged.servers), state.scans - 1)
     for batch in compared:
         record_changes(state, batch.result())
 
 
 class _Step:
-    def __init__(self, state: State, scans: Sequence[Scan]) -> None:
-        self.state, self.scans, self.place = state, scans, state.scans
-        self.scan = scans[self.place]
-        self.is_sample, self.is_quick = self.scan.is_sample, self.scan.depth == "quick"
-        self.is_doubted = self.scan.status not in ("complete", "partial")
+    """The addition of the next scan to a state."""
 
-    def take(self, reader: Reader, resting: Resting) -> list[Changed]:
-        rows, listings = reader.endpoints(self.scan), reader.listings(self.scan)
-        outcomes, versions = reader.client_outcomes(self.scan), reader.client_versions(self.scan)
+    def __init__(self, state: State, scans: Sequence[Scan]) -> None:
+        self.state = state
+        self.scans = scans
+        self.index = state.scans
+        self.scan = scans[self.index]
+        self.is_sample = self.scan.is_sample
+        self.is_quick = self.scan.depth == "quick"
+        self.is_suspect = self.scan.status not in ("complete", "partial")
+
+    def run(self, reader: Reader, unchanged: UnchangedServers) -> list[ListToCompare]:
+        """Record the scan's events, and return the lists of tools that are still to be compared."""
+        packed = reader.endpoints(self.scan)
+        listings = reader.listings(self.scan)
+        outcomes = reader.client_outcomes(self.scan)
+        versions = reader.client_versions(self.scan)
         self.state.client_versions.append(versions)
-        news = {endpoint: row + outcomes.get(endpoint, "") for endpoint, row in rows.items()}
-        resting.meet(self.place, (self.scan.method, self.is_doubted, versions), news, listings)
-        seen = {endpoint: Seen(*decode(rows[endpoint])) for endpoint in sorted(rows.keys() - resting.servers.keys())}
-        claims = [Claim(*decode(claim)) for endpoint, _, claim in listings if endpoint not in resting.servers]
-        listed = identify(self.state, self.scan, claims, seen)
-        for endpoint, row in seen.items():
+        with_outcomes = {endpoint: row + outcomes.get(endpoint, "") for endpoint, row in packed.items()}
+        unchanged.start_scan(self.index, (self.scan.method, self.is_suspect, versions), with_outcomes, listings)
+
+        endpoints = sorted(packed.keys() - unchanged.servers.keys())
+        rows = {endpoint: EndpointRow(*decode(packed[endpoint])) for endpoint in endpoints}
+        claims = [Claim(*decode(claim)) for endpoint, _, claim in listings if endpoint not in unchanged.servers]
+        listed = identify(self.state, self.scan, claims, rows)
+        for endpoint, row in rows.items():
             server = listed[endpoint][0]
-            self._list(server, endpoint)
-            self._place(server, endpoint)
+            self._note_listing(server, endpoint)
+            self._note_endpoint(server, endpoint)
             self._observe(server, row)
             self._observe_clients(server, endpoint, known_outcomes(outcomes.get(endpoint, "")))
-        changed = note_tools(self.state, self.scans, reader, [(row, *listed[id_]) for id_, row in seen.items()])
-        for endpoint, row in seen.items():
-            resting.offer(listed[endpoint][0], row)
-        if self.scan.status == "complete" and not self.is_sample:
-            present = {server.id for server in (*resting.servers.values(), *(server for server, _ in listed.values()))}
-            self._depart(present, listings, reader)
-            self.state.has_census = True
-        return changed
+        to_compare = note_tools(self.state, self.scans, reader, [(row, *listed[id_]) for id_, row in rows.items()])
+        for endpoint, row in rows.items():
+            unchanged.add_if_settled(listed[endpoint][0], row)
 
-    def _tell(self, server: Server, topic: str, event: Event) -> None:
+        if self.scan.status == "complete" and not self.is_sample:
+            present = {server.id for server in unchanged.servers.values()}
+            present.update(server.id for server, _ in listed.values())
+            self._note_departures(present, listings, reader)
+            self.state.has_full_scan = True
+        return to_compare
+
+    def _add_event(self, server: Server, topic: str, event: Event) -> None:
         server.unconfirmed[topic] = len(self.state.events)
         self.state.events.append(event)
 
     def _confirm(self, server: Server, topic: str, agrees: bool) -> None:
+        """Note whether this scan agrees with the server's last event on a topic, if that is still open."""
         if topic in server.unconfirmed:
             self.state.events[server.unconfirmed.pop(topic)].confirmed = agrees
 
-    def _list(self, server: Server, endpoint: str) -> None:
-        """An arrival that a sample shows waits for the next scan that is none."""
+    def _note_listing(self, server: Server, endpoint: str) -> None:
+        """Note that a server is listed. An arrival that a sample shows waits for the next scan that is none."""
         self._confirm(server, _LISTING, bool(server.is_listed))
         if server.left is not None:
-            was_dead = server.observed.get("access", ("",))[0] in _DEAD
-            server.left, server.left_because, server.ended = None, None, server.ended if was_dead else None
+            server.left = None
+            server.left_because = None
+            last_access = server.observed["access"][0] if "access" in server.observed else None
+            if last_access not in _DEAD:
+                server.ended = None
         if server.is_listed is None and server.already_there:
             server.is_listed = True
         elif not server.is_listed and not self.is_sample:
             event = "arrived" if server.is_listed is None else "returned"
-            self._tell(server, _LISTING, Event(self.place, server.id, endpoint, event))
+            self._add_event(server, _LISTING, Event(self.index, server.id, endpoint, event))
             server.is_listed = True
 
-    def _place(self, server: Server, endpoint: str) -> None:
-        last = server.stays[-1] if server.stays else None
-        if last:
-            self._confirm(server, _MOVE, last.endpoint_id == endpoint)
-        if last and last.endpoint_id != endpoint:
-            self._tell(server, _MOVE, Event(self.place, server.id, endpoint, "moved", last.endpoint_id, endpoint))
-        if last and (last.endpoint_id, last.last) == (endpoint, self.place - 1):
-            last.last = self.place
-        else:
-            server.stays.append(Stay(endpoint, self.place, self.place))
+    def _note_endpoint(self, server: Server, endpoint: str) -> None:
+        """Extend the server's stay at its endpoint or begin a new one, and note a move."""
+        if server.stays:
+            stay = server.stays[-1]
+            self._confirm(server, _MOVE, stay.endpoint_id == endpoint)
+            if stay.endpoint_id != endpoint:
+                move = Event(self.index, server.id, endpoint, "moved", stay.endpoint_id, endpoint)
+                self._add_event(server, _MOVE, move)
+            elif stay.last == self.index - 1:
+                stay.last = self.index
+                return
+        server.stays.append(Stay(endpoint, self.index, self.index))
 
-    def _observations(self, row: Seen) -> Iterator[tuple[str, str | None]]:
-        """In a suspect scan any failure may be our own."""
+    def _observations(self, row: EndpointRow) -> Iterator[tuple[str, str | None]]:
+        """Each column that a row says something about, and its value. A suspect scan's failures may be our own."""
         if row.access == "open":
             yield "access", row.access
             yield "readiness", None if row.readiness == "unknown" else row.readiness
@@ -122,65 +145,73 @@ class _Step:
             yield "sdk_family", None if self.is_quick else row.sdk_family
             yield "instructions", row.instructions
             yield "prompts", row.prompts
-        elif row.access != "not_probed" and not self.is_doubted:
+        elif row.access != "not_probed" and not self.is_suspect:
             yield "access", row.access
 
-    def _observe(self, server: Server, row: Seen) -> None:
-        is_passing = row.access_reason in TRANSIENT_REASONS
+    def _observe(self, server: Server, row: EndpointRow) -> None:
+        """Note each column whose value has changed, and when the server last answered, ended or became ready."""
+        is_transient = row.access_reason in TRANSIENT_REASONS
         for column, value in self._observations(row):
             if value is None:
                 continue
-            before, then = server.observed.get(column, (value, self.place))
-            server.observed[column] = value, self.place
+            before, then = server.observed.get(column, (value, self.index))
+            server.observed[column] = value, self.index
             self._confirm(server, column, before == value)
             if before != value:
-                event = Event(self.place, server.id, row.endpoint_id, column, before, value)
+                event = Event(self.index, server.id, row.endpoint_id, column, before, value)
                 event.method_changed = self.scans[then].method != self.scan.method
-                self._tell(server, column, event)
+                self._add_event(server, column, event)
             if column == "access" and value in _ANSWERS:
-                server.last_answered, server.ended = self.place, None
-            elif column == "access" and value in _DEAD and server.ended is None and not is_passing:
-                server.ended = self.place
+                server.last_answered = self.index
+                server.ended = None
+            elif column == "access" and value in _DEAD and server.ended is None and not is_transient:
+                server.ended = self.index
             elif column == "readiness" and value == "ready" and server.first_ready is None:
-                server.first_ready = self.place
+                server.first_ready = self.index
 
     def _observe_clients(self, server: Server, endpoint: str, outcomes: Mapping[str, str]) -> None:
         """Note each client with which it starts or stops working. Another way to fail is no event."""
         versions = self.state.client_versions
         for client, outcome in outcomes.items():
-            before, then = server.clients.get(client, (outcome, self.place))
-            server.clients[client] = outcome, self.place
+            before, then = server.clients.get(client, (outcome, self.index))
+            server.clients[client] = outcome, self.index
             is_same = (before == _WORKS) == (outcome == _WORKS)
             if server.unconfirmed:
                 self._confirm(server, CLIENT_EVENT + client, is_same)
             if not is_same:
-                event = Event(self.place, server.id, endpoint, CLIENT_EVENT + client, before, outcome)
-                is_new_version = versions[then].get(client) != versions[self.place].get(client)
+                event = Event(self.index, server.id, endpoint, CLIENT_EVENT + client, before, outcome)
+                is_new_version = versions[then].get(client) != versions[self.index].get(client)
                 event.method_changed = is_new_version or self.scans[then].method != self.scan.method
-                self._tell(server, event.event, event)
+                self._add_event(server, event.event, event)
 
-    def _depart(self, listed: set[str], listings: Sequence[Listing], reader: Reader) -> None:
-        gone = [server for server in self.state.servers.values() if server.id not in listed]
-        for server in gone:
+    def _note_departures(self, listed: set[str], listings: Sequence[PackedListing], reader: Reader) -> None:
+        """Note the servers that are no longer listed, and why."""
+        unlisted = [server for server in self.state.servers.values() if server.id not in listed]
+        for server in unlisted:
             self._confirm(server, _LISTING, not server.is_listed)
-        if not (gone := [server for server in gone if server.left is None]):
+        departed = [server for server in unlisted if server.left is None]
+        if not departed:
             return
-        names = {server.name for server in gone if server.name is not None}
+        names = {server.name for server in departed if server.name is not None}
         statuses: dict[str | None, str] = dict(reader.rows(self.scan, "entries", "name, status", name=names))
         statuses |= {name: "active" for _, name, _ in listings if name in names}
-        for server in gone:
-            server.left, server.left_because = self.place, _reason(server, statuses, reader.has(self.scan, "entries"))
-            server.ended = self.place if server.ended is None else server.ended
+        for server in departed:
+            reason = _why_left(server, statuses, reader.has(self.scan, "entries"))
+            server.left = self.index
+            server.left_because = reason
+            if server.ended is None:
+                server.ended = self.index
             if server.is_listed:
-                event = Event(
-                    self.place, server.id, server.stays[-1].endpoint_id, "departed", None, server.left_because
-                )
-                self._tell(server, _LISTING, event)
+                event = Event(self.index, server.id, server.stays[-1].endpoint_id, "departed", None, reason)
+                self._add_event(server, _LISTING, event)
                 server.is_listed = False
 
 
-def _reason(server: Server, statuses: Mapping[str | None, str], knows_entries: bool) -> str | None:
+def _why_left(server: Server, statuses: Mapping[str | None, str], has_entries: bool) -> str | None:
+    """Why a server is no longer listed, by its entry's status. None if the scan has no table of entries to tell."""
     if server.name is None:
         return "delisted"
-    status = statuses.get(server.name, "delisted" if knows_entries else None)
+    if server.name not in statuses:
+        return "delisted" if has_entries else None
+    status = statuses[server.name]
     return "no_remote" if status == "active" else status

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from analysis.history.reading import Claim, Seen
+from analysis.history.reading import Claim, EndpointRow
 from analysis.history.state import Address, Server, State
 from checks.tools.digests import text_hash
 from scanner.formats.listings import claim_rank
@@ -13,10 +13,10 @@ Remotes = dict[str, str | None]  # the declared transport of each endpoint
 
 
 def identify(
-    state: State, scan: Scan, claims: Sequence[Claim], seen: Mapping[str, Seen]
+    state: State, scan: Scan, claims: Sequence[Claim], rows: Mapping[str, EndpointRow]
 ) -> dict[str, tuple[Server, Claim | None]]:
     """For every listed endpoint, sampled or not: its server, and the entry with the best claim to it."""
-    rivals: dict[str, list[Claim]] = {endpoint: [] for endpoint in seen}
+    rivals: dict[str, list[Claim]] = {endpoint: [] for endpoint in rows}
     remotes: dict[str, Remotes] = {}
     for claim in claims:
         if claim.endpoint_id:
@@ -28,19 +28,22 @@ def identify(
     state.remotes |= remotes
     found = {}
     for endpoint, its_claims in rivals.items():
-        server = state.servers[state.holders[endpoint]] if endpoint in state.holders else _new(state, scan, endpoint)
-        row = seen.get(endpoint)
-        best = _best(its_claims, row, server)
-        server.name = best.name if best else server.name
+        if endpoint not in state.holders:
+            _add_server(state, scan, endpoint)
+        server = state.servers[state.holders[endpoint]]
+        row = rows.get(endpoint)
+        best = _best_claim(its_claims, row, server)
+        if best:
+            server.name = best.name
         found[endpoint] = server, best
         if row:
-            address = state.addresses.get(endpoint) or state.addresses.setdefault(endpoint, Address(None, row.host, []))
+            address = state.addresses.setdefault(endpoint, Address(None, row.host, []))
             address.url = row.url or address.url
             address.names += [claim.name for claim in its_claims if claim.name and claim.name not in address.names]
     return found
 
 
-def _best(claims: list[Claim], row: Seen | None, server: Server) -> Claim | None:
+def _best_claim(claims: list[Claim], row: EndpointRow | None, server: Server) -> Claim | None:
     if len(claims) < 2:
         return claims[0] if claims else None
     if row is None:  # its host is not at hand
@@ -48,23 +51,27 @@ def _best(claims: list[Claim], row: Seen | None, server: Server) -> Claim | None
     return min(claims, key=lambda claim: claim_rank(claim.name, claim.published_at, row.host if row else ""))
 
 
-def _new(state: State, scan: Scan, endpoint: str) -> Server:
+def _add_server(state: State, scan: Scan, endpoint: str) -> None:
     id_ = text_hash(f"{scan.series} {endpoint}")
     if id_ in state.servers:  # which has moved away from this URL
         id_ = text_hash(f"{scan.series} {endpoint} {scan.id}")
     state.holders[endpoint] = id_
-    return state.servers.setdefault(id_, Server(id_, None, already_there=not state.has_census))
+    state.servers.setdefault(id_, Server(id_, None, already_there=not state.has_full_scan))
 
 
 def _moves(state: State, remotes: Mapping[str, Remotes]) -> dict[str, str]:
-    """Only a server's own entry can move it, and not to where another server stays."""
-    moves = {
-        old: new
-        for name, now in remotes.items()
-        if (before := state.remotes.get(name, now)) != now
-        for old, new in _pairs(before, now)
-        if old in state.holders and state.servers[state.holders[old]].name == name
-    }
+    """The new endpoint of each server that has moved, by its old one.
+
+    Only a server's own entry can move it, and not to where another server stays.
+    """
+    moves = {}
+    for name, now in remotes.items():
+        before = state.remotes.get(name, now)
+        if before == now:
+            continue
+        for old, new in _replacements(before, now):
+            if old in state.holders and state.servers[state.holders[old]].name == name:
+                moves[old] = new
     wanted = Counter(moves.values())
     moves = {old: new for old, new in moves.items() if wanted[new] == 1}
     taken = {new for new in moves.values() if new in state.holders and state.servers[state.holders[new]].left is None}
@@ -74,13 +81,18 @@ def _moves(state: State, remotes: Mapping[str, Remotes]) -> dict[str, str]:
     return moves
 
 
-def _pairs(before: Remotes, now: Remotes) -> Iterator[tuple[str, str]]:
-    """One URL for another, in all or within one declared transport. Anything else would be a guess."""
-    dropped, gained = [old for old in before if old not in now], [new for new in now if new not in before]
+def _replacements(before: Remotes, now: Remotes) -> Iterator[tuple[str, str]]:
+    """Each endpoint that an entry has dropped, with the one that took its place.
+
+    That is known if it has traded one for one, in all or within one declared transport. Anything else would be a guess.
+    """
+    dropped = [old for old in before if old not in now]
+    gained = [new for new in now if new not in before]
     if len(dropped) == len(gained) == 1:
         yield dropped[0], gained[0]
         return
     for transport in dict.fromkeys(before[old] for old in dropped if before[old]):
-        olds, news = [old for old in dropped if before[old] == transport], [n for n in gained if now[n] == transport]
-        if len(olds) == len(news) == 1:
-            yield olds[0], news[0]
+        its_dropped = [old for old in dropped if before[old] == transport]
+        its_gained = [new for new in gained if now[new] == transport]
+        if len(its_dropped) == len(its_gained) == 1:
+            yield its_dropped[0], its_gained[0]

@@ -12,10 +12,12 @@ from analysis.db.files import Files, connect, damaged
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
 
-Listing = tuple[str | None, str | None, str]  # its endpoint, its entry, and its `Claim` as JSON
+PackedListing = tuple[str | None, str | None, str]  # its endpoint, its entry, and its `Claim` as JSON
 
 
-class Seen(Struct, gc=False):
+class EndpointRow(Struct, gc=False):
+    """The columns of `endpoints` that history follows."""
+
     endpoint_id: str
     url: str | None
     host: str
@@ -33,7 +35,7 @@ class Seen(Struct, gc=False):
 
 
 # A hash, `none` if the server was seen to have none, or null if the scan cannot tell.
-_SEEN_SQL = {
+_DERIVED_COLUMNS = {
     "instructions": "if(instructions_bytes = 0, 'none', instructions_hash)",
     "prompts": """CASE WHEN prompt_count = 0 AND prompts_hash IS NOT NULL THEN 'none'
         WHEN prompt_count IS NULL AND instructions_bytes IS NOT NULL AND NOT list_contains(capabilities, 'prompts')
@@ -42,7 +44,7 @@ _SEEN_SQL = {
 
 
 class Claim(Struct, gc=False):
-    """An entry lists an endpoint."""
+    """A registry entry's listing of an endpoint. Several entries may claim the same one."""
 
     endpoint_id: str | None
     name: str | None
@@ -52,13 +54,17 @@ class Claim(Struct, gc=False):
 
 
 class Reader:
+    """Reads the tables of one scan at a time, on a connection of its own."""
+
     def __init__(self, files: Files) -> None:
-        self.files, self._db = files, connect().execute("SET threads = 1")  # one scan is too small to share out
+        self.files = files
+        self._db = connect().execute("SET threads = 1")  # one scan is too small to share out
 
     def has(self, scan: Scan, table: str) -> bool:
         return TABLES[table].file in scan.checksums
 
     def rows(self, scan: Scan, table: str, columns: str, **among: Collection[str]) -> list[tuple[Any, ...]]:
+        """Some columns of a scan's table. Each keyword names a column, and the values that it may have."""
         tests = (f"{column} IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))" for column in among)
         conditions = " AND ".join(["true", *tests])
         sql = f"SELECT {columns} FROM ({self.files.select(TABLES[table], [scan])}) WHERE {conditions}"
@@ -71,8 +77,8 @@ class Reader:
             raise damaged(error) from error
 
     def endpoints(self, scan: Scan) -> dict[str, str]:
-        """Each `Seen` as JSON. Most are only compared with the last scan's, and one text is quick to compare."""
-        fields = [_SEEN_SQL.get(field, field) for field in Seen.__struct_fields__]
+        """Each `EndpointRow` as JSON. Most are only compared with the last scan's, and one text is quick to compare."""
+        fields = [_DERIVED_COLUMNS.get(field, field) for field in EndpointRow.__struct_fields__]
         return dict(self.rows(scan, "endpoints", f"endpoint_id, {_packed(fields)}"))
 
     def client_versions(self, scan: Scan) -> dict[str, str]:
@@ -86,7 +92,7 @@ class Reader:
             self._fetch(f"SELECT endpoint_id, {outcomes} FROM ({rows}) WHERE outcome <> 'unknown' GROUP BY ALL")
         )
 
-    def listings(self, scan: Scan) -> list[Listing]:
+    def listings(self, scan: Scan) -> list[PackedListing]:
         fields = [*Claim.__struct_fields__[:-1], "published_at::TIMESTAMP::VARCHAR"]
         return self.rows(scan, "listings", f"endpoint_id, name, {_packed(fields)}")
 

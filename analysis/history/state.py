@@ -1,9 +1,11 @@
-"""All that is known of a series after some of its scans. A scan is named by its place in the series."""
+"""All that is known of a series after some of its scans. A scan is named by its index in the series."""
 
 from msgspec import Struct, field
 
 
 class Event(Struct, array_like=True, gc=False):
+    """A row of `events`."""
+
     scan: int
     server_id: str
     endpoint_id: str
@@ -15,6 +17,8 @@ class Event(Struct, array_like=True, gc=False):
 
 
 class ToolChange(Struct, array_like=True, gc=False):
+    """A row of `tool_changes`."""
+
     scan: int
     server_id: str
     endpoint_id: str
@@ -46,6 +50,8 @@ class ToolList(Struct, array_like=True, gc=False):
 
 
 class Server(Struct, array_like=True, gc=False):
+    """One server through all scans so far. It keeps its id when its entry moves it to another URL."""
+
     id: str
     name: str | None
     already_there: bool
@@ -56,17 +62,16 @@ class Server(Struct, array_like=True, gc=False):
     ended: int | None = None
     last_answered: int | None = None
     first_ready: int | None = None
-    observed: dict[str, tuple[str, int]] = field(
-        default_factory=dict
-    )  # by column: the last value, and a scan of the same method
-    unconfirmed: dict[str, int] = field(default_factory=dict)  # places in `events`
+    # By column: the last value, and a scan of the same method as the one that saw it.
+    observed: dict[str, tuple[str, int]] = field(default_factory=dict)
+    unconfirmed: dict[str, int] = field(default_factory=dict)  # by topic: an index in `events`
     tool_lists: list[ToolList] = field(default_factory=list)  # the last whole one, and any later part of one
     tools_unconfirmed: bool = False  # whether they may have changed when they were last read
     clients: dict[str, tuple[str, int]] = field(default_factory=dict)  # by client, as `observed` is by column
 
 
 class Address(Struct, array_like=True, gc=False):
-    """What a person may call an endpoint."""
+    """The URL, host and entry names by which a person may look an endpoint up."""
 
     url: str | None
     host: str | None
@@ -74,8 +79,10 @@ class Address(Struct, array_like=True, gc=False):
 
 
 class State(Struct):
+    """The history of the first `scans` scans of a series."""
+
     scans: int = 0
-    has_census: bool = False
+    has_full_scan: bool = False  # whether one of them was complete, and no sample
     client_versions: list[dict[str, str]] = field(default_factory=list)  # of each scan
     servers: dict[str, Server] = field(default_factory=dict)
     holders: dict[str, str] = field(default_factory=dict)  # the server that is, or last was, at each endpoint

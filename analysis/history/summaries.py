@@ -17,8 +17,10 @@ SCANS_AT_ONCE = 32  # which bounds the memory
 
 
 class Summary(Struct):
+    """A shared view's rows for the first `scans` scans of a series."""
+
     scans: int = 0
-    kinds: dict[str, str] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)  # each column's type
     rows: list[tuple[Any, ...]] = field(default_factory=list)
 
 

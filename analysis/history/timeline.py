@@ -38,56 +38,63 @@ def addresses_in(dataset: Dataset) -> Rows:
         for server in state.servers.values():
             for id_ in {stay.endpoint_id for stay in server.stays}:
                 address = state.addresses[id_]
-                place = {"server_id": server.id, "endpoint_id": id_, "url": address.url, "host": address.host}
-                rows += [place | {"name": name} for name in (*address.names,) or (None,)]
+                row = {"server_id": server.id, "endpoint_id": id_, "url": address.url, "host": address.host}
+                if address.names:
+                    rows += [row | {"name": name} for name in address.names]
+                else:
+                    rows.append(row | {"name": None})
     return rows
 
 
 def timelines(dataset: Dataset, servers: frozenset[str]) -> dict[str, Any]:
     """The JSON of `history`. With a cache, it reads only the scans that first or last have one of these servers."""
     theirs = dataset.through(View(dataset.scans, subset=servers))
-    stays, events, changes = (
-        _by_server(theirs.rows(sql))
-        for sql in (_STAYS, _IN_ORDER.format("events", _EVENT_ORDER), _IN_ORDER.format("tool_changes", "position"))
-    )
-    # Of all servers, since only that is cached.
-    unseen = _by_server(dataset.through(View(dataset.scans)).rows(_TOOLS_UNSEEN, {"ids": sorted(servers)}))
-    ends = {}
-    for id_, its in stays.items():
-        last = max(its, key=lambda stay: stay["last_seen"])
-        ends[id_] = {
-            "first": (its[0]["first_id"], its[0]["endpoint_id"]),
-            "last": (last["last_id"], last["endpoint_id"]),
-        }
-    keys = [key for both in ends.values() for key in both.values()]
-    scans = {scan_id for scan_id, _ in keys}
-    at_ends = View(dataset.scans, only=[scan for scan in dataset.scans if scan.id in scans])
-    rows = dataset.through(at_ends).rows(_STATES, {"ids": [id_ for _, id_ in keys]})
-    states = {(row["scan_id"], row["endpoint_id"]): row for row in rows}
-    places = {row["endpoint_id"]: _place(row) for row in addresses_in(dataset)}
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "synthetic": any(scan.manifest.get("synthetic") for scan in dataset.scans),
-        "servers": [
-            _with_times_as_text(server)
-            | {end: states[key] for end, key in ends[server["server_id"]].items()}
-            | {
-                "endpoints": [
-                    places[stay["endpoint_id"]] | {key: stay[key] for key in ("first_seen", "last_seen", "scans")}
-                    for stay in stays[server["server_id"]]
-                ],
-                "events": events[server["server_id"]],
-                "tool_changes": changes[server["server_id"]],
-                "tools_unseen": unseen[server["server_id"]],
+    stays = _by_server(theirs.rows(_STAYS))
+    events = _by_server(theirs.rows(_IN_ORDER.format("events", _EVENT_ORDER)))
+    changes = _by_server(theirs.rows(_IN_ORDER.format("tool_changes", "position")))
+    everyone = dataset.through(View(dataset.scans))  # since only the summary of all servers is cached
+    unseen = _by_server(everyone.rows(_TOOLS_UNSEEN, {"ids": sorted(servers)}))
+    states = _first_and_last_states(dataset, stays)
+    addresses = {row["endpoint_id"]: _shown_address(row) for row in addresses_in(dataset)}
+    found = []
+    for server in theirs.rows("FROM servers ORDER BY series, name, first_seen, server_id"):
+        id_ = server["server_id"]
+        endpoints = [
+            addresses[stay["endpoint_id"]] | {key: stay[key] for key in ("first_seen", "last_seen", "scans")}
+            for stay in stays[id_]
+        ]
+        found.append(
+            {
+                **_with_times_as_text(server),
+                **states[id_],
+                "endpoints": endpoints,
+                "events": events[id_],
+                "tool_changes": changes[id_],
+                "tools_unseen": unseen[id_],
             }
-            for server in theirs.rows("FROM servers ORDER BY series, name, first_seen, server_id")
-        ],
-    }
+        )
+    is_synthetic = any(scan.manifest.get("synthetic") for scan in dataset.scans)
+    return {"schema_version": SCHEMA_VERSION, "synthetic": is_synthetic, "servers": found}
 
 
-def _place(address: dict[str, Any]) -> dict[str, Any]:
+def _first_and_last_states(dataset: Dataset, stays: dict[str, Rows]) -> dict[str, dict[str, Any]]:
+    """For each server, its row of `endpoints` in the `first` and in the `last` scan that has it."""
+    keys = {}
+    for server, its_stays in stays.items():
+        first = its_stays[0]
+        last = max(its_stays, key=lambda stay: stay["last_seen"])
+        keys[server] = (first["first_id"], first["endpoint_id"]), (last["last_id"], last["endpoint_id"])
+    scan_ids = {scan_id for both in keys.values() for scan_id, _ in both}
+    endpoint_ids = [endpoint_id for both in keys.values() for _, endpoint_id in both]
+    view = View(dataset.scans, only=[scan for scan in dataset.scans if scan.id in scan_ids])
+    rows = dataset.through(view).rows(_STATES, {"ids": endpoint_ids})
+    states = {(row["scan_id"], row["endpoint_id"]): row for row in rows}
+    return {server: {"first": states[first], "last": states[last]} for server, (first, last) in keys.items()}
+
+
+def _shown_address(address: dict[str, Any]) -> dict[str, Any]:
     """An address without the query of its URL, which may hold a key."""
-    url = address["url"] and address["url"].partition("?")[0]
+    url = address["url"].partition("?")[0] if address["url"] else None
     return {"endpoint_id": address["endpoint_id"], "host": address["host"], "url": url}
 
 

@@ -14,7 +14,7 @@ from analysis.db.view import View
 from analysis.export import tables
 from analysis.figures.aggregates import aggregate
 from analysis.history import cache, summaries
-from analysis.history.resting import Resting
+from analysis.history.unchanged import UnchangedServers
 from analysis.privacy.policy import Audience
 from analysis.privacy.totals import with_new_totals
 from checks.errors import RollcallError
@@ -134,7 +134,7 @@ def test_what_is_kept_of_the_whole_is_not_taken_for_a_part(scans, narrowing):
 
 
 @pytest.mark.slow
-def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, monkeypatch):
+def test_skipping_unchanged_servers_gives_the_same_history(tmp_path, monkeypatch):
     kinds = {3: {"options": {"timeout": 5}}, 4: {"options": {"timeout": 5}}}
     for n in range(5):
         cut = ("cut cut ready", {"tools": [tool("t", str(n))], "lists_truncated": True})
@@ -149,9 +149,9 @@ def test_servers_that_rest_have_the_same_history_as_if_they_did_not(tmp_path, mo
         told = Dataset(find_scans([tmp_path])).history
         return [list(told.rows(table)) for table in ("servers", "lineage", "events", "tool_changes")]
 
-    rested = history()
-    monkeypatch.setattr(Resting, "offer", lambda *_: None)
-    assert rested == history()
+    with_skipping = history()
+    monkeypatch.setattr(UnchangedServers, "add_if_settled", lambda *_: None)
+    assert with_skipping == history()
 
 
 def test_forget_leaves_no_cache_even_one_that_is_written_while_it_erases(scans, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from analysis.db.dataset import Dataset
 from analysis.figures import FIGURES
-from analysis.history.resting import Resting
+from analysis.history.unchanged import UnchangedServers
 from scanner.formats.scans import find_scans
 from scanner.formats.series import HISTORY_CACHE
 from tests.support.command import cli
@@ -60,7 +60,7 @@ def test_a_new_version_or_ruleset_is_a_change_of_method(tmp_path, change, story,
 
 
 @pytest.mark.slow
-def test_the_cache_and_resting_change_nothing(tmp_path, monkeypatch):
+def test_the_cache_and_skipping_unchanged_servers_change_nothing(tmp_path, monkeypatch):
     for number, letter in enumerate("wwwl?lwc"):
         write_night(tmp_path, number, letter, version=str(number > 5))
         nightly = events(tmp_path)
@@ -68,7 +68,7 @@ def test_the_cache_and_resting_change_nothing(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / HISTORY_CACHE)
     assert events(tmp_path) == nightly
     shutil.rmtree(tmp_path / HISTORY_CACHE)
-    monkeypatch.setattr(Resting, "offer", lambda *_: None)
+    monkeypatch.setattr(UnchangedServers, "add_if_settled", lambda *_: None)
     assert events(tmp_path) == nightly
 
 
