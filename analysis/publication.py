@@ -14,7 +14,7 @@ from checks.protocol.revisions import HEADLINE, REVISIONS
 
 @dataclass(frozen=True)
 class Publication:
-    """Each field is a key of the `[publication]` table in a settings file."""
+    """The publisher's settings. Each field is a key of the `[publication]` table in a settings file."""
 
     title: str = f"Remote MCP servers and their readiness for the {HEADLINE} protocol"
     creator: tuple[str, ...] = ()  # `Family, Given` for a person
@@ -43,7 +43,7 @@ class Publication:
             raise RollcallError("the lookup names servers, so it needs --named too")
         if self.freeze is not None and self.freeze.strip().lower() not in ("monthly", "always"):
             raise RollcallError(f'freeze is "monthly" or "always", not {self.freeze!r}')
-        demand_revision(self.revision)
+        check_revision(self.revision)
         _ = self.licence_id  # which refuses a licence that it does not know
 
     @property
@@ -52,6 +52,7 @@ class Publication:
 
     @property
     def licence_id(self) -> str | None:
+        """The licence's SPDX id, or None if there is no licence or it is given as a URL."""
         if not self.licence or parse_url(self.licence):
             return None
         try:
@@ -75,13 +76,14 @@ class Publication:
 
     def address_of(self, path: str) -> str | None:
         """The full address of a file in `public/`, if `url` says where that is."""
-        if not (url := parse_url(self.url or "")):
+        url = parse_url(self.url or "")
+        if not url:
             return None
         return f"{url.origin}{url.path.removesuffix('/index.html').rstrip('/')}/{path}"
 
     @property
     def site_gaps(self) -> list[str]:
-        """What a reader of the site will miss, besides the `gaps` of the dataset."""
+        """A sentence on each further setting that a reader of the site will miss."""
         gaps = []
         if not self.contact:
             gaps.append("No contact is given, so the site cannot tell operators whom to write to.")
@@ -91,7 +93,7 @@ class Publication:
 
     @property
     def gaps(self) -> list[str]:
-        """What a reader will miss."""
+        """A sentence on each setting that a reader of the dataset will miss."""
         gaps = []
         if not self.licence:
             gaps.append("No licence is given, so readers may not assume any right to reuse this dataset.")
@@ -100,7 +102,8 @@ class Publication:
         return gaps
 
 
-def demand_revision(revision: str) -> None:
+def check_revision(revision: str) -> None:
+    """Refuse a revision whose readiness this release cannot judge."""
     known = [id_ for id_, each in REVISIONS.items() if each.readiness_tests]
     if revision not in known:
         raise RollcallError(

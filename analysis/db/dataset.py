@@ -1,6 +1,5 @@
 """Scans as a DuckDB database. A table is checked and opened when a query first names it."""
 
-import copy
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +10,10 @@ from typing import Any
 import duckdb
 import msgspec
 
-from analysis.db.files import Files, connect, damaged, literal
+from analysis.db.files import Files, connect, damage_error, literal
 from analysis.db.macros import SHARED, SUMMARIES
-from analysis.db.parsing import lists_tables, names_in, scans_read
+from analysis.db.parsing import lists_tables, names_in
+from analysis.db.pruning import scans_read
 from analysis.db.view import View
 from analysis.history import History
 from analysis.history.cache import FEWEST_SCANS
@@ -25,42 +25,43 @@ from scanner.formats.tables import TABLES
 Rows = list[dict[str, Any]]
 
 _ROWS_AT_ONCE = 20_000
-_STAYS = {"series": TEXT, "server_id": TEXT, "endpoint_id": TEXT, "first": COUNT, "last": COUNT}
+_STAY_COLUMNS = {"series": TEXT, "server_id": TEXT, "endpoint_id": TEXT, "first": COUNT, "last": COUNT}
+# The history has a row for each stay of a server at an endpoint. This makes one for each scan of the stay.
 _LINEAGE = """
 SELECT scan_id, endpoint_id, server_id FROM (
     SELECT *, unnest(range(greatest(first, low), least(last, high) + 1)) AS place
-    FROM workings.lineage, (SELECT min(place) AS low, max(place) AS high FROM workings.places)
-) JOIN workings.places USING (series, place)
+    FROM scratch.lineage, (SELECT min(place) AS low, max(place) AS high FROM scratch.places)
+) JOIN scratch.places USING (series, place)
 """
 
 
 class Dataset:
-    def __init__(self, scans: Sequence[Scan]) -> None:
-        self.scans, self._files = scans, Files()
-        self.history = History(scans, self._files)
-        self._view: View | None = None
+    """The tables of some scans, as they are or through a view. Each has a connection of its own, made at first use."""
+
+    def __init__(self, scans: Sequence[Scan], *, view: View | None = None, history: History | None = None) -> None:
+        self.scans = scans
+        self.history = history or History(scans, Files())
+        self._view = view
+        self._files = self.history.files
         self._opened: set[str] = set()
 
     @cached_property
     def _db(self) -> duckdb.DuckDBPyConnection:
-        # What a query creates goes into `own`, so it may have any name.
-        return connect().execute("CREATE SCHEMA own; CREATE SCHEMA workings; SET search_path = 'own,main'")
+        # What a query creates goes into `own`, so it may have any name. Our own helper tables go into `scratch`.
+        return connect().execute("CREATE SCHEMA own; CREATE SCHEMA scratch; SET search_path = 'own,main'")
 
     def through(self, view: View) -> "Dataset":
         """A dataset whose `rows` are those of a view of these scans. It shares the history and the checked files."""
-        part = copy.copy(self)
-        part.scans = view.scans if isinstance(view.subset, str) else view.shown
-        part._view, part._opened = view, set()
-        vars(part).pop("_db", None)
-        return part
+        return Dataset(view.pinned, view=view, history=self.history)
 
     def rows(self, sql: str, parameters: dict[str, Any] | None = None) -> Rows:
+        """The result of a query, as a dictionary for each row."""
         try:
             cursor = self.execute(sql, parameters)
             names = [column[0] for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
         except (duckdb.IOException, duckdb.InvalidInputException) as error:
-            raise damaged(error) from error
+            raise damage_error(error) from error
 
     def execute(self, sql: str, parameters: dict[str, Any] | None = None) -> duckdb.DuckDBPyConnection:
         if self._view:
@@ -76,7 +77,7 @@ class Dataset:
         return self._db
 
     def ready_for_only(self, sql: str) -> duckdb.DuckDBPyConnection:
-        """The same for a dataset's one query: the files of scans that this SQL rules out are not read."""
+        """The database for this SQL and no other: its tables lack the scans that the SQL rules out."""
         if len(self.scans) >= FEWEST_SCANS:
             for name, ids in scans_read(self.ready_for("FROM scans"), sql).items():
                 self._open_table(TABLES[name], [scan for scan in self.scans if scan.id in ids])
@@ -96,8 +97,9 @@ class Dataset:
     @property
     def _summaries(self) -> Sequence[str]:
         """The shared views that are worked out in parts and cached, which pays only for several scans."""
-        is_resolved = not (self._view and isinstance(self._view.subset, str))
-        return SUMMARIES if len(self.scans) >= FEWEST_SCANS and is_resolved else ()
+        if len(self.scans) < FEWEST_SCANS or (self._view and self._view.has_condition):
+            return ()
+        return SUMMARIES
 
     def _open(self, name: str) -> None:
         if name in self._summaries:
@@ -128,13 +130,13 @@ class Dataset:
         try:
             self._db.execute(f"CREATE VIEW main.{table.name} AS {select}")
         except duckdb.Error as error:
-            raise damaged(error) from error
+            raise damage_error(error) from error
 
     def _load_history(self, table: Table, scans: Sequence[Scan]) -> str:
         """Load one of the history's tables, and return the SQL that reads it."""
-        subset, ids = self._view and self._view.subset, {scan.id for scan in scans}
+        ids = {scan.id for scan in scans}
+        subset = self._view.subset if self._view else None
         rows = self.history.rows(table.name, subset if isinstance(subset, frozenset) else None)
-        exported = self._files.select(table, self.history.exported)
         if table.name == "lineage":
             places = (
                 {"series": scan.series, "place": place, "scan_id": scan.id}
@@ -142,10 +144,13 @@ class Dataset:
                 for place, scan in enumerate(followed)
                 if scan.id in ids
             )
-            self.load("workings.places", {"series": TEXT, "place": COUNT, "scan_id": TEXT}, places)
-        self.load(f"workings.{table.name}", _STAYS if table.name == "lineage" else _kinds(table), rows)
-        select = _LINEAGE if table.name == "lineage" else f"FROM workings.{table.name}"
-        select += f" UNION ALL BY NAME {exported}"
+            self.load("scratch.places", {"series": TEXT, "place": COUNT, "scan_id": TEXT}, places)
+            self.load("scratch.lineage", _STAY_COLUMNS, rows)
+            followed_rows = _LINEAGE
+        else:
+            self.load(f"scratch.{table.name}", _kinds(table), rows)
+            followed_rows = f"FROM scratch.{table.name}"
+        select = f"{followed_rows} UNION ALL BY NAME {self._files.select(table, self.history.exported)}"
         if "scan_id" in table.key:
             return f"FROM ({select}) WHERE scan_id IN ({', '.join(['NULL', *map(literal, ids)])})"
         return select

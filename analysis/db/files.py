@@ -13,6 +13,7 @@ from scanner.formats.table import Table
 
 
 def connect() -> duckdb.DuckDBPyConnection:
+    """A new database in memory, which works in UTC and downloads no extension."""
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute("SET TimeZone = 'UTC'")
     with suppress(duckdb.InvalidInputException):  # in Jupyter without widgets, where it is off anyway
@@ -28,12 +29,13 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def damaged(error: duckdb.Error) -> RollcallError:
+def damage_error(error: duckdb.Error) -> RollcallError:
     """The error for a table that cannot be read. Only one of format 1, which has no checksum, gets this far."""
     return RollcallError(f"a table is damaged ({first_line(error)}); `mcp-rollcall regrade` rebuilds it")
 
 
 def no_rows(table: Table) -> str:
+    """A SELECT with a table's columns and types, and no rows."""
     return f"SELECT {', '.join(f'NULL::{c.kind} AS {json.dumps(c.name)}' for c in table.columns)} WHERE false"
 
 
@@ -50,7 +52,9 @@ class Files:
         self._checked: dict[tuple[Path, str], Path | None] = {}
 
     def of(self, scan: Scan, table: Table) -> Path | None:
-        if (key := (scan.folder, table.file)) not in self._checked:
+        """The file of a scan's table, or None if the scan has no such table."""
+        key = scan.folder, table.file
+        if key not in self._checked:
             self._checked[key] = scan.file(table.file)
         return self._checked[key]
 

@@ -1,4 +1,4 @@
-"""The user's own SQL over the tables."""
+"""Run the user's own SQL over the tables, and write rows as JSON values or as CSV."""
 
 import json
 import math
@@ -31,7 +31,8 @@ def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]
         cursor = needed.ready_for_only(sql).execute(sql)
         if cursor is None or not cursor.description:
             raise RollcallError("the SQL has no statement; try SELECT * FROM endpoints")
-        columns, first = [column[0] for column in cursor.description], cursor.fetchmany(_BATCH)
+        columns = [column[0] for column in cursor.description]
+        first = cursor.fetchmany(_BATCH)
     except duckdb.Error as error:
         raise RollcallError(explained(error)) from error
 
@@ -48,7 +49,8 @@ def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]
 
 def dataset_for(sql: str, dataset: Dataset) -> Dataset:
     """The dataset to run some SQL on. History depends on every scan, so a pinned query gets its own scans alone."""
-    if not (ids := set(pinned_scans(sql))):
+    ids = set(pinned_scans(sql))
+    if not ids:
         return dataset
     scans = [scan for scan in dataset.scans if scan.id in ids]
     if missing := ids - {scan.id for scan in scans}:
@@ -75,6 +77,7 @@ def servers_in(dataset: Dataset, view: View) -> frozenset[str]:
 
 
 def explained(error: duckdb.Error) -> str:
+    """DuckDB's error as one line, with a hint on where to find the names."""
     candidates = [line.strip() for line in str(error).splitlines() if line.startswith("Candidate bindings")]
     message = " ".join([first_line(error), *candidates])
     if isinstance(error, duckdb.CatalogException):
@@ -85,6 +88,7 @@ def explained(error: duckdb.Error) -> str:
 
 
 def plain(value: Any) -> Any:
+    """A value from DuckDB as a JSON value."""
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, dict):
@@ -101,7 +105,7 @@ def cell_text(value: Any) -> Any:
 
 
 def spreadsheet_safe(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    """A value with an apostrophe before any text that a spreadsheet would run as a formula. Numbers stay numbers."""
     return _FORMULA.sub(r"\1'\2", value) if isinstance(value, str) else value
 
 
@@ -112,7 +116,7 @@ def csv_lines(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator
 
 
 def csv_line(cells: Iterable[Any]) -> str:
-    """Text with any separator in it is quoted, so that no locale finds a new cell there."""
+    """One line of CSV. Text with any separator in it is quoted, so that no locale finds a new cell there."""
 
     def field(cell: Any) -> str:
         text = "" if cell is None else str(spreadsheet_safe(cell))

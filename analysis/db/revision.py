@@ -29,7 +29,7 @@ _SOURCES = {
 
 
 def source_of(table: str, revision: str) -> str:
-    """What to select a table's rows from."""
+    """The SQL to select a table's rows from, for a report about this revision."""
     if revision == HEADLINE or table not in _SOURCES:
         return f"main.{table}"
     return _SOURCES[table].format(revision=literal(revision))

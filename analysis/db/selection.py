@@ -11,6 +11,8 @@ from scanner.formats.series import OFFICIAL_SERIES
 
 
 class Chosen(NamedTuple):
+    """The scans to use, with a note on each that is left out."""
+
     scans: list[Scan]
     notes: list[str]
     series: dict[str, Any]  # as in aggregates.json
@@ -22,13 +24,16 @@ def one_series(paths: Sequence[Path], names: Sequence[str] = (), *, allow_partia
     series = {scan.series: [each for each in everything if each.series == scan.series] for scan in everything}
     if unknown := [name for name in names if name not in series]:
         raise RollcallError(f"these scans have no series {unknown[0]}; they have {', '.join(series)}")
-    names = list(dict.fromkeys(names)) or [max(series, key=lambda name: _precedence(series[name]))]
+    names = list(dict.fromkeys(names))
+    if not names:
+        names = [max(series, key=lambda name: _precedence(series[name]))]
     scans, notes = _usable([scan for scan in everything if scan.series in names], allow_partial)
     others = [{"name": name, "scans": len(its_scans)} for name, its_scans in series.items() if name not in names]
     return Chosen(as_one_series(scans), notes, {"names": names, "others": others})
 
 
 def _precedence(scans: Sequence[Scan]) -> tuple[object, ...]:
+    """A key that is greatest for the series that a report is about if none is named."""
     last = scans[-1].manifest
     is_registry = last["source"]["kind"] != "file"
     is_usable = last["options"].get("per_host") is None and not all(scan.is_void for scan in scans)
@@ -48,7 +53,8 @@ def usable_scans(paths: Sequence[Path], *, allow_partial: bool) -> tuple[list[Sc
 
 def _usable(found: Sequence[Scan], allow_partial: bool) -> tuple[list[Scan], list[str]]:
     refuse_future_scans(found)
-    kept, notes = [], []
+    kept = []
+    notes = []
     finished = [scan for scan in found if scan.status != "running" and not scan.is_void]
     for scan in found:
         if scan.is_trusted or (allow_partial and scan.status != "running" and not scan.is_void):

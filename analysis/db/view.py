@@ -1,4 +1,4 @@
-"""Which rows? A view answers that once, as SQL. Figures, their published queries and exports all run that text."""
+"""A view chooses the rows that a query sees, as SQL. Figures, their published queries and exports all run that text."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -44,6 +44,8 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class View:
+    """Some scans, as an audience may see them, for one revision and perhaps only some servers."""
+
     scans: Sequence[Scan]  # oldest first; the history is theirs
     revision: str = HEADLINE  # what `readiness` is about, in every table
     subset: str | frozenset[str] | None = None  # a condition on `endpoints`, or the ids of the servers
@@ -58,8 +60,18 @@ class View:
         return self.scans if self.only is None else self.only
 
     @property
+    def has_condition(self) -> bool:
+        """Whether the subset is still a condition, and not yet the ids of the servers that meet it."""
+        return isinstance(self.subset, str)
+
+    @property
+    def pinned(self) -> Sequence[Scan]:
+        """The scans that its SQL needs. A condition is judged on all of them, whichever are shown."""
+        return self.scans if self.has_condition else self.shown
+
+    @property
     def hidden_servers(self) -> frozenset[str]:
-        """An export has no trace of those who opted out. A site still counts them as not probed."""
+        """The servers whose rows are left out. An export has no trace of opt-outs; a site counts them as not probed."""
         return self.left_out.servers if self.audience is Audience.EXPORT else self.left_out.observed
 
     def inputs_of(self, scan: Scan) -> object:
@@ -71,15 +83,15 @@ class View:
 
         It defines each table and shared view that the query uses, but for those that the database has `ready_made`.
         """
-        needed, parts = {"pinned", *names_in(query)}, []
+        needed = {"pinned", *names_in(query)}
+        parts = []
         for name, body in reversed(self._relations.items()):
             if name in needed and name not in ready_made:
                 needed |= names_in(body, qualified=False)
                 if name not in SHARED or SHARED[name].is_view:
                     how = "NOT MATERIALIZED " if name in TABLES else ""
                     parts.append(f"{name} AS {how}(\n{indent(body, '    ')}\n)")
-        pinned = self.scans if isinstance(self.subset, str) else self.shown
-        ids = ",\n".join(f"    ({literal(scan.id)})" for scan in pinned)
+        ids = ",\n".join(f"    ({literal(scan.id)})" for scan in self.pinned)
         parts.append(f"WITH {PINNED_SCANS} (scan_id) AS (VALUES\n{ids}\n)")
         return ",\n".join(reversed(parts)) + f"\nFROM (\n{indent(query, '    ')}\n)"
 
@@ -102,7 +114,9 @@ class View:
         return relations | {name: each.query for name, each in SHARED.items()}
 
     def _rows_of(self, table: Table) -> str:
-        values, conditions = {}, self._conditions(table)
+        """The SELECT that stands in for a table."""
+        values = {}
+        conditions = self._conditions(table)
         series = {scan.series for scan in self.scans}
         if len(series) == 1 and "+" in min(series) and any(column.name == "series" for column in table.columns):
             values["series"] = literal(min(series))  # of series that were joined
@@ -119,7 +133,8 @@ class View:
 
     def _conditions(self, table: Table) -> list[str]:
         """Which of a table's rows are shown, by what they belong to: a scan, a server, an endpoint or an entry."""
-        columns, is_export = {column.name for column in table.columns}, self.audience is Audience.EXPORT
+        columns = {column.name for column in table.columns}
+        is_export = self.audience is Audience.EXPORT
         if "scan_id" in columns:
             conditions = [self._is_shown()]
         else:
@@ -142,12 +157,14 @@ class View:
         return conditions
 
     def _is_shown(self) -> str:
-        if isinstance(self.subset, str) and self.only is not None:
+        if self.has_condition and self.only is not None:
             return f"scan_id IN ({', '.join(literal(scan.id) for scan in self.only)})"
         return "scan_id IN (FROM pinned)"
 
     def _server_conditions(self) -> list[str]:
-        conditions = [] if self.subset is None else ["server_id IN (FROM subset)"]
+        conditions = []
+        if self.subset is not None:
+            conditions.append("server_id IN (FROM subset)")
         if self.hidden_servers:
             conditions.append("server_id NOT IN (FROM left_out)")
         return conditions

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from analysis.db.files import connect, path_literal
-from analysis.export.release import ABOUT, CITABLE, Release, as_yaml, unlinked
+from analysis.db.files import connect, read_parquet
+from analysis.export.release import ABOUT, CFF_LICENCES, Release, as_yaml, unlinked
 from analysis.privacy.policy import PRIVATE_ROWS, PUBLIC_TABLES, withheld_columns
+from analysis.publication import Publication
 from scanner.formats.table import COUNT, COUNTS, FLAG, NUMBER, TEXT, TIME, Table
 from scanner.formats.tables import TABLES
 
@@ -22,17 +23,16 @@ too. Frictionless cannot count the bytes of a Parquet file."""
 
 
 def card(release: Release, out: Path) -> str:
-    about, scans = release.publication, release.scans
-    licence = {"license": "other", "license_name": "other", "license_link": about.licence_url} if about.licence else {}
-    if about.licence_id in CITABLE:
-        licence = {"license": _CARD_LICENCES.get(about.licence_id, about.licence_id.lower())}
+    """The text of README.md, for the tables in `out`."""
+    about = release.publication
+    scans = release.scans
     configs = [_config(table) for table in _tables_with_rows(out)]
-    front = as_yaml({"pretty_name": about.title, **licence, "tags": ["mcp", "census"], "configs": configs})
+    front = as_yaml({"pretty_name": about.title, **_licence(about), "tags": ["mcp", "census"], "configs": configs})
     facts = {
         "Version": release.version + (f", which replaces {release.replaces}" if release.replaces else ""),
         "Scans": f"{len(scans)}, from {scans[0].manifest['started_at'][:10]} to {release.day}",
         "Creators": "; ".join(about.creator),
-        "Licence": about.licence and f"[{about.licence_id or about.licence}]({about.licence_url})",
+        "Licence": f"[{about.licence_id or about.licence}]({about.licence_url})" if about.licence else None,
         "Home": about.url,
         "DOI": about.doi,
     }
@@ -41,7 +41,7 @@ def card(release: Release, out: Path) -> str:
         [
             f"---\n{front}\n---",
             f"# {about.title}",
-            *(f"**{mark}**" for mark in release.marks),
+            *(f"**{warning}**" for warning in release.warnings),
             ABOUT,
             "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact),
             *about.gaps,
@@ -66,6 +66,15 @@ def card(release: Release, out: Path) -> str:
     )
 
 
+def _licence(about: Publication) -> dict[str, str | None]:
+    """The licence as Hugging Face's front matter names it."""
+    if about.licence_id in CFF_LICENCES:
+        return {"license": _CARD_LICENCES.get(about.licence_id, about.licence_id.lower())}
+    if about.licence:
+        return {"license": "other", "license_name": "other", "license_link": about.licence_url}
+    return {}
+
+
 def _config(table: Table) -> dict[str, Any]:
     """A table for `datasets`. It has no type for a map, so a table with one spells out its other columns."""
     config: dict[str, Any] = {"config_name": table.name, "data_files": table.file}
@@ -78,8 +87,8 @@ def _config(table: Table) -> dict[str, Any]:
 
 def _tables_with_rows(out: Path) -> list[Table]:
     db = connect()
-    first_row = "SELECT 1 FROM read_parquet({}, hive_partitioning = false) LIMIT 1"
-    return [table for table in PUBLIC_TABLES if db.execute(first_row.format(path_literal(out / table.file))).fetchall()]
+    first_row = "SELECT 1 FROM {} LIMIT 1"
+    return [table for table in PUBLIC_TABLES if db.execute(first_row.format(read_parquet(out / table.file))).fetchall()]
 
 
 def _withheld(release: Release) -> str:

@@ -7,7 +7,7 @@ from analysis.db.files import all_columns, no_rows
 from analysis.db.macros import SHARED
 from analysis.export.card import card
 from analysis.export.package import data_package
-from analysis.export.release import ABOUT, CITABLE, Release, as_yaml
+from analysis.export.release import ABOUT, CFF_LICENCES, Release, as_yaml
 from analysis.figures.aggregates import public_facts
 from analysis.site.method import method
 from checks.protocol.revisions import HEADLINE
@@ -24,7 +24,7 @@ def describe(release: Release, out: Path) -> None:
     )
     texts = {
         "README.md": card(release, out),
-        "METHOD.md": "\n\n".join(["# Method", *release.marks, release.privacy, *paragraphs]),
+        "METHOD.md": "\n\n".join(["# Method", *release.warnings, release.privacy, *paragraphs]),
         "datapackage.json": json.dumps(data_package(release, out), indent=2),
         "setup.sql": _setup(release),
     }
@@ -35,19 +35,21 @@ def describe(release: Release, out: Path) -> None:
 
 
 def _citation(release: Release) -> str:
+    """The text of CITATION.cff."""
+
     def author(name: str) -> dict[str, str]:
         family, _, given = (part.strip() for part in name.partition(","))
         return {"family-names": family, "given-names": given} if family and given else {"name": name.strip()}
 
     about = release.publication
-    licence = {"license": about.licence_id} if about.licence_id in CITABLE else {"license-url": about.licence_url}
+    licence = {"license": about.licence_id} if about.licence_id in CFF_LICENCES else {"license-url": about.licence_url}
     return as_yaml(
         {
             "cff-version": "1.2.0",
             "message": "If you use this dataset, please cite it with its version.",
             "type": "dataset",
             "title": about.title,
-            "abstract": " ".join([*release.marks, ABOUT]),
+            "abstract": " ".join([*release.warnings, ABOUT]),
             "authors": list(map(author, dict.fromkeys(about.creator))),
             "version": release.version,
             "date-released": release.day,
@@ -59,6 +61,8 @@ def _citation(release: Release) -> str:
 
 
 def _setup(release: Release) -> str:
+    """The text of setup.sql."""
+
     def view(table: Table) -> str:
         columns = all_columns(table, anonymous=release.is_anonymous)
         rows = f"\n    UNION ALL BY NAME SELECT {columns} FROM '{table.file}'" if table.public else ""

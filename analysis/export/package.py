@@ -36,7 +36,7 @@ def data_package(release: Release, out: Path) -> dict[str, Any]:
         "name": "mcp-rollcall-scans",
         "title": about.title,
         "version": release.version,
-        "description": " ".join([*release.marks, "See METHOD.md.", release.privacy, *about.gaps]),
+        "description": " ".join([*release.warnings, "See METHOD.md.", release.privacy, *about.gaps]),
         **{key: value for key, value in optional.items() if value},
         "resources": [
             {
@@ -54,6 +54,8 @@ def data_package(release: Release, out: Path) -> dict[str, Any]:
 
 
 def _schema(release: Release, table: Table) -> dict[str, Any]:
+    """A table's fields and keys."""
+
     def key(of: Table) -> list[str]:
         return [release.name_of(column) for name in of.key for column in of.columns if column.name == name]
 
@@ -64,11 +66,17 @@ def _schema(release: Release, table: Table) -> dict[str, Any]:
         for parent in parents
         if parent is not table and set(parent.key) <= set(table.key)
     ]
-    schema = {"fields": [_field(release, column) for column in table.public_columns], "primaryKey": key(table)}
-    return schema | ({"foreignKeys": references} if references else {})
+    schema: dict[str, Any] = {
+        "fields": [_field(release, column) for column in table.public_columns],
+        "primaryKey": key(table),
+    }
+    if references:
+        schema["foreignKeys"] = references
+    return schema
 
 
 def _field(release: Release, column: Column) -> dict[str, Any]:
+    """A column's type and meaning, with a note on how this kind of export narrows it."""
     forms = [column.public, column.anonymous if release.is_anonymous else None]
     if BLANK in forms:  # nothing is left of the public form
         forms = [BLANK]

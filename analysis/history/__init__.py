@@ -24,7 +24,7 @@ class History:
 
     def __init__(self, scans: Sequence[Scan], files: Files) -> None:
         self.scans = scans
-        self._files = files
+        self.files = files
         self._series: dict[str, list[Scan]] = {}
         for scan in scans:
             self._series.setdefault(scan.series, []).append(scan)
@@ -44,7 +44,7 @@ class History:
         cache = Cache("history", State, scans)
         state = cache.load() or State()
         if state.scans < len(scans):
-            follow(state, scans, Reader(self._files))
+            follow(state, scans, Reader(self.files))
             cache.save(state)
         return state
 

@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 from msgspec import Struct
 
-from analysis.db.files import Files, connect, damaged
+from analysis.db.files import Files, connect, damage_error
 from scanner.formats.scans import Scan
 from scanner.formats.tables import TABLES
 
@@ -74,7 +74,7 @@ class Reader:
         try:
             return self._db.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
-            raise damaged(error) from error
+            raise damage_error(error) from error
 
     def endpoints(self, scan: Scan) -> dict[str, str]:
         """Each `EndpointRow` as JSON. Most are only compared with the last scan's, and one text is quick to compare."""

@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 from msgspec import Struct, field
 
-from analysis.db.files import damaged, literal
+from analysis.db.files import damage_error, literal
 from analysis.db.macros import Shared
 from analysis.db.view import View
 from analysis.history.cache import Cache
@@ -40,7 +40,7 @@ def summary_of(shared: Shared, view: View, execute: Callable[[View, str], duckdb
             summary.kinds = {column[0]: str(column[1]) for column in cursor.description}
             summary.rows += cursor.fetchall()
         except (duckdb.IOException, duckdb.InvalidInputException) as error:
-            raise damaged(error) from error
+            raise damage_error(error) from error
     if summary.scans < len(scans):
         summary.scans = len(scans)
         cache.save(summary)

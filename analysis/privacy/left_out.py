@@ -1,4 +1,4 @@
-"""From the endpoints that opted out to all that is left out with them."""
+"""Find the servers and entries that are left out along with the endpoints that opted out."""
 
 from collections.abc import Collection
 

@@ -43,17 +43,21 @@ def withheld_notices(scans: Sequence[Scan], sql: str) -> list[str]:
 
 
 def _missing(table: Table, reads: Reads, is_anonymous: bool) -> Iterator[str]:
+    """The notices for reading a table, columns or rows that an export lacks."""
     if not table.public:
         yield f"the table {table.name}, which reads as empty"
         return
     if columns := [name for name in withheld_columns(table, anonymous=is_anonymous) if name in reads[table.name]]:
         names = ", ".join(f"{table.name}.{name}" for name in columns)
         yield f"{names}, which {'reads' if len(columns) == 1 else 'read'} as null"
-    _, private_ids = PRIVATE_ROWS.get(table.name, ("", []))
-    if ids := [id_ for id_ in private_ids if f"{table.name} {id_}" in reads]:
+    if ids := [id_ for id_ in _private_ids(table) if f"{table.name} {id_}" in reads]:
         if len(ids) > _MOST_IDS_NAMED:
             ids = sorted({id_.partition(".")[0] + ".*" for id_ in ids})
         yield f"the rows of {table.name} for {', '.join(ids)}, so counts leave them out"
+
+
+def _private_ids(table: Table) -> list[str]:
+    return PRIVATE_ROWS[table.name].ids if table.name in PRIVATE_ROWS else []
 
 
 def _replaced(table: Table, read: set[str], sql: str, is_anonymous: bool) -> Iterator[str]:
@@ -82,17 +86,18 @@ def _planned_reads(sql: str) -> Reads | None:
 
     Each private id gets a table of its own, which the planner drops if the query's conditions rule that id out.
     """
-    blank, names = Dataset([]), _names_behind(sql)
+    blank = Dataset([])
+    names = _names_behind(sql)
     for table in (TABLES[name] for name in names if name in TABLES):
         blank.load(f"main.{table.name}", {column.name: column.kind for column in table.columns}, [])
     db = blank.ready_for("")
     for name in PRIVATE_ROWS.keys() & names:
         column, ids = PRIVATE_ROWS[name]
-        db.execute(f"CREATE TABLE workings.{name} AS FROM main.{name}; DROP TABLE main.{name}")
-        parts = [f"FROM workings.{name}"]
+        db.execute(f"CREATE TABLE scratch.{name} AS FROM main.{name}; DROP TABLE main.{name}")
+        parts = [f"FROM scratch.{name}"]
         for id_ in ids:
-            part = f"workings.{json.dumps(f'{name} {id_}')}"
-            db.execute(f"CREATE TABLE {part} AS FROM workings.{name}")
+            part = f"scratch.{json.dumps(f'{name} {id_}')}"
+            db.execute(f"CREATE TABLE {part} AS FROM scratch.{name}")
             parts.append(f"SELECT * REPLACE ({literal(id_)} AS {column}) FROM {part}")
         db.execute(f"CREATE VIEW main.{name} AS {' UNION ALL '.join(parts)}")
     # Otherwise it would see that the tables are empty, and would open the query's own files a second time.
@@ -102,12 +107,13 @@ def _planned_reads(sql: str) -> Reads | None:
 
 def _named_reads(sql: str) -> Reads:
     """All that SQL may read if it cannot be planned ahead, as with PIVOT or a table of the user's own."""
-    names, words = _names_behind(sql), words_in(sql)
+    names = _names_behind(sql)
+    words = words_in(sql)
     has_star = _STAR.search(sql) or words.isdisjoint({"select", "group"})  # as in a bare FROM
     reads: Reads = {}
     for table in (TABLES[name] for name in names if name in TABLES):
         reads[table.name] = {column.name for column in table.columns if has_star or column.name in words}
-        for id_ in PRIVATE_ROWS.get(table.name, ("", []))[1]:
+        for id_ in _private_ids(table):
             reads[f"{table.name} {id_}"] = set()
     return reads
 

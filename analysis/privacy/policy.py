@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from enum import StrEnum
+from typing import NamedTuple
 
 from analysis.db.files import literal
 from checks.judging.catalogue import CATALOGUE
@@ -15,10 +16,19 @@ Totals = dict[str, dict[str, dict[str, int]]]
 
 
 class Audience(StrEnum):
+    """For whom rows are read, and so what they may see."""
+
     OWNER = "owner"  # everything
     GUARDED = "guarded"  # what is public, and the totals of withheld results that may be published
     PUBLIC = "public"  # what is declared public
     EXPORT = "export"  # the same, without even the rows that only say that an endpoint opted out
+
+
+class PrivateRows(NamedTuple):
+    """The rows of a table that are private: those that have one of the `ids` in `column`."""
+
+    column: str
+    ids: list[str]
 
 
 # The totals that may be published of the private columns about a wall.
@@ -31,12 +41,11 @@ WALL_MEASURES = {
     "client_id_documents": "client_id_documents",
     "dynamic_registration": "dynamic_registration",
 }
-# For each table that has private rows: the column that tells them apart, and its private values.
 PRIVATE_ROWS = {
-    "findings": ("rule", [rule.id for rule in CATALOGUE if not rule.public]),
-    "features": ("feature", [feature.id for feature in FEATURES if not feature.public]),
+    "findings": PrivateRows("rule", [rule.id for rule in CATALOGUE if not rule.public]),
+    "features": PrivateRows("feature", [feature.id for feature in FEATURES if not feature.public]),
 }
-WITHHELD = {*(id_ for _, ids in PRIVATE_ROWS.values() for id_ in ids), *WALL_MEASURES}
+WITHHELD = {*(id_ for rows in PRIVATE_ROWS.values() for id_ in rows.ids), *WALL_MEASURES}
 PUBLIC_TABLES = [table for table in TABLES.values() if table.public]
 # A guarded table has a row for each host in a total. It belongs to no endpoint, so no query can split a total.
 ROWS_OF_TOTALS = {
@@ -65,11 +74,15 @@ FROM (VALUES
 
 def public_values(table: Table, revealed: Collection[str] = ()) -> dict[str, str]:
     """The SQL that stands in for each column that is not public as it is."""
-    hidden = (column for column in table.columns if column.public is not True and column.name not in revealed)
-    return {c.name: c.public.sql if isinstance(c.public, Narrowed) else f"NULL::{c.kind}" for c in hidden}
+    values = {}
+    for column in table.columns:
+        if column.public is not True and column.name not in revealed:
+            values[column.name] = column.public.sql if isinstance(column.public, Narrowed) else f"NULL::{column.kind}"
+    return values
 
 
 def anonymous_value(column: Column, relation: str) -> str:
+    """The SQL for a column's value in an anonymous export."""
     value = f"{relation}.{json.dumps(column.name)}"
     return column.anonymous.sql.format(value) if column.anonymous else value
 

@@ -54,19 +54,25 @@ class _Result(Struct):
 
 
 class _Results(Struct):
+    """The withheld results of the scans that were read so far."""
+
     bits: dict[str, int] = field(default_factory=dict)  # each host's place in a mask
     by_scan: dict[str, dict[str, _Result]] = field(default_factory=dict)
 
-    def read(self, scan: Scan) -> dict[str, _Result]:
+    def of(self, scan: Scan) -> dict[str, _Result]:
+        """A scan's result for each measure."""
         if scan.id not in self.by_scan:
             masks: dict[str, Counter[str]] = defaultdict(Counter)
             for row in Dataset([scan]).rows(_OUTCOMES):
-                masks[row["measure"]][row["outcome"]] |= 1 << self.bits.setdefault(row["host"], len(self.bits))
-            self.by_scan[scan.id] = {
-                measure: _Result({k: v.bit_count() for k, v in by.items()}, hex(by["yes"] | by["no"]), hex(by["yes"]))
-                for measure, by in masks.items()
-            }
+                bit = self.bits.setdefault(row["host"], len(self.bits))
+                masks[row["measure"]][row["outcome"]] |= 1 << bit
+            self.by_scan[scan.id] = {measure: _as_result(its_masks) for measure, its_masks in masks.items()}
         return self.by_scan[scan.id]
+
+
+def _as_result(masks: Counter[str]) -> _Result:
+    counts = {outcome: mask.bit_count() for outcome, mask in masks.items()}
+    return _Result(counts, decided=hex(masks["yes"] | masks["no"]), yes=hex(masks["yes"]))
 
 
 def with_new_totals(published: Totals, scans: Sequence[Scan], others: Sequence[Scan] = ()) -> Totals:
@@ -75,50 +81,60 @@ def with_new_totals(published: Totals, scans: Sequence[Scan], others: Sequence[S
     if not new:
         return published
     cache = Cache("withheld", _Results, scans)
-    totals, known = dict(published), cache.load() or _Results()
-    results = {scan.id: known.read(scan) for scan in scans}
+    known = cache.load() or _Results()
+    results = {scan.id: known.of(scan) for scan in scans}
     cache.save(known)
-    results |= {scan.id: known.read(scan) for scan in others}
+    results |= {scan.id: known.of(scan) for scan in others}
+    totals = dict(published)
+
+    def may_be_published(measure: str, result: _Result) -> bool:
+        if result.counts.get("yes", 0) < FEWEST_HOSTS or "no" not in result.counts:
+            return False
+        return all(
+            _difference_hides_hosts(result, its_totals[measure], results.get(scan_id, {}).get(measure))
+            for scan_id, its_totals in totals.items()
+            if measure in its_totals
+        )
+
     for scan in reversed(new):  # where only one of two totals may be shown, it is the newer
         totals[scan.id] = {
-            measure: result.counts
-            for measure, result in results[scan.id].items()
-            if result.counts.get("yes", 0) >= FEWEST_HOSTS
-            and "no" in result.counts
-            and all(
-                _may_stand_beside(result, its[measure], results.get(id_, {}).get(measure))
-                for id_, its in totals.items()
-                if measure in its
-            )
+            measure: result.counts for measure, result in results[scan.id].items() if may_be_published(measure, result)
         }
     return totals
 
 
-def _may_stand_beside(new: _Result, counts: Counts, old: _Result | None) -> bool:
+def _difference_hides_hosts(new: _Result, counts: Counts, old: _Result | None) -> bool:
     """Whether a new total's difference from published `counts` hides each host. `old` is what their scan holds now."""
     if new.counts == counts:
         return True
-    more_yes, more_no = (new.counts[outcome] - counts[outcome] for outcome in ("yes", "no"))
+    more_yes = new.counts["yes"] - counts["yes"]
+    more_no = new.counts["no"] - counts["no"]
     if old is None:
         return min(abs(more_yes), abs(more_no)) >= FEWEST_CHANGES
-    before, after = int(old.decided, 16), int(new.decided, 16)
+    before = int(old.decided, 16)
+    after = int(new.decided, 16)
     erased = max(0, counts["yes"] + counts["no"] - before.bit_count())
-    came, went = (after & ~before).bit_count(), (before & ~after).bit_count() + erased
+    came = (after & ~before).bit_count()
+    went = (before & ~after).bit_count() + erased
     turned = ((int(old.yes, 16) ^ int(new.yes, 16)) & before & after).bit_count()
     # At either end of its range, the difference would show that all of those hosts fared alike.
     return came + went + turned >= FEWEST_CHANGES and -(went + turned) < more_yes < came + turned
 
 
 def totals_in(figures: Mapping[str, Any], scan: Scan | None) -> dict[str, Counts]:
-    """The totals in a scan's guarded figures, for a folder that was published before they were recorded."""
+    """The totals in a scan's guarded figures, for a folder that was published before they were recorded.
+
+    It names the figures as they are in those published files, whatever today's are called.
+    """
     rows = {f"findings {row['rule']} {row['level']}": row for row in figures.get("failed_rules", ())}
     rows |= {f"features {row['feature']}": row for row in figures.get("feature_adoption", ())}
     rows |= {f"endpoints {row['measure']}": row for row in figures.get("authorization", ())}
-    results, totals = _Results().read(scan) if scan else {}, dict[str, Counts]()
+    results = _Results().of(scan) if scan else {}
+    totals = {}
     for measure, row in rows.items():
         if measure.split()[1] in WITHHELD:
-            undecided = results[measure].counts if measure in results else {}
-            undecided = {outcome: hosts for outcome, hosts in undecided.items() if outcome not in ("yes", "no")}
+            counts = results[measure].counts if measure in results else {}
+            undecided = {outcome: hosts for outcome, hosts in counts.items() if outcome not in ("yes", "no")}
             if sum(undecided.values()) != row.get("undecided", 0):  # the figure does not say why they were
                 undecided = {"inconclusive": row.get("undecided", 0)}
             totals[measure] = undecided | {"yes": row["n"], "no": row["total"] - row["n"]}

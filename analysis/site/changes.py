@@ -10,13 +10,17 @@ from analysis.privacy.policy import WITHHELD
 from analysis.site.results import Row
 
 _MOST_SHOWN = 12
+_IGNORED_COLUMNS = ("scan_id", "base_id", "is_sample")
 _NUMBERS_THAT_NAME_A_ROW = ("days", "top", "at_least")
 
 
 def changed_values(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Rows]:
     """The changed values of each figure that has any, from two versions of aggregates.json."""
-    old, new = then["figures"], now["figures"]
-    return {id_: cells for id_ in old if id_ in new and (cells := _changed_cells(old[id_]["rows"], new[id_]["rows"]))}
+    changes = {}
+    for id_, figure in then["figures"].items():
+        if id_ in now["figures"] and (cells := _changed_cells(figure["rows"], now["figures"][id_]["rows"])):
+            changes[id_] = cells
+    return changes
 
 
 def in_short(changes: dict[str, Rows], then: dict[str, Any]) -> dict[str, Row]:
@@ -25,8 +29,12 @@ def in_short(changes: dict[str, Rows], then: dict[str, Any]) -> dict[str, Row]:
     for id_, cells in changes.items():
         shown = list(filter(_may_be_shown, cells))
         kept = shown[-_MOST_SHOWN:] if FIGURES[id_].spans_scans else shown[:_MOST_SHOWN]
-        figures[id_] = {"question": then["figures"][id_]["question"], "cells": kept, "more": len(shown) - len(kept)}
-        figures[id_]["withheld"] = len(shown) < len(cells)
+        figures[id_] = {
+            "question": then["figures"][id_]["question"],
+            "cells": kept,
+            "more": len(shown) - len(kept),
+            "withheld": len(shown) < len(cells),
+        }
     return figures
 
 
@@ -46,23 +54,28 @@ def _may_be_shown(cell: Row) -> bool:
 
 def _changed_cells(then: Rows, now: Rows) -> Rows:
     """The numbers that differ between two versions of a figure. A column that only one of them has does not count."""
-    columns = [column for column in (then or now or [{}])[0] if all(column in rows[0] for rows in (then, now) if rows)]
-    columns = [column for column in columns if column not in ("scan_id", "base_id", "is_sample")]
+    first_rows = [rows[0] for rows in (then, now) if rows]
+    if not first_rows:
+        return []
+    columns = [name for name in first_rows[0] if name in first_rows[-1] and name not in _IGNORED_COLUMNS]
 
     def key(row: Row) -> tuple[str, ...]:
         return tuple(str(row[c]) for c in columns if isinstance(row[c], str) or c in _NUMBERS_THAT_NAME_A_ROW)
 
-    old, new = ({key(row): row for row in rows} for rows in (then, now))
-    return [
-        {"row": list(name), "column": column, "published": values[0], "now": values[1]}
-        for name in old | new
-        for column in columns
-        if column not in _NUMBERS_THAT_NAME_A_ROW
-        and _differ(values := [rows.get(name, {}).get(column) for rows in (old, new)])
-    ]
+    old = {key(row): row for row in then}
+    new = {key(row): row for row in now}
+    cells = []
+    for name in old | new:
+        for column in columns:
+            published = old.get(name, {}).get(column)
+            current = new.get(name, {}).get(column)
+            if column not in _NUMBERS_THAT_NAME_A_ROW and _differ(published, current):
+                cells.append({"row": list(name), "column": column, "published": published, "now": current})
+    return cells
 
 
-def _differ(values: list[Any]) -> bool:
+def _differ(one: object, other: object) -> bool:
     """Whether only one of two values is a number, or they are numbers that differ by more than a float's error."""
-    numbers = [value for value in values if isinstance(value, int | float)]
-    return not math.isclose(*numbers) if len(numbers) == 2 else bool(numbers)
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return not math.isclose(one, other)
+    return isinstance(one, int | float) or isinstance(other, int | float)

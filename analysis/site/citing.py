@@ -22,6 +22,8 @@ _TEX_ESCAPES |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 
 @dataclass(frozen=True)
 class Citation:
+    """The citation of an edition or a release."""
+
     publication: Publication
     id: str  # the edition's name, or the release's version
     note: str  # the same in words
@@ -40,7 +42,7 @@ class Citation:
         if about.creator:
             parts = [f"{'; '.join(about.creator)} ({self.year})", about.title, self.note]
         sentences = [part if part.endswith((".", "?", "!")) else f"{part}." for part in parts]
-        addresses = [about.address_of(self.path), about.doi and f"https://doi.org/{about.doi}"]
+        addresses = [about.address_of(self.path), f"https://doi.org/{about.doi}" if about.doi else None]
         return " ".join([*sentences, *filter(None, addresses)])
 
     @property

@@ -68,7 +68,9 @@ class Download:
 
     @property
     def span(self) -> str:
-        first, last = day(self.scans[0].started_at), day(self.scans[-1].started_at)
+        """Its scans in words, such as `2 scans from 1 May 2026 to 1 June 2026`."""
+        first = day(self.scans[0].started_at)
+        last = day(self.scans[-1].started_at)
         return f"{count(len(self.scans), 'scan')} " + (f"on {last}" if first == last else f"from {first} to {last}")
 
 
@@ -89,7 +91,8 @@ def download_in(folder: Path, url: str | None) -> Download | None:
             url,
             package.get("id", "").removeprefix("https://doi.org/"),
         )
-        version, follows = str(manifest.release["version"]), manifest.release.get("follows")
+        version = str(manifest.release["version"])
+        follows = manifest.release.get("follows")
         return Download(version, files, manifest.scans, manifest.anonymous, publication, follows)
     except (OSError, KeyError, msgspec.DecodeError, RollcallError):
         return None
@@ -98,10 +101,14 @@ def download_in(folder: Path, url: str | None) -> Download | None:
 def pages(
     dataset: Download | None, releases: dict[str, Download | str], archives: dict[str, Path]
 ) -> Iterator[tuple[str, str]]:
-    """The pages of the dataset, of each release and of their list. A release that has no files is given as why."""
+    """The pages of the dataset, of each release and of their list.
+
+    For a release that has no files, `releases` has the sentence that says why.
+    """
     listed = []
     for version, release in reversed(releases.items()):
-        path, title = f"releases/{version}/index.html", f"Release {version}"
+        path = f"releases/{version}/index.html"
+        title = f"Release {version}"
         if isinstance(release, str):
             summary = release
             yield _gone(path, "Releases", title, f"This release is no longer offered. {release}")
@@ -112,11 +119,8 @@ def pages(
             summary = f"{release.span}. {notice or 'This is the current release.'}"
             page = _page(path, "Releases", release, archives[version], notice)
             yield _rendered(page, release, notice)
-        listed.append(
-            Section(
-                version, title, [summary], links=[("Files and citation" if version in archives else "Its page", path)]
-            )
-        )
+        link_text = "Files and citation" if version in archives else "Its page"
+        listed.append(Section(version, title, [summary], links=[(link_text, path)]))
     finding = f"The dataset has had {count(len(releases), 'release')}. Each holds all scans up to its date, so the "
     finding += "current one is all that you need, unless you are checking a citation."
     if dataset and dataset.follows:
@@ -142,6 +146,7 @@ def _notice(release: Download, dataset: Download | None) -> str:
 
 
 def _gone(path: str, name: str, title: str, finding: str) -> tuple[str, str]:
+    """The page of something that is no longer offered."""
     links = [(text, address) for text, address in _ONWARDS if address != path]
     return _rendered(Page(path, name, title, finding, [Section("more", "Go on to", links=links)], layout="list.html"))
 

@@ -1,11 +1,10 @@
-"""Each edition stays as it was published. A correction is a new edition, and the errata say why there is one."""
+"""The editions of a site, and their errata. An edition stays as it was published, and a correction is a new one."""
 
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count as numbers
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +23,29 @@ from checks.protocol.revisions import HEADLINE
 from checks.tools.digests import text_hash
 from scanner.formats.scans import Scan
 
-EDITIONS, RECORD, ERRATA = "editions", "edition.json", "errata.json"
+EDITIONS = "editions"  # the folder, in the site
+RECORD = "edition.json"  # in each edition: what it was made of
+ERRATA = "errata.json"
 
 
 def edition_for(out: Path, view: View, results: Results) -> tuple[str, int]:
     """The name and the number of the edition that has these results. It is a new one if none so far has them."""
-    first = view.scans[-1].id if view.revision == HEADLINE else f"{view.scans[-1].id}-{view.revision}"
-    first = re.sub(r"[^A-Za-z0-9_-]", "_", first)
+    subject = view.scans[-1].id
+    if view.revision != HEADLINE:
+        subject += f"-{view.revision}"
+    first = re.sub(r"[^A-Za-z0-9_-]", "_", subject)
+    name = first
+    number = 1
+    while _has_other_results(out / EDITIONS / name, results):
+        number += 1
+        name = f"{first}-r{number}"
+    return name, number
 
-    def fits(folder: Path) -> bool:
-        is_free = not (folder / RECORD).exists()
-        return is_free or not changed_values(read_json(folder / "aggregates.json"), results.aggregates)
 
-    names = ((first if number == 1 else f"{first}-r{number}", number) for number in numbers(1))
-    return next((name, number) for name, number in names if fits(out / EDITIONS / name))
+def _has_other_results(edition: Path, results: Results) -> bool:
+    if not (edition / RECORD).exists():
+        return False
+    return bool(changed_values(read_json(edition / "aggregates.json"), results.aggregates))
 
 
 def _keys(view: View) -> dict[str, str]:
@@ -50,6 +58,7 @@ def _erasures(scans: Sequence[Scan]) -> int:
 
 
 def record(site: Site, view: View, number: int) -> tuple[str, str]:
+    """The name and the content of the file that says what an edition was made of."""
     facts = {
         "scans": [scan.id for scan in view.scans],
         "started_at": view.scans[-1].manifest["started_at"],
@@ -100,7 +109,8 @@ def standing_edition(out: Path, view: View, scan_id: str) -> str | None:
 
 def review(out: Path, view: View, current: str | None = None) -> tuple[list[Page], dict[str, str | Path]]:
     """The pages of editions and of errata, and the errata's files. An erratum is a figure that would differ today."""
-    editions, found = editions_in(out), _Errata(out, view)
+    editions = editions_in(out)
+    found = _Errata(out, view)
     # Oldest first: each builds on what the last left in the cache.
     errata = {name: found.of(name, edition) | {"current": name == current} for name, edition in editions.items()}
     newest_first = dict(reversed(editions.items()))
@@ -159,7 +169,8 @@ def _subject(edition: Row) -> tuple[str, str]:
 
 def _cause(edition: Row, then: dict[str, Any], view: View) -> str:
     """A sentence on what has happened to an edition's scans since it was published."""
-    lost, opted_out = len(edition["scans"]) - len(view.scans), len(view.hidden_servers) - edition.get("left_out", 0)
+    lost = len(edition["scans"]) - len(view.scans)
+    opted_out = len(view.hidden_servers) - edition.get("left_out", 0)
     causes = []
     if _erasures(view.scans) > edition.get("erasures", 0):
         causes.append("servers were erased at their operator's request")
@@ -175,9 +186,10 @@ def _cause(edition: Row, then: dict[str, Any], view: View) -> str:
 def _editions_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     sections = []
     for name, edition in editions.items():
-        erratum, links = errata[name], [("Read this edition", f"{EDITIONS}/{name}/index.html")]
+        erratum = errata[name]
+        links = [("Read this edition", f"{EDITIONS}/{name}/index.html")]
         standing = "The current edition. " if erratum["current"] else ""
-        if erratum["figures"] or erratum["withdrawn"]:
+        if not _still_holds(erratum):
             standing = "Withdrawn. It said: " if erratum["withdrawn"] else "Corrected since. It said: "
             links.append(("Its errata", f"errata.html#{name}"))
         sections.append(Section(name, title_of(edition), [standing + sentences(edition["finding"])[0]], links=links))
@@ -189,14 +201,16 @@ def _editions_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
 def _errata_page(editions: dict[str, Any], errata: dict[str, Any]) -> Page:
     sections = []
     for name, edition in editions.items():
-        erratum, title = errata[name], title_of(edition)
+        erratum = errata[name]
+        title = title_of(edition)
         links = [("As it was published", f"{EDITIONS}/{name}/index.html")]
         if erratum["withdrawn"]:
             text = "Its scan is no longer among those published. Do not rely on this edition."
             sections.append(Section(name, title, [text], links=links))
         elif figures := erratum["figures"]:
             texts = [f"{erratum['cause']} That changes {count(len(figures), 'figure')}."]
-            said, now = sentences(edition["finding"])[0], sentences(erratum["finding"])[0]
+            said = sentences(edition["finding"])[0]
+            now = sentences(erratum["finding"])[0]
             texts += ["Its headline stands."] if said == now else [f"It said: {said}", f"It would now say: {now}"]
             if any(figure["withheld"] for figure in figures.values()):
                 texts.append("A total of withheld results changed too. The file does not set its values side by side.")

@@ -1,4 +1,4 @@
-"""The one folder to upload. It has our own files of the report, the dataset and the releases, and nothing else.
+"""Write `public/`, the one folder to upload. It has our own files of the report, the dataset and the releases.
 
 Those are hard links, but for the pages that read differently here. Whatever is not written again is deleted.
 """
@@ -43,7 +43,8 @@ def write_public(
     with_lookup: bool = True,
 ) -> None:
     """Write `public/` from what is beside it. Of the `versions`, oldest first, those `erased` get a notice alone."""
-    out, own = home / PUBLIC, set(own_files(home / PUBLIC))
+    out = home / PUBLIC
+    own = set(own_files(out))
     files: dict[str, str | Path] = {"index.html": front_page, **dict(_report(home / REPORT, with_lookup))}
     if ".nojekyll" in own or not os.path.lexists(out / ".nojekyll"):
         files[".nojekyll"] = ""
@@ -58,15 +59,18 @@ def write_public(
     linked = {match[2] for page in pages for match in _LINK_TO_EXPORT.finditer(page) if match[2]}
     releases: dict[str, Download | str] = {}
     for version in (*sorted(linked.difference(versions)), *versions):
-        found = download_in(home / "releases" / version, url)
-        releases[version] = downloads.ERASED if version in erased else found or downloads.EMPTIED
+        if version in erased:
+            releases[version] = downloads.ERASED
+        else:
+            releases[version] = download_in(home / "releases" / version, url) or downloads.EMPTIED
     with _scratch(home) as scratch:
         archives = {}
         for version, release in releases.items():
             if isinstance(release, Download):
                 name = f"releases/{version}/{release.archive_name}"
                 is_made = name in own and zipfile.is_zipfile(out / name)
-                files[name] = archives[version] = out / name if is_made else _archive(release, scratch)
+                archives[version] = out / name if is_made else _archive(release, scratch)
+                files[name] = archives[version]
                 files |= {f"releases/{version}/{path.name}": path for path in release.files}
         # With all the user's folders kept, such as .git, the change is still one step.
         kept = [path.name for path in out.glob("*")]
@@ -86,6 +90,7 @@ def _scratch(home: Path) -> Iterator[Path]:
 
 
 def _archive(release: Download, folder: Path) -> Path:
+    """Write the zip of a release in a folder, and return its path."""
     path = folder / release.archive_name
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         for file in release.files:
@@ -94,6 +99,7 @@ def _archive(release: Download, folder: Path) -> Path:
 
 
 def _report(report: Path, with_lookup: bool) -> Files:
+    """The files of the site and of its editions, as `public/` has them."""
     for name, path in _listed_in(report):
         if with_lookup or not name.startswith("lookup/") or name == "lookup/search.js":
             yield REPORT + name, _adapted(path)
@@ -124,7 +130,9 @@ def _needs_notice(name: str, erratum: dict[str, Any]) -> bool:
         return False
     if erratum["withdrawn"]:
         return True
-    return "/" not in name if erratum["figures"] else name == "index.html"
+    if erratum["figures"]:
+        return "/" not in name  # all but the pages of rules
+    return name == "index.html"
 
 
 def _adapted(path: Path, notice: str = "") -> str | Path:
@@ -138,8 +146,10 @@ def _adapted(path: Path, notice: str = "") -> str | Path:
 
 def _notice(name: str, editions: dict[str, Any], errata: dict[str, Any], up: str) -> str:
     """What the reader of an edition must know today, as HTML. `up` leads from the page to the current site."""
-    erratum, link = errata[name], Markup('<a href="{}{}">{}</a>').format
-    onwards, why = link(up, "index.html", "the current report"), link(up, f"errata.html#{name}", "its errata")
+    erratum = errata[name]
+    link = Markup('<a href="{}{}">{}</a>').format
+    onwards = link(up, "index.html", "the current report")
+    why = link(up, f"errata.html#{name}", "its errata")
     if not erratum["withdrawn"] and not erratum["figures"]:
         return str(_NOTICE.format("This is an old edition.", Markup("See {}.").format(onwards)))
     if corrected := correction_of(name, editions, errata):

@@ -1,4 +1,4 @@
-"""From scans to a folder: once for `report`, and with editions and errata for the routine."""
+"""Write a site to a folder: by itself for `report`, and with editions and errata for `run`."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence

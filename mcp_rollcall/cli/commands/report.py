@@ -69,7 +69,7 @@ def report(
     """
     from analysis.db.view import View
     from analysis.figures.aggregates import compared_scans
-    from analysis.publication import demand_revision
+    from analysis.publication import check_revision
     from analysis.site import write_report
     from analysis.site.chapters import clients
     from analysis.site.prose import without_marks
@@ -77,7 +77,7 @@ def report(
     from mcp_rollcall.routines.lookup import named_export
     from scanner.settings import make_settings
 
-    demand_revision(revision)
+    check_revision(revision)
     chosen = one_series(scans, series or (), allow_partial=allow_partial)
     view = View(chosen.scans, revision, where)
     cohorts = read_cohorts(cohort or [], compared_scans(view))
