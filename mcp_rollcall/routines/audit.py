@@ -15,7 +15,8 @@ from checks.util.text import shorten
 from mcp_rollcall.routines.evidence import Evidence
 from scanner.formats.scans import Scan, recorded_visits
 
-COMMONEST_REPLIES, GIST_LENGTH = 10, 100
+COMMONEST_REPLIES = 10
+GIST_LENGTH = 100
 _ROWS = """
 SELECT endpoint_id, url, host, access, access_reason, readiness, blockers, answered_by, failed_after, raw_file,
     (SELECT first(exchange ORDER BY rule) FROM findings
@@ -27,10 +28,11 @@ _MARKUP = re.compile(r"<[^<>]*>")
 _VARYING = re.compile(r"[\w-]{0,64}\d[\w-]*|(?<![\w<])/[\w./%-]+")
 
 Row = dict[str, Any]
+Replies = dict[str, list[tuple[str, str]]]  # for the gist of each reply, the hosts and the ids of the endpoints
 
 
 def audit(scan: Scan, each: int, seed: int) -> Iterator[str]:
-    """The lines hold servers' text, and their names."""
+    """The lines of an audit, with `each` endpoints drawn for each verdict. They hold servers' text and names."""
     if scan.is_exported:
         raise RollcallError(f"{scan.folder} is an export, which holds no evidence; name the scan folder")
     if scan.status == "running":
@@ -39,44 +41,53 @@ def audit(scan: Scan, each: int, seed: int) -> Iterator[str]:
     if any(row["answered_by"] is None for row in rows):
         raise RollcallError(f"{scan.folder} has the tables of an older release; `mcp-rollcall regrade` renews them")
     yield from _heading(scan, len(rows), seed)
-    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: hashlib.sha256(f"{seed}:{row['endpoint_id']}".encode()).digest()):
-        groups[row["access_reason"], row["readiness"] if row["access"] == "open" else ""].append(row)
-    drawn = {key: _of_many_hosts(group, each) for key, group in groups.items()}
-    unknown = [row for row in rows if row["answered_by"] == "unknown"]
+    groups = _by_verdict(rows, seed)
+    drawn = {verdict: _draw(group, each) for verdict, group in groups.items()}
     failed = sorted((row for row in rows if row["failed_after"]), key=lambda row: (row["failed_after"], row["url"]))
-    wanted = {row["endpoint_id"] for group in (failed, *drawn.values()) for row in group}
-    files = {
-        row["endpoint_id"]: row["raw_file"]
-        for row in rows
-        if row["endpoint_id"] in wanted or row["answered_by"] == "unknown"
-    }
-    evidence, replies = {}, defaultdict[str, list[tuple[str, str]]](list)
-    strangers = {row["endpoint_id"] for row in unknown}
-    for visit in recorded_visits(scan, files):
-        found, target = Evidence(scan, visit), visit.target
-        if target.endpoint_id in wanted:
-            evidence[target.endpoint_id] = found
-        if target.endpoint_id in strangers and (exchange := found.seen.answerer.exchange):
-            replies[f"{kind_of(exchange)}, read as {found.seen.reason}: {_gist(exchange, found)}"].append(
-                (target.host, target.endpoint_id)
-            )
-    yield from _failed_under_us(failed, evidence)
+    shown = {row["endpoint_id"] for group in (failed, *drawn.values()) for row in group}
+    evidence, unknown_replies = _read_visits(scan, rows, shown)
+
+    yield from _failed_after_a_probe(failed, evidence)
     for (reason, readiness), group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
-        verdict = f"{REASONS[reason][0]} ({reason})" + f", {readiness}" * bool(readiness)
+        access, meaning = REASONS[reason]
+        verdict = f"{access} ({reason}), {readiness}" if readiness else f"{access} ({reason})"
         yield from ("", f"== {verdict}: {len(group)} endpoints on {len({row['host'] for row in group})} hosts")
-        yield f"Each {REASONS[reason][1]}."
+        yield f"Each {meaning}."
         for row in drawn[reason, readiness]:
             yield from _verdict(row, evidence[row["endpoint_id"]])
-    yield from _commonest(replies)
+    yield from _commonest(unknown_replies)
+
+
+def _by_verdict(rows: list[Row], seed: int) -> dict[tuple[str, str], list[Row]]:
+    """The rows in a random order, grouped by their access reason and, if they are open, their readiness."""
+    groups = defaultdict(list)
+    for row in sorted(rows, key=lambda row: hashlib.sha256(f"{seed}:{row['endpoint_id']}".encode()).digest()):
+        readiness = row["readiness"] if row["access"] == "open" else ""
+        groups[row["access_reason"], readiness].append(row)
+    return groups
+
+
+def _read_visits(scan: Scan, rows: list[Row], shown: set[str]) -> tuple[dict[str, Evidence], Replies]:
+    """The evidence for the endpoints that are `shown`, and the replies that no signature knows, in one pass."""
+    unknown = {row["endpoint_id"] for row in rows if row["answered_by"] == "unknown"}
+    wanted = shown | unknown
+    files = {row["endpoint_id"]: row["raw_file"] for row in rows if row["endpoint_id"] in wanted}
+    evidence = {}
+    replies: Replies = defaultdict(list)
+    for visit in recorded_visits(scan, files):
+        found = Evidence(scan, visit)
+        id_ = visit.target.endpoint_id
+        if id_ in shown:
+            evidence[id_] = found
+        if id_ in unknown and (exchange := found.seen.answerer.exchange):
+            reply = f"{kind_of(exchange)}, read as {found.seen.reason}: {_gist(exchange, found)}"
+            replies[reply].append((visit.target.host, id_))
+    return evidence, replies
 
 
 def _heading(scan: Scan, endpoints: int, seed: int) -> Iterator[str]:
-    yield (
-        f"Scan {scan.id} is {scan.status}: {endpoints} endpoints"
-        + "; synthetic data" * bool(scan.manifest.get("synthetic"))
-        + "."
-    )
+    synthetic = "; synthetic data" if scan.manifest.get("synthetic") else ""
+    yield f"Scan {scan.id} is {scan.status}: {endpoints} endpoints{synthetic}."
     yield from (f"  Because {reason}." for reason in scan.manifest["status_reasons"])
     yield from (f"  Marked {mark['mark']} at {mark['at']}: {mark['why']}" for mark in scan.manifest.get("marks", ()))
     for probe, why in scan.manifest.get("halted_probes", {}).items():
@@ -84,7 +95,7 @@ def _heading(scan: Scan, endpoints: int, seed: int) -> Iterator[str]:
     yield f"Verdicts are drawn with seed {seed}. This names servers, so keep it private."
 
 
-def _failed_under_us(rows: list[Row], evidence: dict[str, Evidence]) -> Iterator[str]:
+def _failed_after_a_probe(rows: list[Row], evidence: dict[str, Evidence]) -> Iterator[str]:
     yield from ("", f"== Answered, and then gave only errors: {len(rows)} endpoints")
     if rows:
         yield "Our request may have been the cause. Several after one probe point to a fragile stack."
@@ -95,8 +106,8 @@ def _failed_under_us(rows: list[Row], evidence: dict[str, Evidence]) -> Iterator
         yield from (f"  {line}" for line in found.of_harm())
 
 
-def _of_many_hosts(shuffled: list[Row], count: int) -> list[Row]:
-    """One large host would otherwise fill the draw."""
+def _draw(shuffled: list[Row], count: int) -> list[Row]:
+    """The first rows, with one of each host before a second of any. One large host would otherwise fill the draw."""
     firsts = {row["host"]: row["endpoint_id"] for row in reversed(shuffled)}
     return sorted(shuffled, key=lambda row: firsts[row["host"]] != row["endpoint_id"])[:count]
 
@@ -112,12 +123,13 @@ def _verdict(row: Row, evidence: Evidence) -> Iterator[str]:
 def _gist(exchange: Exchange, evidence: Evidence) -> str:
     """What is left of a reply without the parts that differ from host to host."""
     text = exchange.body[:8192].decode(errors="replace")
-    text = title[1] if (title := _TITLE.search(text)) else _MARKUP.sub(" ", text)
+    title = _TITLE.search(text)
+    text = title[1] if title else _MARKUP.sub(" ", text)
     text = evidence.scrubber.clean(" ".join(text.split())).replace(evidence.visit.target.host, "HOST")
     return shorten(_VARYING.sub("#", text), GIST_LENGTH) or "(no text)"
 
 
-def _commonest(replies: dict[str, list[tuple[str, str]]]) -> Iterator[str]:
+def _commonest(replies: Replies) -> Iterator[str]:
     yield from ("", f"== Replies that no signature knows: {sum(map(len, replies.values()))} endpoints")
     hosts = {reply: len({host for host, _ in found}) for reply, found in replies.items()}
     for reply in sorted(replies, key=lambda reply: (-hosts[reply], -len(replies[reply]), reply))[:COMMONEST_REPLIES]:

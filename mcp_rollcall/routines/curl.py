@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from shlex import quote
 
 from checks.limits import MAX_REDIRECTS
@@ -9,7 +10,7 @@ from checks.observation.transcript import Exchange, Transcript, Transport
 from checks.parse.url import parse_url
 from checks.plan.scope import Scope
 from checks.protocol.spec import SESSION_HEADER
-from scanner.net.channels.http import POST_HEADERS as POST_HEADERS
+from scanner.net.channels.http import POST_HEADERS
 from scanner.secrets import MIN_SECRET_LENGTH
 
 STREAM_SECONDS = 4
@@ -18,19 +19,10 @@ _SESSION_OF_REPLY = r"""tr -d '\r' | awk 'tolower($1) == "mcp-session-id:" {sub(
 _FIRST_DATA = r"""tr -d '\r' <"$stream" | sed -n 's/^data: *//p' | head -n 1"""
 
 
-def _hidden_parameters(url: str) -> dict[int, str]:
-    """The shell variable for each part of a URL's query that may be a key, by its place."""
-    pairs = (part.partition("=") for part in url.partition("?")[2].split("&"))
-    return {
-        place: f"SECRET{place + 1}"
-        for place, (name, _, value) in enumerate(pairs)
-        if (value and _SECRET_NAME.search(name))
-        or (len(value or name) >= MIN_SECRET_LENGTH and not re.fullmatch(r"[a-z_-]{1,20}", value or name))
-    }
-
-
 def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> str:
-    earlier = transcript.exchanges[: next(n for n, each in enumerate(transcript.exchanges) if each is exchange)]
+    """The commands that repeat an exchange, with the session or the stream that it needs."""
+    index = next(index for index, each in enumerate(transcript.exchanges) if each is exchange)
+    earlier = transcript.exchanges[:index]
     if exchange.via is Transport.HTTP_SSE:
         return _over_a_stream(exchange, earlier, user_agent)
     # Later probes go straight to where the first ones were sent. A redirect that led to no server is the finding.
@@ -42,27 +34,27 @@ def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> st
     opener = next((each for each in earlier if session and each.session == session), None)
     if opener is None:
         return _curl(exchange, user_agent, "-i")
-    jar = ' -b "$jar" -c "$jar"' * ("set-cookie" in opener.headers)  # a balancer may find the session by a cookie
-    steps = ["jar=$(mktemp)"] * bool(jar)
+    steps = []
+    jar = ""
+    if "set-cookie" in opener.headers:  # a balancer may find the session by a cookie
+        steps.append("jar=$(mktemp)")
+        jar = ' -b "$jar" -c "$jar"'
     steps.append(f"session=$({_curl(opener, user_agent, '-o /dev/null -D -' + jar)} | {_SESSION_OF_REPLY})")
-    greetings = [each for each in earlier if each.probe == "initialized"][-1:]
-    steps += [_curl(each, user_agent, "-o /dev/null" + jar, in_session=True) for each in greetings]
+    if notifications := [each for each in earlier if each.probe == "initialized"]:
+        steps.append(_curl(notifications[-1], user_agent, "-o /dev/null" + jar, in_session=True))
     steps.append(_curl(exchange, user_agent, "-i" + jar, in_session=True))
     if "delete" in Scope().withheld(transcript.exchanges):
         return "; ".join(steps)
-    goodbye = Exchange("delete", "DELETE", exchange.url, sent_headers={SESSION_HEADER: ""})
-    return "; ".join([*steps, _curl(goodbye, user_agent, "-o /dev/null" + jar, in_session=True)])
+    delete = Exchange("delete", "DELETE", exchange.url, sent_headers={SESSION_HEADER: ""})
+    return "; ".join([*steps, _curl(delete, user_agent, "-o /dev/null" + jar, in_session=True)])
 
 
 def _over_a_stream(exchange: Exchange, earlier: tuple[Exchange, ...], user_agent: str) -> str:
-    """HTTP+SSE: the stream is held for a moment, names the URL to post to, and carries the answers."""
+    """The commands for HTTP+SSE. The stream is held for a moment, names the URL to post to, and carries the answers."""
     stream = next(each for each in reversed(earlier) if each.verb == "GET" and each.message_url)
-    announced, url = stream.reply.announced or "", parse_url(stream.url)
-    assert url, "a stream that announced a URL has one itself"
-    folder = url.path if announced.startswith("?") else "" if announced[0] == "/" else url.path.rpartition("/")[0] + "/"
-    target = ("" if parse_url(announced) else quote(url.origin + folder)) + '"$messages"'
-    greetings = {each.probe: each for each in earlier if each.via is Transport.HTTP_SSE}
-    before = [greetings[name] for name in ("initialize", "initialized") if name in greetings and name != exchange.probe]
+    target = _base_of_announced_url(stream) + '"$messages"'
+    by_probe = {each.probe: each for each in earlier if each.via is Transport.HTTP_SSE}
+    before = [by_probe[name] for name in ("initialize", "initialized") if name in by_probe and name != exchange.probe]
     return "; ".join(
         [
             "stream=$(mktemp)",
@@ -75,10 +67,29 @@ def _over_a_stream(exchange: Exchange, earlier: tuple[Exchange, ...], user_agent
     )
 
 
+def _base_of_announced_url(stream: Exchange) -> str:
+    """What must stand before the URL that a stream announced to make it absolute, quoted for the shell."""
+    announced = stream.reply.announced or ""
+    if parse_url(announced):
+        return ""
+    url = parse_url(stream.url)
+    assert url, "a stream that announced a URL has one itself"
+    if announced.startswith("?"):
+        return quote(url.origin + url.path)
+    if announced.startswith("/"):
+        return quote(url.origin)
+    return quote(url.origin + url.path.rpartition("/")[0] + "/")
+
+
 def _curl(
     exchange: Exchange, user_agent: str, options: str, url: str = "", *, in_session: bool = False, seconds: int = 10
 ) -> str:
-    usual = POST_HEADERS if exchange.sent else {"Accept": "application/json"} if exchange.verb == "GET" else {}
+    """One curl command. With `in_session`, it takes its session from a shell variable."""
+    usual: Mapping[str, str] = {}
+    if exchange.sent:
+        usual = POST_HEADERS
+    elif exchange.verb == "GET":
+        usual = {"Accept": "application/json"}
     is_stream = exchange.sent_headers.get("Accept") == "text/event-stream"
     curl = "curl -sSNg" if is_stream else "curl -sSNg --compressed"
     words = [curl, "--proto '=http,https' -m", str(seconds), options, "-A", quote(user_agent)]
@@ -92,10 +103,25 @@ def _curl(
 
 
 def _address(url: str) -> str:
-    hidden, (base, mark, query) = _hidden_parameters(url), url.partition("?")
-    text, word = base + mark, ""
-    for place, part in enumerate(query.split("&")):
-        text += "&" * bool(place) + (part[: part.find("=") + 1] if place in hidden else part)
-        if place in hidden:
-            text, word = "", f'{word}{quote(text)}"${hidden[place]}"'
-    return word + (quote(text) if text else "")
+    """A URL as one shell word, with a variable in the place of each value in its query that may be a key."""
+    base, mark, query = url.partition("?")
+    word = ""
+    unquoted = base + mark
+    for number, parameter in enumerate(query.split("&"), 1):
+        if number > 1:
+            unquoted += "&"
+        if _may_be_secret(parameter):
+            unquoted += parameter[: parameter.find("=") + 1]  # its name, if it has one
+            word += f'{quote(unquoted)}"$SECRET{number}"'
+            unquoted = ""
+        else:
+            unquoted += parameter
+    return word + quote(unquoted) if unquoted else word
+
+
+def _may_be_secret(parameter: str) -> bool:
+    name, _, value = parameter.partition("=")
+    if value and _SECRET_NAME.search(name):
+        return True
+    text = value or name
+    return len(text) >= MIN_SECRET_LENGTH and not re.fullmatch(r"[a-z_-]{1,20}", text)

@@ -23,35 +23,41 @@ class Evidence:
         self.visit = visit
         self.scrubber = Scrubber(query_values(self.visit.target.url))
         contact = scan.manifest["options"].get("contact")
-        self._user_agent = f"{NAME}/{scan.manifest['tool_version']}" + f" (+{contact})" * bool(contact)
+        self._user_agent = f"{NAME}/{scan.manifest['tool_version']}"
+        if contact:
+            self._user_agent += f" (+{contact})"
         self._shown: set[int] = set()
 
     @cached_property
     def seen(self) -> Observation:
         return Observation(self.visit.transcript)
 
-    def place(self, exchange: Exchange) -> int:
-        return next(place for place, each in enumerate(self.visit.transcript.exchanges) if each is exchange)
+    def index_of(self, exchange: Exchange) -> int:
+        return next(index for index, each in enumerate(self.visit.transcript.exchanges) if each is exchange)
 
     def of_access(self) -> Iterator[str]:
+        """The exchange that decided the endpoint's access."""
         if exchange := self.seen.answerer.exchange:
-            yield from self.of_exchange(self.place(exchange))
+            yield from self.of_exchange(self.index_of(exchange))
 
     def of_harm(self) -> Iterator[str]:
         """The request after which a server gave only errors, and the last of those."""
         if harm := self.seen.harm:
             for exchange in (*harm.suspects, harm.last_error):
-                yield from self.of_exchange(self.place(exchange))
+                yield from self.of_exchange(self.index_of(exchange))
 
-    def of_exchange(self, place: int) -> Iterator[str]:
-        exchange, clean = self.visit.transcript.exchanges[place], self.scrubber.clean
-        if place in self._shown:
-            yield f"See exchange {place} above."
+    def of_exchange(self, index: int) -> Iterator[str]:
+        """Lines with an exchange's request and reply, and a command that repeats it if that is safe."""
+        exchange = self.visit.transcript.exchanges[index]
+        clean = self.scrubber.clean
+        if index in self._shown:
+            yield f"See exchange {index} above."
             return
-        self._shown.add(place)
+        self._shown.add(index)
         wire = shown_exchange(exchange, self.scrubber)["wire"]
-        yield f"Exchange {place} ({exchange.probe}) drew {exchange.summary}:"
-        yield clean(f"  > {exchange.verb} {exchange.url}") + " (after a redirect)" * bool(exchange.redirects)
+        yield f"Exchange {index} ({exchange.probe}) drew {exchange.summary}:"
+        request = clean(f"  > {exchange.verb} {exchange.url}")
+        yield f"{request} (after a redirect)" if exchange.redirects else request
         yield from (f"  {line}" for line in wire if line.startswith(">"))
         if exchange.status:
             yield f"  < HTTP {exchange.status}"
@@ -64,5 +70,8 @@ class Evidence:
             yield f"Do not repeat it: {why}."
         elif exchange.fault not in (Fault.OPTED_OUT, Fault.ADDRESS_REFUSED):
             line = curl_line(exchange, self.visit.transcript, self._user_agent)
-            yield "To repeat it" + ", with each $SECRET set to what your URL has there" * ('"$SECRET' in line) + ":"
+            if '"$SECRET' in line:
+                yield "To repeat it, with each $SECRET set to what your URL has there:"
+            else:
+                yield "To repeat it:"
             yield f"  {line}"

@@ -45,15 +45,16 @@ def explain(who: str, scans: Sequence[Scan], rule: str | None = None, client: st
     rows = dataset.rows(_NEWEST_ROWS, {"ids": endpoint_ids(dataset, who)})
     if not rows:
         raise RollcallError(f"{who.partition('?')[0]} is listed, but these scans are samples that left it out")
-    for place, row in enumerate(rows[:MAX_ENDPOINTS]):
+    for index, row in enumerate(rows[:MAX_ENDPOINTS]):
         scan = by_id[row["scan_id"]]
         evidence = Evidence(scan, recorded_visit(scan, row["endpoint_id"], row["raw_file"]))
         rules = {each["rule"]: each for each in Dataset([scan]).rows(_RULES, {"id": row["endpoint_id"]})}
         if rule and rule not in rules:
             close = difflib.get_close_matches(rule, rules, 1)
-            mend = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
-            raise RollcallError(f"scan {scan.id} was graded by no rule {rule!r}; {mend}")
-        yield from [""] * bool(place)
+            hint = f"did you mean {close[0]}?" if close else "`mcp-rollcall rules` lists them"
+            raise RollcallError(f"scan {scan.id} was graded by no rule {rule!r}; {hint}")
+        if index > 0:
+            yield ""
         yield from _heading(scan, row, evidence)
         if rule:
             yield from _finding(rules[rule], evidence)
@@ -61,15 +62,15 @@ def explain(who: str, scans: Sequence[Scan], rule: str | None = None, client: st
             yield from explain_client(client, scan, row["endpoint_id"], evidence)
         if not (rule or client):
             yield from _access_and_readiness(row, rules, evidence)
-    if more := len(rows[MAX_ENDPOINTS:]):
-        yield from ("", f"{more} more endpoints match; name one by its URL or id.")
+    if len(rows) > MAX_ENDPOINTS:
+        yield from ("", f"{len(rows) - MAX_ENDPOINTS} more endpoints match; name one by its URL or id.")
 
 
 def _heading(scan: Scan, row: Row, evidence: Evidence) -> Iterator[str]:
     ruleset = scan.manifest["ruleset_version"]
     yield f"{evidence.scrubber.clean(row['url'])} (endpoint {row['endpoint_id']})"
     status = "void" if scan.is_void else scan.status
-    synthetic = "; synthetic data" * bool(scan.manifest.get("synthetic"))
+    synthetic = "; synthetic data" if scan.manifest.get("synthetic") else ""
     yield f"Probed {row['probed_at']:%Y-%m-%d %H:%M} UTC in scan {scan.id} ({status}{synthetic})."
     if ruleset != RULESET_VERSION:
         yield f"These are the verdicts of ruleset {ruleset}. A regrade may correct some: today's is {RULESET_VERSION}."
@@ -89,7 +90,8 @@ def _access_and_readiness(row: Row, rules: dict[str, Row], evidence: Evidence) -
     else:
         yield from ("", f"Readiness for {HEADLINE}: {_READINESS[row['readiness']]}.")
         for test in row["blockers"] or REVISIONS[HEADLINE].readiness_tests:
-            yield from _finding(rules[test], evidence) if rules[test]["outcome"] else ()
+            if rules[test]["outcome"]:
+                yield from _finding(rules[test], evidence)
     if withheld := evidence.visit.transcript.withheld:
         yield from ("", "Probes that were withheld:")
         yield from _indented(f"{probe}, because {why}" for probe, why in withheld.items())
@@ -100,18 +102,21 @@ def _access_and_readiness(row: Row, rules: dict[str, Row], evidence: Evidence) -
 
 
 def _finding(finding: Row, evidence: Evidence) -> Iterator[str]:
+    """Lines about one rule's outcome, and the exchange that shows it."""
     yield ""
     if finding["outcome"] is None:
         why = "only `check` sends its probes" if finding["depth"] == "full" else "it does not apply to this endpoint"
         yield f"{finding['rule']} has no finding: {why}."
         return
-    more = f" (and {finding['count'] - 1} more)" * (finding["count"] > 1)
+    message = finding["message"]
+    if message and finding["count"] > 1:
+        message += f" (and {finding['count'] - 1} more)"
     built_in = next((rule for rule in CATALOGUE if rule.id == finding["rule"] and not finding["own"]), None)
     facts = {
         "Passes when": finding["meaning"],
-        "Seen": finding["message"] and finding["message"] + more,
+        "Seen": message,
         "Clause": built_in.url_for(evidence.seen.revision) if built_in else finding["spec_url"],
-        "Fix": finding["outcome"] == "fail" and finding["fix"],
+        "Fix": finding["fix"] if finding["outcome"] == "fail" else None,
     }
     yield f"{finding['rule']} ({finding['level']}): {finding['outcome']}"
     yield from _indented(f"{name}: {text}" for name, text in facts.items() if text)

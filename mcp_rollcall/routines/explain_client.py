@@ -19,6 +19,7 @@ _BASES = {"tested": "modelled on the real client", "documented": "from documente
 
 
 def explain_client(name: str, scan: Scan, endpoint_id: str, evidence: Evidence) -> Iterator[str]:
+    """Lines about one client's outcome for an endpoint, and the exchanges that show it."""
     rows = {row["client"]: row for row in Dataset([scan]).rows(_CLIENTS, {"id": endpoint_id})}
     if not rows:
         raise RollcallError(f"scan {scan.id} was graded without clients; run `mcp-rollcall regrade {scan.folder}`")
@@ -33,8 +34,8 @@ def explain_client(name: str, scan: Scan, endpoint_id: str, evidence: Evidence) 
     for label, text in _facts(row, evidence).items():
         if text:
             yield f"  {label}: {text}"
-    for place in _exchanges(row, evidence):
-        yield from (f"  {line}" for line in evidence.of_exchange(place))
+    for index in _exchanges(row, evidence):
+        yield from (f"  {line}" for line in evidence.of_exchange(index))
 
 
 def _facts(row: dict[str, Any], evidence: Evidence) -> dict[str, object]:
@@ -51,9 +52,9 @@ def _facts(row: dict[str, Any], evidence: Evidence) -> dict[str, object]:
 
 
 def _exchanges(row: dict[str, Any], evidence: Evidence) -> list[int]:
-    """The place of the one that shows the cause, or else those of the openings and the list that the client accepts."""
+    """The index of the exchange that shows the cause, or else those of the openings and the list that it accepts."""
     if row["cause"]:
         return [] if row["exchange"] is None else [row["exchange"]]
     seen = evidence.seen
     openings = [seen.handshake, seen.last("discover")] if row["basis"] == "tested" else []
-    return sorted(evidence.place(exchange) for exchange in (*openings, seen.listings[TOOLS].first) if exchange)
+    return sorted(evidence.index_of(exchange) for exchange in (*openings, seen.listings[TOOLS].first) if exchange)

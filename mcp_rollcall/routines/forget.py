@@ -9,7 +9,7 @@ from analysis.history.cache import clear_cache
 from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
 from checks.parse.url import parse_url
-from mcp_rollcall.routines.erased import publications_naming, take_down
+from mcp_rollcall.routines.takedown import publications_naming, take_down
 from scanner.formats import records
 from scanner.formats.files import write_atomically
 from scanner.formats.folder import ScanFolder
@@ -32,6 +32,8 @@ from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, as_network
 
 @dataclass
 class Forgetting:
+    """What `forget` has done, or would do."""
+
     lines: list[str]  # for exclude.txt
     by_scan: dict[Path, Erased] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # scans that may still hold them
@@ -40,6 +42,7 @@ class Forgetting:
 
 
 def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
+    """Erase whom these texts mean from a folder of scans. Unless it is `for_real`, only find what would go."""
     if (folder / SCAN_MANIFEST).exists() or not folder.is_dir():
         raise RollcallError(f"{folder} is no folder of scans; name the folder that holds them, such as data/scans")
     scans, problems = readable_scans(folder)
@@ -47,13 +50,17 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
         raise RollcallError(f"{folder} holds no scan; name the folder of scans, such as data/scans")
     standing = standing_exclusions(folder)
     lines = list(dict.fromkeys(line for who in whom for line in _lines_for(who.strip(), scans, standing)))
-    result, redactor = Forgetting(lines, problems=problems), Redactor([*standing, *lines])
+    result = Forgetting(lines, problems=problems)
+    redactor = Redactor([*standing, *lines])
     if for_real:  # first, so that a run which is killed later leaves a record of whom it meant
         _append(folder / STANDING_FILE, [line for line in lines if line not in standing])
         clear_cache(folder)
     for scan in scans:
         try:
-            result.by_scan[scan.folder] = (erase if for_real else preview_erasure)(scan.folder, redactor)
+            if for_real:
+                result.by_scan[scan.folder] = erase(scan.folder, redactor)
+            else:
+                result.by_scan[scan.folder] = preview_erasure(scan.folder, redactor)
         except RollcallError as error:
             result.problems.append(str(error))
     if for_real:  # again, for what a command beside this one has kept meanwhile
@@ -72,7 +79,8 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
 
 def _lines_for(who: str, scans: Sequence[Scan], standing: Sequence[str]) -> list[str]:
     """The lines of exclude.txt that cover whom `who` means, and nobody else."""
-    if (line := normal_exclusion(FORGET + who)) is None:
+    line = normal_exclusion(FORGET + who)
+    if line is None:
         shown = who.partition("?")[0]
         raise RollcallError(f"{shown} is no URL, host, CIDR, registry name, namespace or endpoint id")
     if ENDPOINT_ID.fullmatch(line.removeprefix(FORGET)) and line not in standing:
@@ -83,7 +91,7 @@ def _lines_for(who: str, scans: Sequence[Scan], standing: Sequence[str]) -> list
 def _line_for_endpoint(who: str, id_: str, scans: Sequence[Scan], standing: Sequence[str]) -> str:
     """The endpoint's URL without its query, so that mentions of it go too; or its id, if that URL has other tenants."""
     urls = {line.removeprefix(FORGET) for line in standing if line.startswith(FORGET)}
-    urls.update(listing.url for folder in _frozen(scans) for listing in folder.listings())
+    urls.update(listing.url for folder in _with_listings(scans) for listing in folder.listings())
     url = next((url for url in urls if endpoint_id(url) == id_), who)
     if ENDPOINT_ID.fullmatch(url):
         raise RollcallError(f"these scans have no endpoint {who}; name its URL or host")
@@ -93,27 +101,33 @@ def _line_for_endpoint(who: str, id_: str, scans: Sequence[Scan], standing: Sequ
     return FORGET + id_ if has_tenants else str(normal_exclusion(FORGET + bare))
 
 
-def _frozen(scans: Sequence[Scan]) -> list[ScanFolder]:
-    return [folder for scan in scans if (folder := ScanFolder(scan.folder)).listings_file.exists()]
+def _with_listings(scans: Sequence[Scan]) -> list[ScanFolder]:
+    """The folders of the scans that got as far as saving their listings."""
+    folders = (ScanFolder(scan.folder) for scan in scans)
+    return [folder for folder in folders if folder.listings_file.exists()]
 
 
 def _lines_for_hosts(line: str, scans: Sequence[Scan]) -> list[str]:
     """A line for each host that was reached in a network. A later scan stores a listing before it resolves it."""
     covered = as_exclusions([line])
+    if not covered.networks:
+        return []
     found = set()
-    for folder in _frozen(scans) if covered.networks else ():
+    for folder in _with_listings(scans):
         for visit in records.read_records(folder.visits):
             addresses = [as_address(visit["host"])]
             for exchange in visit["exchanges"]:
-                url, place = parse_url(exchange["url"]), exchange.get("peer")
-                if url and url.host == visit["host"] and place is not None:
-                    addresses += map(ipaddress.ip_address, visit["peers"][place]["addresses"])
+                url = parse_url(exchange["url"])
+                peer = exchange.get("peer")
+                if url and url.host == visit["host"] and peer is not None:
+                    addresses += map(ipaddress.ip_address, visit["peers"][peer]["addresses"])
             if any(map(covered.covers_address, filter(None, addresses))):
                 found.add(visit["host"])
     return [f"{FORGET}https://{host}{EVERYTHING_BELOW}" for host in sorted(found) if not as_network(host)]
 
 
 def _append(file: Path, lines: list[str]) -> None:
+    """Add lines to an exclusion file, unless it is saved in a way that would make them unreadable."""
     if not lines:
         return
     before = file.read_bytes() if file.exists() else b""

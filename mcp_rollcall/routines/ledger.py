@@ -18,6 +18,8 @@ LEDGER_FILE = "published.json"
 
 
 class Ledger(msgspec.Struct):
+    """The content of published.json."""
+
     key_id: str | None = None  # of the key of the anonymous ids
     releases: list[str] = []  # oldest first
     editions: list[str] = []
@@ -32,7 +34,9 @@ class Ledger(msgspec.Struct):
 
 
 def saved_ledger(scans_folder: Path) -> Ledger | None:
-    if not (file := scans_folder / LEDGER_FILE).exists():
+    """The ledger beside some scans, or None if they have none."""
+    file = scans_folder / LEDGER_FILE
+    if not file.exists():
         return None
     try:
         return msgspec.json.decode(file.read_bytes(), type=Ledger)
@@ -56,8 +60,9 @@ def ledger_of(home: Path, scans: Sequence[Scan]) -> Ledger:
 
 def _rebuilt(home: Path, scans: Sequence[Scan]) -> Ledger:
     """A ledger made of what is published, for a folder that has none yet."""
-    ledger, editions, figures = Ledger(), editions_in(home / "report"), {}
-    ledger.editions = list(editions)
+    editions = editions_in(home / "report")
+    ledger = Ledger(editions=list(editions))
+    figures = {}  # by scan, as they were published
     with suppress(OSError):
         ledger.editions = sorted({*editions, *read_json(home / "report/errata.json")})
     for name, edition in editions.items():

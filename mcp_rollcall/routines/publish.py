@@ -1,12 +1,8 @@
-"""Write what is published: an export, or all that `run` keeps in its folder."""
+"""Write all that `run` publishes in its folder, or withdraw it."""
 
 import logging
-import os
-import secrets
 import shutil
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,40 +15,16 @@ from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
 from analysis.site.editions import editions_in
 from analysis.site.public import write_public
-from checks.errors import RollcallError
-from mcp_rollcall.routines.erased import note_erased_releases
+from mcp_rollcall.routines.anonymous_key import KEY_FILE, anonymous_key
 from mcp_rollcall.routines.freezing import citable_edition
 from mcp_rollcall.routines.ledger import LEDGER_FILE, ledger_of
 from mcp_rollcall.routines.opt_outs import left_out_of
+from mcp_rollcall.routines.takedown import note_erased_releases
 from scanner.formats.files import replacing
 from scanner.formats.manifest import EXPORT_CHECKSUMS
 from scanner.formats.scans import Scan, noted_checksums
 
 log = logging.getLogger(__name__)
-
-KEY_FILE = ".anonymous.key"  # beside the scans, and as private
-MIN_KEY_BYTES = 16
-
-
-def anonymous_key(file: Path, expected_id: str | None = None, or_else: str = "") -> bytes:
-    """Read the key of the anonymous ids, or make it. If ids were published, it must be the key with `expected_id`."""
-    if not file.exists() and not expected_id:
-        try:
-            with tempfile.NamedTemporaryFile("w", dir=file.parent) as made, suppress(FileExistsError):
-                print(secrets.token_hex(32), file=made, flush=True)
-                os.fsync(made.fileno())
-                os.link(made.name, file)
-        except OSError as error:
-            raise RollcallError(f"cannot keep a key in {file}: {error.strerror}; name a file with --key") from error
-    key = file.read_bytes().strip() if file.exists() else b""
-    if expected_id and export.key_id(key) != expected_id:
-        raise RollcallError(
-            f"{file} is {'not the key of the published ids' if key else 'missing'}, so every anonymous id would "
-            f"change; restore this hidden file from a copy. If it is lost for good, {or_else}"
-        )
-    if len(key) < MIN_KEY_BYTES:
-        raise RollcallError(f"{file} is too short for a key; restore it from a copy, or the ids will change")
-    return key
 
 
 def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude: Sequence[str]) -> Release:
@@ -61,7 +33,9 @@ def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude
     After a kill, it can be done again.
     """
     scans = [scan for scan in found if scan.is_trusted]
-    folder, dataset, releases = home / "scans", home / "dataset", home / "releases"
+    folder = home / "scans"
+    dataset = home / "dataset"
+    releases = home / "releases"
     ledger = ledger_of(home, found)
     note_erased_releases(home, ledger, exclude)
     ledger.save(folder)
@@ -75,7 +49,8 @@ def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude
 
     view = View(scans, audience=Audience.GUARDED, totals=ledger.totals, left_out=left_out_of(scans, exclude))
     site_view = _about_revision(view, publication.revision)
-    last_release, edition = None, None
+    last_release = None
+    edition = None
     if ledger.releases:
         last_release = ExistingExport(releases / ledger.releases[-1])
         edition = citable_edition(home, site_view, publication, ledger, last_release)
@@ -84,7 +59,7 @@ def publish(found: Sequence[Scan], home: Path, publication: Publication, exclude
         view, dataset, publication, key=key, last_release=last_release, allow_interim=bool(edition), taken=taken
     )
     if not release.follows:
-        _keep(dataset, releases / release.version)
+        _keep_release(dataset, releases / release.version)
         if release.version not in ledger.releases:
             ledger.releases.append(release.version)
             ledger.save(folder)
@@ -112,7 +87,7 @@ def _about_revision(view: View, revision: str) -> View:
     return view
 
 
-def _keep(dataset: Path, release: Path) -> None:
+def _keep_release(dataset: Path, release: Path) -> None:
     """Copy the dataset's own files to the folder of its release, unless that is there."""
     if not release.exists():
         with replacing(release, EXPORT_CHECKSUMS, lambda _: ()) as new:

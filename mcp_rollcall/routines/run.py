@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import count
 from pathlib import Path
 
 from analysis.publication import Publication
@@ -27,17 +26,20 @@ from scanner.settings.file import SETTINGS_FILE
 
 log = logging.getLogger(__name__)
 
-LONGEST_CENSUS = timedelta(hours=48)  # from its start to a last try at continuing it
+LONGEST_SCAN = timedelta(hours=48)  # from its start to a last try at continuing it
 _UNDER_WAY = ".under-way"  # names the scan that a run began and has not yet seen published or refused
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run ended. The summary is its last line."""
+
     is_published: bool
     summary: str
 
 
 def run(home: Path, settings: Settings, publication: Publication, watch: Watcher, *, scan: bool = True) -> Outcome:
+    """Scan into `home`, unless told not to, and publish its scans if the new one can be trusted."""
     if settings.per_host is not None:
         raise RollcallError("run publishes, and a pilot is not for that; use scan --per-host")
     if (home / SCAN_MANIFEST).exists() or readable_scans(home)[0]:
@@ -45,8 +47,9 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
     (home / "scans").mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive_lock(home):
         series = series_for(settings)
-        if scan and not (newest := _scan(home, series, settings, watch)).is_trusted:
-            outcome = Outcome(False, _refusal(newest))
+        newest = _scan(home, series, settings, watch) if scan else None
+        if newest and not newest.is_trusted:
+            outcome = Outcome(False, _why_not_published(newest))
         else:
             outcome = _check_and_publish(home, series, settings, publication)
         if scan:
@@ -67,12 +70,13 @@ def _scans_of(home: Path, series: str) -> tuple[list[Scan], list[str]]:
 
 
 def _is_recent(scan: Scan) -> bool:
-    return scan.age < LONGEST_CENSUS and not scan.is_from_the_future
+    return scan.age < LONGEST_SCAN and not scan.is_from_the_future
 
 
 def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
     """The scan of this run: one that a killed run had finished, one that can be continued, or a new one."""
-    scans, note = _scans_of(home, series)[0], home / _UNDER_WAY
+    scans, _ = _scans_of(home, series)
+    note = home / _UNDER_WAY
     begun = note.read_bytes() if note.exists() else None  # only ever compared: it may hold anything
     last = scans[-1] if scans and _is_recent(scans[-1]) else None
     for scan in scans:
@@ -80,23 +84,31 @@ def _scan(home: Path, series: str, settings: Settings, watch: Watcher) -> Scan:
             _set_aside(scan)
     if last and last.folder.name.encode() == begun and not last.can_continue:
         return last
-    names = (timestamp() if number == 1 else f"{timestamp()}-{number}" for number in count(1))
-    new = next(folder for name in names if not (folder := home / "scans" / name).exists())
-    folder = last.folder if last and last.can_continue else new
+    folder = last.folder if last and last.can_continue else _new_folder(home / "scans")
     write_atomically(note, folder.name.encode(), among_others=True)
     run_scan(settings, folder, watch)
     return scans_in(folder)[0]
 
 
+def _new_folder(parent: Path) -> Path:
+    name = timestamp()
+    folder = parent / name
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = parent / f"{name}-{number}"
+    return folder
+
+
 def _set_aside(scan: Scan) -> None:
-    shelf = scan.folder.parent / SET_ASIDE
-    shelf.mkdir(exist_ok=True)
+    destination = scan.folder.parent / SET_ASIDE
+    destination.mkdir(exist_ok=True)
     with ScanFolder(scan.folder).locked():
-        scan.folder.rename(shelf / f"{scan.folder.name}-{scan.id[-6:]}")
-    log.warning("The unfinished scan %s is too old to continue, and is now in %s.", scan.id, shelf)
+        scan.folder.rename(destination / f"{scan.folder.name}-{scan.id[-6:]}")
+    log.warning("The unfinished scan %s is too old to continue, and is now in %s.", scan.id, destination)
 
 
-def _refusal(scan: Scan) -> str:
+def _why_not_published(scan: Scan) -> str:
     reasons = "; ".join(scan.manifest["status_reasons"]) or "a person marked it so"
     return f"Not published: {scan.folder} is {scan.status} ({reasons}). What was published before stays."
 
@@ -109,7 +121,7 @@ def _check_and_publish(home: Path, series: str, settings: Settings, publication:
     try:
         return _publish(home, usable, problems, series, settings, publication)
     except RollcallError:
-        if all(map(_has_whole_tables, usable)):
+        if all(map(_has_undamaged_tables, usable)):
             raise
     queue.clear()
     usable, problems = _usable_scans(home, series, rule_files, queue)
@@ -119,6 +131,7 @@ def _check_and_publish(home: Path, series: str, settings: Settings, publication:
 def _publish(
     home: Path, usable: list[Scan], problems: list[str], series: str, settings: Settings, publication: Publication
 ) -> Outcome:
+    """Publish the trusted scans, or withdraw the site if none is left, and say what was done."""
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
     scans = [scan for scan in usable if scan.is_trusted]
@@ -165,7 +178,7 @@ def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: CheckQ
             if isinstance(result, RollcallError):
                 problems.append(str(result))
                 due.remove(folder)
-                if not _has_whole_tables(usable[folder]):
+                if not _has_undamaged_tables(usable[folder]):
                     del usable[folder]
             else:
                 ScanFolder(folder).drop_previous(but=result.kept_in)
@@ -174,7 +187,7 @@ def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: CheckQ
     return list(usable.values()), problems
 
 
-def _has_whole_tables(scan: Scan) -> bool:
+def _has_undamaged_tables(scan: Scan) -> bool:
     try:
         for table in STORED_TABLES:
             scan.file(table.file)

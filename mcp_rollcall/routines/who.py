@@ -28,7 +28,8 @@ class Directory:
                 return found
         return frozenset()
 
-    def demand(self, who: str) -> frozenset[str]:
+    def require(self, who: str) -> frozenset[str]:
+        """The same matches, or an error if there are none."""
         if found := self.find(who):
             return found
         shown = who.strip().partition("?")[0]
@@ -38,4 +39,5 @@ class Directory:
 
 
 def endpoint_ids(dataset: Dataset, who: str) -> list[str]:
-    return sorted(Directory(dataset.rows(_ADDRESSES), "endpoint_id").demand(who))
+    """The ids of the endpoints that `who` means. It is an error if there are none."""
+    return sorted(Directory(dataset.rows(_ADDRESSES), "endpoint_id").require(who))

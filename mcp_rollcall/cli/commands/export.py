@@ -53,8 +53,8 @@ def export(
     """
     from analysis.db.view import View
     from analysis.export import export as write_export
+    from mcp_rollcall.routines.anonymous_key import anonymous_key
     from mcp_rollcall.routines.opt_outs import left_out_of
-    from mcp_rollcall.routines.publish import anonymous_key
 
     if key and not anonymous:
         raise RollcallError("--key is for an anonymous export; add --anonymous")
@@ -78,8 +78,8 @@ def export(
 def _default_key(scans_folder: Path, out: Path) -> bytes:
     """The key that is kept beside the scans. It is not made anew if a release used one that has since been lost."""
     from analysis.export.existing import ExistingExport
+    from mcp_rollcall.routines.anonymous_key import KEY_FILE, anonymous_key
     from mcp_rollcall.routines.ledger import saved_ledger
-    from mcp_rollcall.routines.publish import KEY_FILE, anonymous_key
 
     key_file = scans_folder / KEY_FILE
     ledger = saved_ledger(scans_folder)

@@ -41,7 +41,7 @@ def history(
     found, notes = usable_scans(scans, allow_partial=allow_partial)
     say(*notes)
     dataset = Dataset(found)
-    result = timelines(dataset, Directory(addresses_in(dataset), "server_id").demand(who))
+    result = timelines(dataset, Directory(addresses_in(dataset), "server_id").require(who))
     if as_json:
         print(json.dumps(result, indent=2))
         return

@@ -16,7 +16,7 @@ from analysis.privacy.policy import Audience
 from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
 from checks.errors import RollcallError
-from mcp_rollcall.routines.publish import anonymous_key
+from mcp_rollcall.routines.anonymous_key import anonymous_key
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
 from tests.support.files import ROOT, blocks, everything_in

@@ -133,7 +133,7 @@ def test_the_lookup_finds_what_history_finds(town):
     texts += [tenant.removeprefix("http://"), town.urls["query"], town.urls["old"], endpoint_id(tenant)]
     texts += ["gateway.localhost", "http://gateway.localhost/*", "NET.T58/server", "net.two/server", "net.two/*"]
     for text in texts:
-        assert set(search(town, text)) == history.demand(text), text
+        assert set(search(town, text)) == history.require(text), text
     assert len(search(town, tenant.replace("t58", "nobody"))) == 59
     assert "None has exactly that URL" in town.page.get_by_role("status").inner_text()
 

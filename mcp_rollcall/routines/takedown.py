@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from analysis.db.files import connect, path_literal
+from analysis.db.files import connect, read_parquet
 from analysis.export.existing import ExistingExport
 from analysis.site.editions import editions_in
 from analysis.site.public import PUBLIC, SITE_SUFFIXES, write_public
@@ -24,11 +24,12 @@ from scanner.optout.selector import Kind
 
 def publications_naming(home: Path, lines: Sequence[str], ids: Collection[str]) -> Iterator[Path]:
     """The exports and the site in `home` that name whom the `forget:` lines cover, or have one of these endpoints."""
-    is_theirs, redactor = _matcher(lines, ids), Redactor(lines)
+    is_theirs = _matcher(lines, ids)
+    redactor = Redactor(lines)
     for place in ("*", "*/*"):
         for export in sorted(path.parent for path in home.glob(f"{place}/{EXPORT_MANIFEST}")):
-            is_a_second_name = export == home / PUBLIC / "dataset" and bool(own_files(home / PUBLIC))
-            if not is_a_second_name and any(map(is_theirs, _texts_of(export))):
+            is_our_copy = export == home / PUBLIC / "dataset" and bool(own_files(home / PUBLIC))
+            if not is_our_copy and any(map(is_theirs, _texts_of(export))):
                 yield export
     pages = (path for path in files_under(home / "report") if path.suffix in SITE_SUFFIXES)
     if any(redactor.mentions(path.read_text(errors="replace")) for path in pages):
@@ -50,7 +51,8 @@ def take_down(home: Path, publications: Sequence[Path]) -> bool:
             versions.add(ExistingExport(home / "dataset").version)
         ledger.erased = sorted(versions.union(ledger.erased))
         ledger.save(home / "scans")
-        front_page, own = home / PUBLIC / "index.html", own_files(home / PUBLIC)
+        front_page = home / PUBLIC / "index.html"
+        own = own_files(home / PUBLIC)
         if front_page.name not in own:
             return False
         with_lookup = not publications and "report/lookup/index.js" in own
@@ -61,10 +63,12 @@ def take_down(home: Path, publications: Sequence[Path]) -> bool:
 def note_erased_releases(home: Path, ledger: Ledger, exclude: Iterable[str]) -> None:
     """Add to the ledger the releases that name somebody on a `forget:` line, however that came to be there."""
     lines = sorted({line for line in (*exclude, *standing_exclusions(home / "scans")) if line.startswith(FORGET)})
-    if lines and ledger.erased_for != (digest := text_hash(" ".join(lines))):
+    digest = text_hash(" ".join(lines))
+    if lines and ledger.erased_for != digest:
         is_theirs = _matcher(lines, ())
         naming = {name for name in ledger.releases if any(map(is_theirs, _texts_of(home / "releases" / name)))}
-        ledger.erased, ledger.erased_for = sorted(naming.union(ledger.erased)), digest
+        ledger.erased = sorted(naming.union(ledger.erased))
+        ledger.erased_for = digest
 
 
 def _matcher(lines: Sequence[str], ids: Collection[str]) -> Callable[[str], bool]:
@@ -75,12 +79,13 @@ def _matcher(lines: Sequence[str], ids: Collection[str]) -> Callable[[str], bool
 
 
 def _texts_of(export: Path) -> Iterator[str]:
+    """The values in an export that could name a server."""
     db = connect()
     for file in (export / f"{name}.parquet" for name in ("endpoints", "listings", "entries", "packages")):
         if not file.is_file() or not file.stat().st_size:  # of a release that was emptied
             continue
         columns = "COLUMNS('^(endpoint_id|host|domain|publisher|name|repository|identifier|scan_id)$')"
-        sql = f"SELECT DISTINCT unnest([*{columns}]) FROM read_parquet({path_literal(file)})"
+        sql = f"SELECT DISTINCT unnest([*{columns}]) FROM {read_parquet(file)}"
         try:
             yield from (text for (text,) in db.execute(sql).fetchall() if text)
         except duckdb.Error as error:
