@@ -98,6 +98,11 @@ def scan_table(
     return lambda rows: Table(rows.__name__, row, ("scan_id", *key), (SCAN_ID, *columns), public, of_scan=rows)
 
 
+def null_unless_matching(column: str, pattern: str, note: str = "Null unless well formed") -> Narrowed:
+    """A text column that is published only where all of it matches a regular expression."""
+    return Narrowed(f"CASE WHEN regexp_full_match({column}, '{pattern}') THEN {column} END", note)
+
+
 def sql_in(column: str, values: Iterable[str]) -> str:
     """The SQL condition that a column has one of these values. They are not escaped, so they must be ours."""
     return f"{column} IN ({', '.join(map(repr, values))})"

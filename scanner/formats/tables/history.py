@@ -13,14 +13,13 @@ from scanner.formats.table import (
     Column,
     Narrowed,
     Table,
+    null_unless_matching,
 )
 from scanner.formats.tables.lists import PLAIN_TOOL_NAME
 
 CLIENT_EVENT = "client:"  # the client's id follows
 
-_PLAIN_TOOL = Narrowed(
-    f"CASE WHEN regexp_full_match(tool, '{PLAIN_TOOL_NAME}') THEN tool END", "Null unless well formed"
-)
+_PLAIN_TOOL = null_unless_matching("tool", PLAIN_TOOL_NAME)
 _KEYED_IF_IDENTIFYING = Narrowed(
     "if(event IN ('moved', 'instructions', 'prompts') AND {0} <> 'none', keyed({0}), {0})",
     "Keyed where it is an id or a hash",

@@ -20,16 +20,14 @@ from scanner.formats.table import (
     TEXT,
     TEXTS,
     Column,
-    Narrowed,
     Rows,
+    null_unless_matching,
     visit_table,
 )
 from scanner.formats.table_inputs import GradedVisit
 
 PLAIN_TOOL_NAME = "[A-Za-z0-9_.-]{1,128}"
-_PLAIN_NAME = Narrowed(
-    f"CASE WHEN regexp_full_match(name, '{PLAIN_TOOL_NAME}') THEN name END", "Null unless well formed"
-)
+_PLAIN_NAME = null_unless_matching("name", PLAIN_TOOL_NAME)
 _HINTS = dict(zip(("read_only_hint", "destructive_hint", "idempotent_hint", "open_world_hint"), HINTS, strict=True))
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 

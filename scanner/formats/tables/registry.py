@@ -20,6 +20,7 @@ from scanner.formats.table import (
     Column,
     Narrowed,
     Rows,
+    null_unless_matching,
     scan_table,
 )
 from scanner.formats.table_inputs import ScanInputs
@@ -33,13 +34,14 @@ _SHUFFLED = Narrowed(
     "(row_number() OVER (PARTITION BY scan_id ORDER BY keyed(name), keyed(endpoint_id), position) - 1)::INTEGER",
     "In the order of the keyed ids",
 )
-_PLAIN_URL = Narrowed(
-    r"CASE WHEN regexp_full_match(repository, 'https?://[\w.-]+(/[\w.~/-]*)?') THEN repository END",
+_PLAIN_URL = null_unless_matching(
+    "repository",
+    r"https?://[\w.-]+(/[\w.~/-]*)?",
     "Null unless it is a plain web address, with no query or user name",
 )
-_PLAIN_IDENTIFIER = Narrowed(
-    r"CASE WHEN regexp_full_match(identifier, '(https?://|@)?[\w.-]+(:\d+)?(/[\w.~+%@:/-]*|:[\w.:-]+)?') "
-    "THEN identifier END",
+_PLAIN_IDENTIFIER = null_unless_matching(
+    "identifier",
+    r"(https?://|@)?[\w.-]+(:\d+)?(/[\w.~+%@:/-]*|:[\w.:-]+)?",
     "Null unless it is a plain name or web address, with no query or user name",
 )
 _BY_CONTENT = Narrowed(
@@ -47,14 +49,18 @@ _BY_CONTENT = Narrowed(
     "In the order of the other columns",
 )
 
+_VERSION = Column("version", TEXT, "The entry's version", public=True, anonymous=KEYED)
+_PUBLISHER = Column("publisher", TEXT, "The name's namespace", public=True, anonymous=KEYED_NAME)
+_PUBLISHED_AT = Column("published_at", TIME, "When this version was published", public=True, anonymous=MONTH)
+
 
 @scan_table(
     "a remote of an active, latest registry entry",
     ("position",),
     Column("name", TEXT, "The entry's name; null for a plain list of URLs", public=True, anonymous=KEYED_NAME),
-    Column("version", TEXT, "The entry's version", public=True, anonymous=KEYED),
-    Column("publisher", TEXT, "The name's namespace", public=True, anonymous=KEYED_NAME),
-    Column("published_at", TIME, "When this version was published", public=True, anonymous=MONTH),
+    _VERSION,
+    _PUBLISHER,
+    _PUBLISHED_AT,
     Column("declared_transport", TEXT, "`streamable_http`, `http_sse` or `other`, as listed", public=True),
     Column("url", TEXT, "The listed URL, with declared defaults filled in; normalised unless it is excluded"),
     Column(
@@ -98,15 +104,15 @@ def listings(inputs: ScanInputs) -> Rows:
     "the latest version of a registry entry, with remotes or not, deleted ones too",
     ("name",),
     Column("name", TEXT, "The entry's name", public=True, anonymous=KEYED_NAME),
-    Column("version", TEXT, "The entry's version", public=True, anonymous=KEYED),
-    Column("publisher", TEXT, "The name's namespace", public=True, anonymous=KEYED_NAME),
+    _VERSION,
+    _PUBLISHER,
     Column(
         "status",
         TEXT,
         "`active`, `deprecated` or `deleted`. Scans of format 1 did not ask for deleted entries",
         public=True,
     ),
-    Column("published_at", TIME, "When this version was published", public=True, anonymous=MONTH),
+    _PUBLISHED_AT,
     Column("distribution", TEXT, "`remote`, `local` (packages alone), `both` or `none`", public=True),
     Column("package_registries", TEXTS, "Where its packages are, such as `npm` or `oci`", public=True),
     Column("repository", TEXT, "The URL of its source code", public=_PLAIN_URL, anonymous=BLANK),
