@@ -1,3 +1,5 @@
+"""Fixtures for all tests, and the guard that keeps their traffic on loopback."""
+
 import os
 import runpy
 import tempfile
@@ -9,14 +11,14 @@ from filelock import FileLock
 pytest.register_assert_rewrite("tests.support")
 
 GUARD = Path(__file__).parent / "guard"
-UNWANTED = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, every command would start slowly
+UNSET_VARIABLES = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, commands start slowly
 LONGEST_FILES = ("test_run", "test_browser", "test_rules", "test_own_outages")
 _scratch = tempfile.TemporaryDirectory()
 STRAYS = Path(_scratch.name) / "strays"
 
 os.environ["ROLLCALL_TEST_STRAYS"] = str(STRAYS)
 os.environ["PYTHONPATH"] = os.pathsep.join([str(GUARD), str(GUARD.parent.parent)])
-for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name in UNWANTED]:
+for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name in UNSET_VARIABLES]:
     del os.environ[name]
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 
@@ -28,6 +30,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def strays():
+    """Fails a test during which this process, or one that it started, tried to leave loopback."""
     yield STRAYS
     if STRAYS.exists():
         attempts = STRAYS.read_text()
@@ -37,6 +40,7 @@ def strays():
 
 @pytest.fixture
 def world():
+    """Hosts on one loopback port, to which a test adds its servers."""
     from tests.support.world import World
 
     with World() as world:
@@ -50,7 +54,8 @@ def demo(tmp_path_factory):
 
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    out, printed = shared / "demo", shared / "demo.txt"
+    out = shared / "demo"
+    printed = shared / "demo.txt"
     with FileLock(shared / "demo.lock"):
         if not printed.exists():
             printed.write_text(cli("demo", "--out", out, env={}).stdout)

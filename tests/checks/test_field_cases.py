@@ -1,3 +1,5 @@
+"""One scan of every server in tests/support/field_cases.py."""
+
 import socket
 from unittest import mock
 
@@ -7,12 +9,9 @@ from checks.observation.transcript import Peer
 from scanner.crawl.diagnosis.halts import Halts
 from scanner.formats import records
 from scanner.formats.visits import from_record
-from tests.support import cases
-from tests.support.odd_cases import ODD_CASES
+from tests.support.field_cases import CASES
 from tests.support.scanning import scan
 from tests.support.world import OFF_LIMITS, World
-
-CASES = cases.CASES | ODD_CASES
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,8 @@
 
 from tests.support.files import ROOT
 
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
+PHONE = {"width": 360, "height": 740}
+DESKTOP = {"width": 1280, "height": 900}
 AXE = ROOT / "tests/sdk/node_modules/axe-core/axe.min.js"
 STICKING_OUT = """() => {
     const root = document.documentElement, right = each => each.getBoundingClientRect().right;

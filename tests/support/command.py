@@ -19,8 +19,9 @@ FAST = ["--allow-network", LOOPBACK, "--host-rate", "0", "--timeout", "2"]
 
 
 def cli(*arguments, expect=0, env=None, **options):
-    """With `env` or options for `subprocess`, it is the installed script."""
-    words, environment = list(map(str, arguments)), os.environ | (env or {})
+    """Run the command and assert its exit code. With `env` or options for `subprocess`, run the installed script."""
+    words = list(map(str, arguments))
+    environment = os.environ | (env or {})
     if env is None and not options:
         done = run_forked(words, environment, 120)
     else:
@@ -33,19 +34,21 @@ def cli(*arguments, expect=0, env=None, **options):
 
 
 def one_line_error(*arguments, **options):
+    """Run a command that must exit with 2, and return its one line of standard error."""
     (line,) = cli(*arguments, expect=2, **options).stderr.splitlines()
     return line
 
 
 def wait_for(condition, seconds=60):
-    give_up = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < give_up, "waited in vain"
+        assert time.monotonic() < deadline, f"the condition was not met in {seconds} s"
         time.sleep(0.01)
 
 
 @contextmanager
 def started(*arguments):
+    """The command as a running process, whose whole group is killed at the end."""
     command = [*COMMAND, *map(str, arguments)]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
@@ -58,4 +61,5 @@ def started(*arguments):
 
 
 def printed_by(*arguments):
+    """Run a command in this process, and return its standard output."""
     return CliRunner().invoke(app_for(), list(map(str, arguments)), catch_exceptions=False).stdout

@@ -5,13 +5,58 @@ import json
 import zlib
 from dataclasses import dataclass, field
 
-import trio
+import brotli
 
-from checks.limits import MAX_LIST_PAGES
+from checks.limits import MAX_LIST_PAGES, MAX_RESUMPTIONS
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import Response, as_json, as_page
+from scanner.net.transport.inflate import zstd
 from tests.support.handlers import SILENCE, error, on, reframed, result, server
+from tests.support.odd_servers import (
+    DISCOVER,
+    EVENTS,
+    JSON,
+    PRM,
+    always,
+    announces,
+    as_events,
+    asks_first,
+    at_a_raw_path,
+    batched,
+    breaks_off,
+    coded,
+    compressing,
+    edited,
+    endpoint_event_on_post,
+    falls_to_its_oldest,
+    greets_by_post_too,
+    gzipped,
+    in_chunks,
+    in_two,
+    lenient,
+    lists_too,
+    mismatch_draws,
+    moved,
+    nested,
+    one_request_a_connection,
+    only_listed,
+    paged,
+    pieces,
+    pre_release,
+    raw,
+    replicas,
+    resource,
+    sends_to,
+    sets_a_cookie,
+    speaks_only,
+    sticky,
+    walled,
+    wants_older_version,
+    with_message_query,
+    with_schema,
+    with_tool,
+)
 from tests.support.world import OFF_LIMITS
 
 LEGACY = {
@@ -22,12 +67,12 @@ LEGACY = {
     "tool_count": 4,
 }
 READY = {"access": "open", "readiness": "ready", "protocol_version": "2026-07-28"}
-JSON, EVENTS = {"content-type": "application/json"}, {"content-type": "text/event-stream"}
-PRM = "/.well-known/oauth-protected-resource"
 
 
 @dataclass
 class Case:
+    """A server, the columns that its row of `endpoints` must have, and the outcomes of some rules."""
+
     handler: object
     row: dict
     musts: set = field(default_factory=set)  # exactly the must rules that fail
@@ -35,174 +80,22 @@ class Case:
 
 
 def closed(access, reason, **more):
+    """The columns of an endpoint that is not open."""
     return {"access": access, "access_reason": reason, "readiness": "unknown", "era": None} | more
 
 
-def always(response):
-    return lambda _: response
-
-
-async def pieces(*chunks, pause=0.01, then_hang=False, repeat=1):
-    for chunk in chunks * repeat:
-        yield chunk
-        await trio.sleep(pause)
-    if then_hang:
-        await trio.sleep_forever()
-
-
-def as_events(template, **options):
-    return reframed(lambda body: Response(headers=EVENTS, stream=pieces(template.replace(b"@", body), **options)))
-
-
-def edited(change, inner=None):
-    """Replies whose envelope has gone through `change`."""
-    return reframed(lambda body: as_json(change(json.loads(body))), inner)
-
-
-def with_tool(**fields):
-    return server(tools=[content.tools()[1] | fields])
-
-
-def with_schema(**keywords):
-    return with_tool(inputSchema={"type": "object"} | keywords)
-
-
-def compressing(inner):
-    """A proxy that holds a stream back to compress it, unless it is asked for no compression."""
-    return lambda r: SILENCE if r.verb == "GET" and "gzip" in r.headers["accept-encoding"] else inner(r)
-
-
-def lenient():
-    return server("legacy", "legacy.version-header", version="2025-03-26")
-
-
-def moved(status, location, inner=None):
-    inner = inner or server("stateful")
-    return lambda r: inner(r) if r.path == "/mcp/" else Response(status, headers={"location": location})
-
-
-def paged(cursor_of, tools_of=lambda cursor: content.tools()):
-    def answer(request):
-        cursor = request.message.get("params", {}).get("cursor")
-        return result(request, {"tools": tools_of(cursor), "nextCursor": cursor_of(cursor)})
-
-    return on("tools/list", answer)
-
-
-def walled(challenge, documents, header="www-authenticate", otherwise=None):
-    def handle(request):
-        origin = f"http://{request.headers['host']}"
-        if request.path == "/mcp":
-            return as_json({}, 401, {header: challenge.replace("@", origin)} if challenge else {})
-        document = documents.get(request.path)
-        if document is None:
-            return otherwise or as_page(404)
-        return as_json(json.loads(json.dumps(document).replace("@", origin)))
-
-    return handle
-
-
-def resource(name="@/mcp", issuer="@"):
-    return {"resource": name, "authorization_servers": [issuer]}
-
-
-def replicas():
-    """The first session is unknown to whoever gets the next request."""
-    inner = server("stateful")
-
-    def forget(request):
-        inner.sessions.clear()
-        return as_page(404)
-
-    return on("notifications/initialized", forget, inner, times=1)
-
-
-def sticky():
-    inner = server("stateful")
-
-    def handle(request):
-        if "mcp-session-id" in request.headers and request.headers.get("cookie") != "replica=b":
-            return as_page(404)
-        response = inner(request)
-        response.headers = response.headers | {"set-cookie": "replica=b; Path=/"}
-        return response
-
-    return handle
-
-
-def one_request_a_connection(farewell=b""):
-    inner, used = server("stateful"), set()
-
-    def handle(request):
-        if request.connection in used:
-            return Response(raw=farewell)
-        used.add(request.connection)
-        return inner(request)
-
-    return handle
-
-
-def wants_older_version(request):
-    if request.message["params"]["protocolVersion"] != "2025-03-26":
-        return error(request, -32602, "Unsupported protocol version", supported=["2024-11-05", "2025-03-26"])
-    return server(version="2025-03-26")(request)
-
-
-def pre_release(message):
-    message.get("result", {})["serverInfo"] = content.IDENTITY
-    return message
-
-
-def mismatch_draws(answer, inner):
-    return lambda r: answer(r) if r.headers.get("mcp-method", r.method) != r.method else inner(r)
-
-
-def only_listed(versions, inner):
-    return on("server/discover", lambda r: result(r, {"supportedVersions": versions, "capabilities": {}}), inner)
-
-
-def announces(url):
-    return on(
-        "GET",
-        lambda r: Response(200, b"event: endpoint\ndata: %s\n\n" % url.encode(), EVENTS, pieces(then_hang=True)),
-        always(as_page(405)),
-    )
-
-
-def endpoint_event_on_post():
-    inner = server("sse")
-    opened = lambda: Response(200, b"event: endpoint\ndata: /x\n\n", EVENTS, pieces(then_hang=True))  # noqa: E731
-    return lambda request: opened() if request.verb == "POST" and "?" not in request.target else inner(request)
-
-
-def with_message_query(extra):
-    inner = server("sse")
-
-    def handle(request):
-        request.target = request.target.removesuffix(extra)
-        response = inner(request)
-        if request.verb == "GET":
-            response.body = response.body.rstrip() + extra.encode() + b"\n\n"
-        return response
-
-    return handle
-
-
-def gzipped(body, **headers):
-    return Response(200, gzip.compress(body), JSON | {"content-encoding": "gzip"} | headers)
-
-
-def nested(depth):
-    schema = {"type": "string"}
-    for _ in range(depth):
-        schema = {"type": "object", "properties": {"a": schema}}
-    return schema
-
-
 BOMB = gzip.compress(b" " * 2**26, 1)
-DISCOVER = "server/discover"
 ENVELOPE = {"rpc.envelope"}
 FOUND = {"access": "auth_required", "resource_metadata": True, "uses_oauth": True}
+SIGN_IN = closed("auth_required", "sign_in")
+GONE = closed("unreachable", "app_gone")
+INFERRED = closed("auth_required", "inferred")
+BLOCKED = closed("blocked", "bot_filter")
+UNLISTED = LEGACY | {"tool_count": None}
+SPACES = b" " * 2**25
+PASSWORD = Response(200, b'<form><input name="p" type="password"></form>', {"content-type": "text/html"})
+LINK = Response(200, b'<a href="/login">Sign in</a>', {"content-type": "text/html"})
+BAN = {"error_code": 1010, "error_name": "browser_signature_banned", "cloudflare_error": True}
 
 CASES = {
     # Legacy servers refuse discover in many ways, and none of them proves anything modern.
@@ -523,4 +416,104 @@ CASES = {
         closed("auth_required", "http_401"),
         outcomes={"auth.uses-oauth": "fail"},
     ),
+    # Other ways to ask for credentials
+    "access-proxy": Case(sends_to("/cdn-cgi/access/login/x?redirect_url=%2Fmcp", LINK), SIGN_IN),
+    "authorize-url": Case(sends_to(f"http://{OFF_LIMITS}:9/x?client_id=a&response_type=code", LINK, 303), SIGN_IN),
+    "password-form": Case(sends_to("/portal", PASSWORD), SIGN_IN),
+    "sign-in-link": Case(sends_to("/welcome", LINK), closed("not_mcp", "web_page")),
+    "mcp-under-login": Case(
+        lambda r: server()(r) if r.path == "/login/mcp" else Response(307, headers={"location": "/login/mcp"}), LEGACY
+    ),
+    "envelope-refuses": Case(always(as_json({"code": 7, "msg": "authentication failed", "success": False})), INFERRED),
+    "envelope-401": Case(always(as_json({"code": 401, "msg": "nope"})), INFERRED),
+    "envelope-advertises": Case(
+        always(as_json({"success": True, "msg": "Get an API key"})), closed("not_mcp", "other_reply")
+    ),
+    "unknown-token": Case(on("POST", lambda r: error(r, -32001, "Unknown API token")), INFERRED),
+    "json-403-wants-key": Case(always(as_json({"error": "API key needed"}, 403)), closed("auth_required", "http_403")),
+    # Edge networks and platforms; test_intermediaries.py has each signature
+    "ban-as-json": Case(always(as_json(BAN, 403)), BLOCKED),
+    "captcha-under-202": Case(always(Response(202, b"<html>", {"sg-captcha": "challenge"})), BLOCKED),
+    "edge-rate-limit": Case(
+        always(Response(403, b"error code: 1015", {"retry-after": "0"})), closed("blocked", "rate_limited")
+    ),
+    "dead-tunnel": Case(always(Response(530, b"error code: 1033")), GONE | {"request_count": 2}),
+    "disabled-under-402": Case(always(Response(402, b"", {"x-vercel-error": "DEPLOYMENT_DISABLED"})), GONE),
+    "gone-on-get": Case(on("GET", as_page(404, "There isn't a GitHub Pages site here."), always(as_page(405))), GONE),
+    "gone-midway": Case(on("tools/list", as_page(402, "DEPLOYMENT_DISABLED")), UNLISTED | {"lists_gated": False}),
+    "worker-throws-on-discover": Case(on(DISCOVER, Response(500, b"error code: 1101")), LEGACY),
+    # MCP, but no handshake
+    "refuses-newer": Case(
+        speaks_only("2025-03-26", lambda r: error(r, -32602, "Unsupported protocol version"), "stateful"),
+        LEGACY | {"protocol_version": "2025-03-26"},
+    ),
+    "refuses-newer-in-text": Case(
+        speaks_only("2025-06-18", always(Response(400, b"Invalid protocolVersion"))),
+        LEGACY | {"protocol_version": "2025-06-18"},
+    ),
+    "refuses-every-version": Case(
+        on("POST", lambda r: error(r, -32600, "Unsupported protocol version")),
+        closed("unreachable", "version_refused", request_count=10),
+    ),
+    "session-taken": Case(
+        on("initialize", lambda r: error(r, -32600, "Invalid Request: Server already initialized", 400)),
+        closed("unreachable", "session_taken"),
+    ),
+    "message-url-is-dead": Case(
+        on("POST", lambda r: as_page(404 if r.path == "/messages" else 405), announces("/messages?id=1")),
+        closed("not_mcp", "misconfigured", transport="http_sse"),
+    ),
+    "falls-to-its-oldest": Case(falls_to_its_oldest(), LEGACY | {"protocol_version": "2025-06-18"}),
+    "greets-by-post-too": Case(greets_by_post_too(), LEGACY | {"transport": "http_sse"}),
+    "lists-an-unspoken-version": Case(lists_too("2031-01-01", server("modern")), READY, {"version.supported-agrees"}),
+    # Legacy streams
+    "batch": Case(batched("2025-03-26"), LEGACY | {"protocol_version": "2025-03-26"}),
+    "batch-too-late": Case(batched("2025-11-25"), LEGACY, ENVELOPE),
+    "resumes": Case(breaks_off("tools/list"), LEGACY | {"request_count": 11}, outcomes={"stream.ends": "pass"}),
+    "resumes-initialize": Case(breaks_off("initialize"), LEGACY),
+    "resumes-after-half-an-event": Case(breaks_off("tools/list", 3, b'id: lost\ndata: {"json'), LEGACY),
+    "resumes-for-ever": Case(breaks_off("tools/list", 99), UNLISTED | {"request_count": 10 + MAX_RESUMPTIONS}),
+    "resumes-tomorrow": Case(breaks_off("tools/list", retry=86_400_000), UNLISTED),
+    "cannot-resume": Case(on("GET", Response(405), breaks_off("tools/list")), UNLISTED),
+    "pings": Case(asks_first("tools/list", "ping"), LEGACY | {"request_count": 11}),
+    "pings-in-initialize": Case(asks_first("initialize", "ping"), LEGACY),
+    "asks-for-roots": Case(asks_first("tools/list", "roots/list"), LEGACY),
+    "pings-over-http-sse": Case(asks_first("tools/list", "ping", "sse"), LEGACY | {"transport": "http_sse"}),
+    "event-misnamed": Case(
+        reframed(lambda b: Response(200, b"event: result\ndata: %s\n\n" % b, EVENTS)), LEGACY, ENVELOPE
+    ),
+    # Content codings
+    "gzip-members": Case(coded("gzip", in_two(gzip.compress), trickle=True), LEGACY),
+    "gzip-padded": Case(coded("gzip", lambda body: gzip.compress(body) + b"\0\0"), LEGACY),
+    "brotli": Case(coded("br", brotli.compress, trickle=True), LEGACY),
+    "zstd-frames": Case(coded("zstd", in_two(zstd.compress), trickle=True), LEGACY),
+    "gzip-in-brotli": Case(coded("gzip, br", lambda body: brotli.compress(gzip.compress(body))), LEGACY),
+    **{
+        f"{coding}-bomb": Case(
+            always(Response(200, bomb, JSON | {"content-encoding": coding})), closed("not_probed", "too_large")
+        )
+        for coding, bomb in {
+            "br": brotli.compress(SPACES, quality=1),
+            "zstd": zstd.compress(SPACES),
+            "x-gzip": gzip.compress(b"") * 20_000,
+        }.items()
+    },
+    "corrupt-zstd": Case(coded("zstd", lambda body: body), closed("not_probed", "undecodable")),
+    # HTTP that only some parsers read
+    "length-twice": Case(
+        raw(b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: #\r\ncontent-length: #\r\n\r\n@"),
+        LEGACY,
+    ),
+    "lengths-disagree": Case(
+        raw(b"HTTP/1.1 200 OK\r\ncontent-length: #\r\ncontent-length: 1\r\n\r\n@"), closed("not_mcp", "not_http")
+    ),
+    "old-continue": Case(
+        raw(b"HTTP/1.0 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\ncontent-type: application/json\r\n\r\n@"), LEGACY
+    ),
+    "chunk-extension": Case(in_chunks(b"; a=b"), LEGACY),
+    "chunk-nonsense": Case(in_chunks(b"zz"), closed("unreachable", "reset")),
+    "location-in-utf-8": Case(at_a_raw_path("/café".encode()), LEGACY),
+    "location-in-latin-1": Case(at_a_raw_path(b"/caf\xe9"), LEGACY),
+    "xn--ls8h": Case(sets_a_cookie(), LEGACY),
+    "see-other": Case(moved(303, "/mcp/"), closed("not_mcp", "other_reply")),
 }

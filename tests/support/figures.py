@@ -34,5 +34,6 @@ CLIENT_FIGURES = {"client_reach", "client_causes", "client_readiness", "client_s
 
 
 def pick(rows, columns, **where):
+    """The named columns of the rows that match `where`. `is_zero` there matches on whether `n` is 0 or null."""
     rows = [row | {"is_zero": not row.get("n")} for row in rows]
     return [tuple(row[name] for name in columns.split()) for row in rows if where.items() <= row.items()]

@@ -15,20 +15,26 @@ def everything_in(folder):
     def text(path):
         if path.suffix == ".parquet":
             return str(pl.read_parquet(path).to_dicts())
-        return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode("latin-1")
+        data = path.read_bytes()
+        if path.suffix == ".gz":
+            data = gzip.decompress(data)
+        return data.decode("latin-1")
 
     return {path.relative_to(folder).as_posix(): text(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def files_naming(name, folder):
+    """The files below a folder whose text has this lower-case name in it."""
     return {file for file, text in everything_in(folder).items() if name in text.lower()}
 
 
 def blocks(page, language):
+    """The fenced code blocks of one language in a page of the checkout."""
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 def flip(path, place=None):
+    """Damage a file by flipping one bit, in the middle unless `place` is given."""
     data = bytearray(path.read_bytes())
     data[len(data) // 2 if place is None else place] ^= 4
     path.write_bytes(data)

@@ -1,4 +1,4 @@
-"""The command in a process of its own, forked from one that has done the imports: a second less for each call."""
+"""Run the command in a process that is forked from one with the imports done, which saves a second a call."""
 
 import multiprocessing
 import os

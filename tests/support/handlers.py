@@ -10,14 +10,18 @@ SILENCE = Response(delay=3600)
 
 
 def server(kind="legacy", *flaws, **methods):
+    """The demo's server of this kind, with these flaws."""
     return Server(kind, Methods(frozenset(flaws), **methods))
 
 
 def error(request, code, message="No.", status=200, id_=..., **data):
-    body = {"code": code, "message": message} | ({"data": data} if data else {})
-    return as_json(
-        {"jsonrpc": "2.0", "id": (request.message or {}).get("id") if id_ is ... else id_, "error": body}, status
-    )
+    """A JSON-RPC error as a response. It has the request's id unless `id_` is given."""
+    body = {"code": code, "message": message}
+    if data:
+        body["data"] = data
+    if id_ is ...:
+        id_ = (request.message or {}).get("id")
+    return as_json({"jsonrpc": "2.0", "id": id_, "error": body}, status)
 
 
 def result(request, value, status=200):
@@ -26,7 +30,8 @@ def result(request, value, status=200):
 
 def on(method, answer, otherwise=None, times=None):
     """A server that answers one method, or verb, in its own way: always, or the first few times."""
-    otherwise, calls = otherwise or server(), []
+    otherwise = otherwise or server()
+    calls = []
 
     def handle(request):
         if method in (request.method, request.verb, "*") and (times is None or len(calls) < times):
@@ -49,4 +54,5 @@ def reframed(change, inner=None):
 
 
 def stdio_command(kind, *flaws):
+    """The command that starts the demo's server on standard input and output."""
     return [sys.executable, "-m", "mcp_rollcall.demo.stdio", kind, *flaws]

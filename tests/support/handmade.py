@@ -9,21 +9,34 @@ from scanner.grading.parquet import frame_of
 
 
 def write_scan(folder, day, *, funnel=None, options=None, manifest=None, **tables):
+    """Write a scan whose id is its day. Each further keyword gives the rows of a table; the others stay empty."""
     folder.mkdir(parents=True)
     for table in STORED_TABLES:
         rows = [row | {"scan_id": day} for row in tables.get(table.name, [])]
         frame_of(table, rows).write_parquet(folder / table.file)
     steps = ("entries", "active_latest", "with_remotes", "remote_urls", "excluded", "endpoints", "hosts")
-    content = {"format_version": 2, "scan_id": day, "status": "complete", "synthetic": True, "source": {"kind": "file"}}
-    content |= {"started_at": f"{day}T00:00:00Z", "finished_at": f"{day}T01:00:00Z", "tool_version": "0"}
-    content |= {"plan_version": 1, "ruleset_version": 1, "funnel": dict(zip(steps, funnel or [0] * 7, strict=True))}
-    content["options"] = {"depth": "census", "timeout": 10, "host_rate": 10} | (options or {})
-    content |= {"series": "by-hand", "checksums": {path.name: checksum(path) for path in folder.iterdir()}}
+    content = {
+        "format_version": 2,
+        "scan_id": day,
+        "status": "complete",
+        "synthetic": True,
+        "source": {"kind": "file"},
+        "started_at": f"{day}T00:00:00Z",
+        "finished_at": f"{day}T01:00:00Z",
+        "tool_version": "0",
+        "plan_version": 1,
+        "ruleset_version": 1,
+        "funnel": dict(zip(steps, funnel or [0] * len(steps), strict=True)),
+        "options": {"depth": "census", "timeout": 10, "host_rate": 10} | (options or {}),
+        "series": "by-hand",
+        "checksums": {path.name: checksum(path) for path in folder.iterdir()},
+    }
     (folder / "scan.json").write_text(json.dumps(content | (manifest or {})))
     return folder
 
 
 def endpoint(id_, host, access="open", readiness="unknown", *, domain=None, publisher=None, **columns):
+    """A row of `endpoints`, with plain defaults."""
     reason = {"open": "answered", "auth_required": "http_401", "unreachable": "dns", "not_probed": "opted_out"}[access]
     row = {"endpoint_id": id_, "host": host, "domain": domain or host, "publisher": publisher or host, "attempts": 1}
     row |= {"access": access, "access_reason": reason, "readiness": readiness, "https": True}
@@ -35,10 +48,12 @@ def endpoint(id_, host, access="open", readiness="unknown", *, domain=None, publ
             "capabilities": ["tools"],
         }
         row |= {"extensions": [], "uses_session": False, "lists_gated": False, "lists_truncated": False}
-    return row | {"blockers": ["discover.implemented", "modern.served"] * (readiness == "not_ready")} | columns
+    row["blockers"] = ["discover.implemented", "modern.served"] if readiness == "not_ready" else []
+    return row | columns
 
 
 def listing(name, id_, month, declared="streamable_http"):
+    """A row of `listings`, published in that month of 2026."""
     return {
         "name": name,
         "endpoint_id": id_,
@@ -115,12 +130,14 @@ ENTRIES.append({"status": "deleted", "distribution": "remote"})
 
 
 def september(folder, day="2026-09-01", **changes):
+    """Write the scan of the twelve endpoints above."""
     tables = {"endpoints": ENDPOINTS, "listings": LISTINGS, "findings": FINDINGS, "tools": TOOLS}
     tables |= {"features": FEATURES, "feature_catalogue": CATALOGUE, "entries": ENTRIES}
     return write_scan(folder, day, **{"funnel": (40, 30, 12, 16, 3, 12, 7)} | tables | changes)
 
 
 def august(folder, **changes):
+    """Write a scan of four endpoints, a month before `september`."""
     rows = [endpoint("a2", "a2", readiness="not_ready"), endpoint("big0", "big", readiness="not_ready")]
     rows += [endpoint("d", "d", readiness="ready", **MODERN), endpoint("gone", "gone", "auth_required")]
     findings = [{"endpoint_id": "a2", "rule": "origin.validated", "level": "must", "outcome": "fail"}]

@@ -16,15 +16,22 @@ HOSTILE = "</script><img src=x onerror=alert(1)> `x` \"'&amp; \u202e" + "x" * 90
 
 
 class Markup(HTMLParser):
+    """The ids, links, tags, meta properties and text of one page."""
+
     def __init__(self, path):
         super().__init__()
-        self.ids, self.links, self.tags, self.meta, self.text = [], [], [], {}, ""
+        self.ids = []
+        self.links = []
+        self.tags = []
+        self.meta = {}
+        self.text = ""
         self.feed(path.read_text())
 
     def handle_starttag(self, tag, attributes):
         found = dict(attributes)
         self.tags.append(tag)
-        self.ids += [found["id"]] if "id" in found else []
+        if "id" in found:
+            self.ids.append(found["id"])
         self.links += [found[name] for name in ("href", "src") if name in found]
         self.meta[found.get("property")] = found.get("content")
 
@@ -37,6 +44,7 @@ def pages_of(site):
 
 
 def broken_links(pages):
+    """Each local link that leads to no file or anchor, with the name of its page."""
     broken = set()
     for path, page in pages.items():
         assert len(set(page.ids)) == len(page.ids), path
@@ -49,6 +57,7 @@ def broken_links(pages):
 
 
 def exported(scans, out, *exclude, **options):
+    """Export scans as `export` does, with these further exclusions, and return the folder."""
     export(View(scans, left_out=left_out_of(scans, exclude)), out, Publication(), **options)
     return out
 
@@ -78,6 +87,7 @@ def features(week):
 
 
 def plain_duckdb(folder):
+    """A DuckDB connection to an export, made by its own setup.sql and none of our code."""
     db = duckdb.connect()
     db.execute(f"SET file_search_path = '{folder}'")
     db.execute((folder / "setup.sql").read_text())

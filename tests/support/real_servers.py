@@ -10,7 +10,8 @@ import httpx
 from tests.support.command import wait_for
 from tests.support.files import ROOT
 
-PYTHON, TYPESCRIPT = str(ROOT / "tests/sdk/python_server.py"), str(ROOT / "tests/sdk/typescript_server.mjs")
+PYTHON = str(ROOT / "tests/sdk/python_server.py")
+TYPESCRIPT = str(ROOT / "tests/sdk/typescript_server.mjs")
 COMMANDS = {
     "python-2": [sys.executable, PYTHON],
     "python-1": [str(ROOT / ".venv-mcp1/bin/python"), PYTHON],
@@ -23,12 +24,17 @@ HELLO = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"na
 
 @contextmanager
 def running(family, wiring, tool_log=""):
-    """Gives the server's URL, or for stdio its command."""
+    """Start a server, and yield its URL. For stdio, only yield its command."""
     command = [*COMMANDS[family], wiring, str(tool_log)]
     if wiring == "stdio":
         yield command
         return
-    path = "sse" if wiring == "sse" else "mcp/" if family == "python-1.9" else "mcp"
+    if wiring == "sse":
+        path = "sse"
+    elif family == "python-1.9":
+        path = "mcp/"
+    else:
+        path = "mcp"
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}/{path}"
@@ -54,7 +60,7 @@ def free_port():
 
 @contextmanager
 def nginx(folder, http_block, port):
-    """Runs nginx with these directives, and otherwise its own defaults, until it listens on the port."""
+    """Run nginx with these directives and otherwise its own defaults. It yields once nginx listens on the port."""
     paths = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     settings = folder / "nginx.conf"
     settings.write_text(

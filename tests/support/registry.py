@@ -6,7 +6,8 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct
 from scanner.sources.registry import walk_registry
 
-A, B = "https://a.acme.net/mcp", "https://b.acme.net/v1?ids=1,2"
+A = "https://a.acme.net/mcp"
+B = "https://b.acme.net/v1?ids=1,2"
 
 
 def walk(url, patience=0, **headers):

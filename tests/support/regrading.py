@@ -13,7 +13,7 @@ from scanner.formats.tables import STORED_TABLES
 from tests.support.command import COMMAND, wait_for
 from tests.support.files import ROOT
 
-# It notes which process grades, and keeps that process in the middle of its scan for as long as `hold` exists.
+# A rule file. It notes which process grades, and keeps it in the middle of its scan while `hold` exists.
 RULES = """
 import os, time
 from pathlib import Path
@@ -31,6 +31,7 @@ def held(seen):
 
 
 def history(folder, *formats):
+    """Copy a fixture of each of these format versions into the folder, and return the copies."""
     return [
         shutil.copytree(ROOT / f"tests/fixtures/format-{version}", folder / str(number))
         for number, version in enumerate(formats, 1)
@@ -42,22 +43,25 @@ def contents(folder):
 
 
 def tables(folder):
+    """The checksum of each table of a scan."""
     return {table.file: checksum(folder / table.file) for table in STORED_TABLES}
 
 
 def is_tidy(folder):
-    """Whole, with one set of earlier tables and nothing left over."""
+    """Whether a scan is undamaged, with one set of earlier tables and nothing left over."""
     hidden = {path.name for path in folder.glob(".*")} - {".lock"}
     return (damage_in(scans_in(folder)[0]), len(list(folder.glob("previous/*"))), hidden) == ([], 1, set())
 
 
 def own_rules(tmp_path):
+    """Write RULES to a file, and return its path."""
     (tmp_path / "own").mkdir()
     (tmp_path / "own/rules.py").write_text(RULES)
     return tmp_path / "own/rules.py"
 
 
 def graders(rules):
+    """The ids of the processes that have run the rule file."""
     return [int(path.stem) for path in rules.parent.glob("*.pid")]
 
 
@@ -70,7 +74,7 @@ def has_ended(pid):
 
 @contextmanager
 def held_midway(rules, *arguments, **options):
-    """The command, and a process that is in the middle of a scan for it."""
+    """Start `regrade`, and yield its process and a worker that is held in the middle of a scan."""
     (rules.parent / "hold").touch()
     command = [*COMMAND, "regrade", *arguments, "--rules", rules]
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it

@@ -15,6 +15,8 @@ CONTACT = "ops@rollcall-tests.net"
 
 
 class Scanned:
+    """A finished scan folder. `rows` holds its endpoints by URL."""
+
     def __init__(self, folder):
         self.folder = folder
         self.manifest = json.loads((folder / "scan.json").read_text())
@@ -25,6 +27,7 @@ class Scanned:
         return pl.read_parquet(self.folder / f"{name}.parquet")
 
     def findings(self, url):
+        """An endpoint's findings by rule id."""
         found = self._findings.filter(endpoint_id=self.rows[url]["endpoint_id"])
         return {row["rule"]: row for row in found.to_dicts()}
 
@@ -43,15 +46,18 @@ def target_file(folder, urls):
 
 
 def scan(folder, urls, **options):
+    """Scan these URLs into `folder`/scan, with no rate limit and short time-outs."""
     options = {"timeout": 2.0, "patience": 5, "host_rate": 0, "allow_network": (LOOPBACK,)} | options
     run_scan(Settings(targets=target_file(folder, urls), **options), folder / "scan")
     return Scanned(folder / "scan")
 
 
 def check(handler, **options):
+    """Serve a handler on loopback, and check it."""
     with Site(handler) as site:
         return run_check(Check(f"http://127.0.0.1:{site.port}/mcp", **options))
 
 
 def outcomes(checked, outcome="fail", level=None):
+    """The ids of the rules that have this outcome in a check's result."""
     return {f.rule for f in checked.findings if f.outcome == outcome and level in (None, f.level)}

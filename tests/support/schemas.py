@@ -1,7 +1,10 @@
 """Short ways to write the schema of a tool."""
 
-STRING, INTEGER, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
+STRING = {"type": "string"}
+INTEGER = {"type": "integer"}
+NULL = {"type": "null"}
 
 
 def of(**properties):
+    """The schema of an object with these properties."""
     return {"type": "object", "properties": properties}

@@ -27,8 +27,9 @@ def _fields(value, path):
         for key, item in value.items():
             yield f"{path}.{key}"
             yield from _fields(item, f"{path}.{key}")
-    for item in value if isinstance(value, list) else ():
-        yield from _fields(item, path + "[]")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, path + "[]")
 
 
 def _python():
@@ -37,13 +38,14 @@ def _python():
         yield f"python {name}"
         if inspect.isfunction(thing) or dataclasses.is_dataclass(thing):
             for place, each in enumerate(inspect.signature(thing).parameters.values()):
-                yield f"python {name}({each.name}{f' at {place}' * (each.kind != each.KEYWORD_ONLY)})"
+                position = "" if each.kind == each.KEYWORD_ONLY else f" at {place}"
+                yield f"python {name}({each.name}{position})"
         if inspect.isclass(thing):
             yield from (f"python {name}.{member}" for member in vars(thing) if not member.startswith("_"))
 
 
 def surface(app, scans: Path, scratch: Path, url):
-    """Of a command line, two scans in `scans` that it wrote, and a server to check."""
+    """The public names, given the command line's app, a folder of scans that it wrote, and a server to check."""
 
     def run(*arguments):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout

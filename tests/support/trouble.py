@@ -21,10 +21,13 @@ FILTERS = {
 
 
 class Spell:
-    """Trouble that begins once `after` hosts have been asked, and lasts for `seconds`."""
+    """A period of trouble that begins once `after` hosts have been asked, and lasts for `seconds`."""
 
     def __init__(self, after=0, seconds=3600.0):
-        self.after, self.seconds, self.began, self.hosts = after, seconds, None, set()
+        self.after = after
+        self.seconds = seconds
+        self.began = None
+        self.hosts = set()
 
     def note(self, host):
         self.hosts.add(host)
@@ -32,21 +35,25 @@ class Spell:
             self.began = time.monotonic()
 
     def __bool__(self):
-        began = self.began is not None or not self.after
-        return began and time.monotonic() < (self.began or time.monotonic()) + self.seconds
+        """Whether the trouble is on now."""
+        if self.began is None:
+            return self.after == 0 and self.seconds > 0
+        return time.monotonic() < self.began + self.seconds
 
     def end(self):
         self.seconds = 0
 
 
 def fleet(world, hosts, spell=None, answer=None, name="h{}"):
-    """Ready servers. During the spell, `answer` replies in their place, unless it gives None."""
+    """Add ready servers and return their URLs. During the spell, `answer` replies for them unless it gives None."""
 
     def behind(inner):
         def handle(request):
             if spell is not None:
                 spell.note(request.host)
-            return (spell and answer and answer(request)) or inner(request)
+            if spell and answer and (response := answer(request)):
+                return response
+            return inner(request)
 
         return handle
 
@@ -54,19 +61,23 @@ def fleet(world, hosts, spell=None, answer=None, name="h{}"):
 
 
 def quick(folder, urls, **options) -> Scanned:
+    """A scan at quick depth, with few hosts at once and much patience."""
     return scan(folder, urls, **{"depth": Depth.QUICK, "concurrency": 6, "patience": 60} | options)
 
 
 def verdicts(scanned):
+    """How many endpoints have each readiness or, if they are not open, each access reason."""
     rows = scanned.rows.values()
     return Counter(row["readiness"] if row["access"] == "open" else row["access_reason"] for row in rows)
 
 
 class Proxy:
-    """Tunnels to one loopback port. `conduct(target)` may name another port, or a way to fail."""
+    """A CONNECT proxy to one loopback port. `behaviour(target)` may give another port, or name a way to fail."""
 
-    def __init__(self, port, conduct):
-        self._port, self._conduct, self._open = port, conduct, []
+    def __init__(self, port, behaviour):
+        self._port = port
+        self._behaviour = behaviour
+        self._open = []
 
     def __enter__(self):
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -86,7 +97,7 @@ class Proxy:
 
     def _tunnel(self, client):
         with suppress(OSError, IndexError):
-            way = self._conduct(client.recv(4096).split()[1].decode())
+            way = self._behaviour(client.recv(4096).split()[1].decode())
             if way != "close-before":
                 client.sendall(b"HTTP/1.1 %d -\r\n\r\n" % (403 if way == "refuse" else 200))
             if way == "swallow":
@@ -111,11 +122,13 @@ class Proxy:
 
 
 class NarrowProxy(Proxy):
-    """All of its tunnels together carry `rate` bytes a second, in packets that take turns."""
+    """A proxy whose tunnels together carry `rate` bytes a second, in packets that take turns."""
 
     def __init__(self, port, rate):
         super().__init__(port, lambda _: None)
-        self._rate, self._free_at, self._lock = rate, 0.0, threading.Lock()
+        self._rate = rate
+        self._free_at = 0.0
+        self._lock = threading.Lock()
 
     def _pump(self, source, sink):
         with suppress(OSError):

@@ -26,18 +26,23 @@ class World:
         assert not self.site.crashes
 
     def add(self, name, handler, path="/mcp", *, whole_host=False):
+        """Serve a path, or with `whole_host` every path but robots.txt, and return the URL."""
         host = name if name[0].isdigit() or name.endswith((".net", "localhost")) else f"{name}.localhost"
         self._routes[host]["*" if whole_host else path.partition("?")[0]] = handler
         return f"{self.scheme}://{host}:{self.site.port}{path}"
 
     def to(self, name):
+        """The requests that a host got."""
         return [request for request in self.requests if request.host in (name, f"{name}.localhost")]
 
     def probes_to(self, name):
+        """The requests that a host got, without those for robots.txt."""
         return [request for request in self.to(name) if request.path != "/robots.txt"]
 
     def _route(self, request):
         self.requests.append(request)
         routes = self._routes[request.host]
-        handler = routes.get(request.path) or (request.path != "/robots.txt" and routes.get("*"))
+        handler = routes.get(request.path)
+        if handler is None and request.path != "/robots.txt":
+            handler = routes.get("*")
         return handler(request) if handler else as_page(404)

@@ -16,9 +16,9 @@ from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
 from scanner.net.conduct.gate import MAX_PAUSE_SECONDS, retry_after
 from scanner.net.conduct.guard import Guard, domain_of, is_public
-from tests.support.cases import PRM, moved, one_request_a_connection, resource, walled
 from tests.support.command import FAST, one_line_error
 from tests.support.handlers import SILENCE, error, on, server
+from tests.support.odd_servers import PRM, moved, one_request_a_connection, resource, walled
 from tests.support.scanning import scan, target_file
 from tests.support.world import OFF_LIMITS, World
 

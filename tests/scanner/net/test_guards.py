@@ -1,6 +1,5 @@
 """Each guard of conduct on its own, so that none can be lost behind another."""
 
-import os
 from ipaddress import ip_address, ip_network
 from itertools import pairwise
 from time import asctime, gmtime, strftime, time
@@ -9,12 +8,9 @@ import pytest
 import trio
 from trio.testing import MockClock
 
-from checks.observation.transcript import Depth, Fault, Request, Transcript
+from checks.observation.transcript import Depth, Fault, Request
 from checks.parse.url import parse_url
 from checks.plan.scope import Scope, Trigger
-from scanner.crawl.journal import Journal
-from scanner.formats.listings import Target
-from scanner.formats.visits import Visit
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.gate import CALM_REQUESTS, Gate, retry_after
 from scanner.net.conduct.guard import Guard, as_address, is_address
@@ -67,15 +63,6 @@ def test_an_opt_out_covers_the_mapped_and_nat64_forms_of_an_address(spelling):
 )
 def test_public_addresses_need_a_real_contact(contact, is_real):
     assert conduct_of(Settings(contact=contact)).guard.permits(ip_address("8.8.8.8")) is is_real
-
-
-def test_the_journal_syncs_all_that_it_wrote(tmp_path, monkeypatch):
-    synced = []
-    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor)))
-    with Journal(tmp_path, lambda _: None) as journal:
-        journal.append(Visit(Target("id", str(URL), URL.host, URL.host, None), Transcript(str(URL), Depth.QUICK), ""))
-    (segment,) = (path.stat() for path in tmp_path.glob("*.gz"))
-    assert (segment.st_ino, segment.st_size) in [(each.st_ino, each.st_size) for each in synced]
 
 
 @pytest.mark.parametrize(

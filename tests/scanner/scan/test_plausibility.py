@@ -1,4 +1,4 @@
-"""The registry's own trouble, plausibility, and the commands with which a person plans and judges a scan."""
+"""Whether a scan's result is plausible, and the commands with which a person plans and judges one."""
 
 import itertools
 import json
@@ -7,94 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from analysis.db.selection import one_series, usable_scans
 from checks.access.classify import REASONS
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
 from mcp_rollcall.cli import main
-from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_json, as_page
+from mcp_rollcall.demo.registry import entry
+from mcp_rollcall.demo.site import as_json, as_page
 from scanner.formats.scans import Scan, scans_in
 from scanner.grading.regrade import regrade
 from scanner.scan.baseline import Outcome, baseline_of
 from scanner.scan.plausibility import Survey, doubts
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
+from tests.support.command import printed_by
 from tests.support.handlers import server
-from tests.support.registry import A, walk
+from tests.support.registry import A
 from tests.support.scanning import Scanned, target_file
 from tests.support.trouble import fleet
 from tests.support.world import LOOPBACK, World
-
-ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(250)]
-SECOND = "after:1.0.0+200"
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr("scanner.sources.backoff.FIRST_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr("scanner.sources.backoff.LONGEST_PAUSE_SECONDS", 0.01)
-
-
-def command(*arguments):
-    return CliRunner().invoke(main.app_for(), list(map(str, arguments)), catch_exceptions=False).stdout
-
-
-def troubled(world, troubles, entries=ENTRIES):
-    """A registry that gives these replies first; None stands for its own."""
-    registry, troubles = Registry(entries), iter(troubles)
-    return world.add("reg", lambda request: next(troubles, None) or registry(request), "", whole_host=True)
-
-
-@pytest.mark.parametrize(
-    "troubles",
-    [
-        [as_page(503)] * 12,
-        [None, *[as_page(503)] * 12],
-        [None, as_page(403)],
-        [None, as_page(404)],
-        [None, as_page(200)],
-        [None, Response(302, headers={"location": "http://status.localhost:9/"})],
-        [None, as_json({"error": "try later"})],
-        [as_json({"servers": []})],
-        [None, as_json({"servers": [], "metadata": {"count": 0}})],
-        [None, as_json({"servers": None, "metadata": {"nextCursor": SECOND}})],
-        [None, as_json({"servers": ENTRIES[100:200]})],
-        [None, as_json({"servers": ENTRIES[100:110], "metadata": {"count": 100, "nextCursor": SECOND}})],
-        [None, as_json({"servers": ENTRIES[:100], "metadata": {"nextCursor": "after:1.0.0+100"}})],
-    ],
-)
-def test_a_registrys_passing_trouble_costs_no_entry(world, troubles):
-    done = walk(troubled(world, troubles), patience=60)
-    assert (len(done.entries), done.incomplete) == (250, None)
-    assert all("include_deleted" in request.target for request in world.requests)
-
-
-def test_a_registrys_retry_after_is_obeyed_or_else_not_waited_for(world):
-    walk(troubled(world, [Response(503, headers={"retry-after": "0.4"})]), patience=60)
-    assert world.requests[1].arrived - world.requests[0].arrived >= 0.4
-    with pytest.raises(RollcallError, match="pause of 3600 s, which is past --patience"):
-        walk(troubled(world, [Response(429, headers={"retry-after": "3600"})]), patience=60)
-
-
-def test_a_page_that_stays_empty_leaves_the_listing_incomplete(world):
-    done = walk(troubled(world, [None, as_json({"servers": [], "metadata": {"nextCursor": SECOND}})]))
-    assert (len(done.entries), "stayed empty" in done.incomplete) == (150, True)
-
-
-@pytest.mark.parametrize("count, is_whole", [(1, True), (30, False)])
-def test_malformed_entries_are_counted(world, count, is_whole):
-    page = {"servers": [*[{"server": {"name": "n.s/x", "remotes": 7}}, None][:count] * (count // 2 or 1), *ENTRIES[:9]]}
-    done = walk(troubled(world, [as_json(page)]))
-    assert (len(done.entries), done.malformed, done.incomplete is None) == (9, count, is_whole)
-
-
-@pytest.mark.slow
-def test_an_empty_listing_is_never_complete(world, tmp_path):
-    settings = Settings(troubled(world, [], []), patience=0)
-    assert run_scan(settings, tmp_path / "scan")["status"] == "suspect"
 
 
 def manifest(id_="now", endpoints=100, hosts=100, **more):
@@ -168,14 +100,14 @@ def test_a_mark_overrules_either_way_and_survives_a_regrade(months, tmp_path):
     parent = shutil.copytree(months, tmp_path / "scans")
     with pytest.raises(RollcallError, match="is suspect"):
         used()
-    assert "was suspect" in command("mark", parent / "2", "--accept", "--why", "The registry purged spam")
+    assert "was suspect" in printed_by("mark", parent / "2", "--accept", "--why", "The registry purged spam")
     assert used() == ["1", "2"]
-    command("mark", parent / "2", "--void", "--why", "It did not")
+    printed_by("mark", parent / "2", "--void", "--why", "It did not")
     regrade(parent / "2")
     assert used() == used(allow_partial=True) == ["1"]
     assert [scan.folder.name for scan in one_series([parent], allow_partial=True).scans] == ["1"]
     with pytest.raises(RollcallError, match="marked void"):
-        command("diff", parent / "1", parent / "2", "--allow-partial")
+        printed_by("diff", parent / "1", parent / "2", "--allow-partial")
     marks = scans_in(parent / "2")[0].manifest["marks"]
     assert [(each["mark"], each["status_before"]) for each in marks] == [("accept", "suspect"), ("void", "complete")]
 
@@ -190,13 +122,15 @@ def test_a_mark_overrules_either_way_and_survives_a_regrade(months, tmp_path):
 )
 def test_a_mark_that_is_unclear_is_refused(months, place, flags, cause):
     with pytest.raises(RollcallError, match=cause):
-        command("mark", months / place, *flags)
+        printed_by("mark", months / place, *flags)
 
 
 def test_an_audit_draws_by_its_seed_and_groups_the_unknown_replies(months):
-    text = command("audit", months / "1", "--each", 2)
+    text = printed_by("audit", months / "1", "--each", 2)
     assert (
-        text == command("audit", months / "1", "--each", 2) != command("audit", months / "1", "--each", 2, "--seed", 1)
+        text
+        == printed_by("audit", months / "1", "--each", 2)
+        != printed_by("audit", months / "1", "--each", 2, "--seed", 1)
     )
     assert (
         "== open (answered), not_ready: 20 endpoints on 20 hosts" in text and "In the way: discover.implemented" in text
@@ -207,13 +141,13 @@ def test_an_audit_draws_by_its_seed_and_groups_the_unknown_replies(months):
 
 def test_a_plan_counts_what_a_scan_or_a_pilot_would_visit(tmp_path):
     listed = target_file(tmp_path, [f"https://large.acme.net/{n}" for n in range(100)] + [A])
-    plan = json.loads(command("targets", "--targets", listed, "--plan", "--json"))["plan"]
+    plan = json.loads(printed_by("targets", "--targets", listed, "--plan", "--json"))["plan"]
     assert (plan["most_requests"], plan["least_seconds"], plan["largest_hosts"][0]["host"]) == (
         1820,
         30,
         "large.acme.net",
     )
-    assert "At most 74 requests to 2 hosts" in command("targets", "--targets", listed, "--plan", "--per-host", 3)
+    assert "At most 74 requests to 2 hosts" in printed_by("targets", "--targets", listed, "--plan", "--per-host", 3)
 
 
 @pytest.mark.slow

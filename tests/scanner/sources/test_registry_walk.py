@@ -1,19 +1,13 @@
 """A registry behind a cache, and entries whose latest version is deleted."""
 
-import errno
 import json
 
 import pytest
 import trio
 from trio.testing import MockClock
 
-from checks.observation.transcript import Depth, Transcript
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import as_json
-from scanner.crawl.journal import Journal
-from scanner.formats import records
-from scanner.formats.listings import Target
-from scanner.formats.visits import Visit
 from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct
 from scanner.settings import Settings
@@ -92,17 +86,3 @@ def test_an_entry_whose_latest_version_is_deleted_has_its_line(world, tmp_path, 
     source = read_source(settings, CONDUCT)
     _, funnel = build_funnel(source.entries, Guard(), source.left_out)
     assert (funnel["latest_deleted"], funnel["active_latest"]) == (1, 1)
-
-
-def test_the_journal_waits_for_a_free_descriptor(tmp_path, monkeypatch):
-    failures, next_segment = [OSError(errno.EMFILE, "Too many open files")] * 3, records.next_segment
-
-    def scarce(folder):
-        if failures:
-            raise failures.pop()
-        return next_segment(folder)
-
-    monkeypatch.setattr(records, "next_segment", scarce)
-    with Journal(tmp_path, lambda _: None) as journal:
-        journal.append(Visit(Target("id", A, "a.acme.net", "acme.net", None), Transcript(A, Depth.QUICK), ""))
-    assert [line["endpoint_id"] for line in records.read_records(tmp_path)] == ["id"]
