@@ -12,6 +12,7 @@ from scanner.formats.listings import Target
 from scanner.formats.migrations import current_visit
 from scanner.formats.version import FORMAT_VERSION
 
+METADATA_PROBES = ("prm", "as")  # they fetch OAuth documents, and do not go to the endpoint
 _TRANSPORTS = {transport.value: transport for transport in Transport}
 
 
@@ -35,7 +36,7 @@ def opt_out_of(visit: Visit) -> tuple[str, str] | None:
     After a redirect, that host is not the listed one.
     """
     for exchange in visit.transcript.exchanges:
-        if exchange.fault is Fault.OPTED_OUT and exchange.probe not in ("prm", "as"):
+        if exchange.fault is Fault.OPTED_OUT and exchange.probe not in METADATA_PROBES:
             url = parse_url(exchange.url)
             kind = "robots" if exchange.detail.startswith("robots.txt") else "exclusion"
             return kind, url.host if url else ""

@@ -12,7 +12,7 @@ from checks.errors import RollcallError
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
 from scanner.formats.listings import Entry, ListedRemote
-from scanner.formats.visits import Visit, from_record, to_record
+from scanner.formats.visits import METADATA_PROBES, Visit, from_record, to_record
 from scanner.optout.exclusions import FORGET, as_exclusions
 from scanner.optout.selector import Kind, Selector
 from scanner.sources.entries import UnknownShape, read_remote
@@ -102,7 +102,7 @@ class Redactor:
         """A visit's record without their names. If the endpoint redirects to them, its replies are dropped too."""
         if not self:
             return to_record(visit)
-        if any(e.probe not in ("prm", "as") and self.covers_url(e.url) for e in visit.transcript.exchanges):
+        if any(e.probe not in METADATA_PROBES and self.covers_url(e.url) for e in visit.transcript.exchanges):
             visit = replace(visit, transcript=replace(visit.transcript, exchanges=(), skipped="opted_out"))
         record = to_record(visit)
         binary = {key: base64.b64decode(body["base64"]) for key, body in record["bodies"].items() if "base64" in body}

@@ -27,7 +27,7 @@ from scanner.formats.table import (
     visit_table,
 )
 from scanner.formats.table_inputs import GradedVisit
-from scanner.formats.visits import opt_out_of
+from scanner.formats.visits import METADATA_PROBES, opt_out_of
 
 # The exact way in which a server asks for credentials would reveal a private authorization failure.
 _WITHOUT_AUTH_DETAIL = Narrowed(
@@ -231,7 +231,7 @@ def endpoints(graded: GradedVisit) -> Rows:
     visit = graded.visit
     seen = graded.seen
     target = graded.visit.target
-    probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in ("prm", "as")]
+    probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in METADATA_PROBES]
     times = [exchange.elapsed_ms for exchange in probes if exchange.status and not exchange.fault]
     answerer = seen.answerer
     opt_out, opt_out_host = opt_out_of(visit) or (None, None)
