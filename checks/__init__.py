@@ -1,1 +1,1 @@
-"""Pure judgement: what to send, and what a record of exchanges means. No network, clock or randomness."""
+"""What to send to a server, and what the record of its replies means. No network, clock or randomness."""

@@ -1,9 +1,9 @@
-"""Failures that the user can mend, and warnings."""
+"""The error that a user can fix, and the warning about withheld results."""
 
 
 class RollcallError(Exception):
-    """An expected failure. Its message is one line that names the cause and the mend."""
+    """An expected failure. Its message is one line that names the cause and the fix."""
 
 
 class WithheldWarning(UserWarning):
-    """A query reads something that an export withholds, so a zero or a null in its result may not be true."""
+    """A warning that a query reads something that an export withholds, so a zero or a null may not be true."""

@@ -1,4 +1,4 @@
-"""Who may talk to an endpoint, judged from its answers to the opening requests."""
+"""An endpoint's access and its reason, judged from the answers to the opening requests."""
 
 import re
 from dataclasses import dataclass
@@ -84,7 +84,9 @@ ADVICE = {
     "send X-Accel-Buffering: no, or in nginx set proxy_buffering off",
 }
 
-_FRONT_DOOR = re.compile(r"\b(?:invalid|unknown|forbidden) (?:host|origin)|(?:host|origin)\b.* not allowed", re.I)
+_HOST_OR_ORIGIN_REFUSED = re.compile(
+    r"\b(?:invalid|unknown|forbidden) (?:host|origin)|(?:host|origin)\b.* not allowed", re.I
+)
 
 _FIRM_REFUSALS = (404, 405, 406, 410, 415, 421)  # whatever the body says
 
@@ -110,7 +112,7 @@ class Answerer:
 
     @property
     def signature(self) -> Signature | None:
-        """None if no signature knows the reply."""
+        """The signature that recognises the reply, if one does."""
         return self.exchange.signature if self.exchange else None
 
     @property
@@ -125,6 +127,7 @@ class Answerer:
 
     @property
     def tls_failure(self) -> str | None:
+        """How TLS failed, as a key of `_TLS_FAILURES` or "other". None if it did not."""
         if self.reason != "tls" or self.exchange is None:
             return None
         detail = self.exchange.detail
@@ -132,7 +135,7 @@ class Answerer:
 
 
 def wall_reason(exchange: Exchange) -> str | None:
-    """Why this reply turns a visitor away, if it does. `signals` has the order in which signs rank."""
+    """The access reason of a reply that turns a visitor away, or else None. `http_hints` says how the signs rank."""
     if exchange.fault in (Fault.OPTED_OUT, Fault.ADDRESS_REFUSED, Fault.CLIENT_CERTIFICATE):
         return exchange.fault.value
     if exchange.signature and exchange.signature.reason != "http_5xx":
@@ -148,25 +151,27 @@ def wall_reason(exchange: Exchange) -> str | None:
     if exchange.status == 403:
         if http_hints.wants_credentials(exchange):
             return "http_403"
-        if _FRONT_DOOR.search(http_hints.complaint(exchange)):
+        if _HOST_OR_ORIGIN_REFUSED.search(http_hints.complaint(exchange)):
             return "misconfigured"
         return "http_403" if exchange.response is not None else "bot_filter"
     return "inferred" if http_hints.mentions_credentials(exchange) else None
 
 
 def failure_reason(exchange: Exchange) -> str:
-    """Why this reply, which is no wall, is no MCP answer either."""
+    """The access reason of a reply that is neither a wall nor an MCP answer."""
     status = exchange.status or 0
     if exchange.method == "initialize" and openings.shows_taken_session(exchange):
         return "session_taken"
     if exchange.method == "initialize" and exchange.response is not None and openings.refuses_version(exchange):
         return "version_refused"
-    if (status >= 500 and status != 501) or status == 408:
-        return "http_5xx" if status >= 500 else "timeout"
-    if exchange.via is Transport.HTTP_SSE and (
-        status in (404, 405) or (status == 200 and http_hints.is_web_page(exchange))
-    ):
-        return "misconfigured"
+    if status >= 500 and status != 501:
+        return "http_5xx"
+    if status == 408:
+        return "timeout"
+    if exchange.via is Transport.HTTP_SSE:
+        is_dead_message_url = status in (404, 405) or (status == 200 and http_hints.is_web_page(exchange))
+        if is_dead_message_url:
+            return "misconfigured"
     if exchange.error is not None and exchange.code != spec.METHOD_NOT_FOUND and status not in _FIRM_REFUSALS:
         return "rpc_error"
     if status in (404, 410):
@@ -198,10 +203,11 @@ def closed_by(modern: Exchange | None, initialize: Exchange | None, get: Exchang
 
 
 def _closed_by_get(get: Exchange, by_post: Answerer) -> Answerer:
-    """The POSTs were refused, so this may be an HTTP+SSE server, and the GET decides."""
+    """Who answered, where the POSTs were refused. This may be an HTTP+SSE server, so the GET counts too."""
     if get.reply.announced is not None or (get.reply.is_stream and get.reply.messages):
         return Answerer("no_endpoint_event", get)
-    if (wall := wall_reason(get)) and (wall != "bot_filter" or http_hints.is_firewall(get)):
+    wall = wall_reason(get)
+    if wall and (wall != "bot_filter" or http_hints.is_firewall(get)):
         return Answerer(wall, get)
     if by_post.reason != "misconfigured" and _brought_no_event(get):
         return Answerer("silent_stream", get)
@@ -214,7 +220,7 @@ def _closed_by_get(get: Exchange, by_post: Answerer) -> Answerer:
 
 
 def _brought_no_event(get: Exchange) -> bool:
-    """A buffering proxy holds back the events of a stream, and often its head too."""
+    """Whether the GET may have met a buffering proxy, which holds back a stream's events and often its head."""
     if get.status is None:
         return get.fault is Fault.TIMEOUT and get.requests > 0
     return get.accepted and get.media_type == "text/event-stream" and not get.reply.strays

@@ -38,12 +38,12 @@ def complaint(exchange: Exchange) -> str:
 
 
 def _reports_failure(envelope: Json) -> bool:
-    """Many APIs answer 200 to everything, and put the outcome in the body."""
+    """Whether a JSON body says that the request failed. Many APIs answer 200 to everything."""
     if envelope.get("error") or envelope.get("errors") or any(envelope.get(key) is False for key in ("success", "ok")):
         return True
-    return str(envelope.get("status")).lower() in _FAILED or any(
-        code not in ("0", "1", "200") for code in _codes(envelope)
-    )
+    if str(envelope.get("status")).lower() in _FAILED:
+        return True
+    return any(code not in ("0", "1", "200") for code in _codes(envelope))
 
 
 def _codes(envelope: Json) -> list[str]:
@@ -52,18 +52,22 @@ def _codes(envelope: Json) -> list[str]:
 
 
 def is_throttled(exchange: Exchange) -> bool:
+    """Whether the reply asks us to slow down, by its signature, its status or its wording."""
     if exchange.status == 401 or (exchange.status == 403 and challenges(exchange)):
         return False
     if exchange.status in (403, 429, 503) and exchange.signature:
         return exchange.signature.reason == "rate_limited"
     if exchange.status == 429:
         return True
-    said = exchange.relayed[-1] if exchange.relayed else exchange.body
-    return _leaves_it_to_wording(exchange) and may_throttle(said) and refusal_text.names_throttling(complaint(exchange))
+    text = exchange.relayed[-1] if exchange.relayed else exchange.body
+    return _leaves_it_to_wording(exchange) and may_throttle(text) and refusal_text.names_throttling(complaint(exchange))
 
 
 def _leaves_it_to_wording(exchange: Exchange) -> bool:
-    """False where the status explains a refusal. A server error may quote its database's "authentication failed"."""
+    """Whether the status leaves a refusal unexplained.
+
+    A server error does not: it may quote its database's "authentication failed".
+    """
     return exchange.status is None or (exchange.status < 500 and exchange.status not in (402, 429))
 
 
@@ -72,39 +76,41 @@ def asks_for_a_pause(exchange: Exchange) -> bool:
 
 
 def may_throttle(body: bytes) -> bool:
-    """Rules out nearly every reply without parsing it. A refusal to serve is short."""
+    """Whether a body is short and mentions throttling. It rules out nearly every reply without parsing it."""
     return len(body) <= _WORDING_BYTES and refusal_text.names_throttling(body.decode(errors="replace"))
 
 
 def mentions_credentials(exchange: Exchange) -> bool:
-    said = complaint(exchange)
-    if not said:
+    """Whether a refusal asks for credentials in its wording, or with a 401 in its body."""
+    text = complaint(exchange)
+    if not text:
         return False
     if "401" in _codes(exchange.error or as_object(exchange.reply.document)):
         return True
-    return _leaves_it_to_wording(exchange) and refusal_text.names_credentials(said)
+    return _leaves_it_to_wording(exchange) and refusal_text.names_credentials(text)
 
 
-def _signed(exchange: Exchange) -> str | None:
+def _signature_reason(exchange: Exchange) -> str | None:
     return exchange.signature.reason if exchange.signature else None
 
 
 def is_firewall(exchange: Exchange) -> bool:
-    return _signed(exchange) == "bot_filter"
+    return _signature_reason(exchange) == "bot_filter"
 
 
 def is_gone(exchange: Exchange) -> bool:
-    """The platform speaks for an app that is not there, for good or for now."""
-    return _signed(exchange) in ("app_gone", "app_paused")
+    """Whether a platform says that the app is not there, for good or for now."""
+    return _signature_reason(exchange) in ("app_gone", "app_paused")
 
 
 def challenges(exchange: Exchange) -> list[Challenge]:
-    """Gateways rename the header, as in x-amzn-remapped-www-authenticate."""
+    """The reply's WWW-Authenticate challenges, also in a renamed header such as x-amzn-remapped-www-authenticate."""
     values = (value for name, value in exchange.headers.items() if name.endswith("www-authenticate"))
     return [challenge for value in values for challenge in parse_challenges(value)]
 
 
 def wants_credentials(exchange: Exchange) -> bool:
+    """Whether the reply asks for credentials or payment, in any way."""
     if exchange.result is not None:
         return False
     if exchange.signature:
@@ -114,7 +120,7 @@ def wants_credentials(exchange: Exchange) -> bool:
 
 
 def is_broken(exchange: Exchange) -> bool:
-    """A server error or no whole reply: this may pass, and says nothing about the request."""
+    """Whether there was a server error or no whole reply. That may be transient, and says nothing about the request."""
     if exchange.result is not None:
         return False
     unanswered = exchange.response is None and bool(exchange.fault or exchange.reply.unreadable)
@@ -122,7 +128,7 @@ def is_broken(exchange: Exchange) -> bool:
 
 
 def is_unmeasured(exchange: Exchange) -> bool:
-    """No verdict may rest on this reply."""
+    """Whether the reply is broken, throttled or a firewall's, so that no verdict may rest on it."""
     if exchange.result is not None:  # which complains of nothing, and has no signature
         return exchange.status == 429
     return is_broken(exchange) or is_throttled(exchange) or is_firewall(exchange)

@@ -1,4 +1,4 @@
-"""What an exchange shows about the way to its server: that it is clear, or that something may stand in it."""
+"""What an exchange shows about the network path to its server: that it is clear, or that something may block it."""
 
 from checks.access import http_hints
 from checks.observation.transcript import Exchange, Fault
@@ -11,7 +11,7 @@ _DETOURS = frozenset({Fault.NOT_HTTP, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT})
 
 
 def is_from_server(exchange: Exchange) -> bool:
-    """No portal or filter speaks JSON-RPC, announces a message URL, or asks for a bearer token."""
+    """Whether the server itself replied. No portal or filter speaks JSON-RPC, announces a URL or asks for a token."""
     if exchange.response is not None or exchange.reply.announced is not None:
         return True
     return exchange.status == 401 and any(each.scheme.lower() == "bearer" for each in http_hints.challenges(exchange))
@@ -22,24 +22,27 @@ def is_silence(exchange: Exchange) -> bool:
 
 
 def is_alarming(exchange: Exchange) -> bool:
-    """An MCP server may well refuse a probe. It seldom falls silent, serves a web page, or forbids a plain request."""
+    """Whether the reply is one that an MCP server seldom gives: silence, a web page, or a 403 to a plain request."""
     if exchange.fault or exchange.signature or (exchange.status == 403 and exchange.probe != "origin"):
         return True
     return (exchange.status or 0) < 400 and http_hints.is_web_page(exchange)
 
 
 def kind_of(exchange: Exchange) -> str:
-    """Coarse, since a portal's page differs from request to request. It names no host."""
+    """A description of the reply that names no host. It is coarse, since a portal's page differs each time."""
     if exchange.response is not None:
         return f"a JSON-RPC reply under HTTP {exchange.status}"
     if exchange.fault:
         return f"the failure {exchange.fault}"
-    form = "a web page" if http_hints.is_web_page(exchange) else "a reply" if exchange.body else "an empty reply"
-    return f"{form} under HTTP {exchange.status}"
+    if http_hints.is_web_page(exchange):
+        return f"a web page under HTTP {exchange.status}"
+    if exchange.body:
+        return f"a reply under HTTP {exchange.status}"
+    return f"an empty reply under HTTP {exchange.status}"
 
 
 def symptom_of(exchange: Exchange) -> str | None:
-    """Of an exchange that is not in the server's own voice: its kind, if it might be our doing."""
+    """The kind of a reply that is not from the server, if our own network might have caused it. Otherwise None."""
     if exchange.probe == "delete" or http_hints.is_throttled(exchange):
         return None
     if exchange.fault:

@@ -22,6 +22,7 @@ def challenge_values(wall: Exchange, name: str) -> list[str]:
 
 
 def resource_locations(wall: Exchange) -> list[str]:
+    """The URLs at which to look for protected resource metadata, in order."""
     url = parse_url(wall.url)
     if url is None:
         return []
@@ -33,7 +34,9 @@ def resource_locations(wall: Exchange) -> list[str]:
 
 
 def issuer_locations(issuer: Url) -> list[str]:
-    origin, path = issuer.origin, issuer.path.rstrip("/")
+    """The URLs at which to look for an issuer's metadata, in order."""
+    origin = issuer.origin
+    path = issuer.path.rstrip("/")
     return list(dict.fromkeys([origin + OAUTH_PATH + path, origin + OPENID_PATH + path, origin + path + OPENID_PATH]))
 
 
@@ -46,6 +49,7 @@ def issuer_document(exchange: Exchange) -> Json | None:
 
 
 def _document(exchange: Exchange, keys: tuple[str, ...]) -> Json | None:
+    """The reply's JSON object, if it was served and has one of these keys."""
     document = as_object(exchange.reply.document)
     return document if exchange.accepted and any(key in document for key in keys) else None
 
@@ -55,7 +59,7 @@ def first_issuer(resource: Json) -> str | None:
 
 
 def was_withheld(lookup: Exchange) -> bool:
-    """Something on our side, such as the address guard, kept us from asking."""
+    """Whether something on our side, such as the address guard, kept us from asking."""
     return lookup.fault in REASONS and REASONS[lookup.fault][0] is Access.NOT_PROBED and lookup.status is None
 
 
@@ -106,6 +110,7 @@ class OAuthDiscovery:
 
     @property
     def resource_found(self) -> bool | None:
+        """Whether there is resource metadata, or None if the lookups leave that open."""
         if self.resource_reply:
             return True
         return None if not self.resource_lookups or is_unsettled(self.resource_lookups) else False
@@ -113,16 +118,18 @@ class OAuthDiscovery:
     @property
     def grants_codes(self) -> bool:
         """Whether the issuer has the authorization-code grant, which is RFC 8414's default."""
-        grants, responses = self.issuer.get("grant_types_supported"), self.issuer.get("response_types_supported")
+        grants = self.issuer.get("grant_types_supported")
         if isinstance(grants, list):
             return "authorization_code" in grants
+        responses = self.issuer.get("response_types_supported")
         return not isinstance(responses, list) or any("code" in str(kind).split() for kind in responses)
 
     @cached_property
     def resource_match(self) -> str | None:
         """How `resource` relates to the endpoint. Of an array, which it must not be, the closest member counts."""
         named = self.resource.get("resource")
-        matches = {self._match(each) for each in as_list(named)[:MAX_RESOURCES] or [named] if isinstance(each, str)}
+        members = named[:MAX_RESOURCES] if isinstance(named, list) else [named]
+        matches = {self._match(member) for member in members if isinstance(member, str)}
         return next((match for match in ("exact", "slash_only", "origin_only", "foreign") if match in matches), None)
 
     def _match(self, resource: str) -> str:

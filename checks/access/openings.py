@@ -28,7 +28,7 @@ def offered_versions(exchange: Exchange) -> list[str]:
 
 
 def shows_modern(exchange: Exchange) -> bool:
-    """Evidence that only a modern server gives. A served list or a 404 with -32601 is none."""
+    """Whether the reply is one that only a modern server gives. A served list, or a 404 with -32601, is not."""
     offered = offered_versions(exchange)
     if exchange.result is None and exchange.code not in spec.MODERN_CODES:
         return False
@@ -45,13 +45,14 @@ def looks_modern(exchange: Exchange) -> bool:
 
 
 def shows_handshake(exchange: Exchange) -> bool:
-    """A real initialize result: some servers answer anything with an empty one."""
+    """Whether the reply is a real `initialize` result. Some servers answer anything with an empty one."""
     result = exchange.result or {}
     described = isinstance(result.get("serverInfo"), dict) and isinstance(result.get("capabilities"), dict)
     return described or isinstance(result.get("protocolVersion"), str)
 
 
 def _refusal(exchange: Exchange) -> str:
+    """The text of a refusal: its JSON-RPC error, or else its wording."""
     return json.dumps(exchange.error)[:2_000] if exchange.error else http_hints.complaint(exchange)
 
 
@@ -61,17 +62,19 @@ def refuses_version(exchange: Exchange) -> bool:
 
 def named_revisions(exchange: Exchange) -> list[str]:
     """The legacy revisions that a refusal mentions, in whatever form."""
-    said = _refusal(exchange)
-    return [revision for revision in LEGACY_REVISIONS if revision in said]
+    text = _refusal(exchange)
+    return [revision for revision in LEGACY_REVISIONS if revision in text]
 
 
 def shows_taken_session(exchange: Exchange) -> bool:
-    """One transport serves every client, and another came first."""
-    said = _refusal(exchange) or (exchange.body[:2_000].decode(errors="replace") if exchange.status == 500 else "")
-    return _TAKEN.search(said) is not None
+    """Whether the server has one transport for all clients, and says that another client came first."""
+    text = _refusal(exchange)
+    if not text and exchange.status == 500:
+        text = exchange.body[:2_000].decode(errors="replace")
+    return _TAKEN.search(text) is not None
 
 
 def shows_pre_release(exchange: Exchange) -> bool:
-    """The draft's error code means nothing alone; its list of versions corroborates it."""
+    """Whether the reply has the draft's error for a version. The code counts only with a list of versions."""
     listed = bool(as_list(exchange.error_data.get("supported")))
     return listed and exchange.code == spec.PRE_RELEASE_UNSUPPORTED_VERSION

@@ -18,6 +18,7 @@ CLIENTS: dict[str, Client] = {client.id: client for client in (*SDKS, *MODEL_API
 
 
 def client_named(name: str) -> Client:
+    """The client with this id, in any letter case. Raises a RollcallError that lists the ids if there is none."""
     id_ = name.strip().lower()
     if id_ not in CLIENTS:
         raise RollcallError(f"there is no client {name!r}; choose from {', '.join(CLIENTS)}")
@@ -37,6 +38,7 @@ def _judge(client: Client, evidence: Evidence) -> Compatibility:
         if isinstance(client, ModelApi):
             return conclude((), model_apis.refusals(client, evidence), evidence.tool_count)
         obstacles, session = connect(client, evidence)
-        return conclude(obstacles, list_tools(client, evidence, session) if session else (), evidence.tool_count)
+        in_listing = list_tools(client, evidence, session) if session else []
+        return conclude(obstacles, in_listing, evidence.tool_count)
     except Exception as bug:  # costs this row alone, as a rule's crash does
         return Compatibility(ClientOutcome.UNKNOWN, Obstacle(causes.SCANNER_ERROR, None, quote(repr(bug))))

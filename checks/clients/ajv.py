@@ -34,7 +34,8 @@ _NOT_MODELLED = re.compile(r'"(?:\$(?:anchor|dynamicAnchor|async)|format(?:Exclu
 _DRAFT_07 = "http://json-schema.org/draft-07/schema"
 _INDEX = re.compile("0|[1-9][0-9]{0,8}")
 # Many references to one long chain of aliases, or to one long alias, would take quadratic time.
-_MAX_ALIASES, _MAX_REFERENCE_LENGTH = 4, 300
+_MAX_ALIASES = 4
+_MAX_REFERENCE_LENGTH = 300
 _MISSING = object()
 
 Refusal = tuple[Cause, str]
@@ -42,12 +43,14 @@ Refusal = tuple[Cause, str]
 
 def refusal_of(schema: Schema) -> Refusal | None:
     """The first reason why compiling fails, or else a doubt, or None."""
-    root, doubt = schema.document, None
+    root = schema.document
     if len(schema.text) > MAX_SCHEMA_BYTES:
         return causes.NOT_MODELLED, "is too large to examine"
-    if ("$" in schema.text or '"format' in schema.text) and _is_beyond_us(schema):
+    if ("$" in schema.text or '"format' in schema.text) and _is_not_modelled(schema):
         return causes.NOT_MODELLED, "has anchors, nested ids or extensions of Ajv"
-    waiting, reached = [root], {id(root)}
+    doubt = None
+    waiting = [root]
+    reached = {id(root)}
     while waiting:
         node = waiting.pop()
         for step in _compile(node, root):
@@ -63,8 +66,8 @@ def refusal_of(schema: Schema) -> Refusal | None:
     return doubt
 
 
-def _is_beyond_us(schema: Schema) -> bool:
-    """Ids and anchors change what a reference means, and clash with each other."""
+def _is_not_modelled(schema: Schema) -> bool:
+    """Whether the schema has ids, anchors or extensions that we do not model. They change what a reference means."""
     if _NOT_MODELLED.search(schema.text):
         return True
     if '"$id":' not in schema.text:
@@ -72,7 +75,8 @@ def _is_beyond_us(schema: Schema) -> bool:
     ids = [node["$id"] for node, _ in schema.nodes() if "$id" in node]
     if not all(isinstance(id_, str) for id_ in ids) or len({id_.rstrip("#/") for id_ in ids}) < len(ids):
         return True
-    return '"$ref":' in schema.text and len(ids) > ("$id" in schema.document)
+    ids_at_root = 1 if "$id" in schema.document else 0
+    return '"$ref":' in schema.text and len(ids) > ids_at_root
 
 
 def _compile(node: Json, root: Json) -> Iterator[Any]:
@@ -108,7 +112,10 @@ def _compile_keyword(keyword: str, value: Any, node: Json, root: Json) -> Iterat
                     yield member
         case "anyOf":
             first_open = next((place for place, member in enumerate(value) if _allows_all(member)), None)
-            yield from value if first_open is None else [member for member in value[:first_open] if member is None]
+            if first_open is None:
+                yield from value
+            else:
+                yield from (member for member in value[:first_open] if member is None)
         case "allOf" | "oneOf":
             yield from value
         case "items":
@@ -132,7 +139,7 @@ def _types_of(node: Json) -> list[Any]:
 
 
 def _allows_all(schema: Any) -> bool:
-    """Ajv does not look further into a union or a condition that such a schema makes moot."""
+    """Whether a schema accepts any value. Ajv looks no further into a union or a condition that this makes moot."""
     return schema is not False and schema is not None and _KEYWORDS.keys().isdisjoint(as_object(schema))
 
 
@@ -145,7 +152,8 @@ def _compile_pattern(pattern: str) -> Iterator[Refusal]:
 
 def _resolve(reference: str, root: Json) -> Any:
     """The schema that a reference leads to, or a refusal."""
-    detail, followed = f"has the $ref {quote(reference, 60)}", set[str]()
+    detail = f"has the $ref {quote(reference, 60)}"
+    followed: set[str] = set()
     while reference not in ("#", "#/"):
         if len(followed) > _MAX_ALIASES or len(reference) > _MAX_REFERENCE_LENGTH:
             return causes.NOT_MODELLED, detail

@@ -1,4 +1,4 @@
-"""What stands between an SDK and its session."""
+"""The obstacles that keep an SDK from opening a session."""
 
 from typing import NamedTuple
 
@@ -36,8 +36,10 @@ def connect(client: Sdk, evidence: Evidence) -> tuple[list[Obstacle], Session | 
 
 
 def _discover(client: Sdk, discovery: Discovery, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
-    """With neither obstacles nor a session, the client falls back on its handshake."""
-    step = (discovery.has_string_id and evidence.string_id_failure) or evidence.discover
+    """The obstacles and the session that discover leads to. With neither, the client falls back on its handshake."""
+    step = evidence.discover
+    if discovery.has_string_id and evidence.string_id_failure:
+        step = evidence.string_id_failure
     if step is None:
         return [_without_discover(client, evidence)], None
     sent = step.exchange
@@ -61,7 +63,10 @@ def _was_not_read(sent: Exchange) -> bool:
 
 
 def _without_discover(client: Sdk, evidence: Evidence) -> Obstacle:
-    """A doubt, unless the client needs a modern server and this one has shown in another way that it is none."""
+    """The obstacle for a client whose discover we did not send.
+
+    It is a doubt, unless the client needs a modern server and this one has shown in another way that it is none.
+    """
     seen = evidence.seen
     is_sse = seen.transport is Transport.HTTP_SSE  # on which the Python SDK 2 serves both eras
     if client.handshake is None and seen.era is Era.LEGACY and (not is_sse or seen.protocol_version != OFFERED):
@@ -75,6 +80,7 @@ def _without_discover(client: Sdk, evidence: Evidence) -> Obstacle:
 
 
 def _against_falling_back(discovery: Discovery, step: Step, unread: list[Obstacle]) -> list[Obstacle]:
+    """What keeps a client from trying its handshake after this reply to discover."""
     sent = step.exchange
     if sent.code == spec.UNSUPPORTED_VERSION and not unread and discovery.rules_out_handshake(sent.error_data):
         detail = f"it supports {quote(sent.error_data.get('supported'), 80)}"
@@ -93,13 +99,16 @@ def _against_falling_back(discovery: Discovery, step: Step, unread: list[Obstacl
 
 
 def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[list[Obstacle], Session | None]:
+    """The obstacles in the legacy handshake, and the session that it would open."""
     step = evidence.initialize
     if step is None:
         return [Obstacle(causes.NOT_SENT, None, "initialize was not sent")], None
-    sent, result = step.exchange, step.exchange.result
+    sent = step.exchange
+    result = sent.result
     if result is None:
         older = evidence.seen.handshake
-        return [_refusal(sent, older)], Session(Era.LEGACY, as_object(older.result)) if older else None
+        session = Session(Era.LEGACY, as_object(older.result)) if older else None
+        return [_refusal(sent, older)], session
     obstacles = quirk_obstacles(client, step) if step.quirks else []
     if not evidence.handshake_suits_all:
         obstacles += shape_obstacles(sent, result, handshake.shapes.greeting)
@@ -127,5 +136,7 @@ def _refusal(sent: Exchange, older_handshake: Exchange | None) -> Obstacle:
 
 def _checks_version_header(evidence: Evidence) -> bool:
     """Whether a legacy server refused the version of our discover before it had a session."""
-    sent = evidence.discover and evidence.discover.exchange
-    return sent is not None and not sent.accepted and openings.refuses_version(sent)
+    if evidence.discover is None:
+        return False
+    sent = evidence.discover.exchange
+    return not sent.accepted and openings.refuses_version(sent)

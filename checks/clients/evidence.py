@@ -18,23 +18,30 @@ from checks.protocol.revisions import R2025_11, R2026_07
 from checks.util.cached import cached_property
 
 # What every client so far asks for in each era.
-OFFERED, DISCOVERED = R2025_11, R2026_07
+OFFERED = R2025_11
+DISCOVERED = R2026_07
 
 
 class Step(NamedTuple):
+    """An exchange, with the quirks of its reply."""
+
     exchange: Exchange
     quirks: list[Quirk]
 
 
 def step_of(exchange: Exchange) -> Step:
-    """No client reads an error under an error status as an answer, so it has no quirks."""
+    """The exchange with its quirks. An error under an error status has none, since no client reads it as an answer."""
     is_answer = exchange.result is not None or (exchange.response is not None and exchange.accepted)
     return Step(exchange, quirks.of_answer(exchange) if is_answer else [])
 
 
 class Evidence:
+    """What one visit shows about the steps that every client takes."""
+
     def __init__(self, seen: Observation) -> None:
-        self.seen, self.transport, self.listing = seen, seen.transport, seen.listings[TOOLS]
+        self.seen = seen
+        self.transport = seen.transport
+        self.listing = seen.listings[TOOLS]
         self._definitions = [tool.shared for tool in seen.tools]
         self._breaches: dict[ToolLimit, list[Obstacle]] = {}
 
@@ -79,7 +86,9 @@ class Evidence:
     def initialize(self) -> Step | None:
         """The answer to a client's offer. We go on to older versions, which no client does."""
         tries = [sent for sent in self._sent("initialize") if sent.params.get("protocolVersion") == OFFERED]
-        return step_of(next(filter(openings.shows_handshake, tries), tries[-1])) if tries else None
+        if not tries:
+            return None
+        return step_of(next(filter(openings.shows_handshake, tries), tries[-1]))
 
     @cached_property
     def handshake_suits_all(self) -> bool:
@@ -143,14 +152,14 @@ class Evidence:
     @cached_property
     def list_suits_all(self) -> bool:
         """Whether no page has a quirk, or a shape that some client may refuse."""
-        return all(
-            not found
-            and strictest.fits(page.result, strictest.ModernPage if page.sent_version else strictest.LegacyPage)
-            for page, found in self.pages
-        )
+        for page, found in self.pages:
+            kind = strictest.ModernPage if page.sent_version else strictest.LegacyPage
+            if found or not strictest.fits(page.result, kind):
+                return False
+        return True
 
     def breaches(self, limit: ToolLimit) -> list[Obstacle]:
-        """One for each tool that breaks a limit, as if it cost that tool alone."""
+        """An obstacle for each tool that breaks a limit, as if it cost that tool alone."""
         if limit not in self._breaches:
             found = []
             for place, cause, detail in limit(self._definitions):
@@ -161,7 +170,7 @@ class Evidence:
 
 
 def failure_of(page: Exchange) -> Obstacle:
-    """What it means that a request for a page drew no result."""
+    """The obstacle for a request for a page that drew no result."""
     may_be_transient = http_hints.is_unmeasured(page) or page.code == spec.INTERNAL_ERROR
     may_come_later = page.status == 202 and page.response is None  # on a GET stream, which we did not open
     cause = causes.NOT_ANSWERED if may_be_transient or may_come_later else causes.LIST_REFUSED

@@ -34,7 +34,7 @@ class _Invalid(Exception):
 
 
 def compiles(pattern: str) -> bool | None:
-    """None if that depends on the version of Node.js, or on a Unicode property that we do not know."""
+    """Whether the pattern compiles. None if that depends on Node.js's version, or on an unknown Unicode property."""
     try:
         return True if _Parser().is_certain(pattern) else None
     except (_Invalid, ValueError):  # the second for a number of thousands of digits
@@ -48,13 +48,17 @@ class _Parser:
         self._names: list[str | None] = []  # of the capturing groups
 
     def is_certain(self, pattern: str) -> bool:
-        """Raises _Invalid if no version compiles it."""
-        place, repeatable, highest, references = 0, False, 0, set()
+        """Whether every version compiles the pattern. Raises _Invalid if none does."""
+        place = 0
+        repeatable = False
+        highest = 0  # of the numbered references
+        references = set()
         while place < len(pattern):
             token = _TOKEN.match(pattern, place)
             if token is None or (token.lastgroup == "quantifier" and not repeatable):
                 raise _Invalid
-            place, repeatable = token.end(), self._take(token)
+            place = token.end()
+            repeatable = self._take(token)
             if token.lastgroup == "number":
                 highest = max(highest, int(token["number"]))
             elif token.lastgroup == "reference":
@@ -65,7 +69,7 @@ class _Parser:
         return self._certain and len(names) == len(set(names))  # newer versions allow a name in each alternative
 
     def _take(self, token: re.Match[str]) -> bool:
-        """Says whether a quantifier may follow."""
+        """Check one token, and return whether a quantifier may follow it."""
         match token.lastgroup:
             case "atom":
                 _code_point(token[0])
@@ -81,7 +85,8 @@ class _Parser:
                 return False
             case "lookaround" | "modifier" | "group":
                 self._open.append(token.lastgroup != "lookaround")
-                self._certain &= token.lastgroup != "modifier"
+                if token.lastgroup == "modifier":
+                    self._certain = False
                 if token[0] == "(" or token["name"]:
                     self._names.append(token["name"])
                 return False
@@ -123,7 +128,9 @@ def _code_point(atom: str) -> int:
     if atom[1] not in "xu":
         return _CONTROLS.get(atom[1], ord(atom[1]))
     high, _, low = atom[2:].strip("{}").partition("\\u")
-    point = 0x10000 + (int(high, 16) - 0xD800 << 10) + int(low, 16) - 0xDC00 if low else int(high, 16)
+    point = int(high, 16)
+    if low:  # a surrogate pair
+        point = 0x10000 + ((point - 0xD800) << 10) + int(low, 16) - 0xDC00
     if point > _LAST_CODE_POINT:
         raise _Invalid
     return point

@@ -1,4 +1,4 @@
-"""What stands between an SDK that has a session and every tool of the list."""
+"""The obstacles that keep an SDK with a session from getting every tool of the list."""
 
 from checks.clients import causes, tool_limits
 from checks.clients.connecting import Session
@@ -15,7 +15,7 @@ from checks.protocol.revisions import Era
 
 def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstacle]:
     first = evidence.listing.first
-    read_in = first and first.sent_version  # None in the legacy era
+    read_in = first.sent_version if first else None  # None in the legacy era too
     if session.era is Era.MODERN and client.discovery:
         if first and read_in != DISCOVERED:
             return [Obstacle(causes.NOT_SENT, first, f"the list was not read in {DISCOVERED}")]
@@ -69,11 +69,11 @@ _OF_THE_TOOLS = frozenset(
 
 
 def _after_notification(handshake: Handshake, evidence: Evidence) -> list[Obstacle]:
-    """The Python clients do not wait for the reply to `notifications/initialized`, so a failure meets the list."""
+    """What a failed `notifications/initialized` does to the list, for a client that does not wait for its reply."""
     failure = evidence.initialized
     if failure is None or handshake.notification is Notification.FAILS_CONNECTING:
         return []
-    status = failure.exchange and failure.exchange.status
+    status = failure.exchange.status if failure.exchange else None
     if status and evidence.transport is Transport.STREAMABLE_HTTP and failure.cause is not causes.SESSION_LOST:
         is_ignored = handshake.notification is Notification.IGNORED or status == 404
         return [] if is_ignored else [failure]
@@ -87,6 +87,7 @@ def _dropped_for_headers(discovery: Discovery, evidence: Evidence) -> list[Obsta
 
 
 def _of_later_pages(paging: Paging, listing: PagedList) -> list[Obstacle]:
+    """The obstacles in the pages after the first, for a client that pages in this way."""
     last = listing.last
     assert last
     if paging is Paging.LEFT_TO_CALLER:
@@ -98,7 +99,8 @@ def _of_later_pages(paging: Paging, listing: PagedList) -> list[Obstacle]:
         return [Obstacle(causes.LIST_NOT_READ, last)]
     if not listing.looped:
         return []
-    cursor, asked = last.result.get("nextCursor"), last.params.get("cursor")
+    cursor = last.result.get("nextCursor")
+    asked = last.params.get("cursor")
     before = listing.pages[-2] if listing.pages[-1] is last else listing.pages[-1]
     if cursor == asked and listing.items_of(last) == listing.items_of(before):
         if paging is Paging.FOLLOWED_UNTIL_REPEATED:

@@ -12,6 +12,8 @@ SOURCES_READ = "2026-12-29"
 
 
 class Limit(NamedTuple):
+    """One limit of an API: in words, where it is stated, and as a test."""
+
     says: str
     source: str
     test: ToolLimit
@@ -33,7 +35,7 @@ class ModelApi:
 
 
 def refusals(api: ModelApi, evidence: Evidence) -> list[Obstacle]:
-    """What stands against a request with all the server's tools. An API refuses such a request whole."""
+    """The obstacles to a request with all the server's tools. An API refuses such a request whole."""
     listing = evidence.listing
     if evidence.no_list and evidence.no_list.cause.is_doubt:
         return [evidence.no_list]

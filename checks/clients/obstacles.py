@@ -26,11 +26,12 @@ _OF_TOOLS = {
     ".outputSchema.properties": causes.SCHEMA_PROPERTIES,
     ".outputSchema.required": causes.SCHEMA_PROPERTIES,
 }
-# Leaving these out is no mend.
+# A null in these is not fixed by leaving the field out.
 _REQUIRED = (".name", ".version", ".type", ".src", ".protocolVersion", *_OF_RESULTS, "]")
 
 
 def quirk_obstacles(client: Sdk, step: Step) -> list[Obstacle]:
+    """An obstacle for each quirk of the reply that the client does not tolerate."""
     sent = step.exchange
     return [
         Obstacle(quirk.cause, sent, f"{sent.method or sent.verb}: {quirk.detail}")
@@ -40,6 +41,7 @@ def quirk_obstacles(client: Sdk, step: Step) -> list[Obstacle]:
 
 
 def shape_obstacles(sent: Exchange, result: object, shape: Shape, cause: Cause | None = None) -> list[Obstacle]:
+    """The obstacle, if a result does not have the shape. Without a `cause`, the flaw's place decides it."""
     flaw = flaw_in(result, shape, NEWEST)
     if flaw is None:
         return []

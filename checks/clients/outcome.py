@@ -1,4 +1,4 @@
-"""What becomes of a client with a server."""
+"""The outcome for one client with one server."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -16,6 +16,8 @@ class ClientOutcome(StrEnum):
 
 
 class Obstacle(NamedTuple):
+    """One thing that makes a client fail, or makes us doubt that it works."""
+
     cause: Cause
     exchange: Exchange | None = None
     detail: str = ""  # it may quote the server

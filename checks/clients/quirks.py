@@ -14,7 +14,8 @@ from checks.parse.rpc import is_response
 from checks.parse.sse import EventParser
 from checks.parse.url import Url, parse_url
 
-JSON_TYPE, EVENTS_TYPE = "application/json", "text/event-stream"
+JSON_TYPE = "application/json"
+EVENTS_TYPE = "text/event-stream"
 MAX_EVENT_BYTES = 2**20  # the least that a client allows
 
 _FIRST_IDS = ("0", "1", "2")  # those of a client's opening requests
@@ -102,7 +103,7 @@ def of_route(listed: Url, first: Exchange) -> Iterator[Quirk]:
 
 
 def _is_within_origin(here: Url, there: Url) -> bool:
-    """Clients also allow the step from HTTP to HTTPS on the default ports."""
+    """Whether a redirect stays on its origin, or only goes from HTTP to HTTPS on the default ports."""
     is_upgrade = (here.scheme, here.port, there.scheme, there.port) == ("http", 80, "https", 443)
     return here.origin == there.origin or (is_upgrade and here.host == there.host)
 
@@ -127,10 +128,17 @@ def of_answer(exchange: Exchange) -> list[Quirk]:
     """The quirks of an exchange that has a response."""
     found = _of_envelope(exchange, as_object(exchange.response))
     if exchange.via is Transport.STREAMABLE_HTTP:
-        found[:0] = _of_http(exchange)
+        found = _of_http(exchange) + found
     elif not exchange.relayed:
         return [ANSWER_IN_POST if exchange.accepted else UNREAD_STATUS]
-    reply, text = exchange.reply, exchange.relayed[-1] if exchange.relayed else exchange.body
+    return found + _of_text(exchange)
+
+
+def _of_text(exchange: Exchange) -> list[Quirk]:
+    """The quirks of the events and of the JSON in which the response came."""
+    found: list[Quirk] = []
+    reply = exchange.reply
+    text = exchange.relayed[-1] if exchange.relayed else exchange.body
     is_body = not (exchange.relayed or reply.is_stream)
     if reply.is_stream and (reply.deviations or reply.strays or len(reply.messages) > 1 or len(text) > MAX_EVENT_BYTES):
         found += _of_events(exchange)
@@ -171,8 +179,9 @@ def _of_http(exchange: Exchange) -> list[Quirk]:
         found.append(CUT_SHORT)
     if exchange.resumptions:
         found.append(RESUMED)
-    label, wanted = exchange.headers.get("content-type", "").partition(";")[0], EVENTS_TYPE if is_stream else JSON_TYPE
-    if label == wanted or label.strip() == wanted:
+    label = exchange.headers.get("content-type", "").partition(";")[0]
+    wanted = EVENTS_TYPE if is_stream else JSON_TYPE
+    if label.strip() == wanted:
         return found
     if label.strip().lower() == wanted:
         found.append(EVENTS_TYPE_CAPITALS if is_stream else JSON_TYPE_CAPITALS)
@@ -184,7 +193,7 @@ def _of_http(exchange: Exchange) -> list[Quirk]:
 
 
 def _of_events(exchange: Exchange) -> Iterator[Quirk]:
-    """Reads the stream again, as clients do: only finished events count, and only those named `message`."""
+    """The quirks of a stream that is read as clients do: only finished events count, and only those named `message`."""
     for event in EventParser().feed(exchange.body):
         if len(event.data) > MAX_EVENT_BYTES:
             yield LARGE_EVENT
@@ -204,17 +213,19 @@ def _of_envelope(exchange: Exchange, response: Json) -> list[Quirk]:
     found = []
     if response.get("jsonrpc") != "2.0":
         found.append(NO_VERSION_MEMBER)
-    id_, asked = response.get("id"), exchange.request_id
+    id_ = response.get("id")
+    asked = exchange.request_id
     if (type(id_) is not type(asked) or id_ != asked) and id_ != str(asked):
         found.append(_of_wrong_id(exchange, id_))
-    result, error = exchange.result, as_object(response.get("error"))
+    result = exchange.result
+    error = as_object(response.get("error"))
     if result is None and not (is_integer(error.get("code")) and isinstance(error.get("message"), str)):
         found.append(MALFORMED_ANSWER)
-    elif len(response) > ("jsonrpc" in response) + ("id" in response) + 1:
+    elif len(response.keys() - {"jsonrpc", "id"}) > 1:
         found.append(EXTRA_MEMBER)
         if isinstance(response.get("method"), str) or (result is not None and error):
             found.append(AMBIGUOUS_MEMBER)
-    if result and not isinstance(result.get("_meta", result), dict):
+    if result and not isinstance(result.get("_meta", {}), dict):
         found.append(MALFORMED_META)
     return found
 

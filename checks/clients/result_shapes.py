@@ -15,7 +15,7 @@ Fields = Mapping[str, Shape]
 
 @dataclass(frozen=True)
 class ResultShapes:
-    """For one era."""
+    """The shapes that one SDK accepts in one era."""
 
     greeting: Shape  # the result of `initialize` or of `server/discover`
     page: Shape  # of tools, without looking into them
@@ -40,12 +40,12 @@ def _is_lax_flag(value: Any) -> bool:
 
 
 def _is_lax_milliseconds(value: Any) -> bool:
-    """The Python SDK makes 0 of a negative number before pydantic sees it."""
+    """Whether the Python SDK takes this for a `ttlMs`. It makes 0 of a negative number before pydantic sees it."""
     if isinstance(value, str):
         return _WHOLE_NUMBER.fullmatch(value) is not None
-    return isinstance(value, int) or (
-        isinstance(value, float) and (value < 0 or (value.is_integer() and value < 2**63))
-    )
+    if isinstance(value, float):
+        return value < 0 or (value.is_integer() and value < 2**63)
+    return isinstance(value, int)
 
 
 _LAX_FLAG = Leaf("a boolean", _is_lax_flag)
@@ -103,16 +103,23 @@ class _Library:
     def execution(self) -> Fields:
         return {"execution": self.record({"taskSupport": one_of("forbidden", "optional", "required")})}
 
-    def tool(self, takes: Shape, gives: Shape, more: Fields) -> Record:
+    def tool(self, input_schema: Shape, output_schema: Shape, more: Fields) -> Record:
         hints = dict.fromkeys(("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), self.flag)
         described = {"name!": TEXT, "title": TEXT, "description": TEXT, "_meta": OBJECT}
         annotations = self.record({"title": TEXT, **hints})
         return self.record(
-            {**described, "inputSchema!": takes, "outputSchema": gives, "annotations": annotations, **more}
+            {
+                **described,
+                "inputSchema!": input_schema,
+                "outputSchema": output_schema,
+                "annotations": annotations,
+                **more,
+            }
         )
 
 
-_zod, _pydantic = _Library(Record, FLAG), _Library(_nullable_record, _LAX_FLAG)
+_zod = _Library(Record, FLAG)
+_pydantic = _Library(_nullable_record, _LAX_FLAG)
 
 _EXTENSIONS = {"extensions": Each(OBJECT, keyed=True)}
 _ABOUT = {"description": TEXT, "websiteUrl": TEXT}

@@ -1,4 +1,4 @@
-"""The parts of an SDK's record."""
+"""The types in which an SDK's behaviour is described. The SDKs themselves are in sdks.py."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -54,6 +54,8 @@ class Discovery:
 
 @dataclass(frozen=True, kw_only=True)
 class Sdk:
+    """One version of a client library: what it sends, and which replies it accepts."""
+
     kind: ClassVar[str] = "sdk"
     basis: ClassVar[str] = "tested"
 

@@ -23,7 +23,9 @@ _OFFICIAL = frozenset(
 
 def _listed_versions(data: Json) -> list[str] | None:
     supported = data.get("supported")
-    return supported if isinstance(supported, list) and all(isinstance(each, str) for each in supported) else None
+    if isinstance(supported, list) and all(isinstance(each, str) for each in supported):
+        return supported
+    return None
 
 
 def _names_a_modern_version(data: Json) -> bool:
@@ -32,7 +34,9 @@ def _names_a_modern_version(data: Json) -> bool:
 
 def _names_no_legacy_version(data: Json) -> bool:
     supported = _listed_versions(data)
-    return supported is not None and isinstance(data.get("requested"), str) and not {*supported} & {*LEGACY_REVISIONS}
+    if supported is None or not isinstance(data.get("requested"), str):
+        return False
+    return set(supported).isdisjoint(LEGACY_REVISIONS)
 
 
 TYPESCRIPT_1 = Sdk(

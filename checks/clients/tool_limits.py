@@ -30,7 +30,10 @@ def output_schemas_compile(tools: Tools) -> Breaches:
 
 
 def _header_annotations_are_valid(single: list[str], listed: list[str]) -> ToolLimit:
-    """The SDKs agree on what is valid. They differ in the keywords where they look for one schema, or for a list."""
+    """The limit on `x-mcp-header` annotations, for an SDK that looks for them under these keywords.
+
+    The SDKs agree on what is valid. They differ in where they expect one schema (`single`), or a list (`listed`).
+    """
 
     def annotated(node: Any, is_reachable: bool) -> Iterator[tuple[Json, bool]]:
         if not isinstance(node, dict):
@@ -102,9 +105,9 @@ def property_names_match(pattern: str) -> ToolLimit:
     matches = re.compile(pattern).fullmatch
 
     def limit(tools: Tools) -> Breaches:
-        declared = [as_object(tool.input and tool.input.document.get("properties")) for tool in tools]
+        declared = [as_object(tool.input.document.get("properties")) if tool.input else {} for tool in tools]
         refused = set(filterfalse(matches, set().union(*declared)))  # tools share most of their names
-        for place, properties in enumerate(declared if refused else ()):
+        for place, properties in enumerate(declared):
             if not refused.isdisjoint(properties):
                 name = next(name for name in properties if name in refused)
                 yield place, causes.PROPERTY_NAME, f"inputSchema has the property {quote(name, 80)}"

@@ -32,6 +32,8 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class ToolSnapshot:
+    """The parts of a tool that are compared, as one scan saw them."""
+
     title: str | None = None
     description: str | None = None
     input_schema: Json | None = None
@@ -52,8 +54,10 @@ _BREAKS = {
 def changes(old: ToolSnapshot, new: ToolSnapshot) -> Changes:
     """Each class of change between two definitions of a tool, with all the differences of that class."""
     found: dict[Change, list[str]] = defaultdict(list)
-    texts = [("title", [old.title or ""], [new.title or ""])]
-    texts.append(("description", [old.description or ""], [new.description or ""]))
+    texts = [
+        ("title", [old.title or ""], [new.title or ""]),
+        ("description", [old.description or ""], [new.description or ""]),
+    ]
     for role, before, after in (
         ("input", old.input_schema, new.input_schema),
         ("output", old.output_schema, new.output_schema),
@@ -93,6 +97,8 @@ def annotation_changes(old: Json, new: Json) -> Changes:
 
 
 def _wording(texts: list[tuple[str, list[str], list[str]]]) -> Changes:
+    """The change of wording among these texts, each given as its place, its old words and its new ones."""
+
     def without_numbers(words: Iterable[str]) -> list[str]:
         return sorted(_NUMBER.sub("0", word) for word in words)
 

@@ -12,12 +12,15 @@ MAX_DEPTH = 60
 
 
 class TooComplex(Exception):
+    """The comparison has spent its budget."""
+
     pass
 
 
 class Budget:
+    """The steps left for comparing two schemas of `size` bytes in all."""
+
     def __init__(self, size: int) -> None:
-        """For schemas of `size` bytes in all."""
         self._steps_left = min(MAX_STEPS, FREE_STEPS + STEPS_PER_BYTE * size)
 
     def spend(self, steps: int, depth: int = 0) -> None:

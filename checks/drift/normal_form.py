@@ -1,4 +1,4 @@
-"""A JSON Schema as a choice among plain shapes, so that two ways to say one thing compare as equal."""
+"""A JSON Schema as a union of plain variants, so that two ways to say one thing compare as equal."""
 
 import json
 import re
@@ -12,7 +12,10 @@ from checks.parse.jsontext import Json, as_list, as_object
 
 ANY = "any"
 
-_STEPS_PER_NODE, _STEPS_PER_VARIANT, _STEPS_PER_CONTAINER = 8, 2, 2  # in proportion to the time that each takes
+# In proportion to the time that each takes.
+_STEPS_PER_NODE = 8
+_STEPS_PER_VARIANT = 2
+_STEPS_PER_CONTAINER = 2
 
 _WORDS = ("title", "description", "$comment", "examples", "example")
 _STRUCTURAL_AIDS = ("$defs", "definitions", "$id", "$anchor", "nullable")
@@ -25,7 +28,7 @@ _INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 
 def unordered_json(value: Any, keyword: str | None = None) -> str:
-    """Equal for equal values, whatever the order of their keys and lists. Only a tuple's schemas have an order."""
+    """A text that is equal for equal values, whatever the order of keys and lists. A tuple's schemas keep theirs."""
     if isinstance(value, dict):
         members = (f"{_encode(name)}:{unordered_json(each, name)}" for name, each in sorted(value.items()))
         return f"{{{','.join(members)}}}"
@@ -39,7 +42,7 @@ def unordered_json(value: Any, keyword: str | None = None) -> str:
 
 @dataclass
 class Variant:
-    """One type, with no reference or union left at its top."""
+    """A schema of one type, with no reference or union left at its top."""
 
     type: str = ANY
     values: frozenset[str] | None = None  # of `enum` or `const`
@@ -49,7 +52,7 @@ class Variant:
 
     @property
     def steps(self) -> int:
-        """The price of copying it."""
+        """What copying it costs, in steps of the budget."""
         members = len(self.values or ()) + len(self.required) + sum(map(len, self.keywords.values()))
         return _STEPS_PER_VARIANT + len(self.properties) + len(self.keywords) + members // 10
 
@@ -58,11 +61,12 @@ _ANYTHING = [Variant()]
 
 
 def covers(wide: str, narrow: str) -> bool:
+    """Whether every value of the type `narrow` is of the type `wide`."""
     return wide in (narrow, ANY) or (wide, narrow) == ("number", "integer")
 
 
 def budgeted_json(value: Any, budget: Budget, keyword: str | None = None) -> str:
-    """`canonical`, at a price that grows with the length and the items of the value."""
+    """`unordered_json`, charged to the budget by the length and the items of the value."""
     text = budget.spend_on(unordered_json(value, keyword))
     if isinstance(value, list | dict):
         budget.spend(text.count(",") + _STEPS_PER_CONTAINER * (text.count("{") + text.count("[")))
@@ -70,11 +74,14 @@ def budgeted_json(value: Any, budget: Budget, keyword: str | None = None) -> str
 
 
 class Normalizer:
+    """Turns the nodes of one schema into variants, following its local references."""
+
     def __init__(self, root: Json, budget: Budget) -> None:
-        self._root, self._budget = root, budget
+        self._root = root
+        self._budget = budget
 
     def read(self, node: Any, start: str = ANY) -> tuple[list[Variant], list[str]]:
-        """The shapes that it accepts, and the texts that describe it."""
+        """The variants that a node accepts, and the texts that describe it."""
         words: set[str] = set()
         variants = self._intersect([Variant(start)], self._variants(node, words, 0))
         return self._with_values_joined(variants), sorted(words)
@@ -93,7 +100,10 @@ class Normalizer:
         words.update(self._words(node))
         target = self._target(node.get("$ref"))
         variants = self._own_variants(node, is_resolved=target is not None)
-        for part in (*([] if target is None else [target]), *as_list(node.get("allOf"))):
+        parts = as_list(node.get("allOf"))
+        if target is not None:
+            parts = [target, *parts]
+        for part in parts:
             variants = self._intersect(variants, self._variants(part, words, depth + 1))
         for branches in (as_list(node.get("anyOf")), as_list(node.get("oneOf"))):
             if branches:
@@ -143,14 +153,14 @@ class Normalizer:
         return [Variant(kind, frozenset(by_kind[kind]), required, {}, keywords) for kind in allowed]
 
     def _intersect(self, ours: list[Variant], theirs: list[Variant]) -> list[Variant]:
-        """The shapes that accept what one of ours and one of theirs both do."""
+        """The variants that accept what one of ours and one of theirs both do."""
         if ours == _ANYTHING:
             return theirs
         self._budget.spend(len(theirs) * sum(s.steps for s in ours) + len(ours) * sum(s.steps for s in theirs))
         return [variant for one in ours for other in theirs if (variant := _intersection(one, other))]
 
     def _with_values_joined(self, variants: list[Variant]) -> list[Variant]:
-        """The shapes, with each union of constants as one enum."""
+        """The variants, with each union of constants as one enum."""
         if len(variants) < 2:
             return variants
         alike: dict[object, list[Variant]] = {}
@@ -160,25 +170,29 @@ class Normalizer:
                 stated = ((name, value) for name, values in variant.keywords.items() for value in values)
                 key = variant.type, frozenset((name, budgeted_json(value, self._budget)) for name, value in stated)
             alike.setdefault(key, []).append(variant)
-        return [
-            replace(first, values=first.values.union(*(other.values or () for other in others)))
-            if first.values is not None
-            else first
-            for first, *others in alike.values()
-        ]
+        joined = []
+        for first, *others in alike.values():
+            if first.values is None:
+                joined.append(first)
+            else:
+                joined.append(replace(first, values=first.values.union(*(other.values or () for other in others))))
+        return joined
 
 
 def _intersection(one: Variant, other: Variant) -> Variant | None:
+    """The variant that accepts what both do, or None if they have no value in common."""
     if not (covers(one.type, other.type) or covers(other.type, one.type)):
         return None
     listed = [values for values in (one.values, other.values) if values is not None]
     if listed and not frozenset.intersection(*listed):
         return None
     shared = one.properties.keys() & other.properties.keys()
+    merged = {name: {"allOf": [one.properties[name], other.properties[name]]} for name in shared}
+    keywords = one.keywords | other.keywords
     return Variant(
-        other.type if covers(one.type, other.type) else one.type,
-        frozenset.intersection(*listed) if listed else None,
-        one.required | other.required,
-        one.properties | other.properties | {k: {"allOf": [one.properties[k], other.properties[k]]} for k in shared},
-        {key: one.keywords.get(key, []) + other.keywords.get(key, []) for key in one.keywords | other.keywords},
+        type=other.type if covers(one.type, other.type) else one.type,
+        values=frozenset.intersection(*listed) if listed else None,
+        required=one.required | other.required,
+        properties=one.properties | other.properties | merged,
+        keywords={key: one.keywords.get(key, []) + other.keywords.get(key, []) for key in keywords},
     )

@@ -1,4 +1,4 @@
-"""The numeric bounds of two shapes, in a form that can be compared."""
+"""The numeric bounds of two variants, in a form that can be compared."""
 
 import math
 from collections.abc import Iterator
@@ -24,25 +24,30 @@ def divides(step: float, number: float) -> bool:
 
 
 def bounds(old: Variant, new: Variant) -> Iterator[tuple[str, int, Bound, Bound]]:
-    """Each keyword that bounds the old shape's type, with its sign, and its bound before and after."""
+    """Each keyword that bounds the old variant's type, with its sign, and its bound before and after."""
     for keyword, (kind, sign) in _LIMITS.items():
         if covers(old.type, kind):
-            none = 0 if sign > 0 else -math.inf
-            before, after = (max([none, *(sign * n for n in numbers(variant, keyword))]) for variant in (old, new))
-            yield keyword, sign, (before, False), (after, False)
+            yield keyword, sign, _size_limit(old, keyword, sign), _size_limit(new, keyword, sign)
     if old.type in (ANY, "number", "integer"):
         for keyword, (_, sign) in _RANGE.items():
             yield keyword, sign, _end(old, keyword, old.type), _end(new, keyword, old.type)
 
 
+def _size_limit(variant: Variant, keyword: str, sign: int) -> Bound:
+    unlimited = 0 if sign > 0 else -math.inf
+    return max([unlimited, *(sign * n for n in numbers(variant, keyword))]), False
+
+
 def _end(variant: Variant, keyword: str, kind: str) -> Bound:
+    """The lower or upper end of a range of numbers. For integers it is made inclusive."""
     exclusive, sign = _RANGE[keyword]
     is_exclusive = any(flag is True for flag in variant.keywords.get(exclusive, []))  # as draft 4 says it
     ends = [(sign * n, is_exclusive) for n in numbers(variant, keyword)]
     ends += [(sign * n, True) for n in numbers(variant, exclusive)]
     end, is_open = max(ends, default=(-math.inf, False))
     if kind == "integer" and math.isfinite(end):
-        return math.floor(end) + 1 if is_open else math.ceil(end), False
+        first_allowed = math.floor(end) + 1 if is_open else math.ceil(end)
+        return first_allowed, False
     return end, is_open
 
 

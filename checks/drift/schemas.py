@@ -14,7 +14,11 @@ from checks.drift.numeric_bounds import BOUND_KEYWORDS, bounds, divides, in_word
 from checks.drift.renames import MatchKey, find_renames, letters_of
 from checks.parse.jsontext import Json, as_object, as_text
 
-_STEPS_PER_DIFFERENCE, _STEPS_PER_PAIR, _STEPS_FOR_BOUNDS = 2, 4, 20  # in proportion to the time that each takes
+# In proportion to the time that each takes.
+_STEPS_PER_DIFFERENCE = 2
+_STEPS_PER_PAIR = 4
+_STEPS_FOR_BOUNDS = 20
+
 _ALL_VALUES = {"boolean": frozenset({"true", "false"}), "null": frozenset({"null"})}
 # Their effect is not worked out: a new or another one may refuse a value, and one that is gone refuses none.
 _CONSTRAINTS = frozenset(
@@ -67,11 +71,16 @@ def compare(old: Json, new: Json, name: str) -> list[Difference]:
 
 
 class _Comparison:
-    """Its methods give paths from the nodes that they compare, so that a pair is compared once wherever it is used."""
+    """One comparison of two schemas.
+
+    Its methods give paths that start at the nodes they compare, so a pair is compared once wherever it is used.
+    """
 
     def __init__(self, old: Json, new: Json, budget: Budget) -> None:
-        self._roots, self._budget = (old, new), budget
-        self._old, self._new = Normalizer(old, budget), Normalizer(new, budget)
+        self._roots = (old, new)
+        self._budget = budget
+        self._old = Normalizer(old, budget)
+        self._new = Normalizer(new, budget)
         self._compared: dict[
             tuple[int, int], tuple[Any, Any, list[Difference]]
         ] = {}  # holding a node keeps its id its own
@@ -81,7 +90,8 @@ class _Comparison:
         found = self._nodes(old, new, name, 0)
         reworded = {text for difference in found for text in (*difference.texts[0], *difference.texts[1])}
         for key in ("$defs", "definitions"):  # one that nothing refers to constrains nothing, but a model reads it
-            were, are = as_object(old.get(key)), as_object(new.get(key))
+            were = as_object(old.get(key))
+            are = as_object(new.get(key))
             for each in sorted(were.keys() & are.keys()):
                 for difference in self._nodes(were[each], are[each], f"{name}.{key}.{each}", 1):
                     edited = set(difference.texts[0]) ^ set(difference.texts[1])
@@ -92,8 +102,10 @@ class _Comparison:
     def _nodes(self, old: Any, new: Any, path: str, depth: int) -> list[Difference]:
         """The differences of two nodes at `path`. A pair that is met again within itself has nothing more to add."""
         if depth:
-            old, new = self._old.followed(old), self._new.followed(new)
-        if (key := (id(old), id(new))) not in self._compared:
+            old = self._old.followed(old)
+            new = self._new.followed(new)
+        key = (id(old), id(new))
+        if key not in self._compared:
             self._compared[key] = old, new, []
             self._compared[key] = old, new, list(self._choices(old, new, depth))
         found = self._compared[key][2]
@@ -103,11 +115,12 @@ class _Comparison:
         ]
 
     def _choices(self, old: Any, new: Any, depth: int) -> Iterator[Difference]:
-        """Set each shape that was accepted against the one that now fits it best."""
+        """Compare each variant that was accepted with the one that now fits it best."""
         self._budget.spend(1, depth)
         is_object = not depth and all(root.get("type", "object") == "object" for root in (old, new))
         start = "object" if is_object else ANY  # a root that names no type is one all the same
-        (before, old_words), (after, new_words) = self._old.read(old, start), self._new.read(new, start)
+        before, old_words = self._old.read(old, start)
+        after, new_words = self._new.read(new, start)
         if old_words != new_words and before and after:
             yield Difference(Effect.REWORDED, "", "reworded", (old_words, new_words))
         used: set[int] = set()
@@ -129,7 +142,8 @@ class _Comparison:
             used.add(best)
             expected = best + 1
             yield from fits[best]
-        had, has = (Counter(variant.type for variant in variants) for variants in (before, after))
+        had = Counter(variant.type for variant in before)
+        has = Counter(variant.type for variant in after)
         for place, variant in enumerate(after):
             self._budget.spend(len(had))
             if not any(covers(kind, variant.type) for kind in had):
@@ -173,17 +187,22 @@ class _Comparison:
         return self._budget.spend_on(", ".join(sorted(values)))
 
     def _keywords(self, old: Variant, new: Variant) -> Iterator[Difference]:
-        self._budget.spend(_STEPS_FOR_BOUNDS + sum(len(each) for s in (old, new) for each in s.keywords.values()))
+        """How the bounds, `multipleOf` and the other keywords differ."""
+        value_count = sum(len(values) for variant in (old, new) for values in variant.keywords.values())
+        self._budget.spend(_STEPS_FOR_BOUNDS + value_count)
         for keyword, sign, before, after in bounds(old, new):
             if before != after:
                 yield _allows(keyword, less=after > before, how=f"{in_words(before, sign)} to {in_words(after, sign)}")
-        steps = [numbers(variant, "multipleOf") for variant in (old, new)]
-        self._budget.spend(len(steps[0]) * len(steps[1]))
-        lost, gained = (any(not any(divides(b, a) for a in one) for b in other) for one, other in (steps, steps[::-1]))
+        old_divisors = numbers(old, "multipleOf")
+        new_divisors = numbers(new, "multipleOf")
+        self._budget.spend(len(old_divisors) * len(new_divisors))
+        lost = not _implies(old_divisors, new_divisors)
+        gained = not _implies(new_divisors, old_divisors)
         if lost or gained:
             yield _allows("multipleOf", less=lost)
         for keyword in sorted((old.keywords.keys() | new.keywords.keys()) - _WORKED_OUT):
-            were, are = (self._stated(variant, keyword) for variant in (old, new))
+            were = self._stated(old, keyword)
+            are = self._stated(new, keyword)
             if were != are and keyword in _CONSTRAINTS:
                 yield _allows(keyword, less=bool(are - were))
             elif were != are:
@@ -200,7 +219,8 @@ class _Comparison:
         renamed = self._renames(old, new)
         new_names = set(renamed.values())
         for name in sorted(old.properties.keys() | new.properties.keys() | old.required | new.required):
-            at, name_now = self._budget.spend_on(f".{name}"), renamed.get(name, name)
+            at = self._budget.spend_on(f".{name}")
+            name_now = renamed.get(name, name)
             if name in new_names:
                 continue
             if name in renamed:
@@ -249,6 +269,11 @@ class _Comparison:
         return find_renames(gone, added, match_keys)
 
 
+def _implies(divisors: list[float], others: list[float]) -> bool:
+    """Whether each of `others` divides one of `divisors`, so that a multiple of all those is one of these too."""
+    return all(any(divides(other, divisor) for divisor in divisors) for other in others)
+
+
 def _allows(keyword: str, *, less: bool, how: str = "") -> Difference:
     what = f"{keyword} allows {'less' if less else 'more'}"
     return Difference(Effect.NARROWED if less else Effect.WIDENED, "", f"{what} ({how})" if how else what)
@@ -259,5 +284,8 @@ def _count_narrowings(differences: list[Difference]) -> int:
 
 
 def _all_of(variant: Variant, *keywords: str) -> Any:
+    """One schema that demands all that the variant states under these keywords."""
     schemas = [schema for keyword in keywords for schema in variant.keywords.get(keyword, [])]
-    return True if not schemas else schemas[0] if len(schemas) == 1 else {"allOf": schemas}
+    if not schemas:
+        return True
+    return schemas[0] if len(schemas) == 1 else {"allOf": schemas}

@@ -1,4 +1,4 @@
-"""Apply the rules to an observation, and draw its readiness for each revision from a few of them."""
+"""Apply the rules to an observation, and derive its readiness for each revision from a few of them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ class Readiness(StrEnum):
 
 
 class Finding(NamedTuple):
+    """The outcome of one rule on one endpoint."""
+
     rule: str
     level: Level
     outcome: Outcome
@@ -42,12 +44,16 @@ class Finding(NamedTuple):
 
 
 class RevisionReadiness(NamedTuple):
+    """Whether a server is ready for one revision, and the failed rules that keep it from being so."""
+
     readiness: Readiness
     blockers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """An endpoint's findings and readiness. The properties are about the headline revision."""
+
     findings: Sequence[Finding]
     by_revision: Mapping[str, RevisionReadiness]  # by each revision that has readiness tests
 
@@ -61,19 +67,22 @@ class Verdict:
 
     @property
     def must_failures(self) -> int:
-        return [finding.level for finding in self.findings if finding.outcome == "fail"].count(Level.MUST)
+        failed = [finding.level for finding in self.findings if finding.outcome == "fail"]
+        return failed.count(Level.MUST)
 
 
-Watch = Callable[[Sequence[Rule]], Iterable[Rule]]  # hands out each rule as its turn comes, or a stand-in for it
-Scope = tuple[list[Rule], list[Level]]
+# Yields each rule just before it runs, or a substitute for it. A grading worker uses it to track where it is.
+Watch = Callable[[Sequence[Rule]], Iterable[Rule]]
+RulesAndLevels = tuple[list[Rule], list[Level]]
 
 
 def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE, watch: Watch = iter) -> Verdict:
     findings = judge(seen, rules, watch)
-    return Verdict(findings, {revision.id: _standing(seen, findings, revision) for revision in _TESTED})
+    return Verdict(findings, {revision.id: _readiness_for(seen, findings, revision) for revision in _TESTED})
 
 
 def judge(seen: Observation, rules: Iterable[Rule], watch: Watch = iter) -> list[Finding]:
+    """A finding for each of these rules that applies to the server."""
     kind = seen.revision, seen.transport, seen.transcript.depth
     in_scope, levels = _catalogue_scope(*kind) if rules is CATALOGUE else _scope(rules, *kind)
     findings = []
@@ -94,13 +103,15 @@ def _why_not_sent(seen: Observation, probe: str) -> str:
     return f"the probe {probe} was not sent"
 
 
-def _scope(rules: Iterable[Rule], revision: str | None, transport: Transport | None, depth: Depth) -> Scope:
-    """The rules for a kind of visit, and the level of each."""
-    in_scope, levels = [], []
+def _scope(rules: Iterable[Rule], revision: str | None, transport: Transport | None, depth: Depth) -> RulesAndLevels:
+    """The rules that are in scope for a kind of visit, and the level of each."""
+    in_scope = []
+    levels = []
     for rule in rules:
-        if (rule.depth is Depth.FULL and depth is not Depth.FULL) or (level := rule.level_for(revision)) is None:
-            continue
-        if rule.transports is None or transport in rule.transports:
+        level = rule.level_for(revision)
+        fits_depth = rule.depth is not Depth.FULL or depth is Depth.FULL
+        fits_transport = rule.transports is None or transport in rule.transports
+        if level is not None and fits_depth and fits_transport:
             in_scope.append(rule)
             levels.append(level)
     return in_scope, levels
@@ -110,10 +121,12 @@ _catalogue_scope = lru_cache(maxsize=256)(partial(_scope, CATALOGUE))
 
 
 def _finding(seen: Observation, rule: Rule, level: Level, notes: list[Problem | Doubt]) -> Finding:
+    """The finding that a rule's notes add up to. The first problem, or else the first doubt, gives the message."""
     if not notes:
         return _passed(rule.id, level, seen.places.get(id(seen.last(rule.probes[0]))))
     problems = [note for note in notes if isinstance(note, Problem)]
-    first, outcome = (problems[0], Outcome.FAIL) if problems else (notes[0], Outcome.INCONCLUSIVE)
+    outcome = Outcome.FAIL if problems else Outcome.INCONCLUSIVE
+    first = problems[0] if problems else notes[0]
     message = shorten(first.message, MAX_MESSAGE_LENGTH)
     return Finding(rule.id, level, outcome, len(problems or notes), message, seen.places.get(id(first.exchange)))
 
@@ -123,17 +136,17 @@ def _passed(rule: str, level: Level, exchange: int | None) -> Finding:
     return Finding(rule, level, Outcome.PASS, exchange=exchange)
 
 
-def _standing(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:
+def _readiness_for(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:
     if not seen.is_open:
         return RevisionReadiness(Readiness.UNKNOWN)
-    in_the_way = (*revision.readiness_tests, "deprecated.http-sse")
+    deciding_rules = (*revision.readiness_tests, "deprecated.http-sse")
     if seen.aim != revision.id:
         seen = Observation(seen.transcript, revision.id)
-        findings = judge(seen, (rule for rule in CATALOGUE if rule.id in in_the_way))
+        findings = judge(seen, (rule for rule in CATALOGUE if rule.id in deciding_rules))
     if seen.is_ahead:
         return RevisionReadiness(Readiness.AHEAD)
-    outcomes = {finding.rule: finding.outcome for finding in findings if finding.rule in in_the_way}
-    if blockers := [rule for rule in in_the_way if outcomes.get(rule) is Outcome.FAIL]:
+    outcomes = {finding.rule: finding.outcome for finding in findings if finding.rule in deciding_rules}
+    if blockers := [rule for rule in deciding_rules if outcomes.get(rule) is Outcome.FAIL]:
         return RevisionReadiness(Readiness.NOT_READY, blockers)
     tested = [outcomes[rule] for rule in revision.readiness_tests if rule in outcomes]
     passed = bool(tested) and all(outcome is Outcome.PASS for outcome in tested)

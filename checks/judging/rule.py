@@ -19,7 +19,10 @@ class Level(StrEnum):
     READINESS = "readiness"
 
 
-MUST, SHOULD, PRACTICE, READINESS = Level.MUST, Level.SHOULD, Level.PRACTICE, Level.READINESS
+MUST = Level.MUST
+SHOULD = Level.SHOULD
+PRACTICE = Level.PRACTICE
+READINESS = Level.READINESS
 
 STREAMABLE = (Transport.STREAMABLE_HTTP,)
 HTTP = (Transport.STREAMABLE_HTTP, Transport.HTTP_SSE)
@@ -48,6 +51,8 @@ Condition = Callable[[Observation], object]
 
 @dataclass(frozen=True)
 class Rule:
+    """A requirement on a server: when it applies, at which level, and the function that tests it."""
+
     id: str
     level: Level
     meaning: str
@@ -71,7 +76,7 @@ class Rule:
         return self.id.partition(".")[0]
 
     def level_for(self, revision: str | None) -> Level | None:
-        """None if the rule is out of scope for a server of that revision."""
+        """The level for a server of that revision, or None if the rule is out of scope for it."""
         return self.levels.get(self._governing(revision)) if revision else self.unclaimed
 
     def url_for(self, revision: str | None) -> str:
@@ -82,7 +87,10 @@ class Rule:
         return clause_url(self.clause, self._governing(revision)) if revision and level else self.url
 
     def _governing(self, revision: str) -> str:
-        """Whatever version it agreed on, a server owes the rules of the transport that it was seen to use."""
+        """The revision whose text applies.
+
+        A server on Streamable HTTP owes its rules, whatever version it agreed on.
+        """
         return max(revision, R2025_03) if self.transports == STREAMABLE else revision
 
 
@@ -115,20 +123,44 @@ def rule(
     names = tuple(probe.name if isinstance(probe, Probe) else probe for probe in probes)
     if unknown := [name for name in probes if isinstance(name, str) and name != ANY and name not in PROBES]:
         raise ValueError(f"{id}: there is no probe named {unknown[0]!r}")
-    depths = [Depth.QUICK if name == ANY else PROBES.get(name, (Depth.FULL,))[0] for name in names]
-    depth = next((depth for depth in Depth if depth in depths), Depth.QUICK)
-    levels = {r: Level(level) for r in REVISIONS if since <= r <= (until or NEWEST)}
-    levels = {r: earlier for r in REVISIONS if r < since and earlier} | levels
+    last = until or NEWEST
+    levels = {}
+    for revision in REVISIONS:
+        if revision < since and earlier:
+            levels[revision] = earlier
+        elif since <= revision <= last:
+            levels[revision] = Level(level)
 
     def make(test: Test) -> Rule:
-        meaning = " ".join((test.__doc__ or id).split())
-        url = clause_url(spec, NEWEST if level is READINESS else until or NEWEST)
         return Rule(
-            id, Level(level), meaning, fix, url, since, until, levels, unclaimed, transports, names, own, depth, when,
-            test, public, spec,
-        )  # fmt: skip
+            id=id,
+            level=Level(level),
+            meaning=" ".join((test.__doc__ or id).split()),
+            fix=fix,
+            url=clause_url(spec, NEWEST if level is READINESS else last),
+            since=since,
+            until=until,
+            levels=levels,
+            unclaimed=unclaimed,
+            transports=transports,
+            probes=names,
+            own_probes=own,
+            depth=_shallowest_depth(names),
+            when=when,
+            test=test,
+            public=public,
+            clause=spec,
+        )
 
     return make
+
+
+def _shallowest_depth(probes: Sequence[str]) -> Depth:
+    """The shallowest depth that sends one of these probes. A rule's own probe is sent only at full depth."""
+    if not probes or ANY in probes:
+        return Depth.QUICK
+    depths = {PROBES[name][0] if name in PROBES else Depth.FULL for name in probes}
+    return next(depth for depth in Depth if depth in depths)
 
 
 def rules_in(namespace: Mapping[str, object]) -> list[Rule]:

@@ -11,30 +11,33 @@ _WITHOUT_A_SESSION = frozenset({"after-delete", "no-session", "relist"})
 
 
 def was_dispatched(exchange: Exchange) -> bool:
-    """The request got as far as the server's method table."""
+    """Whether the request got as far as the server's method table."""
     return exchange.result is not None or exchange.code == spec.METHOD_NOT_FOUND
 
 
 def was_answered(exchange: Exchange) -> bool:
-    """The session that it was sent in is alive, whatever the answer."""
+    """Whether the reply shows that the request's session is alive, whatever the answer."""
     is_notification = exchange.sent is not None and exchange.request_id is None and not exchange.fault
     return was_dispatched(exchange) or (exchange.accepted and (exchange.response is not None or is_notification))
 
 
 def is_internal_error(exchange: Exchange) -> bool:
-    """A server error in JSON-RPC's words. Under a 4xx it is a refusal with the wrong code."""
+    """Whether the reply is a JSON-RPC internal error. Under a 4xx, that is a refusal with the wrong code."""
     return exchange.accepted and exchange.code == spec.INTERNAL_ERROR
 
 
 def may_be_transient(exchange: Exchange) -> bool:
+    """Whether the request failed in a way that a later try might not."""
     return http_hints.is_broken(exchange) or is_internal_error(exchange)
 
 
 def proves_nothing(exchange: Exchange) -> bool:
+    """Whether the reply is unmeasured or an internal error, so that no rule may judge it."""
     return http_hints.is_unmeasured(exchange) or is_internal_error(exchange)
 
 
 def lost_its_session(exchange: Exchange) -> bool:
+    """Whether a request was refused because the server no longer knew its session."""
     if exchange.status not in (400, 404, 410) or exchange.sent is None or exchange.probe in _WITHOUT_A_SESSION:
         return False
     in_session = exchange.via is Transport.HTTP_SSE or spec.SESSION_HEADER in exchange.sent_headers

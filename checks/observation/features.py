@@ -12,7 +12,7 @@ from checks.access import http_hints
 from checks.observation.facts import is_whole
 from checks.observation.observe import Observation
 from checks.observation.paged_list import TOOLS
-from checks.observation.transcript import Exchange, Transport
+from checks.observation.transcript import Exchange, Transport, result_of
 from checks.parse.jsontext import Json, as_list, as_object, as_text
 from checks.plan.probes import LIST_METHODS
 from checks.protocol.clauses import clause_url
@@ -22,6 +22,8 @@ from checks.tools.definition import Tool
 
 
 class Sign(Struct, frozen=True):
+    """Whether a feature is present, and the exchange that shows it."""
+
     present: bool
     exchange: Exchange | None
 
@@ -43,7 +45,9 @@ class Feature:
 
     @property
     def status(self) -> str:
-        return "extension" if self.since is None else "deprecated" if self.successor else "current"
+        if self.since is None:
+            return "extension"
+        return "deprecated" if self.successor else "current"
 
     @property
     def url(self) -> str:
@@ -51,11 +55,16 @@ class Feature:
 
 
 def _greeting(holds: Callable[[Json], object]) -> Reader:
-    return lambda seen: Sign(bool(holds(as_object(seen.greeting.result))), seen.greeting) if seen.greeting else None
+    """A reader of the discover or initialize result."""
+
+    def sign(seen: Observation) -> Sign | None:
+        return Sign(bool(holds(result_of(seen.greeting))), seen.greeting) if seen.greeting else None
+
+    return sign
 
 
 def _capabilities(holds: Callable[[Json], object]) -> Reader:
-    """Capabilities that are no object declare nothing, and deny nothing."""
+    """A reader of the capabilities. If they are no object, they declare nothing and deny nothing."""
 
     def sign(seen: Observation) -> Sign | None:
         declared = seen.declared
@@ -77,7 +86,10 @@ def _extension(matches: Callable[[str], bool]) -> Reader:
 
 
 def _any_tool(holds: Callable[[Tool], object]) -> Reader:
-    """Part of a list can show that a tool has it, but not that none has."""
+    """A reader that asks whether any tool has something.
+
+    Part of a list can show that one has, but not that none has.
+    """
 
     def sign(seen: Observation) -> Sign | None:
         if not seen.is_open:
@@ -91,6 +103,8 @@ def _any_tool(holds: Callable[[Tool], object]) -> Reader:
 
 
 def _issuer(holds: Callable[[Json], object]) -> Reader:
+    """A reader of the authorization server's metadata."""
+
     def sign(seen: Observation) -> Sign | None:
         found = seen.oauth
         return Sign(bool(holds(found.issuer)), found.issuer_reply) if found and found.issuer_reply else None
@@ -115,8 +129,9 @@ def _handshake(seen: Observation) -> Sign | None:
     if seen.handshake:
         return Sign(True, seen.handshake)
     refusal = seen.last("initialize") if seen.is_open else None
-    proves_nothing = refusal is None or http_hints.is_unmeasured(refusal) or http_hints.wants_credentials(refusal)
-    return None if proves_nothing else Sign(False, refusal)
+    if refusal is None or http_hints.is_unmeasured(refusal) or http_hints.wants_credentials(refusal):
+        return None
+    return Sign(False, refusal)
 
 
 def _session(seen: Observation) -> Sign | None:
@@ -130,8 +145,10 @@ def _public_cache(seen: Observation) -> Sign | None:
         return None
     scoped = [(e, result["cacheScope"]) for e, result in seen.results if result.get("cacheScope") in _SCOPES]
     lists = [(exchange, scope) for exchange, scope in scoped if exchange.method in LIST_METHODS]
-    public = next((exchange for exchange, scope in lists if scope == "public"), None)
-    return Sign(public is not None, public or lists[0][0]) if lists else None
+    for exchange, scope in lists:
+        if scope == "public":
+            return Sign(True, exchange)
+    return Sign(False, lists[0][0]) if lists else None
 
 
 def _resource_metadata(seen: Observation) -> Sign | None:

@@ -1,4 +1,4 @@
-"""Harm that nobody foresaw: a server that answered, and from some request on gave only errors."""
+"""Signs that a visit harmed a server: it answered, and from some request on gave only errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _OUR_LIMITS = (Fault.TOO_LARGE, Fault.UNDECODABLE, Fault.OPTED_OUT, Fault.ADDRES
 
 @dataclass(frozen=True)
 class Harm:
-    """The record shows the order of events, and no cause: the server may have gone down by itself."""
+    """The requests around which a server began to fail. They show no cause: it may have gone down by itself."""
 
     suspects: tuple[Exchange, ...]  # the last request that it answered, the first that it did not, or both
     last_error: Exchange
@@ -61,10 +61,14 @@ def _place(exchange: Exchange, exchanges: Sequence[Exchange]) -> int:
 
 
 def _suspects(last_answered: Exchange, errors: list[Exchange]) -> tuple[Exchange, ...]:
-    """A request that crashes a server often fails in a way of its own. Otherwise the odd requests are suspect."""
+    """The requests that may have crashed the server.
+
+    One that does so often fails in a way of its own. Otherwise the unusual requests around the first error are suspect.
+    """
     first, *later = errors
     was_hung_up_on = first.requests > 1 + len(first.redirects)  # and so was sent again
     differs = bool(later) and (first.status, first.fault) != (later[0].status, later[0].fault)
     if first.probe not in ORDINARY and (was_hung_up_on or differs):
         return (first,)
-    return tuple(e for e in (last_answered, first) if e.probe not in ORDINARY) or (last_answered,)
+    unusual = tuple(e for e in (last_answered, first) if e.probe not in ORDINARY)
+    return unusual or (last_answered,)

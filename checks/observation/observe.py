@@ -7,8 +7,8 @@ from checks.access import http_hints, openings
 from checks.access.classify import REASONS, Access, Answerer, closed_by, wall_reason
 from checks.access.oauth import OAuthDiscovery
 from checks.observation.harm import Harm, find_harm
-from checks.observation.paged_list import LISTS, MAIN_LISTS, ListKind, PagedList
-from checks.observation.transcript import Exchange, Transcript, Transport
+from checks.observation.paged_list import LISTS, MAIN_LISTS, TOOLS, ListKind, PagedList
+from checks.observation.transcript import Exchange, Transcript, Transport, result_of
 from checks.parse.jsontext import Json, as_object
 from checks.protocol import spec
 from checks.protocol.revisions import FIRST_MODERN, HEADLINE, MODERN_REVISIONS, OPENING, R2025_11, Era, revision_of
@@ -29,7 +29,10 @@ class NotProbed(Exception):
 
 
 def _without_false_start(exchanges: tuple[Exchange, ...]) -> tuple[Exchange, ...]:
-    """Some HTTP+SSE endpoints pass `initialize` by POST too, and nothing else. Those POSTs say nothing of them."""
+    """The exchanges without an HTTP+SSE endpoint's failed start over Streamable HTTP.
+
+    Some such endpoints pass `initialize` by POST too, and nothing else. Those POSTs say nothing about them.
+    """
     sse = Transport.HTTP_SSE
     if not any(openings.shows_handshake(e) for e in exchanges if e.via is sse):
         return exchanges
@@ -38,7 +41,7 @@ def _without_false_start(exchanges: tuple[Exchange, ...]) -> tuple[Exchange, ...
 
 
 class Observation:
-    """A transcript, read. Rules are functions of this.
+    """What a transcript shows about a server. Rules are functions of this.
 
     A visit may speak several modern revisions. An observation reads one of them: that of the last discover,
     unless `aim` names another whose readiness is in question.
@@ -47,21 +50,26 @@ class Observation:
     def __init__(
         self, transcript: Transcript, aim: str | None = None, define: Callable[[Json], Definition] = Definition
     ) -> None:
-        self.transcript, self._aim, self._define = transcript, aim, define
+        self.transcript = transcript
+        self._aim = aim
+        self._define = define
         discovers = [exchange for exchange in transcript.exchanges if exchange.probe == "discover"]
-        self._spoken = aim or (discovers and discovers[-1].sent_version) or OPENING
-        aside = {*MODERN_REVISIONS} - {self._spoken}
-        self.exchanges = [
-            e for e in _without_false_start(transcript.exchanges) if not aside or e.sent_version not in aside
-        ]
+        last_asked = discovers[-1].sent_version if discovers else None
+        self._spoken = aim or last_asked or OPENING
+        other_revisions = set(MODERN_REVISIONS) - {self._spoken}
+        self.exchanges = list(_without_false_start(transcript.exchanges))
+        if other_revisions:
+            self.exchanges = [e for e in self.exchanges if e.sent_version not in other_revisions]
         if aim and not any(openings.offered_versions(e) and e.result for e in self.exchanges):
-            self.exchanges += [e for e in discovers if e.sent_version in aside]  # any discover lists every version
+            # A discover in any revision lists every version.
+            self.exchanges += [e for e in discovers if e.sent_version in other_revisions]
         self.places = {id(exchange): place for place, exchange in enumerate(transcript.exchanges)}
         self._by_probe: dict[str, list[Exchange]] = defaultdict(list)
         for exchange in self.exchanges:
             self._by_probe[exchange.probe].append(exchange)
 
     def all(self, *probes: str) -> list[Exchange]:
+        """Every exchange of these probes, one probe after another."""
         found: list[Exchange] = []
         for probe in probes:
             found += self._by_probe.get(probe, ())
@@ -87,10 +95,12 @@ class Observation:
 
     @cached_property
     def handshake(self) -> Exchange | None:
+        """The last `initialize` that drew a real result, if there is one."""
         return next(filter(openings.shows_handshake, reversed(self.all("initialize"))), None)
 
     @cached_property
     def modern_evidence(self) -> Exchange | None:
+        """The reply that shows the server to be modern, if there is one."""
         own = [*self.all("discover")[::-1], *self.all("initialize")]
         first = next((exchange for exchange in self.transcript.exchanges if exchange.probe == "discover"), None)
         in_any_revision = [first] if first else []
@@ -114,14 +124,16 @@ class Observation:
         if not http_hints.is_broken(opening):
             return False
         # Its failure counts if it failed twice, and the server was up in between.
-        first, last = self.places[id(self.all(opening.probe)[0])], self.places[id(opening)]
+        first = self.places[id(self.all(opening.probe)[0])]
+        last = self.places[id(opening)]
         return all(map(http_hints.is_unmeasured, self.transcript.exchanges[first:last]))
 
     @cached_property
     def pre_release(self) -> bool:
+        """Whether the server follows a draft of the first modern revision."""
         if any(map(openings.shows_pre_release, self.all(*openings.OPENING_PROBES, "bad-version"))):
             return True
-        drafted = self.discover is not None and "serverInfo" in as_object(self.discover.result)
+        drafted = "serverInfo" in result_of(self.discover)
         return drafted and any(exchange.code == -32001 for exchange in self.all("method-mismatch"))
 
     @cached_property
@@ -170,7 +182,7 @@ class Observation:
 
     @cached_property
     def protocol_version(self) -> str | None:
-        """The newest in which it answered a request. One that it merely lists does not count."""
+        """The newest version in which it answered a request. One that it merely lists does not count."""
         if not self.is_open:
             return None
         spoken = [
@@ -180,7 +192,7 @@ class Observation:
         ]
         if spoken:
             return max(filter(None, spoken))
-        agreed = as_object(self.handshake and self.handshake.result).get("protocolVersion")
+        agreed = result_of(self.handshake).get("protocolVersion")
         return agreed if spec.is_version(agreed) and agreed < FIRST_MODERN else None
 
     @cached_property
@@ -196,21 +208,25 @@ class Observation:
     def offered(self) -> list[str]:
         """The versions that a modern server lists. One that lists none speaks the one that it was asked in."""
         evidence = self.modern_evidence if self.is_open else None
-        return (openings.offered_versions(evidence) or [evidence.sent_version or OPENING]) if evidence else []
+        if evidence is None:
+            return []
+        return openings.offered_versions(evidence) or [evidence.sent_version or OPENING]
 
     @cached_property
     def aim(self) -> str:
         """The revision that the readiness rules ask about."""
-        return self._aim or (self.is_modern and self.revision) or HEADLINE
+        if self._aim:
+            return self._aim
+        return self.revision if self.is_modern and self.revision else HEADLINE
 
     @cached_property
     def is_ahead(self) -> bool:
-        """It has moved past `aim`, and no longer lists it."""
+        """Whether it has moved past `aim`, and no longer lists it."""
         return self.aim not in self.offered and max(self.offered, default="") > self.aim
 
     @cached_property
     def harm(self) -> Harm | None:
-        """Set if the server answered, and then gave only errors."""
+        """The harm that the visit shows, if the server answered and then gave only errors."""
         return find_harm(self.transcript.exchanges) if self.is_open else None
 
     # What it says of itself
@@ -223,7 +239,7 @@ class Observation:
     @cached_property
     def declared(self) -> Json | None:
         """Its capabilities, if they are an object."""
-        declared = as_object(self.greeting and self.greeting.result).get("capabilities")
+        declared = result_of(self.greeting).get("capabilities")
         return declared if isinstance(declared, dict) else None
 
     @cached_property
@@ -252,7 +268,7 @@ class Observation:
 
     @cached_property
     def tools(self) -> list[Tool]:
-        return [Tool(page, self._define(definition)) for page, definition in self.listings[LISTS[0]].objects]
+        return [Tool(page, self._define(definition)) for page, definition in self.listings[TOOLS].objects]
 
     @cached_property
     def declared_lists(self) -> list[PagedList]:
@@ -260,6 +276,7 @@ class Observation:
 
     @cached_property
     def lists_gated(self) -> bool | None:
+        """Whether any list needs credentials, or None if no list was asked for."""
         tried = [listing for listing in self.listings.values() if listing.first]
         return any(listing.gated for listing in tried) if self.is_open and tried else None
 
@@ -293,6 +310,7 @@ class Observation:
 
     @cached_property
     def replies(self) -> list[Exchange]:
+        """Those of `own_exchanges` that are requests, and not notifications."""
         return [exchange for exchange in self.own_exchanges if exchange.request_id is not None]
 
     @cached_property
@@ -311,9 +329,12 @@ class Observation:
     @cached_property
     def meta_entries(self) -> list[tuple[Exchange, str, object]]:
         """Each key and value in the `_meta` of a result or a listed item."""
+        holders = list(self.results)
+        for listing in self.listings.values():
+            if listing.pages:
+                holders += listing.objects
         return [
             (exchange, key, value)
-            for holders in (self.results, *[listing.objects for listing in self.listings.values() if listing.pages])
             for exchange, holder in holders
             if "_meta" in holder
             for key, value in as_object(holder["_meta"]).items()

@@ -35,6 +35,8 @@ def listed_names(page: Exchange) -> list[str]:
 
 @dataclass(slots=True)
 class PagedList(Caching):
+    """The pages of one list, in the order in which they were read."""
+
     kind: ListKind
     pages: list[Exchange] = field(default_factory=list)  # distinct, and each with a result
     first: Exchange | None = None
@@ -51,7 +53,8 @@ class PagedList(Caching):
             self.first = exchange
         if exchange.result is None:
             return
-        items, cursor = self.items_of(exchange), exchange.result.get("nextCursor")
+        items = self.items_of(exchange)
+        cursor = exchange.result.get("nextCursor")
         repeated = bool(items and self.pages) and any(items == self.items_of(page) for page in self.pages)
         if not repeated:
             self.pages.append(exchange)
@@ -66,14 +69,17 @@ class PagedList(Caching):
 
     @property
     def served(self) -> bool:
+        """Whether the first page holds an array of items."""
         return bool(self.pages) and isinstance(as_object(self.pages[0].result).get(self.kind.key), list)
 
     @property
     def truncated(self) -> bool:
+        """Whether the list has more than was read or kept."""
         return self.cursor is not None or self.size > MAX_LIST_ITEMS
 
     @property
     def gated(self) -> bool:
+        """Whether the list needs credentials, or a capability that we lack."""
         first = self.first
         if first is None or first.result is not None or http_hints.is_firewall(first) or http_hints.is_gone(first):
             return False
@@ -86,4 +92,5 @@ class PagedList(Caching):
 
     @cached_property
     def objects(self) -> list[tuple[Exchange, Json]]:
+        """The entries whose item is a JSON object."""
         return [entry for entry in self.entries if isinstance(entry[1], dict)] if self.pages else []

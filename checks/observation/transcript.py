@@ -59,6 +59,8 @@ class Until(StrEnum):
 
 @dataclass(frozen=True)
 class Request:
+    """What the plan asks to have sent."""
+
     probe: str
     message: Json | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -73,7 +75,7 @@ class Request:
 
     @property
     def is_modern(self) -> bool:
-        """A probe may lack its routing header or its `_meta`, but not both."""
+        """Whether it has a routing header or a version in `_meta`. A modern probe may lack one, but not both."""
         meta = as_object(as_object((self.message or {}).get("params")).get("_meta"))
         return "Mcp-Method" in self.headers or "io.modelcontextprotocol/protocolVersion" in meta
 
@@ -137,7 +139,7 @@ class Exchange(Caching):
 
     @cached_property
     def response(self) -> Json | None:
-        """Servers garble ids, so a POST's only response is its answer whatever id it has."""
+        """The response that answers the request. Servers garble ids, so a POST's only one counts with any id."""
         found = self.responses if self.body or self.relayed else []
         if len(found) > 1:
             found = [message for message in found if message.get("id") == self.request_id] or found
@@ -166,7 +168,8 @@ class Exchange(Caching):
 
     @cached_property
     def code(self) -> int | None:
-        return int(code) if self.error and is_integer(code := self.error.get("code")) else None
+        code = self.error.get("code") if self.error else None
+        return int(code) if is_integer(code) else None
 
     @property
     def error_data(self) -> Json:
@@ -208,11 +211,14 @@ class Exchange(Caching):
 
     @property
     def accepted(self) -> bool:
-        """A 2xx status; stdio, which has none, accepts whatever it could be sent."""
-        return 200 <= self.status < 300 if self.status else self.via is Transport.STDIO and not self.fault
+        """Whether the status is 2xx. On stdio, which has none, whatever could be sent is accepted."""
+        if self.status:
+            return 200 <= self.status < 300
+        return self.via is Transport.STDIO and not self.fault
 
     @property
     def summary(self) -> str:
+        """The reply in a few words, such as "HTTP 400 and error -32020"."""
         parts = [f"HTTP {self.status}"] if self.status else []
         if self.result is not None:
             parts.append("a result")
@@ -225,14 +231,21 @@ class Exchange(Caching):
         return " and ".join(parts)
 
 
+def result_of(exchange: Exchange | None) -> Json:
+    """The exchange's result, or an empty object if there is no exchange or no result."""
+    if exchange is None or exchange.result is None:
+        return {}
+    return exchange.result
+
+
 def is_late(message: Json, current_id: Any) -> bool:
-    """On a shared channel: whether this answers an earlier request. Our ids count up from 1."""
+    """Whether a message on a shared channel answers an earlier request. Our ids count up from 1."""
     number = _number_in(message.get("id"))
     return number > 0 and (current_id is None or number < _number_in(current_id))
 
 
 def _number_in(id_: Any) -> int:
-    """Of an id of ours, which may be a string; otherwise 0."""
+    """The number in an id of ours, which may be a string. 0 for any other id."""
     if isinstance(id_, str):
         ours = re.fullmatch(r"mcp-rollcall-([0-9]{1,9})", id_)
         return int(ours[1]) if ours else 0
@@ -241,6 +254,8 @@ def _number_in(id_: Any) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
+    """The exchanges of one visit, in order."""
+
     url: str  # or the command of a stdio server
     depth: Depth
     exchanges: tuple[Exchange, ...] = ()

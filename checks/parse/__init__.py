@@ -1,1 +1,1 @@
-"""Parsers for bytes from strangers. None of them raises on bad input."""
+"""Parsers for what servers send. None of them raises on bad input."""

@@ -22,13 +22,11 @@ class Challenge:
 
 
 def parse_challenges(header: str) -> list[Challenge]:
+    """The challenges in a header's value. Parameters that come before any scheme get an empty one."""
     found: list[tuple[str, list[tuple[str, str]]]] = []
     for part in _PART.finditer(header):
         name = part["name"].lower()
-        if part["quoted"] is not None:
-            value = _ESCAPE.sub(r"\1", part["quoted"]) if "\\" in part["quoted"] else part["quoted"]
-        else:
-            value = part["single"] if part["single"] is not None else part["bare"]
+        value = _value_of(part)
         if value is None:
             found.append((name, []))
             continue
@@ -36,3 +34,10 @@ def parse_challenges(header: str) -> list[Challenge]:
             found.append(("", []))
         found[-1][1].append((name, value))
     return [Challenge(scheme, tuple(parameters)) for scheme, parameters in found]
+
+
+def _value_of(part: re.Match[str]) -> str | None:
+    """The value of a parameter, or None if the part is a scheme."""
+    if part["quoted"] is not None:
+        return _ESCAPE.sub(r"\1", part["quoted"])
+    return part["single"] if part["single"] is not None else part["bare"]

@@ -1,4 +1,4 @@
-"""JSON as servers really send it: read what can be read, and name each deviation."""
+"""A JSON parser that reads what it can and names each deviation, and helpers for values of unknown type."""
 
 import codecs
 import json
@@ -11,7 +11,10 @@ from checks.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 Json = dict[str, Any]
 
-NOT_JSON, TOO_DEEP, TOO_LARGE = "not_json", "too_deep", "too_large"
+# Why a text is unreadable
+NOT_JSON = "not_json"
+TOO_DEEP = "too_deep"
+TOO_LARGE = "too_large"
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -24,6 +27,7 @@ class Parsed(NamedTuple):
 
 
 def parse_json(raw: bytes) -> Parsed:
+    """Parse an object or an array. Any other text, or one beyond the limits, is `unreadable`."""
     deviations = []
     if raw.startswith(codecs.BOM_UTF8):
         raw = raw.removeprefix(codecs.BOM_UTF8)
@@ -39,7 +43,7 @@ def parse_json(raw: bytes) -> Parsed:
 
 
 def _parse_leniently(raw: bytes, deviations: list[str]) -> Parsed:
-    """The slower parser also reads NaN, 1e400 and half of a surrogate pair."""
+    """Parse with the slower standard library, which also reads NaN, 1e400 and half of a surrogate pair."""
     try:
         text = raw.decode()
     except UnicodeDecodeError:
@@ -58,7 +62,7 @@ def _parse_leniently(raw: bytes, deviations: list[str]) -> Parsed:
 
 
 def _beyond_limits(raw: bytes) -> str | None:
-    """Measure before parsing, at the speed of bytes methods."""
+    """TOO_LARGE, TOO_DEEP or None. It works on the bytes, so that such a text is never parsed."""
     if len(raw) <= MAX_JSON_DEPTH:
         return None
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw and b'\\"' in raw else raw
@@ -86,5 +90,5 @@ def as_text(value: object) -> str | None:
 
 
 def is_integer(value: object) -> TypeGuard[int]:
-    """JSON has one number type, so 5.0 counts and `true` does not."""
+    """Whether a JSON value is a whole number. JSON has one number type, so 5.0 counts and `true` does not."""
     return type(value) is int or (type(value) is float and value.is_integer())

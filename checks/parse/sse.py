@@ -17,7 +17,7 @@ class Event:
 
 
 class EventParser:
-    """Gives the same events however the bytes are split. Only CR, LF and CRLF end a line."""
+    """A parser that gives the same events however the bytes are split. Only CR, LF and CRLF end a line."""
 
     def __init__(self) -> None:
         self.last_id: bytes | None = None  # as of the last blank line
@@ -34,6 +34,7 @@ class EventParser:
         return self._lines >= MAX_STREAM_LINES
 
     def feed(self, chunk: bytes) -> list[Event]:
+        """Take the next bytes, and return the events that they complete."""
         if not chunk or self.overflowed:
             return []
         if self._after_cr:
@@ -68,12 +69,15 @@ class EventParser:
         elif not line:
             self.last_id = self._id
             event = self._event(self._data)
-            self._name, self._data = b"", []
+            self._name = b""
+            self._data = []
             return event
         return None
 
     def _split(self, line: bytes) -> tuple[bytes, bytes]:
-        field, _, value = (line if self._lines else line.removeprefix(codecs.BOM_UTF8)).partition(b":")
+        if not self._lines:
+            line = line.removeprefix(codecs.BOM_UTF8)
+        field, _, value = line.partition(b":")
         return field, value.removeprefix(b" ")
 
     def _event(self, data: list[bytes]) -> Event | None:
@@ -81,7 +85,7 @@ class EventParser:
 
 
 def whole_events(stream: bytes) -> bytes:
-    """Without the event that a break cut short, which a client discards."""
+    """The stream up to its last blank line. A client discards an event that a break cut short."""
     whole = _BLANK_LINE.match(stream)
     return whole[0] if whole else b""
 

@@ -96,6 +96,7 @@ def _parse_any_url(text: str) -> Url | None:
 
 
 def parse_host(text: str) -> str | None:
+    """A host name or address in normal form, or None if it is not valid."""
     host = text.lower().removesuffix(".")
     try:
         if not host.isascii():

@@ -13,6 +13,7 @@ from checks.plan.dialogue import Dialogue, Steps, with_headers
 
 
 def examine_wall(dialogue: Dialogue) -> Steps[None]:
+    """Look up the OAuth metadata of a server that asks for credentials. At full depth, try a bad token too."""
     if not dialogue.is_http:
         return
     seen = dialogue.observe()
@@ -30,10 +31,11 @@ def examine_wall(dialogue: Dialogue) -> Steps[None]:
         yield from _first_document(dialogue, "as", [url.origin + oauth.OAUTH_PATH], oauth.issuer_document)
     if dialogue.is_full:
         token = {"Authorization": f"Bearer {probes.INVENTED}no-such-token"}
-        yield from dialogue.send(with_headers(_again(wall), token))
+        yield from dialogue.send(with_headers(_bad_token_request(wall), token))
 
 
 def _opening_request(dialogue: Dialogue, seen: Observation, probe: str) -> Request:
+    """A valid request for this server, without the owner's credentials."""
     if seen.transport is Transport.HTTP_SSE:
         request = dialogue.stream_request(probe, Until.HEAD)
     elif seen.control and seen.control.method and seen.is_modern:
@@ -43,7 +45,8 @@ def _opening_request(dialogue: Dialogue, seen: Observation, probe: str) -> Reque
     return replace(request, anonymous=True)
 
 
-def _again(wall: Exchange) -> Request:
+def _bad_token_request(wall: Exchange) -> Request:
+    """The request that met the wall, as the probe `bad-token`."""
     until = Until.HEAD if wall.verb == "GET" else Until.ANSWER
     return Request("bad-token", wall.sent, wall.sent_headers, wall.verb, wall.via, until=until, anonymous=True)
 
@@ -51,8 +54,10 @@ def _again(wall: Exchange) -> Request:
 def _first_document(
     dialogue: Dialogue, probe: str, locations: list[str], read: Callable[[Exchange], Json | None]
 ) -> Steps[Json | None]:
+    """Ask each location in turn, and return the first document that `read` accepts."""
     for location in locations:
         lookup = Request(probe, verb="GET", document_url=location, until=Until.HEAD, anonymous=True)
-        if (document := read((yield from dialogue.send(lookup)))) is not None:
+        exchange = yield from dialogue.send(lookup)
+        if (document := read(exchange)) is not None:
             return document
     return None

@@ -19,7 +19,7 @@ _SAMPLES: dict[str, Any] = {"string": probes.INVENTED + "value", "integer": 1, "
 
 
 def call_tools(keeper: SessionKeeper, seen: Observation) -> Steps[None]:
-    """No call is ever repeated: the first may have run."""
+    """Call tools with invalid arguments, and then run the triggers. No call is repeated: the first may have run."""
     dialogue = keeper.dialogue
     for tool in callable_tools(seen, dialogue.scope.call_tools)[: dialogue.scope.max_tools]:
         yield from keeper.send(
@@ -42,14 +42,17 @@ def required_arguments(tool: Tool) -> list[str]:
 
 
 def callable_tools(seen: Observation, policy: str) -> list[Tool]:
-    """Only a missing required argument is provably invalid: servers run tools despite unknown ones."""
+    """The tools that the policy lets us call, and for which a call can be made invalid.
+
+    Only a missing required argument is provably invalid: servers run tools despite unknown ones.
+    """
     names = [tool.name for tool in seen.tools]
-    return [
-        tool
-        for tool in seen.tools
-        if policy == "all" or (policy == "safe" and tool.annotations.get("readOnlyHint") is True)
-        if isinstance(tool.name, str) and required_arguments(tool) and names.count(tool.name) == 1
-    ]
+    tools = []
+    for tool in seen.tools:
+        is_allowed = policy == "all" or (policy == "safe" and tool.annotations.get("readOnlyHint") is True)
+        if is_allowed and isinstance(tool.name, str) and required_arguments(tool) and names.count(tool.name) == 1:
+            tools.append(tool)
+    return tools
 
 
 def _mirrored(schema: Json) -> Iterator[tuple[str, str, Json]]:
@@ -61,7 +64,10 @@ def _mirrored(schema: Json) -> Iterator[tuple[str, str, Json]]:
 
 
 def _mismatched_parameter(dialogue: Dialogue, tool: Tool) -> Iterator[Request]:
-    """The arguments stay invalid, in case the server does not compare the header."""
+    """A call with no `Mcp-Param` header, and one with a wrong one.
+
+    The arguments stay invalid, in case the server does not compare the header.
+    """
     for name, header, schema in _mirrored(tool.input.document if tool.input else {}):
         kind = schema.get("type")
         if isinstance(kind, str) and kind in _SAMPLES and set(required_arguments(tool)) - {name}:
@@ -74,6 +80,7 @@ def _mismatched_parameter(dialogue: Dialogue, tool: Tool) -> Iterator[Request]:
 
 
 def _parameter_headers(schema: Json, arguments: Json) -> dict[str, str]:
+    """The `Mcp-Param` headers that mirror these arguments, nested ones too."""
     headers = {}
     for name, header, _ in _mirrored(schema):
         if (value := arguments.get(name)) is not None:
@@ -92,24 +99,30 @@ def _stub_answer(trigger: Trigger) -> Json:
 
 
 def _modern_scenario(dialogue: Dialogue, trigger: Trigger, tool: Tool | None) -> Steps[None]:
+    """Call a trigger's tool, and answer its `input_required` results with the stub."""
     params: Json = {"name": trigger.tool, "arguments": trigger.arguments}
     headers = _parameter_headers(tool.input.document, trigger.arguments) if tool and tool.input else {}
+    probe = f"trigger-{trigger.kind}"
     continuation: Json = {}
     for _ in range(MAX_ROUNDS):
-        probe, declared = f"trigger-{trigger.kind}", {trigger.kind: dict[str, Any]()}
-        call = dialogue.modern(probe, "tools/call", params | continuation, clientCapabilities=declared)
-        result = as_object((yield from dialogue.send(with_headers(call, headers))).result)
+        call = dialogue.modern(probe, "tools/call", params | continuation, clientCapabilities={trigger.kind: {}})
+        exchange = yield from dialogue.send(with_headers(call, headers))
+        result = as_object(exchange.result)
         if result.get("resultType") != "input_required":
             return
         asked = as_object(result.get("inputRequests"))
         ours = [
             key for key, request in asked.items() if as_object(request).get("method") == ASKING_METHODS[trigger.kind]
         ]
-        continuation = {"inputResponses": dict.fromkeys(ours, _stub_answer(trigger))} if ours else {}
-        continuation |= {"requestState": result["requestState"]} if "requestState" in result else {}
+        continuation = {}
+        if ours:
+            continuation["inputResponses"] = dict.fromkeys(ours, _stub_answer(trigger))
+        if "requestState" in result:
+            continuation["requestState"] = result["requestState"]
 
 
 def _legacy_scenario(keeper: SessionKeeper, trigger: Trigger) -> Steps[None]:
+    """Call a trigger's tool, and answer the server's own request with the stub."""
     dialogue = keeper.dialogue
     # Some servers ask on the standing stream, not on the call's own. A session may have only one.
     if dialogue.via is Transport.STREAMABLE_HTTP and not dialogue.has_sent("get"):

@@ -1,4 +1,4 @@
-"""How a request is put in each era, and the steps that both eras share."""
+"""How a request is built in each era, and the steps that both eras share."""
 
 import base64
 from collections.abc import Generator, Mapping
@@ -26,6 +26,7 @@ NAMED_METHODS = {"tools/call": "name", "prompts/get": "name", "resources/read": 
 
 
 def encode_header(value: str, *, always: bool = False) -> str:
+    """A value for a mirrored header: as it is if that is safe, and otherwise in Base64."""
     plain = value.isascii() and value.isprintable() and value == value.strip() and not value.startswith("=?base64?")
     if plain and not always:
         return value
@@ -42,7 +43,9 @@ class Dialogue:
     """The state of one visit's conversation."""
 
     def __init__(self, url: str, scope: Scope) -> None:
-        self.url, self.scope, self.via = url, scope, scope.via
+        self.url = url
+        self.scope = scope
+        self.via = scope.via
         self.exchanges: list[Exchange] = []
         self.is_modern = True
         self.revision = OPENING  # of modern requests
@@ -72,6 +75,7 @@ class Dialogue:
         return Observation(Transcript(self.url, self.scope.depth, tuple(self.exchanges)))
 
     def send(self, request: Request) -> Steps[Exchange]:
+        """Number a request, send it and record the exchange. A withheld one gets an exchange with `requests=0`."""
         if request.probe in self.scope.omitted or self.withholds(request.probe) or self._comes_too_early(request):
             return Exchange(request.probe, requests=0)
         if request.message is not None and "id" in request.message:
@@ -98,7 +102,8 @@ class Dialogue:
         params = params or {}
         envelope = {spec.META + key: value for key, value in fields.items() if value is not None}
         headers = {spec.VERSION_HEADER: self.revision, "Mcp-Method": method}
-        if isinstance(name := params.get(NAMED_METHODS.get(method, "")), str):
+        name = params.get(NAMED_METHODS[method]) if method in NAMED_METHODS else None
+        if isinstance(name, str):
             headers["Mcp-Name"] = encode_header(name)
         message = _message(method, params | {"_meta": envelope | as_object(params.get("_meta"))})
         return Request(probe, message, headers, via=self.via)
@@ -107,6 +112,7 @@ class Dialogue:
         return Request(probe, _message(method, params), dict(self.legacy_headers), via=self.via)
 
     def request(self, probe: str, method: str, params: Json | None = None) -> Request:
+        """A request in the era that the visit is in."""
         return self.modern(probe, method, params) if self.is_modern else self.legacy(probe, method, params)
 
     def stream_request(self, probe: str, until: Until) -> Request:
@@ -130,6 +136,7 @@ class Dialogue:
         return exchange
 
     def initialize(self, *, fresh: bool = False) -> Steps[Exchange]:
+        """Send `initialize`, and negotiate a version."""
         exchange = yield from self.send(replace(self.initialize_request("initialize"), fresh=fresh))
         return (yield from self.negotiate(exchange))
 
@@ -156,11 +163,13 @@ class Dialogue:
         named = [revision for revision in openings.named_revisions(refusal) if revision < self._offer]
         if not named and any(map(openings.shows_modern, self.exchanges)):  # it may just have no older era
             return None
-        return max(named or (revision for revision in LEGACY_REVISIONS if revision < self._offer), default=None)
+        candidates = named or [revision for revision in LEGACY_REVISIONS if revision < self._offer]
+        return max(candidates, default=None)
 
-    def ask_for_more(self, handshake: Exchange) -> Steps[None]:
+    def offer_newer_version(self, handshake: Exchange) -> Steps[None]:
         """Offer a version that the server named in refusing discover, if it is newer than the one agreed on."""
-        agreed, refusal = as_object(handshake.result).get("protocolVersion"), self.last("discover")
+        agreed = as_object(handshake.result).get("protocolVersion")
+        refusal = self.last("discover")
         if refusal is None or not spec.is_version(agreed):
             return
         if newer := [revision for revision in openings.named_revisions(refusal) if agreed < revision < self._offer]:
@@ -186,9 +195,16 @@ def session_headers(exchange: Exchange) -> dict[str, str]:
     headers = {spec.VERSION_HEADER: agreed} if spec.is_version(agreed) else {}
     if exchange.via is Transport.HTTP_SSE:  # its session is in the message URL
         return headers if headers.get(spec.VERSION_HEADER, "") >= R2025_06 else {}
-    return headers | ({spec.SESSION_HEADER: exchange.session} if exchange.session else {})
+    if exchange.session:
+        headers[spec.SESSION_HEADER] = exchange.session
+    return headers
 
 
 def _message(method: str, params: Json | None) -> Json:
-    numbered = {} if method.startswith("notifications/") else {"id": 0}
-    return {"jsonrpc": "2.0", **numbered, "method": method, **({} if params is None else {"params": params})}
+    message: Json = {"jsonrpc": "2.0"}
+    if not method.startswith("notifications/"):
+        message["id"] = 0  # `Dialogue.send` gives it its number
+    message["method"] = method
+    if params is not None:
+        message["params"] = params
+    return message

@@ -14,6 +14,8 @@ _STORED_EVENT = re.compile(rb"^id: [0-9a-f-]{36}_[0-9]{13}_\w+$", re.M)
 
 @dataclass(frozen=True)
 class FragileStack:
+    """Server software that some probes crash, and how to recognise it before they are sent."""
+
     name: str
     sign: Callable[[Sequence[Exchange]], bool]  # of a visit's exchanges so far; its docstring goes into the manual
     rules_out: frozenset[str]  # probes
@@ -22,7 +24,7 @@ class FragileStack:
 
 
 def _openings(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """Those over HTTP. A stdio process is the caller's own, and serves nobody else."""
+    """The opening exchanges over HTTP. A stdio process is the caller's own, and serves nobody else."""
     return [e for e in exchanges if e.probe in openings.OPENING_PROBES and e.via is not Transport.STDIO]
 
 

@@ -33,6 +33,7 @@ def examine_fully(keeper: SessionKeeper, seen: Observation, control: Request) ->
 
 
 def end_input(dialogue: Dialogue) -> Steps[None]:
+    """Close a stdio server's input, to see whether it exits."""
     if dialogue.is_full and not dialogue.is_http:
         yield from dialogue.send(Request("end-input", via=dialogue.via))
 
@@ -79,20 +80,30 @@ def _arguments(prompt: Json, *, required: bool = False) -> list[str]:
 def _prompt_requests(dialogue: Dialogue, seen: Observation) -> Iterator[Request]:
     prompts = [each for _, each in seen.listings[PROMPTS].objects if isinstance(each.get("name"), str)]
     prompts.sort(key=lambda prompt: len(_arguments(prompt, required=True)))
-    for prompt in prompts[:1]:
-        arguments = dict.fromkeys(_arguments(prompt, required=True), probes.INVENTED + "value")
-        yield dialogue.request("prompt", "prompts/get", {"name": prompt["name"], "arguments": arguments})
-    for prompt in prompts[-1:]:
-        if _arguments(prompt, required=True):
-            yield dialogue.request("bare-prompt", "prompts/get", {"name": prompt["name"], "arguments": {}})
-    templates = [str(template.get("uriTemplate")) for _, template in seen.listings[TEMPLATES].objects]
-    blanks = [({"type": "ref/prompt", "name": each["name"]}, name) for each in prompts for name in _arguments(each)[:1]]
-    blanks += [({"type": "ref/resource", "uri": uri}, part[1]) for uri in templates if (part := _VARIABLE.search(uri))]
-    for reference, name in blanks[:1]:
+    if prompts:
+        simplest = prompts[0]
+        arguments = dict.fromkeys(_arguments(simplest, required=True), probes.INVENTED + "value")
+        yield dialogue.request("prompt", "prompts/get", {"name": simplest["name"], "arguments": arguments})
+        if _arguments(prompts[-1], required=True):
+            yield dialogue.request("bare-prompt", "prompts/get", {"name": prompts[-1]["name"], "arguments": {}})
+    if completable := _first_completable(seen, prompts):
+        reference, name = completable
         params = {"ref": reference, "argument": {"name": name, "value": ""}}
         yield dialogue.request("complete", "completion/complete", params)
         if seen.declares("completions"):
             yield dialogue.request("bare-completion", "completion/complete", {"ref": reference})
+
+
+def _first_completable(seen: Observation, prompts: list[Json]) -> tuple[Json, str] | None:
+    """A reference to the first prompt or template that has an argument, and that argument's name."""
+    for prompt in prompts:
+        if names := _arguments(prompt):
+            return {"type": "ref/prompt", "name": prompt["name"]}, names[0]
+    for _, template in seen.listings[TEMPLATES].objects:
+        uri = str(template.get("uriTemplate"))
+        if variable := _VARIABLE.search(uri):
+            return {"type": "ref/resource", "uri": uri}, variable[1]
+    return None
 
 
 def _http_requests(dialogue: Dialogue, control: Request, url: Url) -> Iterator[Request]:

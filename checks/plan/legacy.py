@@ -46,12 +46,18 @@ def examine_legacy(dialogue: Dialogue, seen: Observation) -> Steps[None]:
 
 
 def stands_for_unknown_method(discover: Exchange | None) -> bool:
-    """To a legacy server, discover was an unknown method already. If it broke the server, once is enough."""
+    """Whether discover can stand in for the probe `unknown-method`.
+
+    To a legacy server, it was an unknown method already. If it broke the server, once is enough.
+    """
     return discover is not None and (discover.code == spec.METHOD_NOT_FOUND or http_hints.is_broken(discover))
 
 
 def leaves_version_header_open(discover: Exchange) -> bool:
-    """Discover carries a version that a legacy server lacks, but it may have been refused for its method."""
+    """Whether the reply to discover leaves open what the server does with an unknown version header.
+
+    Discover carries a version that a legacy server lacks, but it may have been refused for its method.
+    """
     names_the_version = discover.status == 400 and b"version" in discover.body.lower()
     return not (discover.accepted or names_the_version or http_hints.is_unmeasured(discover))
 

@@ -77,7 +77,7 @@ def _read_lists(dialogue: Dialogue, seen: Observation) -> Steps[None]:
 
 
 def _tell_dual_from_modern(dialogue: Dialogue) -> Steps[bool]:
-    """Say whether it also serves the legacy era."""
+    """Send `initialize` if that is still due, and return whether the server also serves the legacy era."""
     if not dialogue.has_sent("initialize"):
         yield from dialogue.initialize(fresh=not dialogue.is_http)
     return dialogue.observe().handshake is not None
@@ -86,18 +86,21 @@ def _tell_dual_from_modern(dialogue: Dialogue) -> Steps[bool]:
 def _named_requests(
     dialogue: Dialogue, seen: Observation, probe: str, name: str = probes.UNKNOWN_NAME
 ) -> list[Request]:
-    """An invented name for each declared method that takes one. A scan never calls a tool, even an invented one."""
+    """Requests with an invented name, for declared methods that take one. A scan never calls a tool, even so."""
     uri = probes.UNKNOWN_URI.replace("no-such-resource", name.removeprefix(probes.INVENTED))
     requests = {
         "prompts": dialogue.modern(probe, "prompts/get", {"name": name}),
         "resources": dialogue.modern(probe, "resources/read", {"uri": uri}),
         "tools": dialogue.modern(probe, "tools/call", {"name": name, "arguments": {}}),
     }
-    usable = [kind for kind in requests if seen.declares(kind) and (dialogue.is_full or kind != "tools")]
-    return [requests[kind] for kind in (usable if dialogue.is_full else usable[:1]) or ["prompts"]]
+    declared = [kind for kind in requests if seen.declares(kind)]
+    if not dialogue.is_full:
+        declared = [kind for kind in declared if kind != "tools"][:1]
+    return [requests[kind] for kind in declared or ["prompts"]]
 
 
 def changing_lists(seen: Observation) -> list[ListKind]:
+    """The lists whose changes the server says that it announces."""
     return [kind for kind in MAIN_LISTS if as_object(seen.capabilities.get(kind.capability)).get("listChanged")]
 
 
@@ -159,6 +162,7 @@ def _header_requests(dialogue: Dialogue, seen: Observation, method: str) -> Iter
 
 
 def _relist(dialogue: Dialogue, control: Exchange | None, method: str) -> Steps[None]:
+    """Ask for the list again on a new connection, with stale session headers. If it fails or differs, ask plainly."""
     stale = {spec.SESSION_HEADER: probes.UNKNOWN_SESSION, "Last-Event-ID": probes.INVENTED + "no-such-event"}
     again = yield from dialogue.send(replace(with_headers(dialogue.modern("relist", method), stale), fresh=True))
     if again.result is None:
@@ -168,6 +172,7 @@ def _relist(dialogue: Dialogue, control: Exchange | None, method: str) -> Steps[
 
 
 def _relist_the_others(dialogue: Dialogue, seen: Observation) -> Steps[None]:
+    """Ask for each other list on a new connection, and on the first one again if it differs."""
     for listing in seen.declared_lists:
         if listing.pages and listing is not seen.control_list:
             request = dialogue.modern("relist-other", listing.kind.method)

@@ -53,8 +53,9 @@ class Scope:
         return reasons
 
     def transcript(self, url: str, exchanges: Sequence[Exchange]) -> Transcript:
-        """The record of a finished visit, with what it would have been due at this depth and was spared."""
-        depths, sent = list(Depth), {exchange.probe for exchange in exchanges}
+        """The record of a finished visit, with the probes that were due at this depth and were withheld."""
+        sent = {exchange.probe for exchange in exchanges}
+        depths = list(Depth)
         deeper = depths[depths.index(self.depth) + 1 :]
         withheld = {
             probe: why

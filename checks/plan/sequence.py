@@ -1,35 +1,28 @@
-"""The opening requests, which decide the path that the rest of a visit takes."""
+"""The course of a visit: the opening, the probes of the server's era, the wall's metadata, and a last check."""
 
 from dataclasses import replace
 
-from checks.access import http_hints, openings
-from checks.access.classify import REASONS, Access, failure_reason, wall_reason
+from checks.access import http_hints
 from checks.observation import harm
-from checks.observation.answers import may_be_transient, was_dispatched
-from checks.observation.paged_list import TOOLS
-from checks.observation.transcript import Depth, Exchange, Fault, Request, Transport, Until
+from checks.observation.transcript import Depth, Request, Transport, Until
 from checks.plan.authorization import examine_wall
-from checks.plan.dialogue import Dialogue, Steps, session_headers, with_headers
+from checks.plan.dialogue import Dialogue, Steps
 from checks.plan.legacy import examine_legacy
 from checks.plan.modern import examine_modern
+from checks.plan.opening import open_endpoint, open_process, try_http_sse
 from checks.plan.scope import Scope
 from checks.protocol import spec
 
 RECHECKS = 2
 
-# Another request would end the same way.
-_FINAL_FAULTS = frozenset(
-    {Fault.DNS, Fault.REFUSED, Fault.NO_ROUTE, Fault.TLS, Fault.NOT_HTTP, Fault.OPTED_OUT, Fault.ADDRESS_REFUSED}
-    | {Fault.NO_IPV6, Fault.REDIRECT_LOOP, Fault.BAD_REDIRECT, Fault.CLIENT_CERTIFICATE, Fault.PROXY_REFUSED}
-)
-
 
 def plan(url: str, scope: Scope) -> Steps[None]:
+    """Every request of one visit, in order."""
     dialogue = Dialogue(url, scope)
     if dialogue.is_http:
-        yield from _open_endpoint(dialogue)
+        yield from open_endpoint(dialogue)
     else:
-        yield from _open_process(dialogue)
+        yield from open_process(dialogue)
     seen = dialogue.observe()
     if seen.is_modern:
         yield from examine_modern(dialogue, seen)
@@ -44,119 +37,8 @@ def plan(url: str, scope: Scope) -> Steps[None]:
         yield from _recheck(dialogue)
 
 
-def _open_process(dialogue: Dialogue) -> Steps[None]:
-    """A process keeps to the era that it is first addressed in, and serves nobody else. So discover comes first."""
-    ask_discover = dialogue.modern("discover", "server/discover")
-    discover = yield from dialogue.send(ask_discover)
-    if openings.shows_modern(discover):
-        return
-    initialize = yield from dialogue.initialize(fresh=discover.fault is not None)
-    if http_hints.is_broken(discover) and openings.shows_modern(initialize):
-        yield from dialogue.send(ask_discover)
-
-
-def _open_endpoint(dialogue: Dialogue) -> Steps[None]:
-    """`initialize` comes first, because only its answer tells which servers `server/discover` would crash."""
-    ask_initialize = dialogue.initialize_request("initialize")
-    initialize = yield from dialogue.send(ask_initialize)
-    if _is_final(initialize) or (dialogue.scope.earlier_reason == "http_404" and _is_plain_404(initialize)):
-        return
-    if initialize.reply.announced is not None:
-        yield from _try_http_sse(dialogue)
-        return
-    if not _may_send_discover(dialogue, initialize):
-        listed = yield from dialogue.send(_modern_list(dialogue))
-        if dialogue.scope.earlier_reason and http_hints.is_broken(initialize) and http_hints.is_broken(listed):
-            return
-        if http_hints.asks_for_a_pause(initialize) and http_hints.asks_for_a_pause(listed):
-            return
-        if _may_have_been_starting(initialize, listed):
-            initialize = yield from dialogue.send(ask_initialize)
-    if _may_send_discover(dialogue, initialize):
-        yield from _discover(dialogue)  # first, since a modern server needs no older offer
-        initialize = yield from dialogue.negotiate(initialize)
-    else:
-        initialize = yield from dialogue.negotiate(initialize)
-        if _may_send_discover(dialogue, initialize):
-            yield from _discover(dialogue)
-    yield from dialogue.ask_for_more(initialize)
-    if _may_be_http_sse(initialize) and not dialogue.observe().is_open:
-        yield from _try_http_sse(dialogue)
-
-
-def _may_have_been_starting(initialize: Exchange, listed: Exchange) -> bool:
-    """Whether `initialize` is worth repeating, given the reply to the list after it."""
-    if listed.response is not None:
-        return not openings.refuses_version(initialize)
-    return may_be_transient(initialize) and (listed.status or 0) < 500
-
-
-def _may_send_discover(dialogue: Dialogue, initialize: Exchange) -> bool:
-    """Whether the replies so far show who would get it. An error page may hide a fragile server that is starting."""
-    if any(map(openings.looks_modern, dialogue.exchanges)):
-        return True
-    if was_dispatched(initialize) or http_hints.wants_credentials(initialize):
-        return True
-    # It keeps refusing `initialize` and takes a modern list, as no legacy server does.
-    listed = dialogue.last("modern-list")
-    if listed is None or may_be_transient(initialize) or openings.refuses_version(initialize):
-        return False
-    return was_dispatched(listed) or http_hints.wants_credentials(listed)
-
-
-def _modern_list(dialogue: Dialogue) -> Request:
-    return dialogue.modern("modern-list", TOOLS.method)
-
-
-def _discover(dialogue: Dialogue) -> Steps[None]:
-    """Ask for the modern era with `server/discover`. Where that is withheld, a list can show the era."""
-    listed = dialogue.last("modern-list")
-    if dialogue.withholds("discover") and (listed is None or http_hints.is_unmeasured(listed)):
-        yield from _send_past_a_hiccup(dialogue, _modern_list(dialogue))
-    yield from _send_past_a_hiccup(dialogue, dialogue.modern("discover", "server/discover"))
-
-
-def _send_past_a_hiccup(dialogue: Dialogue, request: Request) -> Steps[None]:
-    """A modern server's failure must not read as legacy. So we see whether it is still up, and ask again."""
-    exchange = yield from dialogue.send(request)
-    handshake = next(filter(openings.shows_handshake, reversed(dialogue.exchanges)), None)
-    if not (http_hints.is_broken(exchange) or (handshake and _is_plain_404(exchange))):
-        return
-    if handshake:
-        if handshake.session:  # some servers crash when a second session is opened beside the first
-            recheck = with_headers(dialogue.legacy("recheck", "ping"), session_headers(handshake))
-        else:
-            recheck = dialogue.initialize_request("recheck")
-        if harm.is_error((yield from dialogue.send(recheck))):
-            return
-    yield from dialogue.send(request)
-
-
-def _is_final(first: Exchange) -> bool:
-    never_connected = first.fault is Fault.TIMEOUT and not first.requests
-    return first.fault in _FINAL_FAULTS or never_connected or http_hints.is_gone(first)
-
-
-def _may_be_http_sse(initialize: Exchange) -> bool:
-    if openings.shows_handshake(initialize) or failure_reason(initialize) in ("session_taken", "version_refused"):
-        return False
-    wall = wall_reason(initialize)
-    # Proxies before an HTTP+SSE server may forbid POST; a real firewall is not tried again.
-    unexplained = wall == "bot_filter" and not http_hints.is_firewall(initialize)
-    return wall is None or unexplained or REASONS[wall][0] is Access.NOT_MCP
-
-
-def _try_http_sse(dialogue: Dialogue) -> Steps[None]:
-    stream = yield from dialogue.send(
-        with_headers(dialogue.stream_request("get", Until.ENDPOINT), dialogue.legacy_headers)
-    )
-    if stream.message_url is not None:
-        dialogue.via = Transport.HTTP_SSE
-        yield from dialogue.initialize()
-
-
 def _served_nothing(dialogue: Dialogue) -> bool:
-    """A POST passed `initialize` and gave no session, and every request after it was plainly refused."""
+    """Whether a POST passed `initialize` and gave no session, and every request after it was plainly refused."""
     if dialogue.via is not Transport.STREAMABLE_HTTP or spec.SESSION_HEADER in dialogue.legacy_headers:
         return False
     asked = [e for e in dialogue.exchanges if e.probe in ("tools", "prompts", "resources", "ping", "origin")]
@@ -166,7 +48,7 @@ def _served_nothing(dialogue: Dialogue) -> bool:
 
 
 def _start_again_over_http_sse(dialogue: Dialogue) -> Steps[None]:
-    yield from _try_http_sse(dialogue)
+    yield from try_http_sse(dialogue)
     seen = dialogue.observe()
     if seen.transport is Transport.HTTP_SSE:
         yield from examine_legacy(dialogue, seen)
@@ -197,7 +79,3 @@ def _recheck(dialogue: Dialogue) -> Steps[None]:
 
 def _ends_in_errors(dialogue: Dialogue) -> bool:
     return any(map(harm.is_error, harm.since_last_answer(dialogue.exchanges)))
-
-
-def _is_plain_404(exchange: Exchange) -> bool:
-    return exchange.status == 404 and exchange.response is None

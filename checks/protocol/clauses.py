@@ -2,7 +2,8 @@
 
 from checks.protocol.revisions import FIRST_MODERN, R2024_11, R2025_03, R2025_06, R2025_11, REVISIONS
 
-_AUTH, _TRANSPORTS = "basic/authorization", "basic/transports"
+_AUTH = "basic/authorization"
+_TRANSPORTS = "basic/transports"
 # A short name: its page from the first modern revision on, and before that.
 _PAGES = {
     "base": ("basic", "basic"),
@@ -44,12 +45,18 @@ _EARLIER = {
 
 
 def clause_url(clause: str, revision: str) -> str:
-    """Expand `[revision:]page#anchor`; a revision named there comes first. A full URL stays as it is."""
+    """The URL of `[revision:]page#anchor`.
+
+    A revision named there overrides `revision`, and a full URL stays as it is.
+    """
     if not clause or "://" in clause:
         return clause
     named, _, place = clause.rpartition(":")
     revision = named or revision
     place = next((moved for last, moved in _EARLIER.get(place, {}).items() if revision <= last), place)
     page, mark, anchor = place.partition("#")
-    page = _PAGES.get(page, (page, page))[revision < FIRST_MODERN].removesuffix("/index")
+    if page in _PAGES:
+        modern_page, legacy_page = _PAGES[page]
+        page = legacy_page if revision < FIRST_MODERN else modern_page
+    page = page.removesuffix("/index")
     return f"{REVISIONS[revision].text}/{page}{mark}{anchor}"

@@ -9,6 +9,8 @@ from checks.util.text import quote
 
 
 class Flaw(NamedTuple):
+    """How a value departs from its shape, and where."""
+
     complaint: str
     path: str = ""
 
@@ -23,6 +25,8 @@ Check = Callable[[Any], Flaw | None]
 
 
 class Shape:
+    """A description of a JSON value, which compiles to a check for one revision."""
+
     def compile(self, revision: str) -> Check:
         raise NotImplementedError
 
@@ -43,6 +47,8 @@ def _is_not(value: object, what: str) -> Flaw:
 
 @dataclass(frozen=True, eq=False)
 class Leaf(Shape):
+    """A value that one function accepts or refuses."""
+
     what: str
     accepts: Callable[[Any], object]
 
@@ -76,7 +82,8 @@ class Each(Shape):
     def compile(self, revision: str) -> Check:
         check_member = _compiled(self.member, revision)
         plain = self.member.type if isinstance(self.member, OfType) else None
-        kind, what = (dict, "an object") if self.keyed else (list, "an array")
+        kind = dict if self.keyed else list
+        what = "an object" if self.keyed else "an array"
 
         def check(value: Any) -> Flaw | None:
             if not isinstance(value, kind):
@@ -91,7 +98,7 @@ class Each(Shape):
 
 @dataclass(frozen=True, eq=False)
 class During(Shape):
-    """Outside these revisions a field is an extra, which may hold anything, and a variant does not exist."""
+    """A field or variant that exists in some revisions. In the others, the field is free and the variant is refused."""
 
     shape: Shape
     since: str = ""
@@ -154,7 +161,8 @@ class Either(Shape):
     prefers_first: Callable[[Any], object]
 
     def compile(self, revision: str) -> Check:
-        first, second = _compiled(self.first, revision), _compiled(self.second, revision)
+        first = _compiled(self.first, revision)
+        second = _compiled(self.second, revision)
 
         def check(value: Any) -> Flaw | None:
             likely, other = (first, second) if self.prefers_first(value) else (second, first)

@@ -13,7 +13,7 @@ from checks.protocol.revisions import R2025_03, R2025_06, R2025_11, R2026_07
 from checks.rules.expect import drew, unmeasured
 from checks.util.text import quote
 
-_HELLO = ("initialize", "discover", "no-token")
+_OPENING_PROBES = ("initialize", "discover", "no-token")
 
 
 def _is_walled(seen: Observation) -> bool:
@@ -25,7 +25,7 @@ def _uses_oauth(seen: Observation) -> bool:
 
 
 def _owes_a_challenge(seen: Observation) -> bool:
-    """A scheme of the server's own may refuse in any way, but HTTP asks a challenge of every 401."""
+    """Whether the wall is a 401, a 403 or OAuth's. A scheme of the server's own may refuse in any other way."""
     return seen.wall is not None and (seen.wall.status in (401, 403) or _uses_oauth(seen))
 
 
@@ -34,6 +34,7 @@ def _has_resource(seen: Observation) -> bool:
 
 
 def discovered(seen: Observation) -> OAuthDiscovery:
+    """What the OAuth lookups found. If there is no wall, the rule's outcome is `not_probed`."""
     if seen.oauth is None:
         raise NotProbed("prm")
     return seen.oauth
@@ -45,7 +46,7 @@ def discovered(seen: Observation) -> OAuthDiscovery:
     since=R2025_03,
     unclaimed=MUST,
     when=_owes_a_challenge,
-    probes=_HELLO,
+    probes=_OPENING_PROBES,
     spec="auth#error-handling",
     fix="Answer missing credentials with HTTP 401 and a WWW-Authenticate header, and keep gateways from renaming it.",
 )
@@ -93,7 +94,8 @@ def wall_follows_mcp_authorization(seen: Observation) -> Notes:
 )
 def resource_metadata_is_found(seen: Observation) -> Notes:
     """Resource metadata is where the challenge points, or at a well-known path."""
-    found, last = discovered(seen), seen.need("prm")
+    found = discovered(seen)
+    last = seen.need("prm")
     if found.resource_found is None:
         yield Doubt(last, "a metadata lookup got no clear answer")
     elif not found.resource_found:
@@ -165,7 +167,7 @@ def metadata_is_labelled(seen: Observation) -> Notes:
     since=R2025_11,
     unclaimed=READINESS,
     when=_uses_oauth,
-    probes=["prm", *_HELLO],
+    probes=["prm", *_OPENING_PROBES],
     spec="auth#scope-selection-strategy",
     fix='Add scope="..." to the WWW-Authenticate challenge.',
 )
@@ -182,7 +184,7 @@ def challenge_names_a_scope(seen: Observation) -> Notes:
     since=R2026_07,
     unclaimed=READINESS,
     when=_uses_oauth,
-    probes=["prm", *_HELLO],
+    probes=["prm", *_OPENING_PROBES],
     spec="auth#refresh-tokens",
     fix="Remove offline_access from the challenge and from scopes_supported.",
 )

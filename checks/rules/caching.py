@@ -14,7 +14,8 @@ from checks.util.text import quote
 
 MAX_PLAUSIBLE_TTL_MS = 365 * 24 * 3600 * 1000
 _CLAUSE = "server/utilities/caching#cacheable-results"
-_PROBES = ("discover", "tools", "prompts", "resources", "templates", "read")
+_LIST_PROBES = ("tools", "prompts", "resources", "templates")
+_PROBES = ("discover", *_LIST_PROBES, "read")
 _CACHEABLE = LIST_METHODS | {"server/discover", "resources/read"}
 _SCOPES = ("public", "private")
 _PERSONAL = re.compile(r"[a-z0-9]@[a-z0-9-]{1,63}\.[a-z]{2}|(?:^|[_./-])(?:user|account)[_/-]\d{3}", re.I)
@@ -67,7 +68,7 @@ def scope_is_present(seen: Observation) -> Notes:
     "cache.scope-across-pages",
     MUST,
     since=R2026_07,
-    probes=_PROBES[1:5],
+    probes=_LIST_PROBES,
     when=lambda seen: any(len(listing.pages) > 1 for listing in seen.listings.values()),
     spec="server/utilities/caching#interaction-with-pagination",
     fix="Give every page of a list the same cacheScope.",
@@ -75,7 +76,9 @@ def scope_is_present(seen: Observation) -> Notes:
 )
 def pages_share_a_scope(seen: Observation) -> Notes:
     """The pages of one list share a scope."""
-    for listing in (listing for listing in seen.listings.values() if len(listing.pages) > 1):
+    for listing in seen.listings.values():
+        if len(listing.pages) < 2:
+            continue
         first, *later = [as_object(page.result).get("cacheScope") for page in listing.pages]
         for page, scope in zip(listing.pages[1:], later, strict=True):
             if scope != first:
@@ -88,7 +91,7 @@ def pages_share_a_scope(seen: Observation) -> Notes:
     PRACTICE,
     since=R2026_07,
     when=_cacheable,
-    probes=_PROBES[:5],
+    probes=("discover", *_LIST_PROBES),
     spec="server/utilities/caching#choosing-a-cache-scope",
     fix="Give ttlMs in milliseconds, under a year, and mark lists that differ by user as private.",
     public=True,

@@ -111,11 +111,14 @@ def results_are_well_typed(seen: Observation) -> Notes:
 
 
 def _scenario(seen: Observation, kind: str) -> Notes:
+    """Expect the trigger's tool to ask for sampling or elicitation, and to finish with our answer."""
     last = seen.need(f"trigger-{kind}")
-    requests = [message for exchange in seen.all(f"trigger-{kind}") for message in exchange.reply.messages]
+    calls = seen.all(f"trigger-{kind}")
     if seen.is_modern:
-        results = [as_object(exchange.result) for exchange in seen.all(f"trigger-{kind}")]
+        results = [as_object(exchange.result) for exchange in calls]
         requests = [as_object(ask) for result in results for ask in as_object(result.get("inputRequests")).values()]
+    else:
+        requests = [message for exchange in calls for message in exchange.reply.messages]
     result = last.result
     if not any(request.get("method") == ASKING_METHODS[kind] for request in requests):
         yield doubt_about(last) or Problem(last, f"{_called(last)} never asked for {kind}: {drew(last)}")

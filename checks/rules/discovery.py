@@ -5,15 +5,15 @@ from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, Doubt, Notes,
 from checks.observation.answers import proves_nothing
 from checks.observation.observe import NotProbed, Observation
 from checks.observation.paged_list import TOOLS
-from checks.observation.transcript import Exchange, Transport
-from checks.parse.jsontext import as_list, as_object
+from checks.observation.transcript import Exchange, Transport, result_of
+from checks.parse.jsontext import as_list
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import FIRST_MODERN, R2026_07, Era
 from checks.rules.expect import drew, expect_refusal, expect_shape, unmeasured
 from checks.util.text import quote
 
 
-def _may_lag(seen: Observation) -> bool:
+def _may_be_behind(seen: Observation) -> bool:
     return seen.is_open and not seen.is_ahead
 
 
@@ -30,7 +30,7 @@ def _modern_attempt(seen: Observation) -> Exchange:
     since=R2026_07,
     earlier=READINESS,
     unclaimed=READINESS,
-    when=_may_lag,
+    when=_may_be_behind,
     probes=["discover"],
     spec="ver#protocol-version-negotiation",
     fix="Answer server/discover with supportedVersions that include the revision, such as 2026-07-28.",
@@ -38,15 +38,20 @@ def _modern_attempt(seen: Observation) -> Exchange:
 )
 def discover_is_implemented(seen: Observation) -> Notes:
     """`server/discover` returns a result that lists the revision."""
-    takes_no_post = seen.transport is Transport.HTTP_SSE  # whatever the method
-    exchange = seen.discover or (_modern_attempt(seen) if takes_no_post else seen.need("discover"))
     if seen.discover:
-        if seen.aim not in (versions := openings.offered_versions(exchange)):
-            yield Problem(exchange, f"server/discover lists only {quote(versions)}")
-    elif (seen.is_modern and proves_nothing(exchange)) or (not seen.is_modern and seen.era_is_in_doubt):
+        versions = openings.offered_versions(seen.discover)
+        if seen.aim not in versions:
+            yield Problem(seen.discover, f"server/discover lists only {quote(versions)}")
+        return
+    takes_no_post = seen.transport is Transport.HTTP_SSE  # whatever the method
+    exchange = _modern_attempt(seen) if takes_no_post else seen.need("discover")
+    is_in_doubt = proves_nothing(exchange) if seen.is_modern else seen.era_is_in_doubt
+    if is_in_doubt:
         yield unmeasured(exchange)
+    elif exchange.result is not None:
+        yield Problem(exchange, f"{drew(exchange)} without supportedVersions")
     else:
-        yield Problem(exchange, drew(exchange) + (" without supportedVersions" if exchange.result is not None else ""))
+        yield Problem(exchange, drew(exchange))
 
 
 @rule(
@@ -55,7 +60,7 @@ def discover_is_implemented(seen: Observation) -> Notes:
     since=R2026_07,
     earlier=READINESS,
     unclaimed=READINESS,
-    when=_may_lag,
+    when=_may_be_behind,
     probes=["discover", "modern-list", "tools", "prompts", "resources"],
     spec="base#statelessness",
     fix="Serve each request from its own _meta, with no initialize and no session before it.",
@@ -119,7 +124,7 @@ def discover_is_well_typed(seen: Observation) -> Notes:
 )
 def discover_is_coherent(seen: Observation) -> Notes:
     """The result lists each version once, and has no fields left over from `initialize`."""
-    result = as_object(seen.discover and seen.discover.result)
+    result = result_of(seen.discover)
     versions = [version for version in as_list(result.get("supportedVersions")) if isinstance(version, str)]
     if len(set(spec.versions_in(versions))) < len(versions) or seen.revision not in versions:
         yield Problem(seen.discover, f"supportedVersions is {quote(versions)}")

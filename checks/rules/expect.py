@@ -1,4 +1,4 @@
-"""Judgements that many rules share."""
+"""Expectations that many rules share. Each `expect_` function yields the problems and doubts that it finds."""
 
 from checks.access import http_hints
 from checks.judging.rule import Condition, Doubt, Notes, Problem
@@ -13,6 +13,7 @@ from checks.util.text import quote
 
 
 def drew(exchange: Exchange) -> str:
+    """What a probe got, as in "ping drew HTTP 500 and no JSON-RPC response"."""
     return f"{exchange.probe} drew {exchange.summary}"
 
 
@@ -21,7 +22,7 @@ def unmeasured(exchange: Exchange) -> Doubt:
 
 
 def doubt_about(exchange: Exchange) -> Doubt | None:
-    """Why this reply says nothing about the request that drew it."""
+    """A doubt, if this reply says nothing about the request that drew it."""
     if proves_nothing(exchange):
         return unmeasured(exchange)
     if lost_its_session(exchange):
@@ -46,17 +47,19 @@ def asks_for_input(exchange: Exchange) -> bool:
 
 
 def completed(seen: Observation, *probes: str) -> list[Exchange]:
+    """The last tries of these probes that drew a final result."""
     return [e for e in last_tries(seen, *probes) if e.result is not None and not asks_for_input(e)]
 
 
 def has_control(seen: Observation) -> bool:
+    """Whether some valid request was served, so that a refusal of an invalid one means something."""
     if seen.is_modern:
         return seen.control is not None
     return any(map(was_dispatched, seen.all("ping", "origin", "tools")))
 
 
 def expect_refusal(seen: Observation, exchange: Exchange, code: int | None, status: int | None = None) -> Notes:
-    """A negative probe passes only if it was refused in the right way while a valid request was served."""
+    """Expect a negative probe to be refused with this code and status, while a valid request was served."""
     status = status if exchange.status else None
     if doubt := doubt_about(exchange):
         yield doubt
@@ -67,21 +70,30 @@ def expect_refusal(seen: Observation, exchange: Exchange, code: int | None, stat
     elif exchange.result is None and not has_control(seen):
         yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
     elif (code is not None and exchange.code != code) or (status and exchange.status != status):
-        wanted = [f"HTTP {status}"] * bool(status) + [f"error {code}"] * (code is not None)
+        wanted = []
+        if status:
+            wanted.append(f"HTTP {status}")
+        if code is not None:
+            wanted.append(f"error {code}")
         yield Problem(exchange, f"{drew(exchange)}, not {' and '.join(wanted)}")
 
 
 def expect_refusals(seen: Observation, probes: tuple[str, ...], code: int, status: int | None = None) -> Notes:
-    """Judge each of these probes that was sent. The first must have been."""
+    """Expect a refusal of each of these probes that was sent. The first must have been."""
     for exchange in (seen.need(probes[0]), *filter(None, map(seen.last, probes[1:]))):
         yield from expect_refusal(seen, exchange, code, status)
 
 
 def expect_served(seen: Observation, exchange: Exchange) -> Notes:
-    """An unusual request that is valid all the same fails only if an ordinary one was served."""
-    if exchange.result is None:
-        uncontrolled = None if has_control(seen) else Doubt(exchange, "no valid request was served")
-        yield doubt_about(exchange) or uncontrolled or Problem(exchange, drew(exchange))
+    """Expect an unusual but valid request to be served, if an ordinary one was."""
+    if exchange.result is not None:
+        return
+    if doubt := doubt_about(exchange):
+        yield doubt
+    elif has_control(seen):
+        yield Problem(exchange, drew(exchange))
+    else:
+        yield Doubt(exchange, "no valid request was served")
 
 
 def expect_ignored(notification: Exchange) -> Notes:
@@ -90,7 +102,10 @@ def expect_ignored(notification: Exchange) -> Notes:
 
 
 def expect_header_refusal(seen: Observation, exchange: Exchange) -> Notes:
-    """An intermediary may refuse wrong headers with a status alone, which looks just like a server that is wrong."""
+    """Expect wrong headers to draw 400 and -32020.
+
+    A 4xx with no JSON-RPC error is only a doubt, since an intermediary may refuse wrong headers in that way.
+    """
     if exchange.response is None and 400 <= (exchange.status or 0) < 500:
         yield doubt_about(exchange) or Doubt(exchange, f"{drew(exchange)}, as only an intermediary may answer")
     else:
@@ -108,7 +123,8 @@ def expect_page_shapes(seen: Observation, listing: PagedList) -> Notes:
 
 
 def expect_list_shape(seen: Observation, listing: PagedList, noun: str, named_by: str = "name") -> Notes:
-    revision, item_shape = seen.revision or NEWEST, message_shapes.ITEMS[listing.kind.key]
+    revision = seen.revision or NEWEST
+    item_shape = message_shapes.ITEMS[listing.kind.key]
     yield from expect_page_shapes(seen, listing)
     for page, item in listing.objects:
         if flaw := flaw_in(item, item_shape, revision):
@@ -116,7 +132,7 @@ def expect_list_shape(seen: Observation, listing: PagedList, noun: str, named_by
 
 
 def has_list(*kinds: ListKind) -> Condition:
-    """For rules about a list's content: it was served, or is declared and was not asked for."""
+    """The condition of a rule about a list's content: it was served, or is declared and was not asked for."""
 
     def applies(seen: Observation) -> bool:
         for kind in kinds:
@@ -129,7 +145,7 @@ def has_list(*kinds: ListKind) -> Condition:
 
 
 def expect_whole_list(listing: PagedList) -> Notes:
-    """Part of a list can prove a failure, but never a pass."""
+    """Expect the list to have been read to its end. Part of a list can prove a failure, but never a pass."""
     if listing.first is None:
         raise NotProbed(listing.kind.probe)
     if listing.truncated:

@@ -300,5 +300,9 @@ def sessions_are_ignored(seen: Observation) -> Notes:
             yield Problem(exchange, f"the reply to {exchange.probe} has an Mcp-Session-Id")
     if relist.result is None:
         plain_works = seen.need("relist-plain").result is not None
-        failed = Problem(relist, f"with a stale session id, {drew(relist)}")
-        yield doubt_about(relist) or (failed if plain_works else Doubt(relist, "the plain request failed too"))
+        if doubt := doubt_about(relist):
+            yield doubt
+        elif plain_works:
+            yield Problem(relist, f"with a stale session id, {drew(relist)}")
+        else:
+            yield Doubt(relist, "the plain request failed too")

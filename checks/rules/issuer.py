@@ -67,15 +67,21 @@ def issuer_metadata_is_complete(seen: Observation) -> Notes:
     found = discovered(seen)
     if flaw := flaw_in(found.issuer, _METADATA, R2025_06):
         yield Problem(found.issuer_reply, str(flaw))
-    needed = ["authorization_endpoint"] * found.grants_codes
-    needed += ["token_endpoint"] * (found.issuer.get("grant_types_supported") != ["implicit"])
+    needed = []
+    if found.grants_codes:
+        needed.append("authorization_endpoint")
+    if found.issuer.get("grant_types_supported") != ["implicit"]:
+        needed.append("token_endpoint")
     for name in needed:
         if not as_text(found.issuer.get(name)):
             yield Problem(found.issuer_reply, f"{name} is missing")
 
 
 def _plain_issuer(seen: Observation) -> Url | None:
-    named = seen.oauth and (oauth.first_issuer(seen.oauth.resource) or as_text(seen.oauth.issuer.get("issuer")))
+    """The issuer's URL, if it is plain HTTP."""
+    if seen.oauth is None:
+        return None
+    named = oauth.first_issuer(seen.oauth.resource) or as_text(seen.oauth.issuer.get("issuer"))
     url = parse_url(named or "")
     return url if url and url.scheme == "http" else None
 

@@ -60,8 +60,8 @@ def version_is_negotiated(seen: Observation) -> Notes:
         if agreed in MODERN_REVISIONS:
             yield Doubt(exchange, f"initialize agreed to {agreed}, a revision that has no initialize")
         elif agreed not in HANDSHAKE_VERSIONS:
-            echoed = " which we invented" if agreed == probes.UNKNOWN_VERSION else " which is no revision"
-            yield Problem(exchange, f"initialize agreed to {quote(agreed)},{echoed}")
+            remark = "which we invented" if agreed == probes.UNKNOWN_VERSION else "which is no revision"
+            yield Problem(exchange, f"initialize agreed to {quote(agreed)}, {remark}")
 
 
 @rule(

@@ -59,11 +59,12 @@ def served_lists_are_declared(seen: Observation) -> Notes:
             yield unmeasured(exchange)
 
 
-def _comparable(seen: Observation) -> tuple[Exchange, list[str], list[str]]:
-    """The second listing, and the names on the first page before and then."""
+def _relisted(seen: Observation) -> Exchange:
+    """The second request for the control list: `relist`, or the plain one after it if that failed."""
     again = seen.need("relist")
-    again = again if again.result is not None else seen.last("relist-plain") or again
-    return again, listed_names(seen.control) if seen.control else [], listed_names(again)
+    if again.result is not None:
+        return again
+    return seen.last("relist-plain") or again
 
 
 @rule(
@@ -80,13 +81,14 @@ def _comparable(seen: Observation) -> tuple[Exchange, list[str], list[str]]:
 def lists_do_not_depend_on_the_connection(seen: Observation) -> Notes:
     """A list has the same items on another connection."""
     if seen.control_list:
-        yield from _same_set(seen.control_list, _comparable(seen)[0], seen.last("relist-plain"))
+        yield from _same_set(seen.control_list, _relisted(seen), seen.last("relist-plain"))
     for listing in seen.declared_lists:
         if tries := [exchange for exchange in seen.all("relist-other") if exchange.method == listing.kind.method]:
             yield from _same_set(listing, tries[0], tries[-1])
 
 
 def _same_set(listing: PagedList, elsewhere: Exchange, back: Exchange | None) -> Notes:
+    """Expect the same items on a new connection. `back` is a later request on the first one."""
     before = set(listed_names(listing.pages[0]))
     if elsewhere.result is None:
         yield unmeasured(elsewhere)
@@ -110,7 +112,9 @@ def _same_set(listing: PagedList, elsewhere: Exchange, back: Exchange | None) ->
 )
 def tools_keep_their_order(seen: Observation) -> Notes:
     """The same tools come in the same order."""
-    again, before, after = _comparable(seen)
+    again = _relisted(seen)
+    before = listed_names(seen.control) if seen.control else []
+    after = listed_names(again)
     if again.result is None or set(before) != set(after):
         yield Doubt(again, "there is no second list of the same tools to compare")
     elif before != after:

@@ -98,7 +98,7 @@ def string_ids_work(seen: Observation) -> Notes:
 
 
 def _unknown_method(seen: Observation) -> Exchange:
-    """To a legacy server, discover is an unknown method too."""
+    """The request for an unknown method. To a legacy server, discover is one too."""
     discover = seen.last("discover")
     stands_in = not seen.is_modern and stands_for_unknown_method(discover)
     if discover and stands_in and seen.last("unknown-method") is None and discover.via is seen.transport:

@@ -37,6 +37,14 @@ def _trace_context(seen: Observation) -> list[tuple[Exchange, str, object]]:
     return [entry for entry in seen.meta_entries if entry[1] in _TRACE_KEYS]
 
 
+def _is_trace_value(key: str, value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    if key == "traceparent":
+        return _TRACEPARENT.fullmatch(value) is not None
+    return all("=" in member for member in value.split(",") if member.strip())
+
+
 @rule(
     "meta.server-info",
     SHOULD,
@@ -71,7 +79,9 @@ def meta_keys_are_well_formed(seen: Observation) -> Notes:
     for exchange, key, _ in seen.meta_entries:
         if not _is_meta_key(key):
             yield Problem(exchange, f"the _meta key {quote(key)} is malformed")
-    for key in as_object(seen.capabilities.get("extensions")) if seen.is_modern else ():
+    if not seen.is_modern:
+        return
+    for key in as_object(seen.capabilities.get("extensions")):
         if "/" not in key or not _is_meta_key(key):
             yield Problem(seen.discover, f"the extension id {quote(key)} is malformed or has no prefix")
 
@@ -104,9 +114,7 @@ def prefixes_are_reversed(seen: Observation) -> Notes:
 def trace_context_is_w3c(seen: Observation) -> Notes:
     """A `traceparent` has the W3C format, and `tracestate` and `baggage` are lists of `key=value`."""
     for exchange, key, value in _trace_context(seen):
-        members = [member for member in str(value).split(",") if member.strip()]
-        fits = _TRACEPARENT.fullmatch(str(value)) if key == "traceparent" else all("=" in each for each in members)
-        if not (isinstance(value, str) and fits):
+        if not _is_trace_value(key, value):
             yield Problem(exchange, f"{key} is malformed")
 
 

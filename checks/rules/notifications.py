@@ -15,7 +15,9 @@ from checks.rules.expect import doubt_about, drew, expect_shape
 from checks.util.text import quote
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
-_CANCELLED, _LOG, _PROGRESS = "notifications/cancelled", "notifications/message", "notifications/progress"
+_CANCELLED = "notifications/cancelled"
+_LOG = "notifications/message"
+_PROGRESS = "notifications/progress"
 _ON_REQUEST_ONLY = frozenset(
     {_LOG, _PROGRESS, _CANCELLED, _ACKNOWLEDGED, "notifications/resources/updated"}
     | {f"notifications/{kind.capability}/list_changed" for kind in MAIN_LISTS}
@@ -39,11 +41,11 @@ def _subscription_id(message: Json) -> object:
 
 
 def _was_asked_for(seen: Observation, exchange: Exchange, message: Json) -> bool:
-    wishes = as_object(exchange.params.get("_meta"))
+    asked_for = as_object(exchange.params.get("_meta"))
     if message["method"] == _LOG:
-        return META + "logLevel" in wishes
+        return META + "logLevel" in asked_for
     if message["method"] == _PROGRESS:
-        return "progressToken" in wishes
+        return "progressToken" in asked_for
     # On stdio, the last messages of a subscription may come during the next request.
     subscribed = [listen.request_id for listen in seen.all("listen") if listen.via is Transport.STDIO]
     return _subscription_id(message) in subscribed
@@ -116,7 +118,8 @@ def _progress(seen: Observation) -> list[Json]:
 )
 def progress_is_orderly(seen: Observation) -> Notes:
     """Progress names the request's token, only rises, and ends before the response."""
-    exchange, reports = seen.need("progress"), _progress(seen)
+    exchange = seen.need("progress")
+    reports = _progress(seen)
     if any(report.get("progressToken") != exchange.params["_meta"]["progressToken"] for report in reports):
         yield Problem(exchange, "progress came under a token that we did not send")
     values = [report["progress"] for report in reports if message_shapes.NUMBER.accepts(report.get("progress"))]
@@ -189,10 +192,12 @@ def subscriptions_are_filtered(seen: Observation) -> Notes:
     received = _subscription(exchange)
     if not received:
         yield Doubt(exchange, "no subscription was opened")
-    for message in (message for message in exchange.reply.messages if message.get("method") == _ACKNOWLEDGED):
+    acknowledgments = [message for message in exchange.reply.messages if message.get("method") == _ACKNOWLEDGED]
+    for message in acknowledgments:
         agreed = as_object(as_object(message.get("params")).get("notifications"))
-        for key in (key for key in agreed if agreed[key] and key not in exchange.params["notifications"]):
-            yield Problem(exchange, f"the acknowledgment has {quote(key)}, which was not asked for")
+        for key in agreed:
+            if agreed[key] and key not in exchange.params["notifications"]:
+                yield Problem(exchange, f"the acknowledgment has {quote(key)}, which was not asked for")
     for method, tagged in received:
         if method != _ACKNOWLEDGED and not (method in (*wanted, _CANCELLED) and tagged):
             yield Problem(exchange, f"{quote(method)} was not asked for, or is not tagged")

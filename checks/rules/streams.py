@@ -1,7 +1,7 @@
 """How replies travel: content types, event streams and standard output."""
 
 from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
-from checks.observation.observe import Observation
+from checks.observation.observe import NotProbed, Observation
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.protocol.revisions import R2025_03, R2025_11, R2026_07
 from checks.rules.expect import doubt_about, expect_ignored, has_control
@@ -44,7 +44,9 @@ def replies_are_labelled(seen: Observation) -> Notes:
 def notifications_draw_202(seen: Observation) -> Notes:
     """A notification draws an empty 202, or an HTTP error."""
     sent = [exchange for probe in ("initialized", "notify") if (exchange := seen.last(probe))]
-    for exchange in sent or [seen.need("notify" if seen.is_modern else "initialized")]:
+    if not sent:
+        raise NotProbed("notify" if seen.is_modern else "initialized")
+    for exchange in sent:
         if exchange.accepted and (exchange.status != 202 or exchange.body.strip()):
             with_body = " with a body" if exchange.body.strip() else ""
             yield Problem(exchange, f"a notification drew HTTP {exchange.status}{with_body}")

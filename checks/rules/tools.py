@@ -34,11 +34,13 @@ def _mirrors_headers(seen: Observation) -> bool:
 
 
 def _each_tool(seen: Observation, faults: Callable[[Tool], Iterable[str]]) -> Notes:
+    """A problem for each fault that `faults` finds in a tool of the list."""
     yield from expect_whole_list(seen.listings[TOOLS])
     first = None  # only the first is reported, and the others are counted
     for tool in seen.tools:
         for fault in faults(tool):
-            first = first or Problem(tool.page, f"{tool.label} {fault}")
+            if first is None:
+                first = Problem(tool.page, f"{tool.label} {fault}")
             yield first
 
 
@@ -103,7 +105,8 @@ def schemas_are_valid(seen: Observation) -> Notes:
             if schema.is_valid is None:
                 yield Doubt(tool.page, f"the {schema.role} of {tool.label} is too large or in an unknown dialect")
             elif not schema.is_valid:
-                why, explained = "" if explained else schema.explain(), True  # only the first is reported
+                why = "" if explained else schema.explain()  # only the first is reported
+                explained = True
                 yield Problem(tool.page, f"the {schema.role} of {tool.label} is not valid {schema.dialect}: {why}")
 
 
@@ -129,7 +132,7 @@ def dialect_is_recommended(seen: Observation) -> Notes:
 
 
 def _pointed_at(document: Any, pointer: str) -> Any:
-    """None if the pointer leads nowhere."""
+    """What a JSON pointer leads to, or None if it leads nowhere."""
     for step in unquote(pointer).split("/")[1:]:
         step = step.replace("~1", "/").replace("~0", "~")
         if isinstance(document, list) and step.isdecimal() and len(step) < 9 and int(step) < len(document):
@@ -148,17 +151,22 @@ def _dangling_references(schema: Schema) -> Iterator[str]:
     for reference in (node.get("$ref") for node in nodes):
         if isinstance(reference, str):
             local = reference.removeprefix(base) or "#"
-            is_pointer = local == "#" or local.startswith("#/")
-            if not (_pointed_at(schema.document, local) is not None if is_pointer else local in anchors):
+            if local == "#" or local.startswith("#/"):
+                resolves = _pointed_at(schema.document, local) is not None
+            else:
+                resolves = local in anchors
+            if not resolves:
                 yield reference
 
 
-def _loose_ends(tool: Definition) -> list[str]:
+def _undefined_parts(tool: Definition) -> list[str]:
+    """The references in a tool's schemas that do not resolve, and the required names that are not defined."""
     faults = []
     for schema in tool.schemas:
         root = schema.document
-        for reference in _dangling_references(schema) if '"$ref"' in schema.text else ():
-            faults.append(f"has a $ref that does not resolve locally: {quote(reference)}")
+        if '"$ref"' in schema.text:
+            for reference in _dangling_references(schema):
+                faults.append(f"has a $ref that does not resolve locally: {quote(reference)}")
         if "required" in root and _INHERITS.isdisjoint(root):
             defined = as_object(root.get("properties"))
             for name in as_list(root["required"]):
@@ -178,7 +186,7 @@ def _loose_ends(tool: Definition) -> list[str]:
 )
 def schemas_stand_alone(seen: Observation) -> Notes:
     """Each `$ref` resolves locally, and `required` names properties that are defined."""
-    yield from _each_tool(seen, lambda tool: tool.shared.once(_loose_ends))
+    yield from _each_tool(seen, lambda tool: tool.shared.once(_undefined_parts))
 
 
 @rule(
@@ -257,7 +265,8 @@ def outputs_are_described(seen: Observation) -> Notes:
     """Each tool has an `outputSchema` that says something."""
 
     def faults(tool: Tool) -> Iterator[str]:
-        if not (output := tool.shared.output and tool.shared.output.document):
+        output = tool.shared.output.document if tool.shared.output else None
+        if not output:
             yield "has no outputSchema"
             return
         typed = output.get("type") not in (None, "object") or isinstance(output.get("additionalProperties"), dict)
@@ -268,13 +277,16 @@ def outputs_are_described(seen: Observation) -> Notes:
 
 
 def _header_annotations(tool: Tool) -> list[tuple[Json, bool]]:
-    nodes = tool.input.nodes() if tool.input and tool.shared.mentions_headers else ()
-    return [entry for entry in nodes if "x-mcp-header" in entry[0]]
+    """Each subschema with an `x-mcp-header`, and whether `properties` alone leads to it."""
+    if tool.input is None or not tool.shared.mentions_headers:
+        return []
+    return [(node, direct) for node, direct in tool.input.nodes() if "x-mcp-header" in node]
 
 
 def _allows_no_primitive(document: Json, start: Json) -> bool:
     """Whether a property is declared as a number, object or array, also through composition or a local `$ref`."""
-    waiting, visited = [start], set[int]()
+    waiting = [start]
+    visited: set[int] = set()
     while waiting and len(visited) < MAX_ALTERNATIVES:
         node = waiting.pop()
         visited.add(id(node))
@@ -335,7 +347,9 @@ def secrets_stay_out_of_headers(seen: Observation) -> Notes:
     """No argument that is named like a secret is mirrored into a header."""
 
     def faults(tool: Tool) -> Iterator[str]:
-        for node, _ in tool.input.nodes() if tool.input and _header_annotations(tool) else ():
+        if tool.input is None or not _header_annotations(tool):
+            return
+        for node, _ in tool.input.nodes():
             for name, value in as_object(node.get("properties")).items():
                 header = as_object(value).get("x-mcp-header")
                 if header and (_SECRET.search(name) or _SECRET.search(str(header))):

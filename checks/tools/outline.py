@@ -61,7 +61,7 @@ def outline_of(schema: Json) -> Outline:
 
 
 class Structure(NamedTuple):
-    """What is kept of a tool's outlines. The first two are of its input schema, and None if it has none."""
+    """What is kept of a tool's outlines. `keywords` and `depth` are of its input schema, and None if it has none."""
 
     keywords: list[str] | None
     depth: int | None
@@ -69,11 +69,12 @@ class Structure(NamedTuple):
 
 
 def structure_of(tool: Definition) -> Structure:
-    takes = outline_of(tool.input.document) if tool.input else None
-    gives = outline_of(tool.output.document) if tool.output else None
+    input_outline = outline_of(tool.input.document) if tool.input else None
     template = {
-        "input": takes and takes.skeleton,
-        "output": gives and gives.skeleton,
+        "input": input_outline.skeleton if input_outline else None,
+        "output": outline_of(tool.output.document).skeleton if tool.output else None,
         "hints": [tool.annotations.get(hint) for hint in HINTS],
     }
-    return Structure(takes.keywords if takes else None, takes.depth if takes else None, digest_of(template))
+    if input_outline is None:
+        return Structure(None, None, digest_of(template))
+    return Structure(input_outline.keywords, input_outline.depth, digest_of(template))
