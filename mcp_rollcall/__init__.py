@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mcp_rollcall._neighbours import demand_our_packages
+from mcp_rollcall._shadowing import require_our_packages
 
-demand_our_packages()
+require_our_packages()
 
 if TYPE_CHECKING:
     from checks.errors import RollcallError, WithheldWarning
@@ -34,25 +34,26 @@ __all__ = [
     "open_scan",
     "rule",
 ]
-_HOMES = (
-    *(
-        "checks.errors",
-        "checks.observation.transcript",
-        "checks.plan.probes",
-        "checks.observation.observe",
-        "checks.judging.rule",
-    ),
-    *("scanner.check.result", "mcp_rollcall._api"),
+_DEFINING_MODULES = (
+    "checks.errors",
+    "checks.observation.transcript",
+    "checks.plan.probes",
+    "checks.observation.observe",
+    "checks.judging.rule",
+    "scanner.check.result",
+    "mcp_rollcall._api",
 )
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use: every grading worker imports this package, and needs none of it."""
+    """Import a public name on first use. Every grading worker imports this package, and needs none of them."""
     if name == "__version__":
         return import_module("checks.version").VERSION
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+    if name in __all__:
+        for module in map(import_module, _DEFINING_MODULES):
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

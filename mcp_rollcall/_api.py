@@ -1,8 +1,7 @@
-"""Check one server, or open a scan."""
+"""The public functions `check` and `open_scan`."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,9 +36,18 @@ def check(
     if depth not in tuple(Depth):
         raise RollcallError(f"depth is quick, census or full, not {depth!r}")
     policy = Policy(strict, require_ready, client_ids([clients] if isinstance(clients, str) else clients))
-    request = Check(target, Depth(depth), timeout, token=token, headers=headers or {}, house_rules=rules, policy=policy)
+    request = Check(
+        target,
+        Depth(depth),
+        timeout,
+        token=token,
+        headers=headers or {},
+        house_rules=rules,
+        policy=policy,
+        allow_risky_probes=allow_risky_probes,
+    )
     try:
-        return run_check(replace(request, allow_risky_probes=allow_risky_probes))
+        return run_check(request)
     except Interrupted as stop:
         raise KeyboardInterrupt from stop
 
@@ -70,7 +78,7 @@ class Scans:
         try:
             result = dataset.ready_for(sql).sql(sql)
             if result is not None and len(set(result.columns)) < len(result.columns):
-                result = result.select("*")  # which numbers the repeats of a name; polars cannot hold them
+                result = result.select("*")  # DuckDB then numbers repeated column names, which polars refuses
             frame = polars.DataFrame(result)
         except duckdb.Error as error:
             raise RollcallError(explained(error)) from error
@@ -84,4 +92,6 @@ def open_scan(*paths: str | Path, allow_partial: bool = False) -> Scans:
     from analysis.db.dataset import Dataset
     from analysis.db.selection import usable_scans
 
-    return Scans(Dataset(usable_scans([*map(Path, paths or ["data/scans"])], allow_partial=allow_partial)[0]))
+    folders = [Path(path) for path in paths or ["data/scans"]]
+    scans, _notes = usable_scans(folders, allow_partial=allow_partial)
+    return Scans(Dataset(scans))

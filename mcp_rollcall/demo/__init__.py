@@ -1,1 +1,5 @@
-"""A synthetic MCP ecosystem on loopback, with one switch for each flaw. The tests use it too."""
+"""Synthetic MCP servers, for the demo and the tests.
+
+One server is `methods` (what it answers) behind `server` (HTTP) or `stdio`, perhaps with a `wall` and `flaws`.
+An `ecosystem` is a `registry` and a `population` of such servers, with `changes` between scans. `site` serves either.
+"""

@@ -43,70 +43,81 @@ def templates() -> list[Json]:
     return [{"uriTemplate": "notes://by-key/{key}", "name": "note"}]
 
 
-def _set(**fields: Any) -> Callable[[Json], object]:
+Edit = Callable[[Json], object]  # changes a result in place
+
+
+def _set(**fields: Any) -> Edit:
     return lambda result: result.update(fields)
 
 
-def _drop(key: str) -> Callable[[Json], object]:
+def _drop(key: str) -> Edit:
     return lambda result: result.pop(key, None)
 
 
-def _tool(**fields: Any) -> Callable[[Json], object]:
+def _set_in_tool(**fields: Any) -> Edit:
     return lambda result: result["tools"][1].update(fields)
 
 
-def _schema(**fields: Any) -> Callable[[Json], object]:
+def _set_in_schema(**fields: Any) -> Edit:
     return lambda result: result["tools"][1]["inputSchema"].update(fields)
 
 
-def _property(name: str, **schema: Any) -> Callable[[Json], object]:
+def _add_property(name: str, **schema: Any) -> Edit:
     return lambda result: result["tools"][1]["inputSchema"]["properties"].update({name: schema})
 
 
-def _meta(entries: Json) -> Callable[[Json], object]:
+def _add_meta(entries: Json) -> Edit:
     return lambda result: result["_meta"].update(entries)
 
 
-def _message(**block: Any) -> Callable[[Json], object]:
+def _set_message(**block: Any) -> Edit:
     return _set(messages=[{"role": "user", "content": block}])
 
 
-def _asks_for_roots(result: Json) -> None:
+def _ask_for_roots(result: Json) -> None:
     result.update(resultType="input_required", inputRequests={"where": {"method": "roots/list"}})
 
 
+def _drop_content_types(result: Json) -> None:
+    for block in result.get("content", ()):
+        del block["type"]
+
+
 # flaw: the method whose result it changes, and the change
-EDITS: dict[str, tuple[str, Callable[[Json], object]]] = {
+EDITS: dict[str, tuple[str, Edit]] = {
     "discover.shape": ("server/discover", _set(instructions=["Read the notes."])),
     "discover.coherent": ("server/discover", _set(protocolVersion=R2026_07)),
     "meta.server-info": ("tools/list", lambda result: result["_meta"].pop(META + "serverInfo")),
-    "meta.key-format": ("tools/list", _tool(_meta={"9 lives/note": True})),
-    "meta.reverse-dns": ("tools/list", _meta({"example.com/note": True})),
-    "meta.trace-context": ("tools/list", _meta({"traceparent": "request-17"})),
-    "meta.client-capabilities": ("resources/read", _asks_for_roots),
+    "meta.key-format": ("tools/list", _set_in_tool(_meta={"9 lives/note": True})),
+    "meta.reverse-dns": ("tools/list", _add_meta({"example.com/note": True})),
+    "meta.trace-context": ("tools/list", _add_meta({"traceparent": "request-17"})),
+    "meta.client-capabilities": ("resources/read", _ask_for_roots),
     "rpc.result-type": ("tools/list", _drop("resultType")),
     "rpc.input-required": ("prompts/list", _set(resultType="input_required", requestState="later")),
     "cache.ttl": ("tools/list", _drop("ttlMs")),
     "cache.scope": ("tools/list", _set(cacheScope="shared")),
     "cache.plausible": ("tools/list", _set(ttlMs=10**13)),
-    "tools.shape": ("tools/list", _tool(title=None)),
-    "tools.input-schema": ("tools/list", _schema(type="array")),
-    "tools.schemas-valid": ("tools/list", _property("tag", type="text")),
-    "tools.dialect-2020-12": ("tools/list", _schema(**{"$schema": "http://json-schema.org/draft-07/schema#"})),
-    "tools.schema-usable": ("tools/list", _property("tag", **{"$ref": "#/$defs/tag"})),
-    "tools.name-format": ("tools/list", _tool(name="erase note!")),
-    "tools.name-unique": ("tools/list", _tool(name="confirm")),
-    "tools.described": ("tools/list", _tool(description="")),
+    "tools.shape": ("tools/list", _set_in_tool(title=None)),
+    "tools.input-schema": ("tools/list", _set_in_schema(type="array")),
+    "tools.schemas-valid": ("tools/list", _add_property("tag", type="text")),
+    "tools.dialect-2020-12": ("tools/list", _set_in_schema(**{"$schema": "http://json-schema.org/draft-07/schema#"})),
+    "tools.schema-usable": ("tools/list", _add_property("tag", **{"$ref": "#/$defs/tag"})),
+    "tools.name-format": ("tools/list", _set_in_tool(name="erase note!")),
+    "tools.name-unique": ("tools/list", _set_in_tool(name="confirm")),
+    "tools.described": ("tools/list", _set_in_tool(description="")),
     "tools.output-schema": ("tools/list", lambda result: result["tools"][1].pop("outputSchema")),
-    "tools.header-annotation": ("tools/list", _property("ratio", type="number", **{"x-mcp-header": "Ratio"})),
-    "tools.header-not-secret": ("tools/list", _property("api_key", type="string", **{"x-mcp-header": "Region"})),
-    "icons.safe-scheme": ("tools/list", _tool(icons=[{"src": "http://icons.example/erase.png"}])),
+    "tools.header-annotation": ("tools/list", _add_property("ratio", type="number", **{"x-mcp-header": "Ratio"})),
+    "tools.header-not-secret": ("tools/list", _add_property("api_key", type="string", **{"x-mcp-header": "Region"})),
+    "icons.safe-scheme": ("tools/list", _set_in_tool(icons=[{"src": "http://icons.example/erase.png"}])),
     "resources.shape": ("resources/list", _set(resources=[*resources(), {"uri": "my notes", "name": "mine"}])),
     "prompts.shape": ("prompts/list", _set(prompts=[{"name": "review", "arguments": [{"required": "yes"}]}])),
-    "prompts.messages": ("prompts/get", _message(type="text")),
-    "resources.base64": ("prompts/get", _message(type="image", mimeType="image/png", data="data:image/png;base64,AA")),
+    "prompts.messages": ("prompts/get", _set_message(type="text")),
+    "resources.base64": (
+        "prompts/get",
+        _set_message(type="image", mimeType="image/png", data="data:image/png;base64,AA"),
+    ),
     "completion.shape": ("completion/complete", _set(completion={"values": [*map(str, range(101))]})),
-    "tools.result-shape": ("tools/call", lambda result: [block.pop("type") for block in result.get("content", ())]),
+    "tools.result-shape": ("tools/call", _drop_content_types),
     "legacy.initialize-shape": ("initialize", _set(serverInfo={"name": IDENTITY["name"]})),
     "legacy.ping": ("ping", _set(pong=True)),
 }

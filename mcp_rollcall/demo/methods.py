@@ -12,10 +12,16 @@ from checks.protocol.revisions import LEGACY_REVISIONS, R2025_11, R2026_07
 from checks.protocol.spec import INVALID_PARAMS, META, METHOD_NOT_FOUND
 from mcp_rollcall.demo import content
 
-_ASKS = {"summarise": "sampling", "confirm": "elicitation"}
+_TOOLS_THAT_ASK = {"summarise": "sampling", "confirm": "elicitation"}
 _QUESTIONS: dict[str, Json] = {
     "sampling": {"messages": [{"role": "user", "content": {"type": "text", "text": "Summarise."}}], "maxTokens": 50},
     "elicitation": {"message": "Go on?", "requestedSchema": {"type": "object", "properties": {}}},
+}
+_WRONG_NOT_FOUND_CODES = {
+    "rpc.reserved-codes": -32050,
+    "rpc.legacy-codes": -32001,
+    "rpc.own-codes": -32404,
+    "legacy.not-found-code": 0,
 }
 
 
@@ -25,11 +31,15 @@ class Refusal(Exception):
     def __init__(self, code: int, message: str, status: int = 200, data: Any = None) -> None:
         super().__init__(message)
         self.status = status
-        self.error = {"code": code, "message": message} | ({} if data is None else {"data": data})
+        self.error: Json = {"code": code, "message": message}
+        if data is not None:
+            self.error["data"] = data
 
 
 @dataclass
 class Answer:
+    """The messages to send for one that came in, with their HTTP status."""
+
     messages: list[Json] = field(default_factory=list)
     status: int = 200
     stays_open: bool = False  # a subscription, or a call that waits for the client
@@ -37,6 +47,8 @@ class Answer:
 
 @dataclass
 class Methods:
+    """Answers JSON-RPC messages: correctly, except for its `flaws`."""
+
     flaws: frozenset[str] = frozenset()
     version: str = R2025_11  # the newest that `initialize` agrees to
     revisions: tuple[str, ...] = (R2026_07,)  # the modern ones that it speaks
@@ -44,43 +56,43 @@ class Methods:
     extensions: tuple[str, ...] = ()
     tools: list[Json] | None = None
     tools_run: list[str] = field(default_factory=list)
-    _tool_lists: int = 0
+    _tool_list_requests: int = 0
 
     def answer(self, message: Json, *, modern: bool, first_connection: bool = True) -> Answer:
-        method, id_ = message.get("method"), message.get("id")
+        method = message.get("method")
+        id_ = message.get("id")
+        params = as_object(message.get("params"))
         if method is None:  # the client's answer to our question, whose id holds the call's
             return Answer([self._envelope(int(str(id_).removeprefix("ask-")), _text("Done."))], 202)
         if id_ is None:
-            return self._notified(method, as_object(message.get("params")))
-        params = as_object(message.get("params"))
+            return self._answer_notification(method, params)
         try:
             if isinstance(id_, str) and "rpc.string-id" in self.flaws:
                 raise Refusal(spec.INVALID_REQUEST, "The id must be a number.", 400)
             if modern:
-                self.check_meta(params)
+                self._check_meta(params)
             if modern and method == "subscriptions/listen":
-                return Answer(self._subscribed(id_), stays_open=True)
-            if not modern and method == "tools/call" and (kind := self._asks(params)):
+                return Answer(self._subscription_messages(id_), stays_open=True)
+            if not modern and method == "tools/call" and (kind := self._question_kind(params)):
                 question = {"jsonrpc": "2.0", "id": f"ask-{id_}", "method": ASKING_METHODS[kind]}
                 return Answer([question | {"params": _QUESTIONS[kind]}], stays_open=True)
             result = self._result(method, params, modern, first_connection)
         except Refusal as refusal:
             return self.refuse(id_, refusal)
         if modern:
-            hints = (
-                {"ttlMs": 60_000, "cacheScope": "public"} if method.endswith(("/list", "/discover", "/read")) else {}
-            )
+            is_cacheable = method.endswith(("/list", "/discover", "/read"))
+            hints = {"ttlMs": 60_000, "cacheScope": "public"} if is_cacheable else {}
             result = {"resultType": "complete", **hints, **result, "_meta": {META + "serverInfo": content.IDENTITY}}
         for flaw in self.flaws & content.EDITS.keys():
-            if content.EDITS[flaw][0] == method:
-                content.EDITS[flaw][1](result)
-        return Answer([*self._before(params, modern), self._envelope(id_, result)])
+            edited_method, edit = content.EDITS[flaw]
+            if edited_method == method:
+                edit(result)
+        return Answer([*self._messages_before_result(params, modern), self._envelope(id_, result)])
 
-    def _before(self, params: Json, modern: bool) -> list[Json]:
-        """What is sent ahead of a result."""
-        sent = [{"jsonrpc": "2.0", "id": "ask", "method": "roots/list"}] * (
-            modern and "stream.no-requests" in self.flaws
-        )
+    def _messages_before_result(self, params: Json, modern: bool) -> list[Json]:
+        sent: list[Json] = []
+        if modern and "stream.no-requests" in self.flaws:
+            sent.append({"jsonrpc": "2.0", "id": "ask", "method": "roots/list"})
         if "stream.no-unasked" in self.flaws:
             sent.append(_notification("tools/list_changed"))
         if "logging.declared" in self.flaws:
@@ -96,7 +108,7 @@ class Methods:
     def refuse(id_: Any, refusal: Refusal) -> Answer:
         return Answer([{"jsonrpc": "2.0", "id": id_, "error": refusal.error}], refusal.status)
 
-    def check_meta(self, params: Json) -> None:
+    def _check_meta(self, params: Json) -> None:
         meta = as_object(params.get("_meta"))
         version = meta.get(META + "protocolVersion")
         if (version is None or META + "clientCapabilities" not in meta) and "meta.required-fields" not in self.flaws:
@@ -109,15 +121,18 @@ class Methods:
             raise Refusal(INVALID_PARAMS, "Unknown log level.")
 
     def unsupported(self, version: Any) -> Refusal:
-        stale = ["2026-09-01"] * ("version.supported-agrees" in self.flaws)
-        data = {"supported": [*self.revisions, *stale], "requested": version}
+        """The refusal of a version, which lists the supported ones."""
+        supported = list(self.revisions)
+        if "version.supported-agrees" in self.flaws:
+            supported.append("2026-09-01")
+        data = {"supported": supported, "requested": version}
         return Refusal(spec.UNSUPPORTED_VERSION, "Unsupported protocol version.", 400, data)
 
     def _envelope(self, id_: Any, result: Json) -> Json:
         stray = {"error": None} if "rpc.envelope" in self.flaws else {}
         return {"jsonrpc": "2.0", "id": str(id_) if "rpc.id-echo" in self.flaws else id_, "result": result, **stray}
 
-    def _notified(self, method: str, params: Json) -> Answer:
+    def _answer_notification(self, method: str, params: Json) -> Answer:
         if method == "notifications/cancelled":
             is_stale = str(params.get("requestId")).startswith(INVENTED)
             if is_stale and self.flaws & {"legacy.stale-cancel", "stdio.stale-cancel"}:
@@ -126,12 +141,15 @@ class Methods:
             return self.refuse(None, Refusal(METHOD_NOT_FOUND, "Method not found."))
         return Answer(status=200 if "http.notification-202" in self.flaws else 202)
 
-    def _subscribed(self, id_: Any) -> list[Json]:
+    def _subscription_messages(self, id_: Any) -> list[Json]:
         first = "tools/list_changed" if "listen.acknowledged" in self.flaws else "subscriptions/acknowledged"
-        methods = [first, *["prompts/list_changed"] * ("listen.filtered" in self.flaws)]
         params = {"_meta": {META + "subscriptionId": id_}, "notifications": {"toolsListChanged": True}}
-        ending = [_notification("cancelled", requestId=id_)] * ("listen.graceful-end" in self.flaws)
-        return [_notification(method, **params) for method in methods] + ending
+        messages = [_notification(first, **params)]
+        if "listen.filtered" in self.flaws:
+            messages.append(_notification("prompts/list_changed", **params))
+        if "listen.graceful-end" in self.flaws:
+            messages.append(_notification("cancelled", requestId=id_))
+        return messages
 
     def _capabilities(self, modern: bool) -> Json:
         declared: Json = {name: {"listChanged": name == "tools"} for name in self.offers}
@@ -141,9 +159,12 @@ class Methods:
             del declared["tools"]
         if self.flaws & {"deprecated.logging", "logging.invalid-level", "stream.notification-shape"}:
             declared["logging"] = {}
-        return declared | ({"extensions": {name: {} for name in self.extensions}} if modern and self.extensions else {})
+        if modern and self.extensions:
+            declared["extensions"] = {name: {} for name in self.extensions}
+        return declared
 
     def _result(self, method: str, params: Json, modern: bool, first_connection: bool) -> Json:
+        """The result of a request. An error is raised as a `Refusal`."""
         offered = method.partition("/")[0].replace("completion", "prompts") in self.offers
         match method:
             case "server/discover" if modern and "discover.implemented" not in self.flaws:
@@ -164,7 +185,7 @@ class Methods:
                     raise Refusal(INVALID_PARAMS, "Unknown log level.")
                 return {}
             case _ if not offered or (method == "prompts/list" and "list.declared-works" in self.flaws):
-                pass
+                pass  # refused below, as an unknown method
             case _ if "modern.served" in self.flaws:
                 raise Refusal(spec.INVALID_REQUEST, "Send initialize first.", 400)
             case "tools/list":
@@ -188,7 +209,7 @@ class Methods:
                 return self._prompt(params) if method == "prompts/get" else self._complete(params)
             case "tools/call":
                 return self._call(params)
-        return self._unknown(modern)
+        return self._unknown_method(modern)
 
     def _prompt(self, params: Json) -> Json:
         lacks_topic = params.get("name") == "review" and "topic" not in as_object(params.get("arguments"))
@@ -201,7 +222,7 @@ class Methods:
             raise Refusal(INVALID_PARAMS, "The argument is missing.")
         return {"completion": {"values": ["style"]}}
 
-    def _unknown(self, modern: bool) -> Json:
+    def _unknown_method(self, modern: bool) -> Json:
         if "rpc.bad-request-errors" in self.flaws:
             return {}
         code = spec.INVALID_REQUEST if "rpc.standard-codes" in self.flaws else METHOD_NOT_FOUND
@@ -211,10 +232,10 @@ class Methods:
 
     def _tool_page(self, cursor: Any, first_connection: bool) -> Json:
         tools = content.tools() if self.tools is None else self.tools
-        self._tool_lists += 1
+        self._tool_list_requests += 1
         if "list.same-set" in self.flaws and not first_connection:
             tools = tools[:-1]
-        if "list.same-order" in self.flaws and self._tool_lists > 1:
+        if "list.same-order" in self.flaws and self._tool_list_requests > 1:
             tools = tools[::-1]
         is_paged = bool(self.flaws & {"page.cursor-works", "cache.scope-across-pages"})
         if is_paged and cursor in (None, "next"):
@@ -234,12 +255,14 @@ class Methods:
         if "resources.not-found" in self.flaws:
             return {"contents": []}
         code = INVALID_PARAMS if modern else spec.RESOURCE_NOT_FOUND
-        wrong = {"rpc.reserved-codes": -32050, "rpc.legacy-codes": -32001, "rpc.own-codes": -32404}
-        wrong["legacy.not-found-code"] = 0
-        raise Refusal(next((wrong[flaw] for flaw in self.flaws & wrong.keys()), code), "No such resource.")
+        for flaw, wrong_code in _WRONG_NOT_FOUND_CODES.items():
+            if flaw in self.flaws:
+                code = wrong_code
+        raise Refusal(code, "No such resource.")
 
-    def _asks(self, params: Json) -> str | None:
-        kind = _ASKS.get(str(params.get("name")))
+    def _question_kind(self, params: Json) -> str | None:
+        """What the called tool asks the client for: sampling, elicitation or nothing."""
+        kind = _TOOLS_THAT_ASK.get(str(params.get("name")))
         return None if f"client.{kind}" in self.flaws else kind
 
     def _call(self, params: Json) -> Json:
@@ -251,10 +274,9 @@ class Methods:
             raise Refusal(INVALID_PARAMS, "Unknown tool: no key matches it.")
         missing = [key for key in tool["inputSchema"]["required"] if key not in as_object(params.get("arguments"))]
         if missing and "tools.validates-input" not in self.flaws:
-            return _text("Failed." if "tools.error-useful" in self.flaws else f"{missing[0]} is required.") | {
-                "isError": True
-            }
-        if (kind := self._asks(params)) and "inputResponses" not in params:
+            complaint = "Failed." if "tools.error-useful" in self.flaws else f"{missing[0]} is required."
+            return _text(complaint) | {"isError": True}
+        if (kind := self._question_kind(params)) and "inputResponses" not in params:
             question = {"method": ASKING_METHODS[kind], "params": _QUESTIONS[kind]}
             return {"resultType": "input_required", "inputRequests": {"question": question}, "requestState": "asked"}
         self.tools_run.append(tool["name"])

@@ -23,7 +23,7 @@ class Request:
     target: str
     raw_headers: dict[str, str]  # names as they were sent
     body: bytes
-    connection: int
+    connection: int  # its number, counted from 1
     arrived: float = field(default_factory=time.monotonic)
     answered: float = 0.0
 
@@ -84,10 +84,13 @@ class Site:
         latency: float = 0.0,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self.handler, self.port = handler, port
-        self._address, self._latency, self._tls = address, latency, tls
+        self.handler = handler
+        self.port = port
+        self._address = address
+        self._latency = latency
+        self._tls = tls
         self.crashes: list[Exception] = []
-        self._connections = count(1)
+        self._connection_numbers = count(1)
 
     def __enter__(self) -> "Site":
         self._ready = threading.Event()
@@ -105,7 +108,8 @@ class Site:
         self._thread.join()
 
     async def _serve(self) -> None:
-        self._token, self._scope = trio.lowlevel.current_trio_token(), trio.CancelScope()
+        self._token = trio.lowlevel.current_trio_token()
+        self._scope = trio.CancelScope()
         try:
             listeners = await trio.open_tcp_listeners(self.port, host=self._address)
             self.port = listeners[0].socket.getsockname()[1]
@@ -115,7 +119,7 @@ class Site:
         finally:
             self._ready.set()
         with self._scope:
-            await trio.serve_listeners(self._converse, listeners)
+            await trio.serve_listeners(self._serve_connection, listeners)
 
     def _answer(self, request: Request) -> Response:
         try:
@@ -124,15 +128,18 @@ class Site:
             self.crashes.append(error)
             return as_page(500, "Internal error")
 
-    async def _converse(self, plain: trio.SocketStream) -> None:
+    async def _serve_connection(self, plain: trio.SocketStream) -> None:
         stream: trio.abc.Stream = plain
         if self._tls:
             stream = trio.SSLStream(plain, self._tls, server_side=True, https_compatible=True)
-        http, number, round_trips = h11.Connection(h11.SERVER), next(self._connections), 1 + HANDSHAKE_ROUND_TRIPS
+        http = h11.Connection(h11.SERVER)
+        number = next(self._connection_numbers)
+        round_trips = 1 + HANDSHAKE_ROUND_TRIPS
         with suppress(trio.BrokenResourceError, trio.ClosedResourceError, h11.RemoteProtocolError):
             while request := await _read(http, stream, number):
                 due = trio.current_time() + round_trips * self._latency
-                response, round_trips = self._answer(request), 1
+                round_trips = 1
+                response = self._answer(request)
                 if self._latency or response.delay:
                     await trio.sleep_until(due + response.delay)
                 request.answered = time.monotonic()
@@ -143,7 +150,9 @@ class Site:
 
 
 async def _read(http: h11.Connection, stream: trio.abc.Stream, connection: int) -> Request | None:
-    head, body = None, b""
+    """The next request, or None once the client has closed the connection."""
+    head = None
+    body = b""
     while True:
         event = http.next_event()
         if event is h11.NEED_DATA:
@@ -160,7 +169,7 @@ async def _read(http: h11.Connection, stream: trio.abc.Stream, connection: int) 
 
 
 async def _write(response: Response, stream: trio.abc.Stream) -> bool:
-    """Say whether the connection can take another request."""
+    """Send a response, and return whether the connection can take another request."""
     if response.raw is not None:
         await stream.send_all(response.raw)
         return False
@@ -169,7 +178,7 @@ async def _write(response: Response, stream: trio.abc.Stream) -> bool:
         return True
     finished = False
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(_notice_hang_up, stream, nursery.cancel_scope)
+        nursery.start_soon(_cancel_on_disconnect, stream, nursery.cancel_scope)
         with suppress(trio.BrokenResourceError):
             async with aclosing(response.stream) as parts:
                 async for part in parts:
@@ -181,14 +190,14 @@ async def _write(response: Response, stream: trio.abc.Stream) -> bool:
     return finished
 
 
-async def _notice_hang_up(stream: trio.abc.Stream, scope: trio.CancelScope) -> None:
+async def _cancel_on_disconnect(stream: trio.abc.Stream, scope: trio.CancelScope) -> None:
     with suppress(trio.BrokenResourceError):
         await stream.receive_some()
     scope.cancel()
 
 
 def first_part(response: Response) -> bytes:
-    """All that comes before its stream."""
+    """The bytes of a response up to its stream: the status line, the headers and the body."""
     framing = {"transfer-encoding": "chunked"} if response.stream else {"content-length": str(len(response.body))}
     fields = "".join(f"{name}: {value}\r\n" for name, value in (framing | response.headers).items())
     body = chunk(response.body) if response.stream and response.body else response.body

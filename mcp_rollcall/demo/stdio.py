@@ -11,14 +11,17 @@ from mcp_rollcall.demo.methods import Methods
 
 
 def serve_stdio(kind: str, flaws: frozenset[str]) -> None:
+    """Answer one JSON-RPC message a line, until the input ends."""
     if "stdio.stale-cancel" in flaws and kind != "dual":  # a rule of the modern era
         kind = "modern"
-    methods, has_shaken_hands = Methods(flaws), kind not in ("modern", "dual")
+    methods = Methods(flaws)
+    is_legacy_session = kind not in ("modern", "dual")
     if "stdio.stdout-clean" in flaws:
         print("Listening on stdio...", flush=True)
     for line in sys.stdin:
         message = json.loads(line)
-        method, params = message.get("method"), as_object(message.get("params"))
+        method = message.get("method")
+        params = as_object(message.get("params"))
         if method == UNKNOWN_METHOD and "stdio-crash" in flaws:
             sys.exit(f"KeyError: {method}")
         if method == UNKNOWN_METHOD and "stdio-hang" in flaws:
@@ -26,9 +29,10 @@ def serve_stdio(kind: str, flaws: frozenset[str]) -> None:
         if method == "initialize" and kind == "modern":
             answer = methods.refuse(message["id"], methods.unsupported(params.get("protocolVersion")))
         else:
-            has_shaken_hands |= method == "initialize"
+            if method == "initialize":
+                is_legacy_session = True
             claims_modern = kind == "dual" and META + "protocolVersion" in as_object(params.get("_meta"))
-            answer = methods.answer(message, modern=claims_modern or not has_shaken_hands)
+            answer = methods.answer(message, modern=claims_modern or not is_legacy_session)
         for reply in answer.messages:
             print(json.dumps(reply), flush=True)
     if "stdio.exits-on-eof" in flaws:

@@ -11,7 +11,7 @@ DEMO_TOKEN = "demo-token-for-the-owner"
 
 @dataclass
 class Wall:
-    """Lets `DEMO_TOKEN` through. Each flaw is named after the rule that it breaks."""
+    """A handler that lets only `DEMO_TOKEN` through. Each flaw is named after the rule that it breaks."""
 
     behind: Handler
     flaws: frozenset[str] = frozenset()
@@ -32,27 +32,38 @@ class Wall:
         challenge = 'Bearer realm="notes"'
         if "auth.uses-oauth" not in self.flaws:
             challenge += f', resource_metadata="{origin}{RESOURCE_PATH}{request.path}"'
-            challenge += "" if "auth.scope-hint" in self.flaws else ', scope="notes"'
+            if "auth.scope-hint" not in self.flaws:
+                challenge += ', scope="notes"'
         headers = {} if "auth.challenge" in self.flaws else {"www-authenticate": challenge}
         return as_json({"error": "unauthorized"}, 401, headers)
 
     def _document(self, origin: str, path: str) -> Json | None:
+        if path.startswith(RESOURCE_PATH + "/") and "auth.prm-found" not in self.flaws:
+            return self._resource_metadata(origin, path.removeprefix(RESOURCE_PATH))
+        if path == OAUTH_PATH:
+            return self._authorization_server_metadata(origin)
+        return None
+
+    def _resource_metadata(self, origin: str, resource_path: str) -> Json:
         flaws = self.flaws
-        if path.startswith(RESOURCE_PATH + "/") and "auth.prm-found" not in flaws:
-            return {
-                "resource": origin + ("/other" if "auth.prm-resource" in flaws else path.removeprefix(RESOURCE_PATH)),
-                "authorization_servers": [] if "auth.prm-servers" in flaws else [origin],
-                "scopes_supported": ["notes", *["offline_access"] * ("auth.no-offline-access" in flaws)],
-            }
-        if path != OAUTH_PATH:
-            return None
-        login = ("http" if "auth.as-https" in flaws else "https") + "://login.example"
         return {
-            "issuer": origin + "/" * ("auth.as-metadata" in flaws),
+            "resource": origin + ("/other" if "auth.prm-resource" in flaws else resource_path),
+            "authorization_servers": [] if "auth.prm-servers" in flaws else [origin],
+            "scopes_supported": ["notes", "offline_access"] if "auth.no-offline-access" in flaws else ["notes"],
+        }
+
+    def _authorization_server_metadata(self, origin: str) -> Json:
+        flaws = self.flaws
+        login = "http://login.example" if "auth.as-https" in flaws else "https://login.example"
+        metadata: Json = {
+            "issuer": origin + "/" if "auth.as-metadata" in flaws else origin,
             "authorization_endpoint": login + "/authorize",
             "token_endpoint": login + "/token",
             "response_types_supported": "code" if "auth.as-fields" in flaws else ["code"],
             "code_challenge_methods_supported": ["plain" if "auth.pkce" in flaws else "S256"],
             "client_id_metadata_document_supported": "auth.cimd" not in flaws,
             "authorization_response_iss_parameter_supported": "auth.iss" not in flaws,
-        } | ({"registration_endpoint": login + "/register"} if self.registers_clients else {})
+        }
+        if self.registers_clients:
+            metadata["registration_endpoint"] = login + "/register"
+        return metadata
