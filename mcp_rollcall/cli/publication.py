@@ -1,13 +1,10 @@
 """The publication's details, for `export` and `run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, get_type_hints
 
 from analysis.publication import Publication
 from scanner.settings.file import PUBLICATION, read_table
-
-if TYPE_CHECKING:
-    pass
 
 
 def read_publication(file: Path | None, **given: Any) -> Publication:

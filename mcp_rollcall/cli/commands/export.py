@@ -1,7 +1,7 @@
 """The `export` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from analysis.db.selection import usable_scans
 from checks.errors import RollcallError
@@ -10,10 +10,6 @@ from mcp_rollcall.cli.flags import option
 from mcp_rollcall.cli.publication import read_publication
 from mcp_rollcall.cli.terminal import say
 from scanner.settings import make_settings
-
-if TYPE_CHECKING:
-    pass
-
 
 _CITATION = "Citation"
 

@@ -1,7 +1,7 @@
 """The `run` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,6 @@ from mcp_rollcall.cli.terminal import say, show_progress
 from scanner.interrupts import Interrupted
 from scanner.settings import Settings
 from scanner.settings.file import SETTINGS_FILE
-
-if TYPE_CHECKING:
-    pass
 
 
 @with_settings(folder_argument="home")
