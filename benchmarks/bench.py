@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import polars as pl
+import psutil
 import worlds
 from lookups import isolate
 from measure import Cost, timed
@@ -19,36 +20,47 @@ ON_A_NEW_CONNECTION = "relist"  # the one probe of a census that needs it
 
 
 def measure(world: worlds.World, options: argparse.Namespace, checkout: Path | None, scratch: Path) -> str:
-    scan, ca_file = scratch / "scan", scratch / "ca.pem"
+    """Serve a world, scan it with this checkout or another, and return the figures as text."""
+    scan = scratch / "scan"
+    ca_file = scratch / "ca.pem"
     flags = ["--out", scan, "--allow-network", "127.0.0.0/8", "--host-rate", "0", "--depth", options.depth]
-    flags += ["--ca-file", ca_file] if world.scheme == "https" else []
+    if world.scheme == "https":
+        flags += ["--ca-file", ca_file]
     if world.has_lookups:  # the silent hosts of a small world must not outlast its largest
         timeout = min(TIMEOUT, max(LEAST_TIMEOUT, TIMEOUT * options.scale))
         flags += ["--contact", "https://contact.bench", "--timeout", timeout]
     with serving(world, ca_file) as registry:
         cost = timed("scan", "--registry", registry, *flags, checkout=checkout)
-    return f"{world.name}, {checkout or 'this checkout'}: {describe(world, scan, cost)}"
+        servers_cpu = sum(each.cpu_times().user + each.cpu_times().system for each in psutil.Process().children())
+    return f"{world.name}, {checkout or 'this checkout'}: {describe(world, scan, cost, servers_cpu)}"
 
 
-def describe(world: worlds.World, scan: Path, cost: Cost) -> str:
+def bound_of(world: worlds.World, scan: Path, requests_by_host: dict[str, int]) -> float:
+    """The seconds that the slowest host's round trips take, which no polite scan can beat."""
+    extra_connections: Counter[str] = Counter()
+    for visit in read_records(scan / "raw/visits"):
+        extra_connections[visit["host"]] += sum(each["probe"] == ON_A_NEW_CONNECTION for each in visit["exchanges"])
+    return max(
+        (requests + (1 + extra_connections[host]) * HANDSHAKE_ROUND_TRIPS) * world.hosts[host].round_trip
+        for host, requests in requests_by_host.items()
+    )
+
+
+def describe(world: worlds.World, scan: Path, cost: Cost, servers_cpu: float) -> str:
     rows = pl.read_parquet(scan / "endpoints.parquet")
-    by_host = rows.group_by("host").agg(pl.sum("request_count") + 1)  # with robots.txt
-    visits = read_records(scan / "raw/visits")
-    anew = Counter(
-        visit["host"] for visit in visits for each in visit["exchanges"] if each["probe"] == ON_A_NEW_CONNECTION
-    )
-    bound = max(
-        (requests + (1 + anew[host]) * HANDSHAKE_ROUND_TRIPS) * world.hosts[host].round_trip
-        for host, requests in by_host.rows()
-    )
-    crawl = max(path.stat().st_mtime for path in (scan / "raw/visits").iterdir()) - rows["probed_at"].min().timestamp()
-    rate, access = len(rows) / crawl, sorted(Counter(rows["access"]).items())
+    endpoints = len(rows)
+    requests_by_host = dict(rows.group_by("host").agg(pl.sum("request_count") + 1).rows())  # with robots.txt
+    bound = bound_of(world, scan, requests_by_host)
+    last_saved = max(path.stat().st_mtime for path in (scan / "raw/visits").iterdir())
+    crawl = last_saved - rows["probed_at"].min().timestamp()
+    access = sorted(Counter(rows["access"]).items())
     return (
-        f"{len(rows)} synthetic endpoints on {len(by_host)} hosts\n"
-        f"  bound {bound:.1f} s; crawl {crawl:.1f} s ({crawl / bound:.3f}x, {rate:.0f} endpoints a second); "
-        f"whole scan {cost.seconds:.1f} s ({cost.seconds / bound:.3f}x)\n"
-        f"  {by_host['request_count'].sum() / len(rows):.2f} requests and {1000 * cost.cpu / len(rows):.1f} ms of CPU "
-        f"an endpoint; {cost.peak:.0f} MB\n"
+        f"{endpoints} synthetic endpoints on {len(requests_by_host)} hosts\n"
+        f"  bound {bound:.1f} s; crawl {crawl:.1f} s ({crawl / bound:.3f}x, {endpoints / crawl:.0f} endpoints a second)"
+        f"; whole scan {cost.seconds:.1f} s ({cost.seconds / bound:.3f}x); {cost.peak:.0f} MB\n"
+        f"  an endpoint: {sum(requests_by_host.values()) / endpoints:.2f} requests, "
+        f"{1000 * cost.cpu / endpoints:.1f} ms of the scanner's CPU and {1000 * servers_cpu / endpoints:.1f} ms of the "
+        "servers'\n"
         f"  {', '.join(f'{count} {kind}' for kind, count in access)}"
     )
 
@@ -69,7 +81,10 @@ def main() -> None:
     else:
         isolate()
         world = worlds.hard(options.scale)
-    for checkout in [None, options.baseline] if options.baseline else [None]:
+    checkouts = [None]
+    if options.baseline:
+        checkouts.append(options.baseline)
+    for checkout in checkouts:
         with tempfile.TemporaryDirectory() as temporary:
             scratch = tempfile.mkdtemp(dir=options.keep) if options.keep else temporary
             print(measure(world, options, checkout, Path(scratch)), flush=True)

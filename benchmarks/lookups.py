@@ -15,7 +15,10 @@ _SET_UP = """
     rm $file && file=$(mktemp) && echo 'hosts: files dns' > $file && mount --bind $file /etc/nsswitch.conf &&
     rm $file && exec "$@"
 """
-_ANSWER, _NO_SUCH_NAME, _TYPE_A = 0x8180, 0x8183, b"\0\1"
+_HEAD_BYTES = 12
+_ANSWER, _NO_SUCH_NAME = 0x8180, 0x8183  # the flags of a reply
+_TYPE_A = b"\0\1"
+_A_RECORD_HEAD = struct.pack("!HHHIH", 0xC00C, 1, 1, 300, 4)  # the question's name, A, IN, 300 s, four bytes
 
 
 def isolate() -> None:
@@ -27,22 +30,31 @@ def isolate() -> None:
         sys.exit(subprocess.call([*command, *sys.argv], env=os.environ | {_INSIDE: "1"}))
 
 
+def _read_question(query: bytes) -> tuple[str, bytes]:
+    """The name that a query asks for, and its whole question: that name, a type and a class."""
+    labels = []
+    position = _HEAD_BYTES
+    while length := query[position]:
+        labels.append(query[position + 1 : position + 1 + length].decode())
+        position += 1 + length
+    return ".".join(labels), query[_HEAD_BYTES : position + 5]
+
+
 async def answer_lookups(hosts: dict[str, Host]) -> None:
+    """Serve DNS on 127.0.0.1, each answer after its host's delay."""
     server = trio.socket.socket(type=socket.SOCK_DGRAM)
     await server.bind(("127.0.0.1", 53))
 
     async def answer(query: bytes, asker: tuple[str, int]) -> None:
-        labels, at = [], 12
-        while length := query[at]:
-            labels.append(query[at + 1 : (at := at + 1 + length)].decode())
-        host, question = hosts.get(".".join(labels)), query[12 : at + 5]
-        exists = host and host.trouble != "nameless"
-        record = b""
+        name, question = _read_question(query)
+        host = hosts.get(name)
+        exists = host is not None and host.failure != "no_name"
+        records = []
         if exists and question[-4:-2] == _TYPE_A:
-            record = struct.pack("!HHHIH", 0xC00C, 1, 1, 300, 4) + socket.inet_aton(host.address)
-        head = query[:2] + struct.pack("!5H", _ANSWER if exists else _NO_SUCH_NAME, 1, bool(record), 0, 0)
-        await trio.sleep(host.lookup if host else 0)
-        await server.sendto(head + question + record, asker)
+            records.append(_A_RECORD_HEAD + socket.inet_aton(host.address))
+        head = query[:2] + struct.pack("!5H", _ANSWER if exists else _NO_SUCH_NAME, 1, len(records), 0, 0)
+        await trio.sleep(host.lookup_seconds if host else 0)
+        await server.sendto(b"".join([head, question, *records]), asker)
 
     async with trio.open_nursery() as nursery:
         while True:

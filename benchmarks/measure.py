@@ -22,9 +22,12 @@ class Cost(NamedTuple):
 
 
 def timed(*arguments: object, checkout: Path | None = None) -> Cost:
+    """Run `mcp-rollcall` with these arguments, and exit if it fails."""
     root = Path(checkout or HERE).resolve()
     entry = "mcp_rollcall" if (root / "mcp_rollcall/__main__.py").exists() else "scanner"  # as in version 0.1.0
-    before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    started = time.monotonic()
+    peak = 0
     command = psutil.Popen(
         [sys.executable, "-P", "-m", entry, *map(str, arguments)],
         stdout=subprocess.DEVNULL,

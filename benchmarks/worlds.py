@@ -6,24 +6,27 @@ from ipaddress import IPv4Address
 
 from mcp_rollcall.demo.ecosystem import Ecosystem
 
-JULY_LARGEST, JULY_WITH_TWO, JULY_WITH_ONE = (1217, 217, 99, 57, 54, 38, 34, 33, 30, 24), 508, 5031
+# The endpoints of each of the largest hosts, and the numbers of hosts with two endpoints and with one.
+JULY_LARGEST = (1217, 217, 99, 57, 54, 38, 34, 33, 30, 24)
+JULY_WITH_TWO, JULY_WITH_ONE = 508, 5031
 # September's 60 hosts with eight listings or more have 7,192, and its other 14,914 have 15,800.
-GIANTS, GIANTS_ROUND_TRIP = (2365, 1712, 1115), 0.05
-SEPTEMBER_LARGEST = (*GIANTS, 218, *(8 + round(425 / rank) for rank in range(3, 59)))
+TOP_THREE = (2365, 1712, 1115)
+TOP_ROUND_TRIP = 0.05
+SEPTEMBER_LARGEST = (*TOP_THREE, 218, *(8 + round(425 / rank) for rank in range(3, 59)))
 SEPTEMBER_WITH_TWO, SEPTEMBER_WITH_ONE = 886, 14_028
-NEAREST, FARTHEST = 0.02, 0.3
+NEAREST, FARTHEST = 0.02, 0.3  # seconds a round trip
 # The shares of hosts with no such name, with a closed port, that drop every packet, and that shake hands and no more.
-TROUBLES = {"nameless": 0.035, "closed": 0.01, "deaf": 0.01, "mute": 0.01}
-EDGE_SHARE, EDGE_ADDRESSES = 1 / 3, 16
+FAILURES = {"no_name": 0.035, "closed_port": 0.01, "drops_packets": 0.01, "no_reply": 0.01}
+EDGE_SHARE, EDGE_ADDRESSES = 1 / 3, 16  # so many of the hosts share so few addresses
 
 
 @dataclass(frozen=True)
 class Host:
     round_trip: float
-    is_giant: bool = False
+    is_large: bool = False  # one of those that bound the scan
     address: str = "127.0.0.1"
-    lookup: float = 0.0
-    trouble: str | None = None
+    lookup_seconds: float = 0.0
+    failure: str | None = None  # one of FAILURES
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,17 @@ class World:
 def july(scale: float, scheme: str, round_trip: float) -> World:
     """An easy world: no lookups, one round trip for all, and nobody silent."""
     ecosystem = Ecosystem(_sizes(scale, JULY_LARGEST, JULY_WITH_TWO, JULY_WITH_ONE), scheme)
-    hosts = {name: Host(round_trip, is_giant=not rank) for rank, name in enumerate(_names(ecosystem))}
+    hosts = {name: Host(round_trip, is_large=rank == 0) for rank, name in enumerate(_names(ecosystem))}
     return World(scheme, scheme, ecosystem, hosts)
 
 
 def hard(scale: float) -> World:
+    """September's host sizes, with TLS, lookups, far and near hosts, and some that fail."""
     ecosystem = Ecosystem(_sizes(scale, SEPTEMBER_LARGEST, SEPTEMBER_WITH_TWO, SEPTEMBER_WITH_ONE), "https", "bench")
-    rng, names = random.Random(9), _names(ecosystem)
+    rng = random.Random(9)
+    names = _names(ecosystem)
     for endpoint in ecosystem.endpoints:
-        if endpoint.host in names[1 : len(GIANTS)]:  # both were found open
+        if endpoint.host in names[1 : len(TOP_THREE)]:  # both were found open
             endpoint.kind = "legacy"
 
     def distance() -> float:
@@ -55,12 +60,12 @@ def hard(scale: float) -> World:
     def host(rank: int) -> Host:
         number = rng.randrange(EDGE_ADDRESSES) if rng.random() < EDGE_SHARE else EDGE_ADDRESSES + rank
         address = str(IPv4Address("127.1.0.1") + number)
-        if rank < len(GIANTS):
-            return Host(GIANTS_ROUND_TRIP, True, address, distance())
-        [trouble] = rng.choices([*TROUBLES, None], [*TROUBLES.values(), 1 - sum(TROUBLES.values())])
-        return Host(distance(), False, address, distance(), trouble)
+        if rank < len(TOP_THREE):
+            return Host(TOP_ROUND_TRIP, is_large=True, address=address, lookup_seconds=distance())
+        [failure] = rng.choices([*FAILURES, None], [*FAILURES.values(), 1 - sum(FAILURES.values())])
+        return Host(distance(), address=address, lookup_seconds=distance(), failure=failure)
 
-    return World("hard", "https", ecosystem, {name: host(rank) for rank, name in enumerate(names)}, True)
+    return World("hard", "https", ecosystem, {name: host(rank) for rank, name in enumerate(names)}, has_lookups=True)
 
 
 def _sizes(scale: float, largest: tuple[int, ...], with_two: int, with_one: int) -> list[int]:

@@ -17,7 +17,7 @@ class Interrupted(BaseException):
 
 
 def run_interruptibly(work: Callable[[], Awaitable[T]], stop: Callable[[], None] | None = None) -> T:
-    """On a signal, `stop` asks `work` to end; by default it is cancelled. Then this raises Interrupted."""
+    """Run `work` and return its result. A signal calls `stop`, or cancels the work, and ends in Interrupted."""
     import trio  # every command knows of Interrupted, and those that only read need no trio
 
     received: list[int] = []
@@ -26,7 +26,10 @@ def run_interruptibly(work: Callable[[], Awaitable[T]], stop: Callable[[], None]
     async def listen(signals: AsyncIterator[int], scope: trio.CancelScope) -> None:
         async for number in signals:
             received.append(number)
-            (stop or scope.cancel)()
+            if stop:
+                stop()
+            else:
+                scope.cancel()
 
     async def main() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:

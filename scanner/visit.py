@@ -14,6 +14,8 @@ ENDPOINT_TIMEOUTS = 12  # an endpoint's total deadline, in exchange time-outs
 
 
 class Channel(Protocol):
+    """Carries requests to one server, and records each exchange."""
+
     exchanges: list[Exchange]
 
     async def send(self, request: Request) -> Exchange: ...
@@ -22,14 +24,15 @@ class Channel(Protocol):
 async def follow_plan(
     channel: Channel, url: str, scope: Scope, seconds: float, should_stop: Callable[[], bool] = lambda: False
 ) -> None:
-    """Stop early if the server keeps throttling, or uses up its time or bytes. The rest is `not_probed`."""
-    steps, room = plan(url, scope), MAX_VISIT_BYTES
+    """Send the plan's requests. If the server keeps throttling or uses up its time or bytes, the rest is not sent."""
+    steps = plan(url, scope)
+    bytes_left = MAX_VISIT_BYTES
     with suppress(StopIteration):
         request = next(steps)
         while not should_stop():
             exchange = await channel.send(request)
             seconds -= exchange.elapsed_ms / 1000
-            room -= len(exchange.body) + sum(map(len, exchange.relayed))
-            if seconds <= 0 or room <= 0 or http_hints.is_throttled(exchange):
+            bytes_left -= len(exchange.body) + sum(map(len, exchange.relayed))
+            if seconds <= 0 or bytes_left <= 0 or http_hints.is_throttled(exchange):
                 return
             request = steps.send(exchange)

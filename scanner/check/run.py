@@ -24,6 +24,7 @@ from scanner.net.conduct.guard import Guard
 from scanner.net.failure import Outage
 from scanner.net.network import Conduct, Network
 from scanner.net.transport import dial
+from scanner.net.transport.tls import tls_context
 from scanner.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
 from scanner.settings import parse_networks
 from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
@@ -147,7 +148,7 @@ def _credentials(check: Check) -> dict[str, str]:
 
 
 def _conduct(check: Check, url: Url) -> Conduct:
-    tls = dial.tls_context(check.ca_file, verify=not check.insecure)
+    tls = tls_context(check.ca_file, verify=not check.insecure)
     guard = Guard(parse_networks(check.allow_network), trusted_origin=url.origin)
     rate = 0 if url.is_loopback else Conduct.host_rate
     return Conduct(

@@ -1,57 +1,45 @@
 """Visit every endpoint: one at a time on a host, many hosts at once."""
 
-import logging
 import math
 import time
-from collections import ChainMap, Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import trio
 
 from checks.access import http_hints
-from checks.access.classify import Access
-from checks.observation.harm import is_error
 from checks.observation.observe import Observation
-from checks.observation.transcript import Depth, Exchange, Fault, Transcript
-from checks.parse.url import parse_url
-from checks.plan.scope import Scope
-from scanner.crawl.diagnosis.doubts import Pending
-from scanner.crawl.diagnosis.halts import Halts, suspect_probes
-from scanner.crawl.diagnosis.inquiry import Inquiry
-from scanner.crawl.governor import Governor, Progress
-from scanner.crawl.jobs import Due, Job, JobQueue
+from checks.observation.transcript import Depth
+from scanner.crawl.diagnosis.diagnoser import Diagnoser, Test
+from scanner.crawl.diagnosis.pending import PendingVisit
+from scanner.crawl.halted_probes import HaltedProbes
+from scanner.crawl.jobs import HostJob, JobQueue, PlannedVisit
 from scanner.crawl.journal import Journal
-from scanner.crawl.overwork import StepLimit
+from scanner.crawl.pacer import Pacer, Progress
+from scanner.crawl.recorder import Recorder
 from scanner.crawl.tally import Tally
+from scanner.crawl.visitor import LATER_TRY_TIMEOUTS, Visitor, ended_badly
 from scanner.formats.listings import Target
-from scanner.formats.manifest import now
 from scanner.formats.visits import Visit
-from scanner.net.channels.http import HttpChannel
 from scanner.net.failure import Outage
 from scanner.net.network import Network
 from scanner.scan.baseline import Outcome
-from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
-
-log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 STOP_SECONDS = 3.0  # for replies in flight, which may bring a session that has to be deleted
-LATER_TRY_TIMEOUTS = 3
-NEARLY = 0.9  # a host with this share of the longest wait may yet become the one that bounds the scan
-BAD_ENDPOINTS_IN_A_ROW = 5
+NEARLY_DONE_SECONDS = 4.0  # enough for a grading worker to start
+BAD_ENDPOINTS_IN_A_ROW = 5  # before a host is set aside
 MAX_BAD_VISITS = 200  # on one host; after that, its good endpoints no longer speak for it
-_MAY_PASS = ("rate_limited", "http_404", "other_reply", "scanner_outage")
-_DECISIVE = ("discover", "initialize", "tools", "prompts", "resources", "method-mismatch")
 
 
 @dataclass(frozen=True)
-class Course:
+class CrawlOptions:
     depth: Depth
     concurrency: int
     deadline: float = math.inf  # on the monotonic clock
     may_brake: bool = True
+    on_nearly_done: Callable[[], None] | None = None  # called at most once, on a thread
 
 
 @dataclass(frozen=True)
@@ -63,305 +51,246 @@ class Stop:
 
 
 class Crawler:
+    """Starts the hosts' jobs. Each visit goes from the visitor through the diagnoser to the recorder."""
+
     def __init__(
         self,
         network: Network,
         targets: Collection[Target],
-        course: Course,
+        options: CrawlOptions,
         journal: Journal,
         tally: Tally,
         last_scan: Collection[Outcome] = (),
     ) -> None:
         self.stopped: Stop | None = None
-        self.halts = Halts(len(targets))
-        self._network, self._course, self._journal, self._tally = network, course, journal, tally
-        self._depth = course.depth
-        self._governor, self._step_limit = Governor(course.concurrency), StepLimit()
-        self._inquiry = Inquiry(network, targets, last_scan, self, may_brake=course.may_brake)
-        self._due = {target.endpoint_id: Due(target) for target in targets}
-        self._given_up: Counter[str] = Counter()
-        self._hosts_up: set[str] = set()
-        self._stopping = self._is_inquiring = False
-        self._scope, self._inquiring = trio.CancelScope(), trio.CancelScope()
-        self._visits_done, self._last_wait = 0, 0.0
+        self.halted_probes = HaltedProbes(len(targets))
+        self._network = network
+        self._options = options
+        self._journal = journal
+        self._tally = tally
+        self._pacer = Pacer(options.concurrency)
+        self._recorder = Recorder(targets, options.depth, journal, tally, self.halted_probes)
+        self._diagnoser = Diagnoser(network, targets, last_scan, self, may_brake=options.may_brake)
+        self._visitor = Visitor(
+            network, options.depth, self.halted_probes, self._diagnoser.note_exchange, lambda: self._is_stopping
+        )
+        self._on_nearly_done = options.on_nearly_done
+        self._is_stopping = False
+        self._is_testing = False  # our own side, for the diagnoser
+        self._crawl_scope = trio.CancelScope()
+        self._test_scope = trio.CancelScope()
+        self._visits_done = 0
+        self._both_tries_seconds = 0.0  # the longest that a failing endpoint is expected to take
 
     @property
-    def witness_requests(self) -> int:
-        return self._inquiry.witnesses.asked
+    def control_requests(self) -> int:
+        return self._diagnoser.controls.requests
 
     @property
     def left_on_dead_hosts(self) -> int:
-        """Endpoints given up where nothing ever answered, though others did. That is news, and no gap in the scan."""
-        dead = self._given_up.keys() - self._hosts_up if self._inquiry.witnesses else ()
-        return sum(self._given_up[host] for host in dead)
+        """The endpoints given up where nothing ever answered, though other hosts did. They are no gap in the scan."""
+        return self._recorder.given_up_on_dead_hosts if self._diagnoser.controls else 0
 
-    def recall(self, earlier: Iterable[Visit]) -> None:
-        """Work out what is due, given the visits that an interrupted run saved."""
-        for visit in earlier:
-            if due := self._due.get(visit.target.endpoint_id):
+    def resume(self, saved: Iterable[Visit]) -> None:
+        """Work out what is left to do, given the visits that an interrupted run saved."""
+        for visit in saved:
+            if planned := self._recorder.remaining.get(visit.target.endpoint_id):
                 seen = Observation(visit.transcript)
-                self._take_stock(replace(visit, target=due.target), seen)
-                self._inquiry.recall(due.target, seen)
+                self._recorder.note_saved(replace(visit, target=planned.target), seen)
+                self._diagnoser.note_saved(planned.target, seen)
 
-    def leave_alone(self, endpoint_ids: Iterable[str]) -> None:
-        """For those who are excluded by their registry entry, which `net` knows nothing of."""
-        self._skip([self._due[id_] for id_ in endpoint_ids if id_ in self._due], "opted_out")
-        self._skip([due for due in self._due.values() if due.target.request_url is None], "secret_host")
-
-    def stop(self) -> None:
-        if not self._stopping:
-            self._stopping = True
-            self._scope.relative_deadline = STOP_SECONDS
-            self._inquiring.cancel()
+    def skip_excluded(self, endpoint_ids: Iterable[str]) -> None:
+        """Skip these, which are excluded by their registry entry, and every endpoint whose host is a secret."""
+        remaining = self._recorder.remaining
+        self._recorder.skip([remaining[id_] for id_ in endpoint_ids if id_ in remaining], "opted_out")
+        self._recorder.skip([each for each in remaining.values() if each.target.request_url is None], "secret_host")
 
     async def run(self) -> None:
-        """Afterwards every endpoint has a final record; unless `stop` was called, the journal failed, or `stopped`."""
-        self._jobs = JobQueue(self._due.values())
-        trio.lowlevel.add_instrument(self._governor)
-        with self._scope, self._step_limit.enforced():
+        """Crawl until every endpoint has a final record; unless `stop` is called, the journal fails, or `stopped`."""
+        self._jobs = JobQueue(self._recorder.remaining.values())
+        trio.lowlevel.add_instrument(self._pacer)
+        with self._crawl_scope, self._visitor.step_limit.enforced():
             async with trio.open_nursery() as self._nursery:
-                await self._steer()
-        trio.lowlevel.remove_instrument(self._governor)
-        if not self._stopping:
+                await self._supervise()
+        trio.lowlevel.remove_instrument(self._pacer)
+        if not self._is_stopping:
             for job in self._jobs.by_host.values():
-                self._skip([*job.due, *job.later], "host_gave_up")
-            if self._due:
-                self.stopped = Stop("scanner_outage", "; and ".join(self._inquiry.causes))
+                self._recorder.skip([*job.visits, *job.later_tries], "host_gave_up")
+            if self._recorder.remaining:
+                self.stopped = Stop("scanner_outage", "; and ".join(self._diagnoser.drop_causes))
 
-    def write_off(self) -> list[Visit]:
-        """A row for each endpoint that the stop left."""
-        return [self._unvisited(due, self.stopped.reason) for due in self._due.values() if self.stopped]
+    def stop(self) -> None:
+        """Start nothing more, and give what is under way a moment to end."""
+        if not self._is_stopping:
+            self._is_stopping = True
+            self._crawl_scope.relative_deadline = STOP_SECONDS
+            self._test_scope.cancel()
 
-    # What the inquiry asks for
+    def unvisited(self) -> list[Visit]:
+        """A final record for each endpoint that a stop has left."""
+        if self.stopped is None:
+            return []
+        return [self._recorder.unvisited(each, self.stopped.reason) for each in self._recorder.remaining.values()]
 
-    def accept(self, pending: Pending) -> None:
-        visit, seen, due = pending.visit, pending.seen, pending.due
-        if due.earlier_open and not seen.is_open:
-            self._journal.append(replace(visit, final=False))
-            kept = _with_later_errors(due.earlier_open.transcript, seen)
-            visit = replace(due.earlier_open, transcript=kept, attempt=due.attempt, requests=visit.requests, final=True)
-            seen = Observation(visit.transcript)
-        self._save(visit, seen)
-        if not visit.final:
-            later = self._postponed(self._due[due.target.endpoint_id], pending.ended)
-            self._jobs.add(later)
-            both_tries = later.not_before - pending.ended + LATER_TRY_TIMEOUTS * (pending.ended - pending.started)
-            self._last_wait = max(self._last_wait, both_tries)
-
-    def repeat(self, pending: Pending) -> None:
-        job = self._jobs.by_host[pending.target.host]
-        job.times_set_aside = job.bad_in_a_row = 0
-        self._jobs.add(pending.next_try)
+    # What the diagnoser asks for
 
     @property
     def is_visiting(self) -> bool:
-        return bool(self._step_limit.visiting)
+        return self._visitor.step_limit.is_watching
 
-    def take_from_queue(self, target: Target) -> Due | None:
-        return self._jobs.take(target)
+    def accept(self, pending: PendingVisit) -> None:
+        """Save a visit, and queue its later try if it needs one."""
+        self._recorder.save(pending)
+        if later_try := self._recorder.remaining.get(pending.target.endpoint_id):
+            later_try = self._postponed(later_try, pending.ended)
+            self._jobs.add(later_try)
+            seconds = later_try.not_before - pending.ended + LATER_TRY_TIMEOUTS * (pending.ended - pending.started)
+            self._both_tries_seconds = max(self._both_tries_seconds, seconds)
+
+    def repeat(self, pending: PendingVisit) -> None:
+        """Queue a visit again, and hold nothing against its host."""
+        job = self._jobs.by_host[pending.target.host]
+        job.times_set_aside = 0
+        job.bad_in_a_row = 0
+        self._jobs.add(pending.repetition)
 
     def try_next_host(self) -> None:
-        if not self._stopping and (job := self._jobs.start_next(trio.current_time())):
+        """Make one visit to the next host, although the crawl is paused."""
+        if not self._is_stopping and (job := self._jobs.start_next(trio.current_time())):
             self._nursery.start_soon(partial(self._run_job, job, despite_pause=True))
 
-    # The crawl
+    def take_from_queue(self, target: Target) -> PlannedVisit | None:
+        return self._jobs.take(target)
 
-    async def _steer(self) -> None:
-        started, first_done = trio.current_time(), len(self._tally.finished)
-        self._inquiry.clock.beat()
+    async def visit(self, planned: PlannedVisit) -> PendingVisit:
+        return await self._visitor.visit(planned)
+
+    # Ten times a second
+
+    async def _supervise(self) -> None:
+        started = trio.current_time()
+        finished_before = len(self._tally.finished)
+        self._diagnoser.clock.tick()
         self._network.link.take_reading()
-        while not (self._stopping or (self._jobs.is_done and self._inquiry.is_settled and not self._is_inquiring)):
-            if time.monotonic() >= self._course.deadline:
+        while not (self._is_stopping or self._is_done):
+            if time.monotonic() >= self._options.deadline:
                 self._stop_for(Stop("deadline", "the scan reached its --deadline"))
             self._start_jobs()
+            self._network.favour(self._jobs.longest_host)
             await trio.sleep(TICK_SECONDS)
-            self._inquiry.clock.beat()
-            self._step_limit.note_progress()
-            if not (self._is_inquiring or self._stopping):
-                work = self._inquiry.review(is_idle=self._jobs.is_idle, is_over=self._jobs.is_done)
-                if work:
-                    self._is_inquiring = True
-                    self._nursery.start_soon(self._inquire, work)
+            self._diagnoser.clock.tick()
+            self._visitor.step_limit.note_progress()
+            self._start_due_test()
             self._journal.flush()
-            waits = {job.host: wait for job in self._jobs.running if (wait := job.seconds_left)}
-            longest = max(waits.values(), default=0.0)
-            self._network.right_of_way.hosts = {host for host, wait in waits.items() if wait > NEARLY * longest}
-            hosts, handshakes = len(self._jobs.running), self._network.waiting_handshakes
             self._network.link.take_reading()
-            self._inquiry.congestion.adjust(hosts)
-            self._governor.adjust(
-                Progress(hosts, handshakes, self._visits_done, len(self._due), longest, self._last_wait)
-            )
-            if done := len(self._tally.finished) - first_done:
-                unstarted = len(self._due) - sum(len(job.due) for job in self._jobs.running)
-                self._tally.seconds_left = max(longest, unstarted * (trio.current_time() - started) / done)
+            self._adjust_pace()
+            if finished := len(self._tally.finished) - finished_before:
+                self._estimate_end((trio.current_time() - started) / finished)
             if self._journal.error:
                 self.stop()
 
-    async def _inquire(self, work: Callable[[], Awaitable[None]]) -> None:
-        with trio.CancelScope() as self._inquiring:
+    @property
+    def _is_done(self) -> bool:
+        return self._jobs.is_done and not (self._diagnoser.has_unsaved_visits or self._is_testing)
+
+    def _start_due_test(self) -> None:
+        if self._is_testing or self._is_stopping:
+            return
+        if test := self._diagnoser.review(is_idle=self._jobs.is_idle, is_over=self._jobs.is_done):
+            self._is_testing = True
+            self._nursery.start_soon(self._run_test, test)
+
+    async def _run_test(self, test: Test) -> None:
+        with trio.CancelScope() as self._test_scope:
             try:
-                if not self._stopping:
-                    await work()
+                if not self._is_stopping:
+                    await test()
             except* Outage as outages:
                 self._stop_for(Stop("scanner_outage", str(outages.exceptions[0])))
-        self._is_inquiring = False
+        self._is_testing = False
+
+    def _adjust_pace(self) -> None:
+        running = self._jobs.running
+        self._diagnoser.congestion.adjust(len(running))
+        progress = Progress(
+            hosts=len(running),
+            handshakes=self._network.waiting_handshakes,
+            work_done=self._visits_done + self._jobs.started,
+            work_left=len(self._recorder.remaining) + self._jobs.waiting,
+            longest_wait=self._jobs.longest_wait,
+            last_wait=self._both_tries_seconds,
+        )
+        self._pacer.adjust(progress)
+
+    def _estimate_end(self, seconds_an_endpoint: float) -> None:
+        unstarted = len(self._recorder.remaining) - sum(len(job.visits) for job in self._jobs.running)
+        self._tally.seconds_left = max(self._jobs.longest_wait, unstarted * seconds_an_endpoint)
+        if self._on_nearly_done and self._tally.seconds_left < NEARLY_DONE_SECONDS:
+            self._nursery.start_soon(trio.to_thread.run_sync, self._on_nearly_done)
+            self._on_nearly_done = None
 
     def _stop_for(self, stop: Stop) -> None:
-        if not self._stopping:
+        if not self._is_stopping:
             self.stopped = stop
             self.stop()
 
+    # One host's job
+
     def _start_jobs(self) -> None:
-        most_hosts = min(self._governor.hosts, self._inquiry.congestion.most_hosts)
-        while len(self._jobs.running) < most_hosts and not (self._stopping or self._must_wait()):
+        most_hosts = min(self._pacer.hosts, self._diagnoser.congestion.most_hosts)
+        while len(self._jobs.running) < most_hosts and not (self._is_stopping or self._is_paused):
             job = self._jobs.start_next(trio.current_time())
             if job is None:
                 return
             self._nursery.start_soon(self._run_job, job)
 
-    async def _run_job(self, job: Job, *, despite_pause: bool = False) -> None:
-        await self._network.right_of_way.give()
+    async def _run_job(self, job: HostJob, *, despite_pause: bool = False) -> None:
         host = self._network.hosts.acquire(job.host)  # keeps its connection open between visits
-        if job is self._jobs.largest:
-            self._network.addresses.favour(job.host)
         try:
             await self._visit_in_turn(job, despite_pause)
         except Outage as outage:
             self._stop_for(Stop("scanner_outage", str(outage)))
         finally:
-            if job is self._jobs.largest:
-                self._network.addresses.favour(None)
             self._network.hosts.release(host)
         self._jobs.finish(job)
         self._start_jobs()
 
-    async def _visit_in_turn(self, job: Job, despite_pause: bool) -> None:
-        while job.due:
-            while job.due[0].not_before > trio.current_time() or (self._must_wait() and not despite_pause):
-                if self._stopping:
+    async def _visit_in_turn(self, job: HostJob, despite_pause: bool) -> None:
+        """Make a host's visits. If this returns before the last, the rest queue again."""
+        while job.visits:
+            while job.visits[0].not_before > trio.current_time() or (self._is_paused and not despite_pause):
+                if self._is_stopping:
                     return
                 await trio.sleep(TICK_SECONDS)
-            if len(self._jobs.running) > self._inquiry.congestion.most_hosts and not despite_pause:
-                return  # the rest of its visits queue again
-            pending, despite_pause = await self.visit(job.due.popleft()), False
-            if self._stopping:
+            if len(self._jobs.running) > self._diagnoser.congestion.most_hosts and not despite_pause:
+                return
+            pending = await self.visit(job.visits.popleft())
+            despite_pause = False
+            if self._is_stopping:
                 return
             self._visits_done += 1
-            ended_badly = _ended_badly(pending.seen)
-            job.note_visit(trio.current_time() - pending.started, ended_badly=ended_badly)
-            if pending.had_own_voice and not ended_badly:
+            is_bad = ended_badly(pending.seen)
+            job.note_visit(trio.current_time() - pending.started, ended_badly=is_bad)
+            if pending.reached_server and not is_bad:
                 job.last_good = pending.target
-            self._inquiry.submit(pending)
-            if job.due and job.bad_in_a_row >= BAD_ENDPOINTS_IN_A_ROW:
+            self._diagnoser.submit(pending)
+            if job.visits and job.bad_in_a_row >= BAD_ENDPOINTS_IN_A_ROW:
                 job.bad_in_a_row = 0
-                if not (pending.seen.reason == "timeout" and await self._still_answers(job)):
+                if pending.seen.reason != "timeout" or not await self._still_answers(job):
                     job.times_set_aside += 1
-                    job.due[0] = self._postponed(job.due[0], trio.current_time())
+                    job.visits[0] = self._postponed(job.visits[0], trio.current_time())
                     return
 
-    async def _still_answers(self, job: Job) -> bool:
-        """When only a host's bad endpoints are left, they come in a row."""
+    async def _still_answers(self, job: HostJob) -> bool:
+        """Whether a host's last good endpoint still answers. When only its bad ones are left, they come in a row."""
         if job.last_good is None or job.bad_in_all > MAX_BAD_VISITS:
             return False
-        reply = await self._inquiry.witnesses.repeat(job.last_good)
+        reply = await self._diagnoser.controls.ask_again(job.last_good)
         return reply is not None and not http_hints.is_unmeasured(reply)
 
-    def _postponed(self, due: Due, since: float) -> Due:
-        return replace(due, not_before=since + self._network.conduct.timeout / 2)
+    def _postponed(self, planned: PlannedVisit, since: float) -> PlannedVisit:
+        return replace(planned, not_before=since + self._network.conduct.timeout / 2)
 
-    def _must_wait(self) -> bool:
-        return self._journal.is_behind or self._inquiry.is_paused
-
-    def _scope_of(self, due: Due) -> Scope:
-        harm = Observation(due.earlier_open.transcript).harm if due.earlier_open else None
-        its_own = dict.fromkeys(suspect_probes(harm) if harm else (), "this server gave only errors after it")
-        return Scope(
-            self._depth,
-            earlier_reason=due.earlier_reason,
-            halted=ChainMap(its_own, self.halts.reasons),
-            watches_delete=self._depth is Depth.CENSUS and self.halts.watches_delete(due.target),
-        )
-
-    async def visit(self, due: Due) -> Pending:
-        """Visit one endpoint now. The caller submits the result to the inquiry."""
-        target, started_at, error, pending = due.target, now(), None, Pending(due, trio.current_time())
-        timeout = self._network.conduct.timeout * (LATER_TRY_TIMEOUTS if due.attempt > 1 else 1)
-        scope, url = self._scope_of(due), parse_url(target.request_url or "")
-        assert url, "the funnel passes only usable URLs"
-        channel = HttpChannel(
-            self._network, url, scope, timeout, on_exchange=partial(self._inquiry.note_exchange, pending)
-        )
-        self._step_limit.visiting.add(task := trio.lowlevel.current_task())
-        try:
-            async with channel:
-                await follow_plan(channel, str(url), scope, timeout * ENDPOINT_TIMEOUTS, lambda: self._stopping)
-            seen = Observation(scope.transcript(target.url, channel.exchanges))
-            is_final = due.attempt > 1 or not _deserves_later_try(seen)
-            _ = seen.access  # classified here, where a bug is caught
-        except Outage:
-            raise
-        except Exception as bug:  # costs this row alone
-            error, is_final = repr(bug), True
-            seen = Observation(Transcript(target.url, self._depth, tuple(channel.exchanges), "scanner_error"))
-            log.warning("A bug (%s) cost the endpoint %s; see raw/.", type(bug).__name__, target.endpoint_id)
-        finally:
-            self._step_limit.visiting.discard(task)
-        requests = sum(exchange.requests for exchange in channel.exchanges)
-        if not requests:
-            await trio.lowlevel.checkpoint()  # many visits that send nothing must not hold the loop
-        visit = Visit(target, seen.transcript, started_at, due.attempt, due.earlier_requests + requests, is_final)
-        visit.crawlers_disallowed, visit.error = channel.crawlers_disallowed, error
-        pending.visit, pending.seen = visit, seen
-        return pending
-
-    def _unvisited(self, due: Due, reason: str) -> Visit:
-        transcript = Transcript(due.target.url, self._depth, skipped=reason)
-        visit = due.earlier_open or Visit(due.target, transcript, now(), due.attempt - 1, due.earlier_requests)
-        return replace(visit, final=True)
-
-    def _skip(self, visits: Iterable[Due], reason: str) -> None:
-        for visit in (self._unvisited(due, reason) for due in visits):
-            self._save(visit, Observation(visit.transcript))
-
-    def _save(self, visit: Visit, seen: Observation) -> None:
-        self._take_stock(visit, seen)
-        self._journal.append(visit)
-
-    def _take_stock(self, visit: Visit, seen: Observation) -> None:
-        target = visit.target
-        if seen.harm:
-            self.halts.note(target, seen.harm)
-        if seen.reason == "host_gave_up":
-            self._given_up[target.host] += 1
-        elif seen.access not in (Access.UNREACHABLE, Access.NOT_PROBED):
-            self._hosts_up.add(target.host)
-        if visit.final:
-            self._due.pop(target.endpoint_id, None)
-            self._tally.note_final(target.endpoint_id, seen)
-        elif visit.attempt == 1 and target.endpoint_id in self._due:
-            self._due[target.endpoint_id] = Due(target, 2, visit.requests, seen.reason, visit if seen.is_open else None)
-
-
-def _with_later_errors(first: Transcript, later: Observation) -> Transcript:
-    """A first visit, with the errors that its later try drew, which show that the server stayed down."""
-    errors = filter(is_error, later.transcript.exchanges) if later.access is Access.UNREACHABLE else ()
-    return replace(first, exchanges=(*first.exchanges, *(replace(each, probe="recheck") for each in errors)))
-
-
-def _ended_badly(seen: Observation) -> bool:
-    probes = [exchange for exchange in seen.transcript.exchanges if exchange.probe not in ("delete", "as")]
-    return seen.reason == "timeout" or any(
-        http_hints.is_throttled(e) or http_hints.asks_for_a_pause(e) for e in probes[-1:]
-    )
-
-
-def _deserves_later_try(seen: Observation) -> bool:
-    """It may have been booting (some platforms answer 404 meanwhile), or have failed just when it mattered."""
-    if seen.access is Access.UNREACHABLE or seen.reason in _MAY_PASS:
-        return True
-    if seen.is_open and (seen.harm or (not seen.is_modern and seen.era_is_in_doubt)):
-        return True
-    last: list[Exchange] = [exchange for probe in _DECISIVE if (exchange := seen.last(probe))]
-    hiccups = [e for e in last if http_hints.is_broken(e) and e.fault is not Fault.TOO_LARGE]
-    return seen.is_open and (_ended_badly(seen) or (seen.is_modern and bool(hiccups)))
+    @property
+    def _is_paused(self) -> bool:
+        return self._journal.is_behind or self._diagnoser.is_paused

@@ -12,7 +12,7 @@ from scanner.net.conduct.gate import HOSTS_AT_ONCE_IN_A_DOMAIN
 
 
 @dataclass(slots=True)
-class Due:
+class PlannedVisit:
     """A visit that is still to be made."""
 
     target: Target
@@ -25,13 +25,13 @@ class Due:
 
 
 @dataclass(eq=False, slots=True)
-class Job:
+class HostJob:
     """One host's visits, which are made one after another."""
 
     host: str
     domain: str
-    due: deque[Due] = field(default_factory=deque)
-    later: deque[Due] = field(default_factory=deque)
+    visits: deque[PlannedVisit] = field(default_factory=deque)
+    later_tries: list[PlannedVisit] = field(default_factory=list)  # they become `visits` once those are done
     is_queued: bool = True  # or running
     times_set_aside: int = 0
     bad_in_a_row: int = 0
@@ -44,12 +44,18 @@ class Job:
     def is_given_up(self) -> bool:
         return self.times_set_aside > 1
 
+    def add(self, planned: PlannedVisit) -> None:
+        if planned.attempt == 1:
+            self.visits.append(planned)
+        else:
+            self.later_tries.append(planned)
+
     def note_visit(self, seconds: float, *, ended_badly: bool) -> None:
         if ended_badly:
             self.bad_in_a_row += 1
             self.bad_in_all += 1
             # Neighbours in a listing tend to fail together. A golden-ratio step reaches every part of it soonest.
-            self.due.rotate(-int(len(self.due) * 0.382))
+            self.visits.rotate(-int(len(self.visits) * 0.382))
         else:
             self.bad_in_a_row = 0
             self.good_visits += 1
@@ -57,33 +63,50 @@ class Job:
 
     @property
     def seconds_left(self) -> float:
-        """A silent host will be given up, so the crawl must not take its pace from time-outs."""
-        return len(self.due) * self.good_seconds / self.good_visits if self.good_visits else 0.0
+        """The time that its visits still need, at the pace of its good ones: a silent host will be given up."""
+        return len(self.visits) * self.good_seconds / self.good_visits if self.good_visits else 0.0
 
 
 class JobQueue:
     """Longest first, at most four hosts of a domain at a time, and later tries once their time has come."""
 
-    def __init__(self, visits: Iterable[Due]) -> None:
-        jobs: dict[str, Job] = {}
+    def __init__(self, visits: Iterable[PlannedVisit]) -> None:
+        jobs: dict[str, HostJob] = {}
         in_domain: Counter[str] = Counter()
-        for due in visits:
-            target = due.target
-            job = jobs.get(target.host) or jobs.setdefault(target.host, Job(target.host, target.domain))
-            (job.due if due.attempt == 1 else job.later).append(due)
+        for planned in visits:
+            target = planned.target
+            if target.host not in jobs:
+                jobs[target.host] = HostJob(target.host, target.domain)
+            jobs[target.host].add(planned)
             in_domain[target.domain] += 1
 
-        def length(job: Job) -> tuple[float, int]:  # a crowded domain is as long a wait as a large host
-            return max(len(job.due), in_domain[job.domain] / HOSTS_AT_ONCE_IN_A_DOMAIN), len(job.due)
+        def length(job: HostJob) -> tuple[float, int]:  # a crowded domain is as long a wait as a large host
+            return max(len(job.visits), in_domain[job.domain] / HOSTS_AT_ONCE_IN_A_DOMAIN), len(job.visits)
 
         self.by_host = jobs
-        self.largest = max(jobs.values(), key=lambda job: len(job.due), default=None)
-        self.running: set[Job] = set()
+        self.running: set[HostJob] = set()
+        self.started = 0  # jobs; one that was queued again counts again
         self._ready = deque(sorted(jobs.values(), key=length, reverse=True))
-        self._later: list[tuple[float, int, Job]] = []
+        self._later: list[tuple[float, int, HostJob]] = []  # a heap, by the time at which each may start
         self._order = count()
         self._running_in: Counter[str] = Counter()
-        self._waiting_in: dict[str, deque[Job]] = defaultdict(deque)
+        self._waiting_in: dict[str, deque[HostJob]] = defaultdict(deque)  # for a place in their domain
+
+    @property
+    def waiting(self) -> int:
+        """The number of jobs that are still to start, but for those that wait for a place in their domain."""
+        return len(self._ready) + len(self._later)
+
+    @property
+    def longest_host(self) -> str | None:
+        """The running host with most to do. Before a first visit has ended and during a last, that is the largest."""
+        job = max(self.running, key=lambda job: (job.seconds_left, job.good_visits + len(job.visits)), default=None)
+        return job.host if job else None
+
+    @property
+    def longest_wait(self) -> float:
+        """The seconds that the running job with most to do still needs."""
+        return max((job.seconds_left for job in self.running), default=0.0)
 
     @property
     def is_done(self) -> bool:
@@ -91,30 +114,33 @@ class JobQueue:
 
     @property
     def is_idle(self) -> bool:
-        """Only later tries are left, and their time has not come."""
+        """Whether only later tries are left, whose time has not come."""
         return not (self.running or self._ready)
 
-    def add(self, due: Due) -> None:
-        job = self.by_host[due.target.host]
-        (job.due if due.attempt == 1 else job.later).append(due)
+    def add(self, planned: PlannedVisit) -> None:
+        job = self.by_host[planned.target.host]
+        job.add(planned)
         if not job.is_queued:
             self._queue(job)
 
-    def take(self, target: Target) -> Due | None:
+    def take(self, target: Target) -> PlannedVisit | None:
         """Remove an endpoint's first visit from the queue, to be made out of turn. None if its host is under way."""
         job = self.by_host.get(target.host)
         if job is None or job in self.running:
             return None
-        due = next((due for due in job.due if due.target == target and due.attempt == 1), None)
-        if due:
-            job.due.remove(due)
-        return due
+        planned = next((each for each in job.visits if each.target == target and each.attempt == 1), None)
+        if planned:
+            job.visits.remove(planned)
+        return planned
 
-    def start_next(self, now: float) -> Job | None:
+    def start_next(self, now: float) -> HostJob | None:
+        """Mark the next job as running and return it. None if no job may start now."""
         while self._later and self._later[0][0] <= now:
             job = heapq.heappop(self._later)[2]
-            is_longest = not self._ready or len(job.due or job.later) > len(self._ready[0].due)
-            (self._ready.appendleft if is_longest else self._ready.append)(job)
+            if self._ready and len(job.visits or job.later_tries) <= len(self._ready[0].visits):
+                self._ready.append(job)
+            else:
+                self._ready.appendleft(job)
         while self._ready:
             job = self._ready.popleft()
             if self._running_in[job.domain] >= HOSTS_AT_ONCE_IN_A_DOMAIN:
@@ -122,12 +148,15 @@ class JobQueue:
                 continue
             self._running_in[job.domain] += 1
             self.running.add(job)
-            if not job.due:
-                job.due, job.later = job.later, job.due
+            self.started += 1
+            if not job.visits:
+                job.visits.extend(job.later_tries)
+                job.later_tries.clear()
             return job
         return None
 
-    def finish(self, job: Job) -> None:
+    def finish(self, job: HostJob) -> None:
+        """Mark a job as no longer running, and queue it again if it has visits left."""
         self.running.remove(job)
         self._running_in[job.domain] -= 1
         if not self._running_in[job.domain]:
@@ -136,8 +165,8 @@ class JobQueue:
             self._ready.appendleft(waiting.popleft())
         self._queue(job)
 
-    def _queue(self, job: Job) -> None:
-        waiting = job.due or job.later
+    def _queue(self, job: HostJob) -> None:
+        waiting = job.visits or job.later_tries
         job.is_queued = bool(waiting) and not job.is_given_up
         if job.is_queued:
             heapq.heappush(self._later, (waiting[0].not_before, next(self._order), job))

@@ -31,7 +31,9 @@ class Journal:
         self, folder: Path, on_full_segment: Callable[[Path], None], record_of: Callable[[Visit], Json] = to_record
     ) -> None:
         self.error: Exception | None = None
-        self._folder, self._on_full_segment, self._record_of = folder, on_full_segment, record_of
+        self._folder = folder
+        self._on_full_segment = on_full_segment
+        self._record_of = record_of
         self._pending: list[Visit] = []
         self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._handed_over = self._saved = 0  # in bytes; each has one writer
@@ -50,14 +52,16 @@ class Journal:
 
     @property
     def is_behind(self) -> bool:
+        """Whether so much waits for the disk that no visit should start."""
         return self._handed_over - self._saved > BACKLOG_BYTES
 
     def append(self, visit: Visit) -> None:
         self._pending.append(visit)
 
     def flush(self) -> None:
-        """Call it often. Encoding happens here: on the thread it would fight the event loop for the interpreter."""
-        visits, self._pending = self._pending, []
+        """Hand what was appended to the thread. It is encoded here, or the two would fight for the interpreter."""
+        visits = self._pending
+        self._pending = []
         for start in range(0, len(visits), BATCH_VISITS):
             batch = b"".join(records.line(self._record_of(visit)) for visit in visits[start : start + BATCH_VISITS])
             self._handed_over += len(batch)
@@ -77,7 +81,7 @@ class Journal:
             self.error = error
 
     def _fill(self, file: io.BufferedWriter, batch: bytes | None) -> bool:
-        """Say whether the segment is full; otherwise the journal was closed."""
+        """Write batches until the segment is full or the journal is closed. Return whether it is full."""
         start = self._saved
         while batch:
             file.write(records.compress(batch))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
@@ -14,7 +15,7 @@ from checks.errors import RollcallError
 from scanner.formats.folder import ScanFolder
 from scanner.grading import bounds
 from scanner.grading.own_rules import checksums_of
-from scanner.grading.workers import Crew, Pool
+from scanner.grading.workers import MAX_WORKERS, Crew, Pool
 from scanner.scan.baseline import Outcome
 
 
@@ -55,7 +56,9 @@ class Grader:
         self.tables = self._work.tables  # where `finish` leaves them
         self._superseded = folder.manifest().get("superseded", ())  # rows of a stop, after which the scan went on
         self._background: Pool | None = None
-        self._started: dict[Path, Future[Any]] = {}
+        self._started: dict[Path | None, Future[Any]] = {}  # by segment; None is for the fixed parts
+        self._is_finishing = False
+        self._lock = threading.Lock()  # `start` and `prepare_to_finish` are called on different threads
 
     def __enter__(self) -> "Grader":
         return self
@@ -68,18 +71,30 @@ class Grader:
         shutil.rmtree(self._work.scratch, ignore_errors=True)
 
     def start(self, segment: Path) -> None:
-        """Get ahead with a segment. If that fails, the crawl goes on and `finish` tries again."""
-        with suppress(BrokenProcessPool, OSError):
-            self._background = self._background or Pool((os.cpu_count() or 1) // 2, in_background=True)
+        """Grade a segment on idle CPU time, and with the first the fixed parts. What fails is left to `finish`."""
+        with self._lock, suppress(BrokenProcessPool, OSError):
+            if self._is_finishing:
+                return
+            if self._background is None:
+                self._background = Pool((os.cpu_count() or 1) // 2, in_background=True)
+                self._started[None] = self._background.submit("write_fixed_parts", self._work)
             self._started[segment] = self._background.submit("grade_segment", self._work, segment)
+
+    def prepare_to_finish(self) -> None:
+        """Replace the background workers, if there are any, with one at full priority that `finish` finds ready."""
+        with self._lock, suppress(BrokenProcessPool, OSError):
+            if self._background:
+                self._is_finishing = True
+                self._background.dismiss()
+                self._crew.pool(MAX_WORKERS, self._rule_checksums).submit("warm_up")
 
     def finish(self, segments: list[Path], expected_endpoints: int) -> dict[str, Any]:
         """Build the tables in the scratch folder, and return their counts."""
         if self._background:  # on a busy machine, idle time may never come
             self._background.dismiss()
         segments = [path for path in segments if path.name not in self._superseded]
-        left = [path for path in segments if path not in self._started or self._started[path].exception()]
-        self._grade(left)
+        done = {key for key, task in self._started.items() if not task.exception()}
+        self._grade([path for path in segments if path not in done], has_fixed_parts=None in done)
         counts: dict[str, Any] = self._ask("join_parts", self._work)
         if counts["endpoints"] != expected_endpoints:
             raise RollcallError(
@@ -97,12 +112,13 @@ class Grader:
     def count_opt_outs(self, earlier: frozenset[str] = frozenset()) -> dict[str, list[str]]:
         return dict(self._ask("count_opt_outs", self._work, earlier))
 
-    def _grade(self, left: list[Path]) -> None:
+    def _grade(self, left: list[Path], *, has_fixed_parts: bool) -> None:
         """A worker's death ends all tasks. After one, a single worker goes on, so that the next one has one cause.
 
         The first death costs no verdict, since it may have come from outside.
         """
-        inquest, has_fixed_parts, has_died = bounds.Inquest(), False, False
+        inquest = bounds.Inquest()
+        has_died = False
         while True:
             pool = self._crew.pool(1 if has_died else len(left), self._rule_checksums)
             tasks: dict[Path | None, Future[Any]] = {}

@@ -84,6 +84,10 @@ class _Part:
         self._rows = []
 
 
+def warm_up() -> None:
+    """Do nothing, so that a new worker has loaded this module before its first real task."""
+
+
 def grade_segment(work: Work, segment: Path, barred: Barred = frozenset()) -> None:
     trail, own = Trail(work.trail(segment), barred, work.step_seconds), rules_of(work.rule_files)
     parts = {table.name: _Part(table) for table in STORED_TABLES if table.of_visit}

@@ -1,1 +1,1 @@
-"""Conduct towards strangers is enforced here, where no probe or rule can forget it."""
+"""Everything that sends a request. Conduct towards strangers is enforced here, where no probe can forget it."""

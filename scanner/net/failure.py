@@ -1,4 +1,4 @@
-"""How an exchange goes wrong, by whose fault."""
+"""The exceptions for an exchange that went wrong: on the server's side, or on ours."""
 
 import errno
 
@@ -13,7 +13,8 @@ class Failure(Exception):
 
     def __init__(self, fault: Fault, detail: str = "") -> None:
         super().__init__(fault, detail)
-        self.fault, self.detail = fault, detail
+        self.fault = fault
+        self.detail = detail
 
 
 class LocalTrouble(Exception):

@@ -1,4 +1,4 @@
-"""The way out that all visits share: guard, resolver, hosts and addresses."""
+"""What all visits share: the rules of conduct, the resolver, the limits on hosts and addresses, and the link meter."""
 
 import os
 import ssl
@@ -13,20 +13,22 @@ import trio
 from checks.observation.transcript import Fault, Peer
 from checks.parse.url import Url, parse_url
 from checks.version import NAME, VERSION
-from scanner.net.channels.documents import SharedDocuments
-from scanner.net.conduct.addresses import REQUESTS_TO_AN_ADDRESS, Addresses
+from scanner.net.conduct.address_limit import REQUESTS_TO_AN_ADDRESS, AddressLimit
 from scanner.net.conduct.guard import Address, Guard
 from scanner.net.conduct.hosts import Hosts
 from scanner.net.conduct.right_of_way import RightOfWay
 from scanner.net.failure import Failure, LocalTrouble, Outage
+from scanner.net.http.documents import SharedDocuments
 from scanner.net.transport import dial, tls
 from scanner.net.transport.connection import Connection
-from scanner.net.transport.link import Link
+from scanner.net.transport.link_meter import LinkMeter
 from scanner.net.transport.resolver import Resolver
 
 
 @dataclass(frozen=True)
 class Conduct:
+    """Whom we may contact, how fast, and under which name."""
+
     guard: Guard
     contact: str | None = None
     timeout: float = 10.0
@@ -44,44 +46,49 @@ class Conduct:
 
 
 class Network:
+    """Opens connections, to permitted addresses alone."""
+
     def __init__(self, conduct: Conduct) -> None:
         self.conduct = conduct
         self.hosts = Hosts(conduct.host_rate)
-        self.addresses = Addresses(conduct.address_concurrency)
+        self.address_limit = AddressLimit(conduct.address_concurrency)
         self.resolver = Resolver(conduct.timeout, self._may_be_relative)
         self.right_of_way = RightOfWay()
-        self.link = Link()
+        self.link = LinkMeter()
         self.documents = SharedDocuments()
         self._handshakes = trio.CapacityLimiter(max(1, (os.cpu_count() or 1) - 1))  # one core is the event loop's
-        self._troubled_since: float | None = None
+        self._troubled_since: float | None = None  # since when this machine has been unable to connect
 
     @property
     def waiting_handshakes(self) -> int:
         return self._handshakes.statistics().tasks_waiting
 
-    async def vet(self, url: Url) -> list[Address]:
-        """The addresses of this URL that we may connect to."""
+    def favour(self, host: str | None) -> None:
+        """Let this host go before the others, because the scan waits for it longest."""
+        self.address_limit.favour(host)
+        self.right_of_way.hosts = {host} if host else set()
+
+    async def permitted_addresses(self, url: Url) -> list[Address]:
+        """The addresses of this URL that we may connect to. Raises a Failure if there is none."""
         guard = self.conduct.guard
         addresses = await self.resolver.resolve(url.host)
         if any(map(guard.exclusions.covers_address, addresses)):
             raise Failure(Fault.OPTED_OUT, "its address is on the exclusion list")
-        permitted = [a for a in addresses if url.origin == guard.trusted_origin or guard.permits(a)]
+        is_trusted = url.origin == guard.trusted_origin
+        permitted = [address for address in addresses if is_trusted or guard.permits(address)]
         if not permitted:
             raise Failure(Fault.ADDRESS_REFUSED, f"{addresses[0]} is not an address that we may contact")
         return permitted
 
-    def resolved(self, url: Url) -> Peer | None:
-        """What `vet` found, whether or not it allowed it."""
-        return self.resolver.peer(url.host)
-
     async def connect(self, url: Url, addresses: list[Address], reached: Callable[[Peer], None]) -> Connection:
-        """`reached` hears of the address before TLS can fail."""
-        resolved = self.resolved(url) or Peer()
+        """Connect to one of these addresses, with TLS if the URL has it. `reached` hears of it before TLS can fail."""
+        resolved = self.resolver.peer(url.host) or Peer()
         plain, address = await dial.connect(addresses, url.port, self.conduct.proxy)
         plain.wait_readable = partial(self.right_of_way.wait_readable, url.host)
         plain.note_bytes = partial(self.link.note_bytes, url.host)
         self._troubled_since = None
-        reached(peer := replace(resolved, address=str(address)))
+        peer = replace(resolved, address=str(address))
+        reached(peer)
         if url.scheme == "http":
             return Connection(plain, url.origin, peer)
         secured, peer = await tls.secure(plain, url.host, self.conduct.tls, peer, self._handshakes)
@@ -94,21 +101,22 @@ class Network:
             return False
         with trio.move_on_after(self.conduct.timeout), suppress(LocalTrouble):
             try:
-                wire, _ = await dial.connect(await self.vet(url), url.port, self.conduct.proxy)
+                plain, _ = await dial.connect(await self.permitted_addresses(url), url.port, self.conduct.proxy)
             except Failure as failure:
                 return failure.fault in (Fault.REFUSED, Fault.RESET)
-            wire.close()
+            plain.close()
             return True
         return False
 
     def forget(self, urls: Iterable[str]) -> None:
-        """What was learnt of these during trouble of ours. A portal's page is no robots.txt, and hides an opt-out."""
+        """Forget what was learnt of these during trouble of ours: a portal's page would hide a robots.txt."""
         for url in filter(None, map(parse_url, set(urls))):
             self.resolver.forget(url.host)
             self.hosts.forget_robots(url.host)
             self.documents.forget(str(url))
 
     async def wait_out(self, trouble: LocalTrouble) -> None:
+        """Sleep briefly before another try. Raise Outage once the trouble has outlasted our patience."""
         now = trio.current_time()
         if self._troubled_since is None:
             self._troubled_since = now
@@ -117,6 +125,6 @@ class Network:
         await trio.sleep(0.25)
 
     def _may_be_relative(self, host: str) -> bool:
-        """An owner's check finds names as any client would, and a private network may have bare ones."""
+        """Whether a lookup may use the search domains: in an owner's check, or for a bare name in a private network."""
         guard = self.conduct.guard
         return guard.trusted_origin is not None or (bool(guard.allowed) and "." not in host)

@@ -22,11 +22,11 @@ class Outcome(NamedTuple):
         return self.access in (Access.OPEN, Access.AUTH_REQUIRED)
 
 
-def baseline_of(manifest: Manifest, beside: Iterable[Scan]) -> Scan | None:
-    """The last trusted scan of the same series, and no sample if there is a choice. `beside` is oldest first."""
+def baseline_of(manifest: Manifest, scans: Iterable[Scan]) -> Scan | None:
+    """The last trusted scan of the same series, and no sample if there is a choice. `scans` is oldest first."""
     earlier = [
         scan
-        for scan in beside
+        for scan in scans
         if scan.is_trusted and scan.series == manifest["series"] and scan.id != manifest["scan_id"]
     ]
     candidates = [scan for scan in earlier if not scan.is_sample] or earlier

@@ -11,13 +11,15 @@ from scanner.settings import Settings
 LARGEST_HOSTS = 10
 # For an endpoint that answers: the ends of the ranges in docs/servers/operators.md, less what pages, redirects and
 # repeats add.
-FEWEST_REQUESTS, MOST_REQUESTS = {Depth.QUICK: 2, Depth.CENSUS: 3}, {Depth.QUICK: 6, Depth.CENSUS: 18}
+FEWEST_REQUESTS = {Depth.QUICK: 2, Depth.CENSUS: 3}
+MOST_REQUESTS = {Depth.QUICK: 6, Depth.CENSUS: 18}
 
 
 def forecast(targets: Sequence[Target], settings: Settings) -> dict[str, Any]:
-    """Times are by --host-rate alone, and null without it: a round trip is not known before a request is sent."""
+    """A scan's requests and seconds. Those go by --host-rate, and are null without it: no round trip is known yet."""
     hosts = Counter(target.host for target in targets)
-    fewest, most = FEWEST_REQUESTS[settings.depth], MOST_REQUESTS[settings.depth]
+    fewest = FEWEST_REQUESTS[settings.depth]
+    most = MOST_REQUESTS[settings.depth]
 
     def seconds(endpoints: int, each: int) -> float | None:
         return round(endpoints * each / settings.host_rate, 1) if settings.host_rate else None

@@ -23,7 +23,8 @@ SAMPLING_ERRORS = 2  # of leeway for a sample's share
 PUBLISHERS_TRIED = 10  # the largest; a smaller one cannot explain a quarter of a scan
 
 _NOT_TRIED = frozenset({"opted_out", "host_gave_up", "deadline", "secret_host", "scanner_outage", "scanner_error"})
-_NETWORK, _PORTAL = "our network or proxy may have failed", "a captive portal or a filter may have answered"
+_NETWORK = "our network or proxy may have failed"
+_PORTAL = "a captive portal or a filter may have answered"
 _LIKELY_CAUSES = {
     **dict.fromkeys(("refused", "no_route", "timeout", "reset", "http_5xx"), _NETWORK),
     **dict.fromkeys(("bot_filter", "rate_limited"), "an edge network or a filter may have banned this address"),
@@ -43,7 +44,7 @@ class Counts:
     tried: int
     answering: int  # with an endpoint that is open or asks for credentials
     commonest_failure: str | None  # an access reason
-    failing_so: int
+    with_that_failure: int
 
     @property
     def likely_cause(self) -> str:
@@ -70,23 +71,27 @@ class Survey:
     def counts(self, without: Set[str] = frozenset()) -> Counts:
         """Count all but the endpoints with these ids. A host that is open or gives 401 counts towards no failure."""
         funnel = self.scan.manifest["funnel"]
-        endpoints, hosts = funnel["endpoints"], funnel["hosts"]
+        endpoints = funnel["endpoints"]
+        hosts = funnel["hosts"]
         if without:
             kept = {id_: host for _, id_, host in self.listed if id_ not in without}
-            endpoints, hosts = len(kept), len(set(kept.values()))
+            endpoints = len(kept)
+            hosts = len(set(kept.values()))
         tried = [each for each in self.outcomes if each.access_reason not in _NOT_TRIED]
         tried = [each for each in tried if each.endpoint_id not in without]
         sound = {each.host for each in tried if each.access_reason in ("answered", "http_401")}
         failures = {(each.access_reason, each.host) for each in tried if each.host not in sound}
         commonest = Counter(reason for reason, _ in sorted(failures)).most_common(1)
-        failure, failing_so = commonest[0] if commonest else (None, 0)
+        failure, with_that_failure = commonest[0] if commonest else (None, 0)
         answering = {each.host for each in tried if each.is_answering}
-        return Counts(endpoints, hosts, len({each.host for each in tried}), len(answering), failure, failing_so)
+        tried_hosts = {each.host for each in tried}
+        return Counts(endpoints, hosts, len(tried_hosts), len(answering), failure, with_that_failure)
 
 
 def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
     """The reasons not to believe a scan. What one publisher alone explains is that publisher's news, and no doubt."""
-    manifest, counts = now.scan.manifest, now.counts()
+    manifest = now.scan.manifest
+    counts = now.counts()
     if manifest["source"]["kind"] != "file" and not manifest["funnel"]["entries"]:
         yield "the registry listed no entry: it may be failing, or the URL may be wrong"
         return
@@ -94,13 +99,21 @@ def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
         others = map(now.counts, _largest_publishers(now, None))
         if not any(rest.tried >= MIN_OTHER_HOSTS and not _ended_alike(rest) for rest in others):
             yield (
-                f"{counts.failing_so} of {counts.tried} hosts ended alike, "
+                f"{counts.with_that_failure} of {counts.tried} hosts ended alike, "
                 f"in {counts.commonest_failure}: {counts.likely_cause}"
             )
-    if before is None or (then := before.counts()).hosts < MIN_HOSTS:
+    if before:
+        yield from _falls(now, before, counts)
+
+
+def _falls(now: Survey, before: Survey, counts: Counts) -> Iterator[str]:
+    """The ways in which a scan, with these counts, has far less than the one before it."""
+    then = before.counts()
+    if then.hosts < MIN_HOSTS:
         return
 
     def is_unexplained(has_fallen: Callable[[Counts, Counts], bool]) -> bool:
+        """Whether there is a fall, which stays whichever large publisher is left out."""
         if not has_fallen(counts, then):
             return False
         others = ((now.counts(changed), before.counts(changed)) for changed in _largest_publishers(now, before))
@@ -111,7 +124,7 @@ def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
             f"it lists {counts.endpoints} endpoints on {counts.hosts} hosts, where scan {before.scan.id} "
             f"listed {then.endpoints} on {then.hosts}: the listing may have been cut short"
         )
-    has_fallen = _fewer_answer_in_sample if manifest["options"].get("sample") else _fewer_answer
+    has_fallen = _fewer_answer_in_sample if now.scan.manifest["options"].get("sample") else _fewer_answer
     if min(counts.tried, then.tried) >= MIN_HOSTS and is_unexplained(has_fallen):
         yield (
             f"{counts.answering / counts.tried:.0%} of its hosts answered, "
@@ -120,7 +133,7 @@ def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
 
 
 def _ended_alike(counts: Counts) -> bool:
-    return counts.failing_so > counts.tried / 2
+    return counts.with_that_failure > counts.tried / 2
 
 
 def _lists_fewer(now: Counts, then: Counts) -> bool:
@@ -128,6 +141,7 @@ def _lists_fewer(now: Counts, then: Counts) -> bool:
 
 
 def _fewer_answer(now: Counts, then: Counts, drawn: float = math.inf) -> bool:
+    """Whether the share of hosts that answer has fallen far. `drawn` is the size of the sample, if it is one."""
     if not (now.tried and then.answering):
         return False
     earlier = then.answering / then.tried

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from checks.errors import RollcallError
 from checks.parse.jsontext import Json
-from scanner.crawl.crawler import Course, Crawler
-from scanner.crawl.governor import affordable
+from scanner.crawl.crawler import Crawler, CrawlOptions
 from scanner.crawl.journal import Journal
+from scanner.crawl.pacer import affordable_concurrency
 from scanner.crawl.tally import Tally
 from scanner.formats import records
 from scanner.formats.files import files_under, write_atomically
 from scanner.formats.folder import ScanFolder
-from scanner.formats.listings import endpoint_id
+from scanner.formats.listings import Target, endpoint_id
 from scanner.formats.manifest import Manifest
 from scanner.formats.scans import Scan, readable_scans
 from scanner.formats.visits import Visit, from_record
@@ -42,17 +42,18 @@ from scanner.sources.source import read_source, registry_of
 log = logging.getLogger(__name__)
 
 
-Watcher = Callable[[Tally], AbstractContextManager[object]]
+Watcher = Callable[[Tally], AbstractContextManager[object]]  # shows the progress while the crawl runs
 
 
 def run_scan(settings: Settings, out: Path, watch: Watcher = nullcontext, *, synthetic: bool = False) -> Manifest:
     """Start a scan in `out`, or continue the one that is there. Return its manifest."""
-    folder, deadline = ScanFolder(out), time.monotonic() + (settings.deadline or math.inf)
+    folder = ScanFolder(out)
+    deadline = time.monotonic() + (settings.deadline or math.inf)
     if not settings.targets:
         require_contact(settings, [registry_of(settings)])
     rule_files = usable_rule_files(settings.rules)
     standing = standing_exclusions(out.absolute().parent)
-    with _naming_disk_errors(out):
+    with _explaining_disk_errors(out):
         existed = out.exists()
         folder.create()
         with folder.locked():
@@ -65,25 +66,26 @@ def run_scan(settings: Settings, out: Path, watch: Watcher = nullcontext, *, syn
             # Not recorded with the options: taking a line out of that file has to undo it.
             settings = replace(settings, exclude=(*settings.exclude, *standing))
             if manifest["funnel"] is None:
-                with _tidying_up(folder, existed):
+                with _removing_on_failure(folder, existed):
                     _freeze_targets(folder, manifest, settings, deadline)
             _crawl_and_grade(folder, manifest, settings, rule_files, watch, deadline)
     return manifest
 
 
 @contextmanager
-def _naming_disk_errors(out: Path) -> Iterator[None]:
+def _explaining_disk_errors(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        saved = (out / "raw").is_dir()
-        mend = f"what was saved is safe; mend that and run again with --out {out}" if saved else "choose another --out"
-        raise RollcallError(f"cannot write to {out}: {error.strerror or error}; {mend}") from error
+        advice = "choose another --out"
+        if (out / "raw").is_dir():
+            advice = f"what was saved is safe; mend that and run again with --out {out}"
+        raise RollcallError(f"cannot write to {out}: {error.strerror or error}; {advice}") from error
 
 
 @contextmanager
-def _tidying_up(folder: ScanFolder, existed: bool) -> Iterator[None]:
-    """A scan that could not even begin leaves nothing behind that would block a corrected command."""
+def _removing_on_failure(folder: ScanFolder, existed: bool) -> Iterator[None]:
+    """Remove a scan that could not even begin, since it would block a corrected command."""
     try:
         yield
     except RollcallError as error:
@@ -97,22 +99,26 @@ def _tidying_up(folder: ScanFolder, existed: bool) -> Iterator[None]:
 
 
 def _check_what_was_saved(folder: ScanFolder, manifest: Manifest) -> None:
-    """A file that a run was still appending to has no checksum yet, but each of its batches has one."""
+    """Raise if raw/ is damaged. A file that was still growing has no checksum yet, but each of its batches has one."""
     is_walking = manifest["funnel"] is None
     if is_walking and not folder.registry_pages.exists():
         manifest["checksums"] = {}
     pages = records.segments(folder.registry_pages)
-    anew = f"delete {folder.registry_pages} to read the registry anew" if is_walking else "restore it from a copy"
-    mends = dict.fromkeys(pages, anew)
-    mends |= dict.fromkeys(records.segments(folder.visits), "delete it to have its endpoints visited again")
-    for path, mend in mends.items():
-        if records.has_gap(path.read_bytes()):
-            raise RollcallError(f"{path} is damaged; {mend}")
-    folder.verify_raw(manifest, anew)
+    advice = f"delete {folder.registry_pages} to read the registry anew" if is_walking else "restore it from a copy"
+    _require_no_gaps(pages, advice)
+    _require_no_gaps(records.segments(folder.visits), "delete it to have its endpoints visited again")
+    folder.verify_raw(manifest, advice)
     folder.record_checksums(manifest, pages)
 
 
+def _require_no_gaps(segments: list[Path], advice: str) -> None:
+    for path in segments:
+        if records.has_gap(path.read_bytes()):
+            raise RollcallError(f"{path} is damaged; {advice}")
+
+
 def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, deadline: float) -> None:
+    """Read the source and write its listings, which a continued scan reads in its place."""
     entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
     listings, funnel = build_funnel(entries, settings.guard, left_out)
     require_contact(settings, (listing.url for listing in listings if not listing.excluded))
@@ -125,8 +131,8 @@ def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, 
 
 
 @contextmanager
-def _short_collections() -> Iterator[None]:
-    """A garbage collection over all the targets would stall every host at once."""
+def _short_garbage_collections() -> Iterator[None]:
+    """Keep what exists now out of garbage collections, since one over all the targets would stall every host."""
     gc.freeze()
     try:
         yield
@@ -137,51 +143,73 @@ def _short_collections() -> Iterator[None]:
 def _crawl_and_grade(
     folder: ScanFolder, manifest: Manifest, settings: Settings, rule_files: list[Path], watch: Watcher, deadline: float
 ) -> None:
-    targets = choose_targets(targets_of(folder.listings()), settings.per_host, settings.sample, settings.seed)
-    tally, exclusions, record_of = Tally(len(targets)), settings.guard.exclusions, Redactor(settings.exclude).record
-    beside = readable_scans(folder.path.absolute().parent)[0]
-    earlier = standing_opt_outs(beside)
-    course = Course(settings.depth, affordable(settings.concurrency), deadline, settings.brake)
+    targets, excluded_ids = _targets_and_excluded(folder, settings)
+    tally = Tally(len(targets))
+    record_of = Redactor(settings.exclude).record
+    other_scans, _ = readable_scans(folder.path.absolute().parent)
+    opted_out_before = standing_opt_outs(other_scans)
     log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
-    by_entry = {endpoint_id(listing.url) for listing in folder.listings() if exclusions.covers_entry(listing.name)}
-    settings = replace(settings, exclude=(*settings.exclude, *by_entry))  # so that no redirect leads to them either
+    settings = replace(settings, exclude=(*settings.exclude, *excluded_ids))  # so that no redirect leads to them either
+    network = Network(conduct_of(settings, opted_out_before))
     with Grader(folder, manifest["scan_id"], rule_files) as grader:
-        baseline = _survey_of(baseline_of(manifest, beside), grader)
-        last_scan = baseline.outcomes if baseline else ()
+        baseline = _survey_of(baseline_of(manifest, other_scans), grader)
         saved = [path for path in records.segments(folder.visits) if path.name not in manifest.get("superseded", ())]
         for segment in saved:
             grader.start(segment)
+        options = CrawlOptions(
+            settings.depth,
+            affordable_concurrency(settings.concurrency),
+            deadline,
+            may_brake=settings.brake,
+            on_nearly_done=grader.prepare_to_finish,
+        )
         with Journal(folder.visits, grader.start, record_of) as journal:
-            crawler = Crawler(Network(conduct_of(settings, earlier)), targets, course, journal, tally, last_scan)
-            crawler.recall(from_record(line) for path in saved for line in records.unpack(path.read_bytes()))
-            crawler.leave_alone(by_entry)
-            with watch(tally), _short_collections():
+            crawler = Crawler(network, targets, options, journal, tally, baseline.outcomes if baseline else ())
+            crawler.resume(from_record(line) for path in saved for line in records.unpack(path.read_bytes()))
+            crawler.skip_excluded(excluded_ids)
+            with watch(tally), _short_garbage_collections():
                 run_interruptibly(crawler.run, crawler.stop)
-        written_off = _write_off(folder, manifest, crawler, record_of)
+        ending = Ending(
+            cause=crawler.stopped.cause if crawler.stopped else "",
+            unvisited_segments=_save_unvisited(folder, manifest, crawler, record_of),
+            left_on_dead_hosts=crawler.left_on_dead_hosts,
+        )
         summary = grader.finish(records.segments(folder.visits), len(targets))
-        ending = Ending(crawler.stopped.cause if crawler.stopped else "", written_off, crawler.left_on_dead_hosts)
         survey = Survey(Scan(folder.path, manifest), grader.read_outcomes(grader.tables / "endpoints.parquet"))
-        conclude(manifest, summary, ending, [*doubts(survey, baseline), *crawler.halts.doubts])
-        if crawler.halts.reasons:
-            manifest["halted_probes"] = crawler.halts.reasons
-        manifest |= {"opt_outs": grader.count_opt_outs(frozenset(earlier)), "rule_files": list(map(str, rule_files))}
-        manifest["witness_requests"] = manifest.get("witness_requests", 0) + crawler.witness_requests
+        conclude(manifest, summary, ending, [*doubts(survey, baseline), *crawler.halted_probes.doubts])
+        if crawler.halted_probes.reasons:
+            manifest["halted_probes"] = crawler.halted_probes.reasons
+        manifest["opt_outs"] = grader.count_opt_outs(frozenset(opted_out_before))
+        manifest["rule_files"] = [str(path) for path in rule_files]
+        manifest["witness_requests"] = manifest.get("witness_requests", 0) + crawler.control_requests
         folder.commit(manifest, grader.tables)
 
 
-def _write_off(
+def _targets_and_excluded(folder: ScanFolder, settings: Settings) -> tuple[list[Target], set[str]]:
+    """The endpoints to scan, and the ids of all whose registry entry is excluded."""
+    listings = list(folder.listings())
+    targets = choose_targets(targets_of(listings), settings.per_host, settings.sample, settings.seed)
+    exclusions = settings.guard.exclusions
+    return targets, {endpoint_id(listing.url) for listing in listings if exclusions.covers_entry(listing.name)}
+
+
+def _save_unvisited(
     folder: ScanFolder, manifest: Manifest, crawler: Crawler, record_of: Callable[[Visit], Json]
 ) -> list[str]:
-    """One file, which scan.json names before it exists: after a kill, the same command goes on as after a stop."""
+    """Write the records of the endpoints that a stop left, and return the names of the files that hold them.
+
+    scan.json names the file before it exists. So after a kill, the same command goes on as it does after a stop.
+    """
     if not crawler.stopped:
         return []
     path = records.next_segment(folder.visits)
     folder.save(manifest | {"stopped": {"segments": [path.name], "earlier_reasons": manifest["status_reasons"]}})
-    write_atomically(path, b"".join(records.pack(record_of(visit)) for visit in crawler.write_off()))
+    write_atomically(path, b"".join(records.pack(record_of(visit)) for visit in crawler.unvisited()))
     return [path.name]
 
 
 def _survey_of(scan: Scan | None, grader: Grader) -> Survey | None:
+    """An earlier scan with its outcomes, or with none if its table cannot be read."""
     if scan is None:
         return None
     try:

@@ -4,7 +4,8 @@ import logging
 import platform
 import ssl
 import uuid
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
@@ -26,7 +27,11 @@ MAX_SHARE_GIVEN_UP = 0.02
 
 
 def series_for(settings: Settings) -> str:
-    return (settings.series or series_of(describe_source(settings))) + "-pilot" * (settings.per_host is not None)
+    """The series that a scan with these settings belongs to. Pilots have their own."""
+    series = settings.series or series_of(describe_source(settings))
+    if settings.per_host is not None:
+        return f"{series}-pilot"
+    return series
 
 
 def new_manifest(settings: Settings, synthetic: bool) -> Manifest:
@@ -56,7 +61,7 @@ def new_manifest(settings: Settings, synthetic: bool) -> Manifest:
 
 
 def _environment() -> dict[str, str]:
-    """Besides our own code, these decide what a TLS failure and a domain are."""
+    """The versions that decide, besides our own code, what a TLS failure and a domain are."""
     return {
         "python": platform.python_version(),
         "openssl": ssl.OPENSSL_VERSION,
@@ -66,28 +71,19 @@ def _environment() -> dict[str, str]:
 
 
 def resume(folder: ScanFolder, settings: Settings) -> tuple[Manifest, Settings]:
+    """The manifest and settings with which to continue a scan. Raises if it is finished, or a fixed option differs."""
     manifest = folder.manifest()
     if not Scan(folder.path, manifest).can_continue:
         raise RollcallError(f"{folder.path} holds a finished scan, which is never overwritten; choose another --out")
     before = Settings().described() | manifest["options"] | {"source": manifest["source"]["location"]}
     settings = replace(settings, exclude=(*before["exclude"], *settings.exclude))  # an opt-out is never forgotten
     asked = settings.described() | {"source": describe_source(settings)["location"]}
-
-    def named(keys: list[str]) -> str:
-        flags = {"source": "--registry or --targets"} | {
-            key: "--" + key.replace("_", "-") for key in settings.described()
-        }
-        return ", ".join(
-            flags[key] + ("" if key == "exclude" else f" was {before.get(key)}, now {asked[key]}") for key in keys
-        )
-
     changed = [key for key in asked if asked[key] != before.get(key)]
     if fixed := [key for key in changed if key in (*FIXED_SETTINGS, "source")]:
-        raise RollcallError(
-            f"{folder.path} was started with other options ({named(fixed)}); use those, or another --out"
-        )
+        changes = _describe_changes(fixed, before, asked)
+        raise RollcallError(f"{folder.path} was started with other options ({changes}); use those, or another --out")
     if changed:
-        log.warning("Continuing with changed options: %s.", named(changed))
+        log.warning("Continuing with changed options: %s.", _describe_changes(changed, before, asked))
     versions = {"tool_version": VERSION, "plan_version": PLAN_VERSION, "environment": _environment()}
     manifest["resumed"].append({"at": now(), "earlier_options": {key: before[key] for key in changed}, **versions})
     manifest["options"] = settings.described()
@@ -101,30 +97,49 @@ def resume(folder: ScanFolder, settings: Settings) -> tuple[Manifest, Settings]:
     return manifest, settings
 
 
+def _describe_changes(keys: list[str], before: dict[str, Any], asked: dict[str, Any]) -> str:
+    changes = []
+    for key in keys:
+        flag = "--registry or --targets" if key == "source" else "--" + key.replace("_", "-")
+        if key == "exclude":  # its lines name those who opted out
+            changes.append(flag)
+        else:
+            changes.append(f"{flag} was {before.get(key)}, now {asked[key]}")
+    return ", ".join(changes)
+
+
 @dataclass(frozen=True)
 class Ending:
     """What the crawl knows, and the tables do not."""
 
     cause: str  # of its stop, if it stopped
-    written_off: list[str]  # the files in raw/visits that hold the rows of those whom the stop left
+    unvisited_segments: list[str]  # the files in raw/visits that hold the endpoints which the stop left
     left_on_dead_hosts: int
 
 
-def conclude(manifest: Manifest, summary: dict[str, Any], ending: Ending, doubts: Iterable[str]) -> None:
-    reasons, total = summary["access_reason"], summary["endpoints"]
-    ours, late, refused = (reasons.get(reason, 0) for reason in ("scanner_outage", "deadline", "proxy_refused"))
-    given_up = reasons.get("host_gave_up", 0) - ending.left_on_dead_hosts + reasons.get("scanner_error", 0)
+def conclude(manifest: Manifest, summary: dict[str, Any], ending: Ending, doubts: Sequence[str]) -> None:
+    """Write a finished scan's status, the reasons for it and its summary into the manifest."""
+    reasons: Counter[str] = Counter(summary["access_reason"])
+    total = summary["endpoints"]
+    given_up = reasons["host_gave_up"] - ending.left_on_dead_hosts + reasons["scanner_error"]
+    refused = reasons["proxy_refused"]
+    not_probed = reasons["scanner_outage"] + reasons["deadline"]
     gaps = {
         f"{given_up} of {total} endpoints were given up": given_up,
         f"our proxy refused {refused} of {total} endpoints": refused,
-        f"{ours + late} endpoints were not probed, because {ending.cause}": ours + late,
+        f"{not_probed} endpoints were not probed, because {ending.cause}": not_probed,
     }
-    earlier, doubts = manifest["status_reasons"], list(doubts)
-    do_gaps_matter = sum(gaps.values()) > MAX_SHARE_GIVEN_UP * total
-    problems = [*earlier, *(text for text, count in gaps.items() if count and do_gaps_matter), *doubts]
-    is_suspect = doubts or ours > MAX_SHARE_GIVEN_UP * total
-    manifest |= {"status": "suspect" if is_suspect else "partial" if problems else "complete"}
-    if ending.written_off and do_gaps_matter:
-        manifest["stopped"] = {"segments": ending.written_off, "earlier_reasons": earlier}
+    problems = list(manifest["status_reasons"])
+    if sum(gaps.values()) > MAX_SHARE_GIVEN_UP * total:
+        problems += [text for text, count in gaps.items() if count]
+        if ending.unvisited_segments:
+            manifest["stopped"] = {"segments": ending.unvisited_segments, "earlier_reasons": manifest["status_reasons"]}
+    problems += doubts
+    if doubts or reasons["scanner_outage"] > MAX_SHARE_GIVEN_UP * total:
+        manifest["status"] = "suspect"
+    elif problems:
+        manifest["status"] = "partial"
+    else:
+        manifest["status"] = "complete"
     manifest |= {"status_reasons": problems, "finished_at": now(), "graded_at": now()}
     manifest |= {"ruleset_version": RULESET_VERSION, "summary": summary}

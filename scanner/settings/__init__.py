@@ -10,7 +10,7 @@ from typing import Any
 
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
-from scanner.net.conduct.addresses import REQUESTS_TO_AN_ADDRESS
+from scanner.net.conduct.address_limit import REQUESTS_TO_AN_ADDRESS
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import FORGET, as_exclusions, read_exclusions
 from scanner.secrets import parse_headers, without_query

@@ -7,7 +7,7 @@ from checks.errors import RollcallError
 from checks.parse.url import Url, parse_url
 from scanner.net.conduct.guard import Guard, as_address, is_public
 from scanner.net.network import Conduct
-from scanner.net.transport import dial
+from scanner.net.transport import dial, tls
 from scanner.optout.robots import Disallows
 from scanner.settings import Settings
 from scanner.sources.funnel import screen
@@ -22,7 +22,7 @@ def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | N
         host_rate=settings.host_rate,
         robots=settings.robots,
         patience=settings.patience,
-        tls=dial.tls_context(settings.ca_file),
+        tls=tls.tls_context(settings.ca_file),
         proxy=dial.parse_proxy(settings.proxy),
         opted_out_before=opted_out_before or {},
         address_concurrency=settings.address_concurrency,

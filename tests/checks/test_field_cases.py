@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from checks.observation.transcript import Peer
-from scanner.crawl.diagnosis.halts import Halts
+from scanner.crawl.halted_probes import HaltedProbes
 from scanner.formats import records
 from scanner.formats.visits import from_record
 from tests.support.field_cases import CASES
@@ -21,7 +21,7 @@ def field(tmp_path_factory):
         urls = {name: world.add(name, case.handler, whole_host=True) for name, case in CASES.items()}
         urls["refused"] = f"http://refused.localhost:{unheard.getsockname()[1]}/mcp"
         # Who is drawn for the request after DELETE depends on the port, and the cases count requests.
-        with mock.patch.object(Halts, "watches_delete", return_value=False):
+        with mock.patch.object(HaltedProbes, "watches_delete", return_value=False):
             return scan(tmp_path_factory.mktemp("field"), urls.values(), timeout=3.0), urls
 
 

@@ -9,7 +9,7 @@ from checks.plan.scope import Scope
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import as_page
 from scanner.net.channels.stdio import StdioChannel
-from scanner.net.conduct.permit import NotPermitted, demand_permit
+from scanner.net.conduct.permit import NotPermitted, require_permitted
 from tests.support.handlers import server
 from tests.support.scanning import check
 
@@ -64,12 +64,12 @@ def call(method, **params):
 )
 def test_a_request_is_not_permitted_at_census_depth(request_):
     with pytest.raises(NotPermitted):
-        demand_permit(request_, Scope(Depth.CENSUS, call_tools="all"))
+        require_permitted(request_, Scope(Depth.CENSUS, call_tools="all"))
 
 
 def test_a_real_tool_needs_the_opt_in_even_at_full_depth():
     with pytest.raises(NotPermitted):
-        demand_permit(Request("x", call("tools/call", name="erase")), Scope(Depth.FULL))
+        require_permitted(Request("x", call("tools/call", name="erase")), Scope(Depth.FULL))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_real_tool_needs_the_opt_in_even_at_full_depth():
 )
 def test_full_depth_permits_no_method_beyond_its_list(message):
     with pytest.raises(NotPermitted):
-        demand_permit(Request("x", message), Scope(Depth.FULL, call_tools="all"))
+        require_permitted(Request("x", message), Scope(Depth.FULL, call_tools="all"))
 
 
 @pytest.mark.parametrize("depth", [Depth.CENSUS, Depth.FULL])

@@ -31,7 +31,7 @@ from scanner.grading.parquet import frame_of
 from scanner.grading.rows import visit_rows
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.guard import Guard
-from scanner.net.conduct.permit import demand_permit
+from scanner.net.conduct.permit import require_permitted
 from scanner.net.conduct.robots import Robots
 from scanner.net.network import Conduct, Network
 from scanner.secrets import Scrubber
@@ -226,7 +226,7 @@ def test_any_json_in_any_reply_is_planned_graded_and_stored(kind, rng, values):
 
     replayed, steps, reply = [], plan(original.url, SCOPE), None
     while request := _next(steps, reply):
-        demand_permit(request, SCOPE)
+        require_permitted(request, SCOPE)
         reply = next((e for e in exchanges if e.probe == request.probe), exchanges[0])
         replayed.append(reply := replace(reply, probe=request.probe, sent=request.message, via=request.via))
 

@@ -1,7 +1,7 @@
-"""Notice when many unrelated hosts turn us away: then it is we who are unwelcome, and not they who are closed.
+"""Count the hosts that ban or throttle us. If many unrelated ones do, the cause is our address and not their servers.
 
 Refusals bunch for harmless reasons: throttled visits end late, and like servers are neighbours in a listing. So a
-surge decides nothing. It only calls for a poll of the whole list.
+surge decides nothing. It only calls for the poll in `bans`.
 """
 
 import random
@@ -22,17 +22,19 @@ class Brake:
     """Counts refusals by owner, so that neither one publisher's many domains nor one gateway's tenants add up."""
 
     def __init__(self, targets: Collection[Target], last_scan: Collection[Outcome] = ()) -> None:
-        self._targets, self._owners = targets, _owners_by_domain(targets)
+        self._targets = targets
+        self._owners = _owners_by_domain(targets)
         self._answered_before = {each.endpoint_id for each in last_scan if each.is_answering}
         self._refused_before = {each.endpoint_id for each in last_scan if each.access == Access.BLOCKED}
-        self._owners_before = len({self._owners[t.domain] for t in targets if t.endpoint_id in self._answered_before})
+        answered = (target for target in targets if target.endpoint_id in self._answered_before)
+        self._owners_before = len({self._owners[target.domain] for target in answered})
         self._refuses: dict[str, bool] = {}  # by endpoint id, for each that was visited
         self._recent: OrderedDict[str, bool] = OrderedDict()  # whether each of the latest domains refused
         self._lost: dict[Target, str] = {}  # the owners of endpoints that answered the last scan and block this one
 
-    def note(self, target: Target, *, is_turned_away: bool) -> None:
+    def note(self, target: Target, *, is_refused: bool) -> None:
         """Record a visit. An endpoint that refused the last scan too says nothing of this one."""
-        is_news = is_turned_away and target.endpoint_id not in self._refused_before
+        is_news = is_refused and target.endpoint_id not in self._refused_before
         is_first_visit = target.endpoint_id not in self._refuses
         self._refuses[target.endpoint_id] = is_news
         if is_first_visit:
@@ -65,13 +67,17 @@ class Brake:
 
     @property
     def has_surge(self) -> bool:
+        """Whether many owners among the latest domains have refused us."""
         return len({self._owners[domain] for domain, refused in self._recent.items() if refused}) >= MIN_REFUSING
 
     @property
     def losses(self) -> str | None:
         """Why the crawl must stop, if too many of those who answered the last scan block this one."""
         needed = max(MIN_REFUSING, LARGEST_SHARE_LOST * self._owners_before)
-        if len(self._lost) < needed or (lost := len(set(self._lost.values()))) < needed:
+        if len(self._lost) < needed:  # the usual case, and this is asked before every visit
+            return None
+        lost = len(set(self._lost.values()))
+        if lost < needed:
             return None
         return (
             f"{lost} of the {self._owners_before} owners that answered the last scan have banned or throttled us: "

@@ -1,4 +1,4 @@
-"""Whether this machine's time can be believed: its calendar, and that it kept running."""
+"""Notice when this machine's date is wrong, or when the scanner was suspended."""
 
 import math
 import time
@@ -17,19 +17,22 @@ WRONG_BY_SECONDS = 3600.0
 
 class Clock:
     def __init__(self) -> None:
-        self._last_beat: tuple[float, float] | None = None
+        self._last_tick: tuple[float, float] | None = None  # on trio's clock, and on the wall clock
         self._stalled_until = -math.inf
-        self._leads: dict[str, float] = {}
+        self._leads: dict[str, float] = {}  # by domain: how far we are ahead of its Date header
 
-    def beat(self) -> None:
-        """Call it several times a second. While the whole machine sleeps, only its calendar goes on."""
-        beat = trio.current_time(), time.time()
-        if self._last_beat and max(beat[0] - self._last_beat[0], beat[1] - self._last_beat[1]) > STALL_SECONDS:
-            self._stalled_until = beat[0]
-        self._last_beat = beat
+    def tick(self) -> None:
+        """Record that we are running. Call it several times a second."""
+        now = trio.current_time()
+        wall = time.time()  # which alone goes on while the whole machine sleeps
+        if self._last_tick:
+            then, wall_then = self._last_tick
+            if max(now - then, wall - wall_then) > STALL_SECONDS:
+                self._stalled_until = now
+        self._last_tick = (now, wall)
 
     def stalled_since(self, moment: float) -> bool:
-        self.beat()
+        self.tick()
         return self._stalled_until > moment
 
     def note_date(self, domain: str, exchange: Exchange) -> None:

@@ -8,11 +8,11 @@ import trio
 from checks.observation.paged_list import LISTS
 from checks.observation.transcript import Exchange, Fault
 from checks.rules.health import SLOW_LIST_MS
-from scanner.net.transport.link import WINDOW_SECONDS, Link
+from scanner.net.transport.link_meter import WINDOW_SECONDS, LinkMeter
 
 MIN_OTHER_BYTES = 32 * 2**10  # from other hosts, for them to have delayed a reply
-FASTER_ALONE = 1.5  # times, for the crowd to have been the cause
-LARGE_BYTES = 32 * 2**10  # of a reply that cannot cross a crowded link at once
+FASTER_ALONE = 1.5  # times, for the other hosts to have been the cause
+LARGE_BYTES = 32 * 2**10  # of a reply that cannot cross a full link at once
 BEYOND_THE_LINK = 3  # times the rate of all hosts together
 FULL_SHARE = 0.5  # of the capacity, above which late bytes are put down to the link
 QUIET_RATE = 4 * 2**10  # bytes a second
@@ -29,7 +29,7 @@ class Delay:
     link_rate: float  # of all hosts together, meanwhile
     came_at_once: bool  # it was large, and the wait was all before its body
 
-    def was_the_crowds(self, alone: tuple[Exchange, ...]) -> bool:
+    def was_caused_by_others(self, alone: tuple[Exchange, ...]) -> bool:
         """Whether the same probe, in a visit with nothing beside it, shows that the other hosts caused this delay."""
         speeds = [_speed(exchange) for exchange in alone if exchange.probe == self.exchange.probe and exchange.status]
         if not speeds:
@@ -40,14 +40,16 @@ class Delay:
 
 
 class Congestion:
-    def __init__(self, link: Link) -> None:
+    """Finds the delays that our link may have caused, and limits the hosts at once if it is narrow."""
+
+    def __init__(self, link: LinkMeter) -> None:
         self.most_hosts = math.inf  # at once
         self._link = link
         self._counted: dict[str, int] = {}  # each host's bytes, at the end of its last exchange
         self._next_adjustment = 0.0
 
     @property
-    def is_proven(self) -> bool:
+    def is_link_narrow(self) -> bool:
         return self._link.capacity is not None
 
     @property
@@ -55,7 +57,7 @@ class Congestion:
         return self._link.traffic(WINDOW_SECONDS).rate < QUIET_RATE
 
     def delay_of(self, host: str, exchange: Exchange) -> Delay | None:
-        """Call it as each exchange ends. None if it was prompt, or if our link cannot have been the cause."""
+        """The delay of an exchange that has just ended. None if it was prompt, or our link cannot be the cause."""
         own_bytes = self._link.received_from[host] - self._counted.get(host, 0)
         self._counted[host] = self._link.received_from[host]
         if not is_slow(exchange):
@@ -67,11 +69,12 @@ class Congestion:
             return Delay(exchange, traffic.rate, came_at_once=own_bytes >= LARGE_BYTES and not has_trickled)
         return None
 
-    def note_narrow(self, capacity: float) -> None:
-        self._link.capacity, self.most_hosts = capacity, FIRST_HOSTS_ON_A_NARROW_LINK
+    def note_narrow_link(self, capacity: float) -> None:
+        self._link.capacity = capacity
+        self.most_hosts = FIRST_HOSTS_ON_A_NARROW_LINK
 
     def adjust(self, hosts: int) -> None:
-        """Call it several times a second. On a narrow link, it seeks the most hosts whose replies are not late."""
+        """On a narrow link, seek the most hosts whose replies are not late. Call it several times a second."""
         if self._link.capacity is None or trio.current_time() < self._next_adjustment:
             return
         self._next_adjustment = trio.current_time() + WINDOW_SECONDS
@@ -88,5 +91,5 @@ def is_slow(exchange: Exchange) -> bool:
 
 
 def _speed(exchange: Exchange) -> float:
-    """Bytes a second, with one for the head."""
+    """A reply's bytes a second. Its head counts as one byte."""
     return 1000 * (1 + len(exchange.body) + sum(map(len, exchange.relayed))) / max(exchange.elapsed_ms, 1.0)

@@ -1,4 +1,4 @@
-"""Tell a network that we cannot reach from servers that are gone. Witnesses elsewhere say nothing of one route."""
+"""Tell a network that we cannot reach from servers that are gone. Control hosts say nothing of one route."""
 
 import errno
 from collections import defaultdict
@@ -8,7 +8,7 @@ from ipaddress import ip_network
 import trio
 
 from checks.observation.transcript import Exchange, Fault
-from scanner.crawl.diagnosis.doubts import Pending
+from scanner.crawl.diagnosis.pending import PendingVisit
 from scanner.net.network import Network
 from scanner.scan.baseline import Outcome
 
@@ -18,11 +18,13 @@ _OUR_ROUTING_TABLE = frozenset(errno.errorcode[each] for each in (errno.ENETUNRE
 
 
 def subnet_of(address: str) -> str:
-    """The smallest block that is routed on the internet."""
+    """The /24 or /48 of an address, which is the smallest block that is routed on the internet."""
     return str(ip_network((address, 48 if ":" in address else 24), strict=False))
 
 
 class Routes:
+    """The subnets to which this scan or the last has connected."""
+
     def __init__(self, network: Network, last_scan: Iterable[Outcome]) -> None:
         self._network = network
         self._known = {subnet_of(each.peer_address) for each in last_scan if each.peer_address}
@@ -37,7 +39,7 @@ class Routes:
                 self._reached[subnet] = exchange
                 return
 
-    def lost_subnet(self, pending: Pending) -> str | None:
+    def lost_subnet(self, pending: PendingVisit) -> str | None:
         """The subnet to which this visit could not connect, if we have connected there before."""
         exchange = pending.seen.answerer.exchange
         if exchange is None or exchange.fault not in (Fault.NO_ROUTE, Fault.TIMEOUT):
@@ -46,17 +48,19 @@ class Routes:
             return None
         return next((subnet for subnet in map(subnet_of, exchange.peer.addresses) if subnet in self._known), None)
 
-    async def examine(self, visits: Collection[Pending]) -> tuple[list[Pending], list[Pending]]:
+    async def examine(self, visits: Collection[PendingVisit]) -> tuple[list[PendingVisit], list[PendingVisit]]:
         """The visits whose route has come back, and those whose route is still missing. The rest are dead servers."""
-        by_subnet: dict[str, dict[Pending, Exchange]] = defaultdict(dict)
+        by_subnet: dict[str, dict[PendingVisit, Exchange]] = defaultdict(dict)
         for pending in visits:
-            if (subnet := self.lost_subnet(pending)) and (failure := pending.seen.answerer.exchange):
+            subnet = self.lost_subnet(pending)
+            failure = pending.seen.answerer.exchange
+            if subnet and failure:
                 by_subnet[subnet][pending] = failure
         unrouted = {each.target.host for lost in by_subnet.values() for each in lost if each.seen.reason == "no_route"}
-        restored: list[Pending] = []
-        missing: list[Pending] = []
+        restored: list[PendingVisit] = []
+        missing: list[PendingVisit] = []
 
-        async def dial_again(subnet: str, lost: dict[Pending, Exchange]) -> None:
+        async def dial_again(subnet: str, lost: dict[PendingVisit, Exchange]) -> None:
             if await self._network.can_connect(next(iter(lost.values())).url):
                 restored.extend(lost)
             elif subnet not in self._reached or not await self._network.can_connect(self._reached[subnet].url):

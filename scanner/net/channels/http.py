@@ -1,4 +1,4 @@
-"""A plan's requests over HTTP: Streamable HTTP, HTTP+SSE and metadata documents."""
+"""Carry a plan's requests over HTTP: Streamable HTTP, HTTP+SSE and metadata documents."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -17,18 +17,19 @@ from checks.plan.fragile import FRAGILE
 from checks.plan.probes import INVENTED
 from checks.plan.scope import Scope
 from checks.protocol.spec import SESSION_HEADER, VERSION_HEADER
-from scanner.net.channels.identity import Identity
+from scanner.net.channels.answer_stream import AnswerStream, can_be_sent
 from scanner.net.channels.relay import Relay
-from scanner.net.channels.resume import AnswerStream, can_be_sent
-from scanner.net.client import Client, Incoming, Outgoing
-from scanner.net.conduct.permit import demand_permit
+from scanner.net.conduct.permit import require_permitted
 from scanner.net.failure import Failure
+from scanner.net.http.client import Client
+from scanner.net.http.identity import Identity
+from scanner.net.http.messages import Incoming, Outgoing
 from scanner.net.network import Network
 from scanner.net.transport.body import Body
 
 THROTTLED_REPEATS = 2
 MAX_UNANSWERED_DELETES = 3
-FAREWELL_SECONDS = 5.0  # for the DELETEs of a visit that is being cancelled
+CLEAN_UP_SECONDS = 5.0  # for the DELETEs of a visit that is being cancelled
 POST_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -49,12 +50,15 @@ class HttpChannel:
         self._on_exchange = on_exchange
         self.exchanges: list[Exchange] = []
         self.crawlers_disallowed = False
-        self._network, self._scope, self._timeout = network, scope, timeout
-        self._listed = self._url = url
+        self._network = network
+        self._scope = scope
+        self._timeout = timeout
+        self._listed = url
+        self._url = url  # where probes go; a redirect of the first changes it
         self._identity = Identity(url, network.conduct.user_agent, credentials or {})
         self._client = Client(network, self._identity, timeout)
-        self._stream: Body | None = None
-        self._message_url: Url | None = None
+        self._stream: Body | None = None  # the GET that is held open
+        self._message_url: Url | None = None  # of HTTP+SSE
         self._last_id = 0
 
     async def __aenter__(self) -> "HttpChannel":
@@ -68,7 +72,7 @@ class HttpChannel:
         finally:
             self._hold(None)
             try:
-                with trio.move_on_after(FAREWELL_SECONDS, shield=True):
+                with trio.move_on_after(CLEAN_UP_SECONDS, shield=True):
                     await self._end_sessions()
             finally:
                 robots = self._client.known_robots(self._listed)
@@ -76,10 +80,13 @@ class HttpChannel:
                 self._client.close()
 
     async def send(self, request: Request) -> Exchange:
-        """A throttled request is repeated once the host's pause is over. Each try is recorded."""
-        demand_permit(request, self._scope)
+        """Send a request and record its exchange. A throttled one is repeated after the host's pause."""
+        require_permitted(request, self._scope)
         for _ in range(1 + THROTTLED_REPEATS):
-            exchange = await (self._look_up(request) if request.document_url else self._ask(request))
+            if request.document_url:
+                exchange = await self._fetch_document(request)
+            else:
+                exchange = await self._ask(request)
             self.exchanges.append(exchange)
             if self._on_exchange:
                 self._on_exchange(exchange, self._client.dialled)
@@ -88,8 +95,8 @@ class HttpChannel:
         return exchange
 
     async def send_once(self, request: Request) -> Exchange:
-        """On a new connection, and whatever the reply."""
-        demand_permit(request, self._scope)
+        """Send a request on a new connection, and never repeat it for being throttled."""
+        require_permitted(request, self._scope)
         self.exchanges.append(await self._ask(replace(request, fresh=True)))
         return self.exchanges[-1]
 
@@ -100,6 +107,7 @@ class HttpChannel:
         self._hold(None)
 
     async def _end_sessions(self) -> None:
+        """DELETE each open session, until too many of these requests get no reply."""
         sessions = self._identity.open_sessions
         if sessions and "delete" in self._scope.withheld(self.exchanges):
             sessions.clear()  # keeping the server alive comes first
@@ -107,11 +115,13 @@ class HttpChannel:
         while sessions and unanswered < MAX_UNANSWERED_DELETES:
             alias, session = next(iter(sessions.items()))
             self._url = session.url
-            unanswered += (await self.send(Request("delete", verb="DELETE", headers=session.headers))).status is None
+            exchange = await self.send(Request("delete", verb="DELETE", headers=session.headers))
+            if exchange.status is None:
+                unanswered += 1
             sessions.pop(alias, None)
         sessions.clear()
 
-    async def _look_up(self, request: Request) -> Exchange:
+    async def _fetch_document(self, request: Request) -> Exchange:
         url = parse_url(request.document_url or "")
         if url is None:
             return Exchange(request.probe, "GET", fault=Fault.BAD_REDIRECT, requests=0)
@@ -120,10 +130,12 @@ class HttpChannel:
         async def fetch() -> Exchange:
             return self._record(request, await self._client.fetch(out))
 
-        return await (self._network.documents.get(str(url), fetch) if request.probe == "as" else fetch())
+        if request.probe == "as":  # many endpoints share an authorization server
+            return await self._network.documents.get(str(url), fetch)
+        return await fetch()
 
     def _numbered(self, request: Request) -> Request:
-        """No id goes out twice, not even on a repeat."""
+        """The request with the next id. No id goes out twice, not even on a repeat."""
         if request.message is None or "id" not in request.message:
             return request
         self._last_id += 1
@@ -131,14 +143,17 @@ class HttpChannel:
         return request if id_ == request.message["id"] else replace(request, message=request.message | {"id": id_})
 
     async def _ask(self, request: Request) -> Exchange:
-        def again() -> bytes:
+        """Send a request to the MCP endpoint, and wait for its answer wherever that comes."""
+
+        def body_with_new_id() -> bytes:
             nonlocal request
             request = self._numbered(request)
             return self._outgoing(request).body
 
-        request, is_relayed = self._numbered(request), request.via is Transport.HTTP_SSE
+        request = self._numbered(request)
+        is_relayed = request.via is Transport.HTTP_SSE
         out = self._outgoing(request)
-        out.again = again
+        out.body_with_new_id = body_with_new_id
         incoming = await self._client.fetch(out)
         relayed: list[bytes] = []
         if request.verb == "GET" and request.until is not Until.HEAD:
@@ -149,14 +164,18 @@ class HttpChannel:
         exchange = self._record(request, incoming, relayed)
         if incoming.stream and not incoming.held and exchange.response is None and self._broke_off(incoming):
             exchange = self._record(request, incoming, await self._relay(request, incoming, incoming.stream))
-        if exchange.session in self._identity.open_sessions and request.message and exchange.method == "initialize":
-            self._identity.open_sessions[exchange.session].headers = session_headers(exchange)
-        if request.verb == "DELETE" and not http_hints.is_throttled(exchange):
-            self._identity.open_sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
+        self._track_sessions(request, exchange)
         opening = request.probe in openings.OPENING_PROBES and not is_relayed
         if opening and (exchange.response is not None or exchange.status == 401):
             self._url = incoming.url  # later probes need not be redirected again
         return exchange
+
+    def _track_sessions(self, request: Request, exchange: Exchange) -> None:
+        sessions = self._identity.open_sessions
+        if exchange.session in sessions and request.message and exchange.method == "initialize":
+            sessions[exchange.session].headers = session_headers(exchange)
+        if request.verb == "DELETE" and not http_hints.is_throttled(exchange):
+            sessions.pop(request.headers.get(SESSION_HEADER, ""), None)
 
     def _outgoing(self, request: Request) -> Outgoing:
         is_relayed = request.via is Transport.HTTP_SSE
@@ -177,23 +196,26 @@ class HttpChannel:
         )
 
     def _note_announcement(self, incoming: Incoming) -> None:
+        """Keep the URL that an HTTP+SSE stream announces for our messages."""
         stream = Exchange("get", url=str(incoming.url), body=incoming.body)
         if stream.reply.announced:
-            self._identity.learn_message_url(stream.reply.announced)
+            self._identity.note_message_url(stream.reply.announced)
         url = stream.message_url
         if url and (incoming.url.scheme, url.scheme) == ("https", "http"):  # as with redirects: never downgrade
             url = replace(url, scheme="https", port=incoming.url.port if url.host == incoming.url.host else 443)
         self._message_url = url
 
     def _awaits_stream(self, incoming: Incoming) -> bool:
+        """Whether a POST was accepted with no answer, which is then to come on the held stream."""
         posted = Exchange("", status=incoming.status, body=incoming.body)
         return posted.accepted and posted.response is None
 
     @staticmethod
     def _broke_off(incoming: Incoming) -> bool:
         """Whether a stream with no answer ended where it can be resumed."""
+        whole = whole_events(incoming.body)
         parser = EventParser()
-        parser.feed(whole := whole_events(incoming.body))
+        parser.feed(whole)
         reply = parse_body(whole)
         is_mcp = reply.primed or not reply.strays
         return is_mcp and incoming.fault in (None, Fault.RESET) and can_be_sent(parser.last_id)
@@ -217,18 +239,20 @@ class HttpChannel:
         async def reopen(last_id: str) -> Body:
             resume = {"Accept": "text/event-stream", "Last-Event-ID": last_id}
             sequel = Request(request.probe, None, headers | resume, "GET", until=Until.HELD)
-            demand_permit(sequel, self._scope)
+            require_permitted(sequel, self._scope)
             reply = await follow_up(sequel)
             if reply.held is None:
-                raise Failure(
-                    reply.fault or Fault.RESET, reply.detail or f"resuming the stream drew HTTP {reply.status}"
-                )
+                detail = reply.detail or f"resuming the stream drew HTTP {reply.status}"
+                raise Failure(reply.fault or Fault.RESET, detail)
             return reply.held
 
-        relay, started = Relay(request, respond), trio.current_time()
-        stream = own and AnswerStream(own, reopen)
+        relay = Relay(request, respond)
+        started = trio.current_time()
+        stream = AnswerStream(own, reopen) if own else None
         is_shared = own is None or bool(request.answers)
-        sources = [each.next_message for each in (stream, self._stream if is_shared else None) if each]
+        sources = [stream.next_message] if stream else []
+        if is_shared and self._stream:
+            sources.append(self._stream.next_message)
         try:
             if not request.malformed:
                 await relay.listen(sources, max(0.0, self._timeout - incoming.seconds))
@@ -236,18 +260,21 @@ class HttpChannel:
             if stream:
                 stream.close()
         incoming.seconds += trio.current_time() - started
-        incoming.fault, incoming.detail = (relay.failure.fault, relay.failure.detail) if relay.failure else (None, "")
+        incoming.fault = relay.failure.fault if relay.failure else None
+        incoming.detail = relay.failure.detail if relay.failure else ""
         incoming.resumptions = stream.resumptions if stream else 0
         if stream and not is_shared:
             incoming.body = stream.data
         return relay.messages if is_shared else []
 
     def _hold(self, stream: Body | None) -> None:
-        previous, self._stream = self._stream, stream
-        if previous:
-            previous.close()
+        """Keep this stream open, in place of the last."""
+        if self._stream:
+            self._stream.close()
+        self._stream = stream
 
     def _record(self, request: Request, incoming: Incoming, relayed: list[bytes] | None = None) -> Exchange:
+        """The exchange as it is recorded, with stand-ins for the visit's secrets."""
         hide = self._identity.hide
         return Exchange(
             probe=request.probe,

@@ -23,13 +23,14 @@ class Relay:
     def __init__(self, request: Request, respond: Callable[[Json], Awaitable[object]]) -> None:
         self.messages: list[bytes] = []
         self.failure: Failure | None = None
-        self._request, self._respond = request, respond
+        self._request = request
+        self._respond = respond
         self._id = (request.message or {}).get("id")
         self._quiet = trio.CancelScope()
         self._answered_requests = 0
 
     async def listen(self, sources: Sequence[Callable[[], Awaitable[bytes]]], timeout: float) -> None:
-        """Until the answer comes, or the first source fails. The others may end without harm."""
+        """Collect messages until the answer comes, or the first source fails. The others may end without harm."""
         if self._id is None and self._request.until is not Until.QUIET:
             return
         with trio.move_on_after(timeout) as deadline, self._quiet:
@@ -52,7 +53,7 @@ class Relay:
         self._quiet.cancel()
 
     async def _take(self, raw: bytes) -> bool:
-        """Say whether the wait is over."""
+        """Keep a message, and answer it if it is a request. Return whether the wait is over."""
         if len(self.messages) >= MAX_STREAM_MESSAGES or len(raw) + sum(map(len, self.messages)) > MAX_BODY_BYTES:
             raise Failure(Fault.TOO_LARGE, "too much came before the answer")
         self.messages.append(raw)
@@ -68,12 +69,16 @@ class Relay:
         return reply.unreadable is not None
 
     async def _answer(self, asked: Json) -> None:
-        """A legacy server may wait for this. A modern one may not ask, and is sent no response."""
+        """Respond to a legacy server's request, which it may wait for. A modern one may not ask, and gets nothing."""
         id_ = asked["id"]
-        is_fit = type(id_) is int or (isinstance(id_, str) and len(id_) <= MAX_ID_LENGTH)
-        if self._request.is_modern or not is_fit or self._answered_requests >= MAX_SERVER_REQUESTS:
+        is_usable_id = type(id_) is int or (isinstance(id_, str) and len(id_) <= MAX_ID_LENGTH)
+        if self._request.is_modern or not is_usable_id or self._answered_requests >= MAX_SERVER_REQUESTS:
             return
         self._answered_requests += 1
         result = {"ping": {}, **self._request.answers}.get(str(asked["method"]))
-        refusal = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
-        await self._respond({"jsonrpc": "2.0", "id": id_} | (refusal if result is None else {"result": result}))
+        response: Json = {"jsonrpc": "2.0", "id": id_}
+        if result is None:
+            response["error"] = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
+        else:
+            response["result"] = result
+        await self._respond(response)

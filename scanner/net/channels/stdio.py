@@ -1,4 +1,4 @@
-"""A plan's requests to a child process. Only `check` starts one, and only the command that its user typed."""
+"""Carry a plan's requests to a child process. Only `check` starts one, and only the command that its user typed."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from checks.parse.jsontext import Json
 from checks.plan.scope import Scope
 from checks.util.text import shorten
 from scanner.net.channels.relay import Relay
-from scanner.net.conduct.permit import demand_permit
+from scanner.net.conduct.permit import require_permitted
 from scanner.net.failure import Failure
 
 EXIT_SECONDS = 1.0  # after closing its input, and again after SIGTERM
@@ -32,8 +32,11 @@ class StdioChannel:
         self, command: Sequence[str], scope: Scope, timeout: float, env: Mapping[str, str], cwd: Path | None
     ) -> None:
         self.exchanges: list[Exchange] = []
-        self._command, self._scope, self._timeout = list(command), scope, timeout
-        self._env, self._cwd = {**os.environ, **env}, cwd
+        self._command = list(command)
+        self._scope = scope
+        self._timeout = timeout
+        self._env = {**os.environ, **env}
+        self._cwd = cwd
         self._process: trio.Process | None = None
         self._buffer = bytearray()
 
@@ -46,16 +49,21 @@ class StdioChannel:
         self._stderr.close()
 
     async def send(self, request: Request) -> Exchange:
-        demand_permit(request, self._scope)
+        require_permitted(request, self._scope)
         # A process that is silent may only be slow to start, so only a dead one is replaced for the handshake.
         slow = bool(self.exchanges) and all(exchange.fault is Fault.TIMEOUT for exchange in self.exchanges)
         if request.fresh and not slow:
             await self._stop()
-        self._process = self._process or await self._start()
+        if self._process is None:
+            self._process = await self._start()
         was_alive = self._process.poll() is None
-        relay, started = Relay(request, self._write), trio.current_time()
+        relay = Relay(request, self._write)
+        started = trio.current_time()
         try:
-            await (self._ask(request.message, relay) if request.message else self._end_input())
+            if request.message:
+                await self._ask(request.message, relay)
+            else:
+                await self._end_input()
         except Failure as failure:
             relay.failure = failure
         exchange = Exchange(
@@ -66,7 +74,7 @@ class StdioChannel:
             relayed=tuple(relay.messages),
             fault=relay.failure.fault if relay.failure else None,
             detail=relay.failure.detail if relay.failure else "",
-            requests=int(was_alive),
+            requests=1 if was_alive else 0,
             elapsed_ms=round((trio.current_time() - started) * 1000, 1),
         )
         self.exchanges.append(exchange)
@@ -79,12 +87,11 @@ class StdioChannel:
             cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": message["id"]}}
             await self._write(cancel)
             # Whatever that draws must not pass for the next probe's answer.
-            await Relay(Request("listen", cancel, until=Until.QUIET), self._write).listen(
-                [self._read_line], self._timeout
-            )
+            drain = Relay(Request("listen", cancel, until=Until.QUIET), self._write)
+            await drain.listen([self._read_line], self._timeout)
 
     async def _end_input(self) -> None:
-        """The last thing that a process can be sent."""
+        """Close the process's input, and wait for it to exit."""
         assert self._process and self._process.stdin
         await self._process.stdin.aclose()
         with trio.move_on_after(self._timeout):
@@ -108,9 +115,11 @@ class StdioChannel:
             raise RollcallError(f"cannot start {self._command[0]}: {error.strerror} ({error.filename})") from error
 
     async def _stop(self) -> None:
-        process, self._process = self._process, None
+        """End the process and its group: by closing its input, then by SIGTERM, then by SIGKILL."""
+        process = self._process
         if process is None:
             return
+        self._process = None
         assert process.stdin and process.stdout
         with trio.CancelScope(shield=True):
             await process.stdin.aclose()
@@ -151,12 +160,15 @@ class StdioChannel:
                 raise await self._exited()
 
     async def _exited(self) -> Failure:
+        """The failure of a process that has ended, with the last line of its standard error."""
         assert self._process
         with trio.move_on_after(EXIT_SECONDS):
             await self._process.wait()
         size = os.fstat(self._stderr.fileno()).st_size
         self._stderr.seek(max(0, size - STDERR_TAIL_BYTES))
-        last_words = self._stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
         status = self._process.returncode
         ending = "it closed its output" if status is None else f"exit status {status}"
-        return Failure(Fault.EXITED, ending + (f", after: {shorten(last_words, 200)}" if last_words else ""))
+        if last_line:
+            ending += f", after: {shorten(last_line, 200)}"
+        return Failure(Fault.EXITED, ending)

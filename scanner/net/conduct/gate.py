@@ -30,14 +30,14 @@ def retry_after(header: str | None, cap: float = MAX_PAUSE_SECONDS) -> float:
 
 
 class Gate:
-    """Hold it, with `async with`, from before a request is sent until its reply has been read."""
+    """A host's lock and rate limit. Hold it, with `async with`, from before a request until its reply is read."""
 
     __slots__ = (
-        "_calm",
+        "_calm_requests",
         "_domain",
-        "_floor",
         "_futile_waits",
         "_interval",
+        "_least_interval",
         "_lock",
         "_not_before",
         "_pause_for_503",
@@ -45,19 +45,22 @@ class Gate:
     )
 
     def __init__(self, rate: float, domain: trio.Semaphore | None = None) -> None:
-        self._floor = self._interval = 1 / rate if rate else 0.0
+        self._least_interval = 1 / rate if rate else 0.0
+        self._interval = self._least_interval
         self._not_before = 0.0
-        self._calm = self._served_in_a_row = self._futile_waits = 0
+        self._calm_requests = 0
+        self._served_in_a_row = 0
+        self._futile_waits = 0
         self._pause_for_503 = 0.0  # the last one, while it is not known whether it helped
         self._lock = trio.Lock()
         self._domain = domain or trio.Semaphore(1)
 
     async def __aenter__(self) -> None:
-        await take(self._lock)
+        await acquire_promptly(self._lock)
         try:
             if self._not_before > trio.current_time():
                 await trio.sleep_until(self._not_before)
-            await take(self._domain)
+            await acquire_promptly(self._domain)
         except BaseException:
             self._lock.release()
             raise
@@ -67,14 +70,15 @@ class Gate:
         self._lock.release()
 
     def note_request(self) -> None:
-        """Call as a request goes out: connecting takes time, and must not shorten the gap."""
-        self._calm += 1
-        if self._calm % CALM_REQUESTS == 0:
-            self._interval = max(self._floor, self._interval * 0.75)
+        """Start the interval to the next request. Call it as this one goes out: connecting must not shorten it."""
+        self._calm_requests += 1
+        if self._calm_requests % CALM_REQUESTS == 0:
+            self._interval = max(self._least_interval, self._interval * 0.75)
             self._futile_waits = 0
         self._not_before = trio.current_time() + self._interval
 
     def throttle(self, pause: float) -> None:
+        """Halve the rate and pause, as a 429 asks."""
         self._halve_rate(MIN_THROTTLED_INTERVAL_SECONDS)
         self.pause(pause)
 
@@ -87,23 +91,26 @@ class Gate:
             return False
         if self._pause_for_503 >= MAX_INTERVAL_SECONDS:
             self._futile_waits += 1
-            self._served_in_a_row, self._pause_for_503 = 0, 0.0
+            self._served_in_a_row = 0
+            self._pause_for_503 = 0.0
             return False
         self._pause_for_503 = max(asked, MAX_INTERVAL_SECONDS if self._pause_for_503 else DEFAULT_PAUSE_SECONDS)
         self.pause(self._pause_for_503)
         return True
 
     def note_served(self, *, had_drawn_503: bool) -> None:
-        """Call it for a reply that is no server error. If a pause ended this request's 503, the pace was too fast."""
+        """Record a reply that is no server error. If a pause ended this request's 503, the pace was too fast."""
         if had_drawn_503 and self._pause_for_503:
             if self._served_in_a_row < STEADY_REQUESTS:
                 self._halve_rate(MIN_INTERVAL_AFTER_503_SECONDS)
                 self.pause(0.0)
-            self._served_in_a_row, self._futile_waits, self._pause_for_503 = 0, 0, 0.0
+            self._served_in_a_row = 0
+            self._futile_waits = 0
+            self._pause_for_503 = 0.0
         self._served_in_a_row += 1
 
     def _halve_rate(self, least_interval: float) -> None:
-        self._calm = 0
+        self._calm_requests = 0
         doubled = max(2 * self._interval, least_interval)
         self._interval = max(min(doubled, MAX_INTERVAL_SECONDS), self._interval)
 
@@ -111,13 +118,14 @@ class Gate:
         self._not_before = trio.current_time() + max(seconds, self._interval)
 
     def slow_to(self, interval: float) -> None:
-        self._floor = max(self._floor, interval)
+        """Keep at least this interval from now on, as a Crawl-delay asks."""
+        self._least_interval = max(self._least_interval, interval)
         self._not_before += max(0.0, interval - self._interval)
         self._interval = max(self._interval, interval)
 
 
-async def take(primitive: trio.Lock | trio.Semaphore) -> None:
-    """Without yielding if it is free: each yield puts the largest host behind every other task."""
+async def acquire_promptly(primitive: trio.Lock | trio.Semaphore) -> None:
+    """Acquire it, without yielding if it is free: each yield puts the largest host behind every other task."""
     try:
         primitive.acquire_nowait()
     except trio.WouldBlock:

@@ -12,7 +12,7 @@ from checks.parse.url import Url, is_localhost
 from scanner.optout.selector import Kind, Selector, selectors_of_entry, selectors_of_host, selectors_of_url
 
 Address = IPv4Address | IPv6Address
-Network = IPv4Network | IPv6Network
+IpNetwork = IPv4Network | IPv6Network
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -24,16 +24,21 @@ def as_address(host: str) -> Address | None:
     """The address that a host name means without any lookup."""
     if is_localhost(host):
         return IPv4Address("127.0.0.1")
+    if ":" not in host and not host[-1:].isdigit():  # most are names, and an exception is slow
+        return None
     try:
-        return ipaddress.ip_address(host) if ":" in host or host[-1:].isdigit() else None
+        return ipaddress.ip_address(host)
     except ValueError:
         return None
 
 
 def _unwrapped(address: Address) -> Address:
+    """The IPv4 address inside a NAT64 or IPv4-mapped one, and any other as it is."""
     if isinstance(address, IPv4Address):
         return address
-    return IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.ipv4_mapped or address
+    if address in _NAT64:
+        return IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.ipv4_mapped or address
 
 
 def is_public(address: Address) -> bool:
@@ -49,7 +54,7 @@ def _suffixes() -> PublicSuffixList:
 
 
 def is_address(host: str) -> bool:
-    """For a host in normal form. Unlike `as_address`, it takes *.localhost for a name."""
+    """Whether a host in normal form is an IP address. Unlike `as_address`, it takes *.localhost for a name."""
     return ":" in host or host.rpartition(".")[2].isdigit()
 
 
@@ -62,12 +67,12 @@ def domain_of(host: str) -> str:
 
 @dataclass(frozen=True)
 class Exclusions:
-    """Operators who opted out."""
+    """The entries, hosts, URLs and networks of operators who opted out."""
 
     selectors: frozenset[Selector] = frozenset()
 
     @cached_property
-    def networks(self) -> list[Network]:
+    def networks(self) -> list[IpNetwork]:
         return [ipaddress.ip_network(each.value) for each in self.selectors if each.kind is Kind.NETWORK]
 
     def covers_entry(self, name: str | None) -> bool:
@@ -89,7 +94,9 @@ class Exclusions:
 
 @dataclass(frozen=True)
 class Guard:
-    allowed: Sequence[Network] = ()
+    """Permits public addresses, and the private networks that are `allowed`."""
+
+    allowed: Sequence[IpNetwork] = ()
     exclusions: Exclusions = Exclusions()
     trusted_origin: str | None = None  # the user typed it
     public: bool = True  # False while there is no contact to give to strangers

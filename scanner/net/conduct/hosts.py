@@ -20,8 +20,16 @@ class Host:
     users: int = 0
 
     def take_connection(self) -> Connection | None:
-        connection, self.idle = self.idle, None
+        connection = self.idle
+        self.idle = None
         return connection
+
+    def give_back(self, connection: Connection) -> None:
+        """Keep a connection for the next request if it can serve one, and close it otherwise."""
+        if self.idle is None and connection.is_reusable:
+            self.idle = connection
+        else:
+            connection.close()
 
 
 class Hosts:
@@ -31,11 +39,12 @@ class Hosts:
         self._domains: WeakValueDictionary[str, trio.Semaphore] = WeakValueDictionary()
 
     def acquire(self, name: str) -> Host:
-        """Its connection stays open until every user has called `release`."""
+        """The host of this name. Its connection stays open until every user has called `release`."""
         host = self._hosts.get(name)
         if host is None:
             domain = self._domains.setdefault(domain_of(name), trio.Semaphore(HOSTS_AT_ONCE_IN_A_DOMAIN))
-            host = self._hosts[name] = Host(Gate(self._rate, domain))
+            host = Host(Gate(self._rate, domain))
+            self._hosts[name] = host
         host.users += 1
         return host
 

@@ -28,14 +28,15 @@ class NotPermitted(Exception):
     """A bug: the plan asked for something that its depth does not allow."""
 
 
-def demand_permit(request: Request, scope: Scope) -> None:
+def require_permitted(request: Request, scope: Scope) -> None:
     if not _is_permitted(request, scope):
         raise NotPermitted(f"the probe {request.probe} is not allowed at depth {scope.depth}")
 
 
 def _is_permitted(request: Request, scope: Scope) -> bool:
     message = request.message or {}
-    method, params = message.get("method"), as_object(message.get("params"))
+    method = message.get("method")
+    params = as_object(message.get("params"))
     name = params.get("uri" if method == "resources/read" else "name")
     invented = isinstance(name, str) and name.startswith(probes.INVENTED)
     if scope.depth is Depth.FULL:

@@ -27,6 +27,8 @@ _KEPT_AS_IS = "%/:?@!&'()+,;=[]"  # not * and $, which a pattern can only name b
 
 
 class Agent(Enum):
+    """Whom a group of rules is for. MAYBE is for a line that is not well formed."""
+
     US = auto()
     MAYBE_US = auto()
     CRAWLERS = auto()
@@ -74,14 +76,18 @@ def _matches(parts: list[str], is_anchored: bool, target: str) -> bool:
 
 
 class Rule:
+    """An Allow or Disallow line."""
+
     def __init__(self, pattern: str, *, allows: bool) -> None:
         self.allows = allows
         self._is_anchored = pattern.endswith("$")
         self._parts = [_normal(part) for part in pattern.removesuffix("$").split("*")]
-        self.length = len("*".join(self._parts)) + self._is_anchored
+        self.length = len("*".join(self._parts))
+        if self._is_anchored:
+            self.length += len("$")
 
     def matches(self, target: str, unescaped: str) -> bool:
-        """A Disallow also holds where only the escape of a reserved character differs, as in `?to=a%2Fb`."""
+        """Whether it applies. A Disallow also does where only an escape differs, as in `?to=a%2Fb`."""
         if _matches(self._parts, self._is_anchored, target):
             return True
         return not self.allows and _matches([unquote(part) for part in self._parts], self._is_anchored, unescaped)
@@ -95,15 +101,16 @@ class Group:
     delay: float = 0.0
 
     def disallows(self, url: Url) -> bool:
-        """The longest pattern that matches decides, and Allow wins a tie."""
-        target, unescaped = _normal(url.target), unquote(url.target)
+        """Whether this URL is disallowed. The longest pattern that matches decides, and Allow wins a tie."""
+        target = _normal(url.target)
+        unescaped = unquote(url.target)
         matching = [(rule.length, rule.allows) for rule in self.rules if rule.matches(target, unescaped)]
         _, allows = max(matching, default=(0, True))
         return not allows and target != "/robots.txt"
 
 
 def _read_groups(body: bytes) -> dict[Agent, Group]:
-    """A group ends at the first User-agent line after a rule. No other line ends it, not even a Crawl-delay."""
+    """Each agent's rules. Only a User-agent line after a rule ends a group, and not even a Crawl-delay does."""
     groups: dict[Agent, Group] = defaultdict(Group)
     current: dict[Agent, Group] = {}
     has_rules = False
@@ -111,7 +118,8 @@ def _read_groups(body: bytes) -> dict[Agent, Group]:
         line = raw.partition("#")[0].strip()
         if agents := _AGENT_LINE.match(line):
             if has_rules:
-                current, has_rules = {}, False
+                current = {}
+                has_rules = False
             current |= {agent: groups[agent] for agent in _agents_in(agents[1].lower())}
         elif found := _ALLOW_LINE.match(line) or _DISALLOW_LINE.match(line):
             has_rules = True
@@ -125,6 +133,8 @@ def _read_groups(body: bytes) -> dict[Agent, Group]:
 
 
 class Robots:
+    """A robots.txt. `obey_all` is for --robots all, under which the rules for crawlers bind us too."""
+
     def __init__(self, body: bytes) -> None:
         self.body = body[:MAX_ROBOTS_BYTES]
         whole_lines = self.body
@@ -143,7 +153,7 @@ class Robots:
         return min(asked, MAX_CRAWL_DELAY_SECONDS)
 
     def _obeyed(self, obey_all: bool) -> list[Group]:
-        """Only a group with our exact name takes the place of the one for crawlers."""
+        """The groups that bind us. Only one with our exact name takes the place of the one for crawlers."""
         if obey_all and Agent.US not in self._groups:
             return self._groups_of(Agent.MAYBE_US, Agent.CRAWLERS, Agent.MAYBE_CRAWLERS)
         return self._groups_of(Agent.US, Agent.MAYBE_US)

@@ -12,14 +12,16 @@ from checks.parse.rpc import is_response, parse_relayed
 from checks.parse.sse import Event, EventParser, looks_like_events
 from scanner.net.failure import Failure
 from scanner.net.transport.connection import Connection
-from scanner.net.transport.framing import Head
 from scanner.net.transport.inflate import Inflater
+from scanner.net.transport.reply_parser import Head
 
 LINGER_SECONDS = 0.5  # for a stream to end after its answer, which saves the connection
-MAX_EARLY_PARSES = 8
+MAX_EARLY_PARSES = 8  # of a body that has not ended
 
 
 class Body:
+    """A reply's decoded body so far. If it is a stream that stays open, `next_message` reads on."""
+
     def __init__(self, connection: Connection, head: Head) -> None:
         self.connection = connection
         self.data = bytearray()
@@ -34,8 +36,12 @@ class Body:
     def is_multi_member(self) -> bool:
         return self._inflater.is_multi_member
 
+    @property
+    def is_markup(self) -> bool:
+        return self.data[:64].lstrip().startswith(b"<")
+
     def rewind(self) -> None:
-        """`next_message` starts from the first event."""
+        """Make `next_message` start from the first event."""
         self.parser = EventParser()
         self._parsed = 0
         self._events: deque[Event] = deque()
@@ -49,28 +55,28 @@ class Body:
         if self.connection.has_whole_reply:  # the usual case
             await self._read_more(MAX_BODY_BYTES)
             return
-        with trio.CancelScope() as patience:
+        with trio.CancelScope() as lingering:
             if self.is_events and not expects_answer and until is not Until.ENDPOINT:
-                patience.relative_deadline = linger
+                lingering.relative_deadline = linger
             while not self.connection.is_finished:
                 await self._read_more(MAX_BODY_BYTES)
-                if self.connection.is_finished or patience.deadline < math.inf:
+                if self.connection.is_finished or lingering.deadline < math.inf:
                     continue
-                if self.data[:64].lstrip().startswith(b"<") and len(self.data) >= MAX_PAGE_BYTES:
+                if self.is_markup and len(self.data) >= MAX_PAGE_BYTES:
                     return
                 self.is_events = self.is_events or looks_like_events(bytes(self.data[:64]))
                 events = self._new_events() if self.is_events else []
                 if any(event.name == "endpoint" for event in events):
                     return
                 if self._has_enough(events, until):
-                    patience.relative_deadline = linger
-                elif may_be_asked and any("id" in m for m in parse_relayed(e.data for e in events).messages):
+                    lingering.relative_deadline = linger
+                elif may_be_asked and _has_request(events):
                     self.is_asking = True
                     return
-        self.left_open = patience.cancelled_caught and self.is_events
+        self.left_open = lingering.cancelled_caught and self.is_events
 
     def release(self) -> None:
-        """The connection is no longer this reply's."""
+        """Give up the connection, so that `close` leaves it open and nothing more is read."""
         self._is_released = True
 
     def close(self) -> None:
@@ -90,6 +96,7 @@ class Body:
             await self._read_more(MAX_VISIT_BYTES)
 
     def _has_enough(self, events: list[Event], until: Until) -> bool:
+        """Whether what we wait for has come, although the body has not ended. `events` are the new ones."""
         # Some servers declare the length before compression. JSON and events show by themselves where they end.
         if self._inflater.is_at_an_end and not self.is_events and self.data[:64].lstrip()[:1] not in b"{[":
             return True
@@ -101,7 +108,8 @@ class Body:
             self._early_parses += 1
             if not self.is_events:
                 return parse_json(bytes(self.data)).unreadable != NOT_JSON
-            candidates += [event.data for event in [self.parser.pending()] if event]
+            if unfinished := self.parser.pending():
+                candidates.append(unfinished.data)
         reply = parse_relayed(candidates)
         return reply.unreadable is not None or any(map(is_response, reply.messages))
 
@@ -115,6 +123,12 @@ class Body:
 
     async def _read_more(self, limit: int) -> None:
         chunk = await self.connection.read_some()
-        self.data += self._inflater.inflate(chunk, limit - len(self.data) + 1) if chunk else b""
+        if chunk:
+            self.data += self._inflater.inflate(chunk, limit - len(self.data) + 1)
         if len(self.data) > limit:
             raise Failure(Fault.TOO_LARGE, f"the body is over {limit >> 20} MiB")
+
+
+def _has_request(events: list[Event]) -> bool:
+    """Whether these events, which hold no answer, hold a request from the server."""
+    return any("id" in message for message in parse_relayed(event.data for event in events).messages)

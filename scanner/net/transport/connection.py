@@ -9,19 +9,23 @@ from collections.abc import Mapping
 
 from checks.observation.transcript import Fault, Peer
 from scanner.net.failure import Failure
-from scanner.net.transport.framing import Framing, Head
+from scanner.net.transport.reply_parser import Head, ReplyParser
+from scanner.net.transport.sockets import TcpSocket, TlsSocket
 from scanner.net.transport.tls import alert_in
-from scanner.net.transport.wire import SecureWire, Wire
 
 MAX_HEAD_BYTES = 64 * 2**10  # also of interim replies and trailers
 
 
 class Connection:
-    def __init__(self, wire: Wire | SecureWire, origin: str, peer: Peer | None = None) -> None:
-        self._wire, self.origin, self.peer = wire, origin, peer
+    """Sends one request at a time. Whatever goes wrong with it raises a Failure."""
+
+    def __init__(self, socket: TcpSocket | TlsSocket, origin: str, peer: Peer | None = None) -> None:
+        self._socket = socket
+        self.origin = origin
+        self.peer = peer
         self.dialled = 0.0  # when it was begun, on trio's clock
         self.has_replied = False  # with any byte, to the current request
-        self._reply = Framing()
+        self._reply = ReplyParser()
         self._overhead = 0  # bytes since the last of the body
 
     @property
@@ -30,7 +34,7 @@ class Connection:
 
     @property
     def is_finished(self) -> bool:
-        """The reply's body has been read to its end."""
+        """Whether the reply's body has been read to its end."""
         return self._reply.is_complete and not self._reply.body
 
     @property
@@ -40,20 +44,25 @@ class Connection:
     @property
     def deviation(self) -> str:
         """What is wrong with a reply that can be read all the same."""
-        return "" if self._reply.is_broken else self._reply.objection
+        return "" if self._reply.is_broken else self._reply.error
 
     async def send(self, verb: str, target: str, headers: Mapping[str, str], body: bytes) -> None:
         lines = [f"{verb} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-        head = "\r\n".join([*lines, f"Content-Length: {len(body)}"] if body else lines)
-        if not head.count("\n") == head.count("\r") == len(lines) - (not body):
+        if body:
+            lines.append(f"Content-Length: {len(body)}")
+        head = "\r\n".join(lines)
+        line_breaks = len(lines) - 1
+        if head.count("\r") != line_breaks or head.count("\n") != line_breaks:
             raise ValueError("a header holds a line break")
-        self._reply.is_reusable = self.has_replied = False
+        self._reply.is_reusable = False
+        self.has_replied = False
         try:
-            await self._wire.send(head.encode("latin-1") + b"\r\n\r\n" + body)
+            await self._socket.send(head.encode("latin-1") + b"\r\n\r\n" + body)
         except OSError as error:
             raise Failure(Fault.RESET, "the connection closed while we were sending") from error
         self._reply.discard()
-        self._reply, self._overhead = Framing(), 0
+        self._reply = ReplyParser()
+        self._overhead = 0
 
     async def read_head(self) -> Head:
         while self._reply.head is None:
@@ -65,20 +74,21 @@ class Connection:
         reply = self._reply
         while not (reply.body or reply.is_complete):
             await self._receive()
-        parts, reply.body = reply.body, []
-        return b"".join(parts)
+        data = b"".join(reply.body)
+        reply.body.clear()
+        return data
 
     def close(self) -> None:
-        self._wire.close()
+        self._socket.close()
 
     async def _receive(self) -> None:
         reply = self._reply
         if reply.is_broken and reply.head is None:
-            raise Failure(Fault.NOT_HTTP, f"the reply is not well-formed HTTP: {reply.objection}")
+            raise Failure(Fault.NOT_HTTP, f"the reply is not well-formed HTTP: {reply.error}")
         if reply.is_broken:
-            raise Failure(Fault.RESET, f"the body is badly framed: {reply.objection}")
+            raise Failure(Fault.RESET, f"the body is badly framed: {reply.error}")
         try:
-            data = await self._wire.receive()
+            data = await self._socket.receive()
         except OSError as error:
             raise alert_in(error) or Failure(Fault.RESET, "the connection broke") from error
         if not data:

@@ -15,8 +15,7 @@ from checks.observation.transcript import Fault
 from scanner.net.conduct.guard import Address
 from scanner.net.failure import EXHAUSTED, Failure, LocalTrouble
 from scanner.net.transport.connection import Connection
-from scanner.net.transport.tls import tls_context as tls_context
-from scanner.net.transport.wire import Wire
+from scanner.net.transport.sockets import TcpSocket
 
 HEAD_START_SECONDS = 0.25  # before the next address is tried beside the last (RFC 8305)
 MAX_ADDRESSES = 4
@@ -33,21 +32,26 @@ def parse_proxy(text: str | None) -> httpx.URL | None:
     raise RollcallError("--proxy must look like http://host:port")
 
 
-def to_dial(addresses: Sequence[Address]) -> list[Address]:
-    families = ([a for a in addresses if a.version == version] for version in (4, 6))
-    return [address for address in chain(*zip_longest(*families)) if address][:MAX_ADDRESSES]
+def dialling_order(addresses: Sequence[Address]) -> list[Address]:
+    """The first few addresses, with IPv4 and IPv6 in turns."""
+    ipv4 = [address for address in addresses if address.version == 4]
+    ipv6 = [address for address in addresses if address.version == 6]
+    return [address for address in chain(*zip_longest(ipv4, ipv6)) if address][:MAX_ADDRESSES]
 
 
-async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[Wire, Address]:
-    ordered = to_dial(addresses)
+async def connect(addresses: Sequence[Address], port: int, proxy: httpx.URL | None) -> tuple[TcpSocket, Address]:
+    """A connection to one of these addresses, and that address."""
+    ordered = dialling_order(addresses)
     if proxy:
         return await _tunnel(proxy, ordered[0], port), ordered[0]
-    return (await _connect_one(ordered[0], port), ordered[0]) if len(ordered) == 1 else await _race(ordered, port)
+    if len(ordered) == 1:
+        return await _connect_one(ordered[0], port), ordered[0]
+    return await _race(ordered, port)
 
 
-async def _connect_one(address: Address, port: int) -> Wire:
+async def _connect_one(address: Address, port: int) -> TcpSocket:
     try:
-        return await Wire.to(str(address), port)
+        return await TcpSocket.connect(str(address), port)
     except OSError as error:
         if address.version == 6 and error.errno in _NO_IPV6:
             raise Failure(Fault.NO_IPV6, "this machine has no IPv6 route") from error
@@ -58,13 +62,14 @@ async def _connect_one(address: Address, port: int) -> Wire:
         raise Failure(faults.get(number, Fault.NO_ROUTE), errno.errorcode.get(number, "")) from error
 
 
-async def _race(addresses: Sequence[Address], port: int) -> tuple[Wire, Address]:
-    wires: list[tuple[Wire, Address]] = []
+async def _race(addresses: Sequence[Address], port: int) -> tuple[TcpSocket, Address]:
+    """Try each address a moment after the last, and keep the first that connects."""
+    connected: list[tuple[TcpSocket, Address]] = []
     errors: list[Failure | LocalTrouble] = []
 
     async def attempt(address: Address, failed: trio.Event) -> None:
         try:
-            wires.append((await _connect_one(address, port), address))
+            connected.append((await _connect_one(address, port), address))
             nursery.cancel_scope.cancel()
         except (Failure, LocalTrouble) as error:
             errors.append(error)
@@ -73,20 +78,27 @@ async def _race(addresses: Sequence[Address], port: int) -> tuple[Wire, Address]
     try:
         async with trio.open_nursery() as nursery:
             for address in addresses:
-                nursery.start_soon(attempt, address, failed := trio.Event())
+                failed = trio.Event()
+                nursery.start_soon(attempt, address, failed)
                 with trio.move_on_after(HEAD_START_SECONDS):
                     await failed.wait()
-        if wires:
-            return wires.pop(0)
+        if connected:
+            return connected.pop(0)
     finally:
-        for loser, _ in wires:
+        for loser, _ in connected:
             loser.close()
-    # Our own trouble comes first, and our lack of IPv6 last.
-    raise min(errors, key=lambda error: isinstance(error, Failure) and 1 + (error.fault is Fault.NO_IPV6))
+    raise min(errors, key=_precedence)
 
 
-async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
-    """The proxy is given the checked address, never the name."""
+def _precedence(error: Failure | LocalTrouble) -> int:
+    """Which error to report: our own trouble comes first, and our lack of IPv6 last."""
+    if isinstance(error, LocalTrouble):
+        return 0
+    return 2 if error.fault is Fault.NO_IPV6 else 1
+
+
+async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> TcpSocket:
+    """Connect through an HTTP proxy, which is given the checked address and never the name."""
     target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
     headers = {"Host": target}
     if proxy.username:
@@ -96,8 +108,8 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
         stream = await trio.open_tcp_stream(proxy.host, proxy.port or 80)
     except OSError as error:
         raise LocalTrouble("the proxy cannot be reached") from error
-    wire = Wire(socket.socket(fileno=stream.socket.detach()))
-    tunnel = Connection(wire, target)
+    tcp = TcpSocket(socket.socket(fileno=stream.socket.detach()))
+    tunnel = Connection(tcp, target)
     try:
         try:
             await tunnel.send("CONNECT", target, headers, b"")
@@ -113,4 +125,4 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> Wire:
     except BaseException:
         tunnel.close()
         raise
-    return wire
+    return tcp

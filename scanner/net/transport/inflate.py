@@ -15,11 +15,12 @@ else:
 
 MAX_CODINGS = 2
 MAX_MEMBERS = 10_000  # empty ones cost time, and never fill the room
+_GZIP_MAGIC = 0x1F
 _CODINGS = frozenset({"gzip", "x-gzip", "deflate", "br", "zstd", "compress"})  # other labels mean no coding
 
 
 class _Brotli:
-    """With the interface that zlib and zstd share."""
+    """A Brotli decoder with the interface that zlib and zstd share."""
 
     unused_data = b""
 
@@ -33,7 +34,8 @@ class _Brotli:
     def decompress(self, data: bytes, room: int, /) -> bytes:
         made = bytearray(self._decoder.process(data, output_buffer_limit=room))
         while len(made) < room and not self.eof:
-            if not (more := self._decoder.process(b"", output_buffer_limit=room - len(made))):
+            more = self._decoder.process(b"", output_buffer_limit=room - len(made))
+            if not more:
                 break
             made += more
         return bytes(made[:room])
@@ -56,13 +58,16 @@ class _Layer:
         made = bytearray()
         while data and len(made) < room and not self._has_ended:
             if self._member is None or self._member.eof:
-                if self._member and not (self._coding == "zstd" or (self._coding.endswith("gzip") and data[0] == 0x1F)):
+                if self._member and not self._begins_another_member(data):
                     self._has_ended = True  # padding, which clients ignore
                     break
                 self._member = self._start(data)
             made += self._member.decompress(data, room - len(made))
             data = self._member.unused_data if self._member.eof else b""
         return bytes(made)
+
+    def _begins_another_member(self, data: bytes) -> bool:
+        return self._coding == "zstd" or (self._coding.endswith("gzip") and data[0] == _GZIP_MAGIC)
 
     def _start(self, data: bytes) -> "zlib._Decompress | zstd.ZstdDecompressor | _Brotli":
         self.members += 1
@@ -72,11 +77,14 @@ class _Layer:
             return _Brotli()
         if self._coding == "zstd":
             return zstd.ZstdDecompressor()
-        bare = self._coding == "deflate" and data[0] & 0x0F != 8
-        return zlib.decompressobj(-zlib.MAX_WBITS if bare else zlib.MAX_WBITS | 32)
+        if self._coding == "deflate" and data[0] & 0x0F != zlib.DEFLATED:  # it lacks zlib's header
+            return zlib.decompressobj(-zlib.MAX_WBITS)
+        return zlib.decompressobj(zlib.MAX_WBITS | 32)  # with the header of either zlib or gzip
 
 
 class Inflater:
+    """Undoes every coding that a Content-Encoding header names."""
+
     def __init__(self, content_encoding: str) -> None:
         codings = [name for name in map(str.strip, content_encoding.lower().split(",")) if name in _CODINGS]
         self._is_readable = len(codings) <= MAX_CODINGS and "compress" not in codings
@@ -84,7 +92,7 @@ class Inflater:
 
     @property
     def is_at_an_end(self) -> bool:
-        """Of a member; another may follow."""
+        """Whether a compressed member has just ended. Another may follow."""
         return bool(self._layers) and self._layers[-1].is_at_an_end
 
     @property
@@ -92,7 +100,7 @@ class Inflater:
         return any(layer.members > 1 for layer in self._layers)
 
     def inflate(self, data: bytes, room: int) -> bytes:
-        """If the result fills the room, the body is too large and nothing more can be read."""
+        """Decode the next bytes. If the result fills the room, the body is too large and no more can be read."""
         if not self._is_readable:
             raise Failure(Fault.UNDECODABLE, "the body is in an encoding that we cannot read")
         try:

@@ -23,7 +23,7 @@ THROTTLE = Response(429, headers={"retry-after": "0.5"})
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("scanner.crawl.diagnosis.inquiry.FIRST_PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("scanner.crawl.diagnosis.pause.FIRST_PAUSE_SECONDS", 0.1)
 
 
 class Hosts:
@@ -51,7 +51,7 @@ def ending(scanned):
 
 @pytest.mark.slow
 def test_throttled_visits_that_end_together_do_not_stop_the_scan(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("scanner.crawl.governor.MIN_HOSTS", 32)
+    monkeypatch.setattr("scanner.crawl.pacer.MIN_HOSTS", 32)
     hosts = Hosts(world, 210, range(0, 210, 15), Response(429, headers={"retry-after": "2"}))
     scanned = scan_of(tmp_path, "1", hosts.entries, concurrency=32)
     assert ending(scanned) == ("complete", {"ready": 196, "rate_limited": 14})
@@ -114,9 +114,9 @@ def test_one_publishers_many_domains_are_no_surge():
     listed = targets("one" if n < 30 else f"p{n}" for n in range(100))
     brake = Brake(listed)
     for target in listed[:40]:
-        brake.note(target, is_turned_away=True)
+        brake.note(target, is_refused=True)
     assert not brake.has_surge
-    brake.note(listed[40], is_turned_away=True)
+    brake.note(listed[40], is_refused=True)
     assert brake.has_surge
     assert len(brake.draw()) == 71
 
@@ -125,7 +125,7 @@ def test_those_who_refused_the_last_scan_too_are_no_surge():
     listed = targets([None] * 30)
     brake = Brake(listed, [Outcome(each.endpoint_id, each.host, "blocked", "bot_filter") for each in listed])
     for target in listed:
-        brake.note(target, is_turned_away=True)
+        brake.note(target, is_refused=True)
         brake.note_blocked(target)
     assert (brake.has_surge, brake.losses, brake.refuses(listed[0])) == (False, None, False)
 

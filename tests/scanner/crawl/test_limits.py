@@ -119,7 +119,7 @@ def test_a_visit_that_holds_the_event_loop_costs_its_own_row(world, tmp_path, mo
             pass
 
     assert threading.current_thread() is threading.main_thread()
-    monkeypatch.setattr("scanner.crawl.overwork.STEP_CPU_SECONDS", 0.3)
+    monkeypatch.setattr("scanner.crawl.step_limit.STEP_CPU_SECONDS", 0.3)
     monkeypatch.setattr(Robots, "disallows_us", endless)
     world.add("h0", lambda _: Response(body=b"User-agent: *"), "/robots.txt")
     assert verdicts(quick(tmp_path, fleet(world, 4))) == {"ready": 3, "scanner_error": 1}

@@ -10,7 +10,7 @@ import trio
 
 from mcp_rollcall.demo.site import as_page
 from scanner.net.conduct.gate import Gate
-from scanner.net.transport.wire import Wire
+from scanner.net.transport.sockets import TcpSocket
 from tests.support.handlers import on, server
 from tests.support.scanning import scan
 from tests.support.trouble import NarrowProxy, quick, verdicts
@@ -46,7 +46,7 @@ def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blame
 
 @pytest.mark.slow
 def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("scanner.crawl.diagnosis.inquiry.LINK_TESTS", 1)
+    monkeypatch.setattr("scanner.crawl.diagnosis.narrow_link.VISITS_TESTED", 1)
     urls = [world.add(f"h{n}", catalogue(kilobytes)) for n, kilobytes in enumerate([500, 200, 200])]
     with NarrowProxy(world.site.port, 220_000) as proxy:
         scanned = quick(tmp_path, urls, proxy=proxy.url, timeout=10.0)
@@ -72,7 +72,7 @@ def test_servers_that_are_all_slow_are_not_taken_for_a_narrow_link(world, tmp_pa
 @pytest.fixture
 def unrouted(monkeypatch):
     """Errors of `connect` by address, where None is silence. Every other address leads to 127.0.0.1."""
-    errors, connect = {}, Wire.to
+    errors, connect = {}, TcpSocket.connect
 
     async def route(address, port):
         if address not in errors:
@@ -81,7 +81,7 @@ def unrouted(monkeypatch):
             await trio.sleep_forever()
         raise OSError(errors[address], os.strerror(errors[address]))
 
-    monkeypatch.setattr(Wire, "to", route)
+    monkeypatch.setattr(TcpSocket, "connect", route)
     return errors
 
 
@@ -171,7 +171,7 @@ def test_another_requests_success_does_not_show_that_a_pause_ended_a_503():
         gate, count = Gate(rate=0), 0
         gate.note_served(had_drawn_503=False)
         while gate.pause_for_503(0.0) and count < 10:
-            gate.note_served(had_drawn_503=False)  # as when a witness on the same host is asked meanwhile
+            gate.note_served(had_drawn_503=False)  # as when a control request to the same host is made meanwhile
             count += 1
         return count
 

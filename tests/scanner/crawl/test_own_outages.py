@@ -23,7 +23,7 @@ from tests.support.world import World
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("scanner.crawl.diagnosis.inquiry.FIRST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr("scanner.crawl.diagnosis.pause.FIRST_PAUSE_SECONDS", 0.2)
 
 
 def status(scanned):
@@ -224,7 +224,7 @@ def test_a_suspended_scanner_does_not_time_its_own_sleep(world, tmp_path):
     assert Scanned(tmp_path / "out").findings(url)["health.responsive"]["outcome"] == "pass"
 
 
-def test_witnesses_are_few_leave_no_session_and_are_not_asked_for_nothing(world, tmp_path):
+def test_control_hosts_are_few_leave_no_session_and_are_not_asked_for_nothing(world, tmp_path):
     servers = [server("stateful") for _ in range(8)]
     urls = [world.add(f"h{n}", each) for n, each in enumerate(servers)]
     urls += [world.add(f"gone{n}", lambda _: as_page(410, "Gone")) for n in range(8)]

@@ -11,7 +11,7 @@ from checks.observation.transcript import Depth
 from checks.version import VERSION
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import Response, Site, as_json, as_page
-from scanner.crawl.governor import FIRST_HOSTS
+from scanner.crawl.pacer import FIRST_HOSTS
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
 from scanner.net.conduct.gate import MAX_PAUSE_SECONDS, retry_after
@@ -277,7 +277,7 @@ def test_a_large_hosts_later_tries_wait_for_their_pause_and_not_for_small_hosts(
 
 
 def test_an_endpoint_has_a_total_deadline(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("scanner.crawl.crawler.ENDPOINT_TIMEOUTS", 0.1)
+    monkeypatch.setattr("scanner.crawl.visitor.ENDPOINT_TIMEOUTS", 0.1)
     inner = server("stateful")
 
     def dawdle(request):

@@ -14,7 +14,7 @@ from checks.plan.scope import Scope, Trigger
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.gate import CALM_REQUESTS, Gate, retry_after
 from scanner.net.conduct.guard import Guard, as_address, is_address
-from scanner.net.conduct.permit import NotPermitted, demand_permit
+from scanner.net.conduct.permit import NotPermitted, require_permitted
 from scanner.net.conduct.robots import Robots
 from scanner.net.failure import Failure
 from scanner.net.network import Conduct, Network
@@ -43,10 +43,10 @@ def test_the_channel_itself_refuses_what_the_depth_does_not_allow(world):
 def test_an_address_is_vetted_unless_its_very_origin_was_typed():
     typed = f"http://{OFF_LIMITS}:8"
     network = Network(Conduct(Guard(ALLOWED, trusted_origin=typed)))
-    assert trio.run(network.vet, parse_url(typed)) == [ip_address(OFF_LIMITS)]
-    assert trio.run(network.vet, parse_url("http://localhost")) == [ip_address("127.0.0.1")]
+    assert trio.run(network.permitted_addresses, parse_url(typed)) == [ip_address(OFF_LIMITS)]
+    assert trio.run(network.permitted_addresses, parse_url("http://localhost")) == [ip_address("127.0.0.1")]
     with pytest.raises(Failure) as refusal:
-        trio.run(network.vet, parse_url(f"http://{OFF_LIMITS}:9"))
+        trio.run(network.permitted_addresses, parse_url(f"http://{OFF_LIMITS}:9"))
     assert refusal.value.fault is Fault.ADDRESS_REFUSED
 
 
@@ -206,7 +206,7 @@ def test_robots(text, named_only, obeying_all):
 def is_permitted(scope, method=None, verb="POST", headers=(), **params):
     message = method and {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     try:
-        demand_permit(Request("x", message, dict.fromkeys(headers, "x"), verb), scope)
+        require_permitted(Request("x", message, dict.fromkeys(headers, "x"), verb), scope)
     except NotPermitted:
         return False
     return True

@@ -81,7 +81,7 @@ def test_names_are_resolved_once_checked_and_pinned(world, names, tmp_path):
         "gone.net": "dns",
     }
     assert len({request.connection for request in world.to("a.net")}) == 2
-    assert names.asked.count("a.net") <= 3  # once for both connections; the rest as a witness that lookups work
+    assert names.asked.count("a.net") <= 3  # once for both connections; the rest as a control that lookups work
     peers = {
         v["host"]: {e.peer for e in from_record(v).transcript.exchanges}
         for v in read_records(scanned.folder / "raw/visits")

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import sys
 import threading
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -17,17 +18,18 @@ from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
 from scanner.net.failure import Failure
 from scanner.net.transport.connection import Connection
+from scanner.net.transport.sockets import TcpSocket
 from scanner.net.transport.tls import secure, tls_context
-from scanner.net.transport.wire import Wire
 from tests.support.handlers import server
 from tests.support.scanning import scan
 from tests.support.world import World
 
 EXPIRY = datetime(2099, 1, 2, 3, 4, 5, tzinfo=UTC)
+GROUPS = ("X25519", "prime256v1", "secp384r1", "secp521r1")
 
 
 @contextmanager
-def demanding(name, context):
+def blocking_server(name, context):
     """A blocking server, which unlike trio's sends its alert before it hangs up."""
 
     def serve():
@@ -48,12 +50,14 @@ def secured(tmp_path_factory):
     folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA(organization_name="Test Authority")
     authority.cert_pem.write_to_path(folder / "ca.pem")
 
-    def context(name, issuer=authority, *, client=False, old=False, ciphers=None, not_after=EXPIRY, **options):
+    def context(name, issuer=authority, *, client=False, old=False, ciphers=None, group=None, **options):
         made = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        issuer.issue_cert(name, not_after=not_after, **options).configure_cert(made)
+        issuer.issue_cert(name, **{"not_after": EXPIRY} | options).configure_cert(made)
         made.verify_mode = ssl.CERT_REQUIRED if client else ssl.CERT_NONE
         made.maximum_version = ssl.TLSVersion.TLSv1_2 if old else ssl.TLSVersion.TLSv1_3
         made.set_ciphers(ciphers or "DEFAULT")
+        if group:
+            made.set_ecdh_curve(group)
         return made
 
     contexts = {
@@ -66,6 +70,13 @@ def secured(tmp_path_factory):
         "early": context("early.localhost", not_before=datetime(2098, 1, 1)),
         "rsa": context("rsa.localhost", old=True, ciphers="AES128-GCM-SHA256", key_type=trustme.KeyType.RSA),
     }
+    for group in GROUPS:
+        name = group.lower()
+        contexts[name] = context(f"{name}.localhost", group=group)
+    contexts["old-ecdsa"] = context("old-ecdsa.localhost", old=True)
+    contexts["old-p384"] = context(
+        "old-p384.localhost", old=True, ciphers="ECDHE+aRSA", group="secp384r1", key_type=trustme.KeyType.RSA
+    )
     blocking = {
         "no-cipher": context("no-cipher.localhost", old=True, ciphers="AES128-GCM-SHA256"),
         "mutual": context("mutual.localhost", client=True),
@@ -73,7 +84,7 @@ def secured(tmp_path_factory):
     }
     with ExitStack() as stack:
         urls = {name: stack.enter_context(World(tls=tls)).add(name, server()) for name, tls in contexts.items()}
-        urls |= {name: stack.enter_context(demanding(name, tls)) for name, tls in blocking.items()}
+        urls |= {name: stack.enter_context(blocking_server(name, tls)) for name, tls in blocking.items()}
         scanned = scan(folder, urls.values(), ca_file=folder / "ca.pem", timeout=3.0)
     visits = {line["url"]: from_record(line) for line in read_records(scanned.folder / "raw/visits")}
     return {name: Observation(visits[url].transcript) for name, url in urls.items()}
@@ -100,13 +111,31 @@ def test_verdict(secured, name, reason, failure):
     assert (seen.reason, seen.answerer.tls_failure, seen.wall) == (reason, failure, None)
 
 
+@pytest.mark.parametrize("name", [*map(str.lower, GROUPS), "old-ecdsa", "old-p384"])
+def test_a_server_with_one_key_exchange_or_with_tls_1_2_answers(secured, name):
+    assert secured[name].reason == "answered"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15) or ssl.OPENSSL_VERSION_INFO < (3, 5), reason="the system chooses")
+def test_a_server_that_takes_either_gets_x25519_and_not_p384():
+    either = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("either.localhost").configure_cert(either)
+    either.set_groups("secp384r1:X25519")
+    with (
+        blocking_server("either", either) as url,
+        socket.create_connection(("127.0.0.1", urlsplit(url).port)) as plain,
+        tls_context(verify=False).wrap_socket(plain) as connection,
+    ):
+        assert connection.group().lower() == "x25519"
+
+
 def test_a_demand_for_a_certificate_is_heard_however_late_we_write_and_read():
     demand = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     trustme.CA().issue_cert("mutual.localhost").configure_cert(demand)
     demand.verify_mode = ssl.CERT_REQUIRED
 
     async def write_late(port):
-        plain = await Wire.to("127.0.0.1", port)
+        plain = await TcpSocket.connect("127.0.0.1", port)
         wire, _ = await secure(plain, "mutual.localhost", tls_context(verify=False), Peer(), trio.CapacityLimiter(1))
         with closing(Connection(wire, "")) as connection, pytest.raises(Failure) as failure, trio.fail_after(30):
             await trio.sleep(0.2)
@@ -115,7 +144,7 @@ def test_a_demand_for_a_certificate_is_heard_however_late_we_write_and_read():
             await connection.read_head()
         return failure.value.fault
 
-    with demanding("mutual", demand) as url:
+    with blocking_server("mutual", demand) as url:
         assert trio.run(write_late, urlsplit(url).port) is Fault.CLIENT_CERTIFICATE
 
 

@@ -1,4 +1,4 @@
-"""Where one HTTP/1.1 reply's head and body are in the bytes of a connection."""
+"""Find the head and body of one HTTP/1.1 reply in the bytes of a connection."""
 
 from dataclasses import dataclass
 
@@ -15,19 +15,22 @@ class Head:
     cookies: list[str]
 
 
-class Framing:
-    """Read by llhttp, which is fast. What that refuses goes to h11, which the Python SDK's client reads with."""
+class ReplyParser:
+    """Parses with llhttp, which is fast. What that refuses goes to h11, which the Python SDK's client reads with."""
 
     def __init__(self) -> None:
         self.head: Head | None = None
         self.body: list[bytes] = []
-        self.is_complete = self.is_reusable = self.is_broken = False
-        self.objection = ""  # llhttp's
+        self.is_complete = False
+        self.is_reusable = False  # its connection
+        self.is_broken = False  # neither parser can read it
+        self.error = ""  # llhttp's
         self._headers: dict[str, str] = {}
         self._cookies: list[str] = []
-        self._fed = bytearray()
-        self._body_bytes = self._to_skip = 0
-        self._second: h11.Connection | None = None
+        self._fed = bytearray()  # for h11 to start from
+        self._body_bytes = 0
+        self._to_skip = 0  # of the body, which llhttp had read before h11 took over
+        self._fallback: h11.Connection | None = None
         self._parser = httptools.HttpResponseParser(self)
         # These risks are a proxy's; we pass nothing on.
         self._parser.set_dangerous_leniencies(
@@ -41,8 +44,8 @@ class Framing:
         del self._parser  # it refers back to us, so both would otherwise wait for the collector
 
     def feed(self, data: bytes) -> None:
-        if self._second:
-            self._feed_second(self._second, data)
+        if self._fallback:
+            self._feed_fallback(self._fallback, data)
             return
         if len(self._fed) <= MAX_BODY_BYTES:
             self._fed += data
@@ -51,25 +54,29 @@ class Framing:
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.is_reusable = False
             if not self.is_complete:
-                self.objection = str(error)
-                self._start_again()
+                self.error = str(error)
+                self._fall_back()
         if self.is_complete:
             self._fed.clear()
 
-    def _start_again(self) -> None:
+    def _fall_back(self) -> None:
+        """Read the reply again from its start, with h11."""
         if not self._fed.startswith(b"HTTP/") or len(self._fed) > MAX_BODY_BYTES:
             self.is_broken = True
             return
-        second = self._second = h11.Connection(h11.CLIENT)
-        second.send(h11.Request(method="GET", target="/", headers=[("host", "-")]))
-        second.send(h11.EndOfMessage())
-        self._headers, self._cookies, self._to_skip = {}, [], self._body_bytes
-        self._feed_second(second, bytes(self._fed))
+        fallback = h11.Connection(h11.CLIENT)
+        fallback.send(h11.Request(method="GET", target="/", headers=[("host", "-")]))
+        fallback.send(h11.EndOfMessage())
+        self._fallback = fallback
+        self._headers = {}
+        self._cookies = []
+        self._to_skip = self._body_bytes
+        self._feed_fallback(fallback, bytes(self._fed))
 
-    def _feed_second(self, second: h11.Connection, data: bytes) -> None:
-        second.receive_data(data)
+    def _feed_fallback(self, fallback: h11.Connection, data: bytes) -> None:
+        fallback.receive_data(data)
         try:
-            while not self.is_complete and (event := second.next_event()) is not h11.NEED_DATA:
+            while not self.is_complete and (event := fallback.next_event()) is not h11.NEED_DATA:
                 if isinstance(event, h11.Response) and self.head is None:
                     for name, value in event.headers:
                         self.on_header(name, value)
@@ -82,12 +89,15 @@ class Framing:
         except h11.RemoteProtocolError:
             self.is_broken = True
 
+    # Called by llhttp
+
     def on_message_begin(self) -> None:
         self.is_reusable = False  # matters if bytes follow a complete reply
 
     def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
         if self.head is None:
-            name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1").strip(" \t")
+            name = raw_name.decode("latin-1").lower()
+            value = raw_value.decode("latin-1").strip(" \t")
             if name == "set-cookie":
                 self._cookies.append(value)
             elif self._headers.setdefault(name, value) != value:
@@ -97,7 +107,8 @@ class Framing:
         status = self._parser.get_status_code()
         if self.head is None and status >= 200:
             self.head = Head(status, self._headers, self._cookies)
-        self._headers, self._cookies = {}, []
+        self._headers = {}
+        self._cookies = []
 
     def on_body(self, data: bytes) -> None:
         if not self.is_complete:
@@ -106,4 +117,5 @@ class Framing:
 
     def on_message_complete(self) -> None:
         if self.head and not self.is_complete:
-            self.is_complete, self.is_reusable = True, self._parser.should_keep_alive()
+            self.is_complete = True
+            self.is_reusable = self._parser.should_keep_alive()

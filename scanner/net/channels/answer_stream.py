@@ -15,12 +15,16 @@ MAX_EVENT_ID_BYTES = 1_024
 
 
 class AnswerStream:
+    """`reopen` sends the GET that resumes the stream after an event id."""
+
     def __init__(self, body: Body, reopen: Callable[[str], Awaitable[Body]]) -> None:
         body.rewind()
         self.resumptions = 0
-        self._body, self._reopen = body, reopen
+        self._body = body
+        self._reopen = reopen
         self._earlier = b""
-        self._last_id, self._retry_ms = b"", DEFAULT_RETRY_MS
+        self._last_id = b""
+        self._retry_ms = DEFAULT_RETRY_MS
 
     @property
     def data(self) -> bytes:
@@ -33,8 +37,10 @@ class AnswerStream:
                 return await self._body.next_message()
             except Failure as failure:
                 parser = self._body.parser
-                self._last_id = self._last_id if parser.last_id is None else parser.last_id
-                self._retry_ms = self._retry_ms if parser.retry_ms is None else parser.retry_ms
+                if parser.last_id is not None:
+                    self._last_id = parser.last_id
+                if parser.retry_ms is not None:
+                    self._retry_ms = parser.retry_ms
                 if failure.fault is not Fault.RESET or not can_be_sent(self._last_id):
                     raise
             await self._resume()
@@ -51,8 +57,12 @@ class AnswerStream:
         await trio.sleep(self._retry_ms / 1000)
         self.resumptions += 1
         body = await self._reopen(self._last_id.decode("latin-1"))
-        self._earlier, self._body = self._earlier + whole_events(bytes(self._body.data)), body
+        self._earlier += whole_events(bytes(self._body.data))
+        self._body = body
 
 
 def can_be_sent(event_id: bytes | None) -> bool:
-    return bool(event_id and len(event_id) <= MAX_EVENT_ID_BYTES and event_id.decode(errors="replace").isprintable())
+    """Whether an event id can go into a Last-Event-ID header."""
+    if not event_id or len(event_id) > MAX_EVENT_ID_BYTES:
+        return False
+    return event_id.decode(errors="replace").isprintable()

@@ -1,4 +1,4 @@
-"""A connection's bytes, plain or over TLS, with one turn of the event loop for each wait and none besides.
+"""Sockets, plain or with TLS, that take one turn of the event loop for each wait and none besides.
 
 trio's streams yield several times for each read and write. Under TLS that was most of a request's cost, and each yield
 puts the largest host behind every other task.
@@ -18,8 +18,8 @@ READ_BYTES = 64 * 2**10
 Wait = Callable[[int], Awaitable[None]]  # on a descriptor
 
 
-class Wire:
-    """Whatever breaks it raises OSError."""
+class TcpSocket:
+    """A TCP connection. Whatever breaks it raises OSError."""
 
     def __init__(self, tcp: socket.socket) -> None:
         self.wait_readable: Wait = trio.lowlevel.wait_readable
@@ -30,20 +30,20 @@ class Wire:
             tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     @classmethod
-    async def to(cls, address: str, port: int) -> "Wire":
+    async def connect(cls, address: str, port: int) -> "TcpSocket":
         await trio.lowlevel.checkpoint_if_cancelled()
-        wire = cls(socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET))
+        tcp = cls(socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET))
         try:
-            error = wire._socket.connect_ex((address, port))
+            error = tcp._socket.connect_ex((address, port))
             if error == errno.EINPROGRESS:
-                await wire._wait(trio.lowlevel.wait_writable)
-                error = wire._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+                await tcp._wait(trio.lowlevel.wait_writable)
+                error = tcp._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             if error:
                 raise OSError(error, os.strerror(error))
         except BaseException:
-            wire.close()
+            tcp.close()
             raise
-        return wire
+        return tcp
 
     async def send(self, data: bytes) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
@@ -54,7 +54,7 @@ class Wire:
                 await self._wait(trio.lowlevel.wait_writable)
 
     async def receive(self) -> bytes:
-        """Empty at the end. It always waits first, so a server that never pauses cannot hold the loop."""
+        """The next bytes, or none at the end. It always waits first, so no server can hold the loop."""
         while True:
             await self._wait(self.wait_readable)
             with suppress(BlockingIOError):
@@ -76,27 +76,29 @@ class Wire:
             raise ConnectionAbortedError from error
 
 
-class SecureWire:
-    """OpenSSL never sees the socket: it would go on reading for as long as a server sends records with no data."""
+class TlsSocket:
+    """TLS over a TcpSocket. OpenSSL never sees that: it would read for as long as a server sends empty records."""
 
-    def __init__(self, plain: Wire, context: ssl.SSLContext, host: str | None) -> None:
+    def __init__(self, plain: TcpSocket, context: ssl.SSLContext, host: str | None) -> None:
         """With no host, it is the server's side."""
-        self._plain, self._incoming, self._outgoing = plain, ssl.MemoryBIO(), ssl.MemoryBIO()
-        self.tls = context.wrap_bio(self._incoming, self._outgoing, host is None, host)
+        self._plain = plain
+        self._incoming = ssl.MemoryBIO()
+        self._outgoing = ssl.MemoryBIO()
+        self.tls = context.wrap_bio(self._incoming, self._outgoing, server_side=host is None, server_hostname=host)
 
-    async def shake_hands(self, threads: trio.CapacityLimiter) -> None:
-        """Keys and certificates are worked on in a thread. OpenSSL needs no interpreter, so the loop goes on."""
+    async def handshake(self, threads: trio.CapacityLimiter) -> None:
+        """Make the handshake, with its keys and certificates on a thread. OpenSSL lets the loop go on meanwhile."""
         while not await trio.to_thread.run_sync(self._advance, limiter=threads):
             await self._exchange()
 
     async def send(self, data: bytes) -> None:
-        """The handshake's last message goes out with the first request."""
+        """Send these bytes. The handshake's last message goes out with the first."""
         await trio.lowlevel.checkpoint_if_cancelled()  # once it is written, it would go out with whatever follows
         self.tls.write(data)
         await self._plain.send(self._outgoing.read())
 
     async def receive(self) -> bytes:
-        """HTTP shows by itself whether a reply is whole, so an end with no farewell is an end."""
+        """The next bytes, or none at the end. That needs no close_notify, since HTTP shows if a reply is whole."""
         while True:
             if self._incoming.pending or self._incoming.eof or self.tls.pending():
                 try:
@@ -111,6 +113,7 @@ class SecureWire:
         self._plain.close()
 
     def _advance(self) -> bool:
+        """Take the handshake as far as the bytes so far allow. Return whether it is done."""
         try:
             self.tls.do_handshake()
         except ssl.SSLWantReadError:
@@ -118,6 +121,7 @@ class SecureWire:
         return True
 
     async def _exchange(self) -> None:
+        """Send what OpenSSL has written, and give it what comes next."""
         if self._outgoing.pending:
             await self._plain.send(self._outgoing.read())
         if data := await self._plain.receive():

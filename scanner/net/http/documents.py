@@ -23,7 +23,7 @@ class SharedDocuments:
         self._known.pop(url, None)
 
     async def get(self, url: str, fetch: Callable[[], Awaitable[Exchange]]) -> Exchange:
-        """A reply that settles nothing is not shared, so one hiccup cannot mark many endpoints."""
+        """The document, fetched unless it is known. A failure is not kept, or it would mark many endpoints."""
         async with self._fetching.setdefault(url, trio.Lock()):
             if url in self._known:
                 self._known.move_to_end(url)

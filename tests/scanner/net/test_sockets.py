@@ -11,7 +11,7 @@ import trio.testing
 import trustme
 
 from scanner.net.conduct.right_of_way import RightOfWay
-from scanner.net.transport.wire import SecureWire, Wire
+from scanner.net.transport.sockets import TcpSocket, TlsSocket
 
 LONG = bytes(range(256)) * 20_000
 
@@ -37,10 +37,10 @@ def talk(request):
             thread.join(30)
 
     async def converse(ours, port):
-        with closing(await Wire.to("127.0.0.1", port)) as wire, trio.fail_after(30):
+        with closing(await TcpSocket.connect("127.0.0.1", port)) as wire, trio.fail_after(30):
             if request.param == "tls":
-                wire = SecureWire(wire, asking, "wire.localhost")
-                await wire.shake_hands(trio.CapacityLimiter(1))
+                wire = TlsSocket(wire, asking, "wire.localhost")
+                await wire.handshake(trio.CapacityLimiter(1))
             return await ours(wire)
 
     def run(ours, theirs):

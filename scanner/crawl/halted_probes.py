@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _READINESS_PROBES = ("method-mismatch", "prompts", "resources")  # a modern server gets discover whatever happens
 MIN_DOMAINS = 3
 MIN_SHARE = 1 / 3  # of all domains that failed: an outage of a platform catches its visits at any probe
-WATCHED_SHARE, WATCHED_ENDPOINTS = 0.05, 100  # whichever is more
+WATCHED_SHARE, WATCHED_ENDPOINTS = 0.05, 100  # that are checked after DELETE, whichever is more
 
 
 def suspect_probes(harm: Harm) -> list[str]:
@@ -20,10 +20,12 @@ def suspect_probes(harm: Harm) -> list[str]:
     return [exchange.probe for exchange in harm.suspects if exchange.probe not in ORDINARY]
 
 
-class Halts:
+class HaltedProbes:
+    """The probes that this scan no longer sends, and the failures that count towards that."""
+
     def __init__(self, endpoints: int) -> None:
         self._watched_share = max(WATCHED_SHARE, WATCHED_ENDPOINTS / max(endpoints, 1))
-        self.reasons: dict[str, str] = {}  # by probe. Visits under way see it grow
+        self.reasons: dict[str, str] = {}  # by probe; visits under way see it grow
         self._failed_domains: set[str] = set()
         self._domains_after: dict[str, set[str]] = defaultdict(set)
 
@@ -33,6 +35,7 @@ class Halts:
         return is_drawn or "delete" in self._domains_after
 
     def note(self, target: Target, harm: Harm) -> None:
+        """Record that a server gave only errors after some probes, and halt any that too many domains failed after."""
         if not harm.was_steady:  # a flaky server fails anywhere
             return
         self._failed_domains.add(target.domain)

@@ -40,17 +40,21 @@ class Transfer:
     link_seconds: float = 0.0  # that a narrow link needed for these bytes alone, which is not the server's time
 
 
-class Link:
+class LinkMeter:
+    """Counts bytes as they arrive. On a narrow link, it also extends each deadline by the time that they needed."""
+
     def __init__(self) -> None:
         self.capacity: float | None = None  # in bytes a second, once the link has proved to be narrow
         self.received_from: Counter[str] = Counter()
         self.trickled_at: dict[str, float] = {}  # by host: when a body last came slowly, once it had begun
         self._transfers: dict[str, Transfer] = {}  # a host has one request at a time
-        self._received = self._late = 0
+        self._received = 0
+        self._late = 0
         self._readings: deque[Traffic] = deque(maxlen=KEPT_READINGS)  # totals, since the start of trio's clock
 
     def begin(self, host: str, deadline: trio.CancelScope) -> Transfer:
-        transfer = self._transfers[host] = Transfer(trio.current_time(), deadline)
+        transfer = Transfer(trio.current_time(), deadline)
+        self._transfers[host] = transfer
         return transfer
 
     def end(self, host: str) -> None:
@@ -77,7 +81,7 @@ class Link:
             transfer.deadline.deadline += seconds
 
     def take_reading(self) -> None:
-        """Call it several times a second."""
+        """Keep the totals so far, for `traffic`. Call it several times a second."""
         self._readings.append(Traffic(trio.current_time(), self._received, self._late))
         if self.capacity:
             self.capacity = max(self.capacity, self.traffic(WINDOW_SECONDS).rate)
