@@ -18,7 +18,7 @@ from typing import Generic, TypeVar
 import duckdb
 import msgspec
 
-from scanner.formats.files import UNFINISHED, checksum, remove_if_empty
+from scanner.formats.files import UNFINISHED, checksum, remove_if_empty, source_checksum
 from scanner.formats.scans import Scan
 from scanner.formats.series import HISTORY_CACHE
 
@@ -60,13 +60,8 @@ def clear_cache(scans_folder: Path) -> None:
 
 @cache
 def _code() -> str:
-    """A digest of all the code that could bear on a result. A list of what does would come to miss something."""
-    root = Path(__file__).parents[2]
-    digest = hashlib.sha256(duckdb.__version__.encode())
-    for package in _PACKAGES:
-        for file in sorted(path for path in (root / package).rglob("*") if path.suffix in (".py", ".sql")):
-            digest.update(file.read_bytes())
-    return digest.hexdigest()
+    """DuckDB's version, and a digest of all our code that could bear on a result. A list would miss something."""
+    return f"{duckdb.__version__} {source_checksum(*_PACKAGES)}"
 
 
 class Cache(Generic[Value]):

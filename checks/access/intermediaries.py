@@ -147,7 +147,7 @@ SIGNATURES = (
 )  # fmt: skip
 
 _PLACES = {signature.place for signature in SIGNATURES}
-_REMEMBERED_BYTES = 8 * 2**10
+_MAX_CACHED_BYTES = 8 * 2**10
 _CLOUDFLARE_CODE = re.compile(r'error(?: code: ?|_code": ?"?|code: ?|-code">|</span>\s*<span>| )(1\d{3})\b')
 _NO_WALL = re.compile(r"/(?:mcp|sse)/?$|/\.well-known/(?:oauth|openid)")  # whatever else is in the path
 
@@ -158,14 +158,18 @@ def recognise(
     """The signature of a reply that holds no JSON-RPC response. `targets` are the URLs that redirects named."""
     if status == 403 and any(name.endswith("www-authenticate") for name in headers):
         return None  # a challenge asks for credentials, as a 401 does
-    telling = frozenset((name, headers[name]) for name in headers.keys() & _PLACES)
+    relevant = frozenset((name, headers[name]) for name in headers.keys() & _PLACES)
     urls = tuple(filter(None, targets))
-    is_small = not urls and len(body) + sum(len(value) for _, value in telling) <= _REMEMBERED_BYTES
-    return (_remembered if is_small else _search)(status, telling, body, urls)
+    size = len(body) + sum(len(value) for _, value in relevant)
+    if urls or size > _MAX_CACHED_BYTES:
+        return _search(status, relevant, body, urls)
+    return _cached_search(status, relevant, body, urls)
 
 
-def _search(status: int, telling: frozenset[tuple[str, str]], body: bytes, urls: tuple[Url, ...]) -> Signature | None:
-    text, headers = body[:MAX_PAGE_BYTES].decode(errors="replace").lower(), dict(telling)
+def _search(status: int, relevant: frozenset[tuple[str, str]], body: bytes, urls: tuple[Url, ...]) -> Signature | None:
+    """The first signature that fits. `relevant` holds the headers that some signature reads."""
+    text = body[:MAX_PAGE_BYTES].decode(errors="replace").lower()
+    headers = dict(relevant)
     places = {
         BODY: [text],
         START: [text[:8192]],
@@ -188,7 +192,7 @@ def _search(status: int, telling: frozenset[tuple[str, str]], body: bytes, urls:
     return None
 
 
-_remembered = lru_cache(maxsize=256)(_search)  # thousands of endpoints send the same few refusals
+_cached_search = lru_cache(maxsize=256)(_search)  # thousands of endpoints send the same few refusals
 
 
 def leads_to_a_wall(url: Url, location: str) -> bool:

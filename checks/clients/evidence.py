@@ -43,7 +43,6 @@ class Evidence:
         self.transport = seen.transport
         self.listing = seen.listings[TOOLS]
         self._definitions = [tool.shared for tool in seen.tools]
-        self._breaches: dict[ToolLimit, list[Obstacle]] = {}
 
     def _sent(self, probe: str) -> list[Exchange]:
         return [exchange for exchange in self.seen.all(probe) if exchange.via is self.transport]
@@ -160,13 +159,11 @@ class Evidence:
 
     def breaches(self, limit: ToolLimit) -> list[Obstacle]:
         """An obstacle for each tool that breaks a limit, as if it cost that tool alone."""
-        if limit not in self._breaches:
-            found = []
-            for place, cause, detail in limit(self._definitions):
-                tool = self.seen.tools[place]
-                found.append(Obstacle(cause, tool.page, f"{tool.label}: {detail}", place))
-            self._breaches[limit] = found
-        return self._breaches[limit]
+        obstacles = []
+        for place, cause, detail in limit(self._definitions):
+            tool = self.seen.tools[place]
+            obstacles.append(Obstacle(cause, tool.page, f"{tool.label}: {detail}", place))
+        return obstacles
 
 
 def failure_of(page: Exchange) -> Obstacle:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from checks.judging.catalogue import CATALOGUE
@@ -83,8 +83,10 @@ def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE, watch: Watch = i
 
 def judge(seen: Observation, rules: Iterable[Rule], watch: Watch = iter) -> list[Finding]:
     """A finding for each of these rules that applies to the server."""
-    kind = seen.revision, seen.transport, seen.transcript.depth
-    in_scope, levels = _catalogue_scope(*kind) if rules is CATALOGUE else _scope(rules, *kind)
+    if rules is CATALOGUE:
+        in_scope, levels = _catalogue_scope(seen.revision, seen.transport, seen.transcript.depth)
+    else:
+        in_scope, levels = _scope(rules, seen.revision, seen.transport, seen.transcript.depth)
     findings = []
     for rule, level in zip(watch(in_scope), levels, strict=True):
         try:
@@ -117,23 +119,20 @@ def _scope(rules: Iterable[Rule], revision: str | None, transport: Transport | N
     return in_scope, levels
 
 
-_catalogue_scope = lru_cache(maxsize=256)(partial(_scope, CATALOGUE))
+@lru_cache(maxsize=256)
+def _catalogue_scope(revision: str | None, transport: Transport | None, depth: Depth) -> RulesAndLevels:
+    return _scope(CATALOGUE, revision, transport, depth)
 
 
 def _finding(seen: Observation, rule: Rule, level: Level, notes: list[Problem | Doubt]) -> Finding:
     """The finding that a rule's notes add up to. The first problem, or else the first doubt, gives the message."""
     if not notes:
-        return _passed(rule.id, level, seen.places.get(id(seen.last(rule.probes[0]))))
+        return Finding(rule.id, level, Outcome.PASS, 0, None, seen.places.get(id(seen.last(rule.probes[0]))))
     problems = [note for note in notes if isinstance(note, Problem)]
     outcome = Outcome.FAIL if problems else Outcome.INCONCLUSIVE
     first = problems[0] if problems else notes[0]
     message = shorten(first.message, MAX_MESSAGE_LENGTH)
     return Finding(rule.id, level, outcome, len(problems or notes), message, seen.places.get(id(first.exchange)))
-
-
-@lru_cache(maxsize=4096)
-def _passed(rule: str, level: Level, exchange: int | None) -> Finding:
-    return Finding(rule, level, Outcome.PASS, exchange=exchange)
 
 
 def _readiness_for(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:

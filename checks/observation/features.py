@@ -5,8 +5,7 @@ A sign is None where the visit could not tell, which is not the same as absent.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from checks.access import http_hints
 from checks.observation.facts import is_whole
@@ -21,7 +20,7 @@ from checks.protocol.spec import META
 from checks.tools.definition import Tool
 
 
-class Sign(Struct, frozen=True):
+class Sign(NamedTuple):
     """Whether a feature is present, and the exchange that shows it."""
 
     present: bool

@@ -14,9 +14,6 @@ from checks.util.cached import cached_property
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _ENDS_IN_NUMBER = re.compile(r"(?:^|\.)(?:\d+|0x[0-9a-f]*)$")
-_PLAIN = re.compile(
-    r"(https?)://([a-z0-9.-]+)(?::([1-5][0-9]{0,4}|[6-9][0-9]{0,3}))?(/[\w./~-]*)?", re.ASCII
-)  # needs no escape
 _KEPT_AS_IS = "%/:?@!$&'()*+,;=[]|^"
 
 
@@ -72,15 +69,7 @@ def is_localhost(host: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def parse_url(text: str) -> Url | None:
-    """None unless it is a usable http(s) URL. A fragment and any user name or password are dropped."""
-    if len(text) < MAX_URL_LENGTH and (plain := _PLAIN.fullmatch(text)):
-        scheme, name, port, path = plain.groups()
-        host = parse_host(name)
-        return Url(scheme, host, int(port or _DEFAULT_PORTS[scheme]), path or "/") if host else None
-    return _parse_any_url(text)
-
-
-def _parse_any_url(text: str) -> Url | None:
+    """The URL in normal form, or None unless it is usable over HTTP. Any fragment, user name or password is dropped."""
     try:
         parts = urlsplit(text.strip())
         if parts.scheme not in _DEFAULT_PORTS or parts.port == 0:
@@ -88,7 +77,8 @@ def _parse_any_url(text: str) -> Url | None:
         host = parse_host(parts.hostname or "")
         if host is None:
             return None
-        path, query = quote(parts.path or "/", _KEPT_AS_IS), quote(parts.query, _KEPT_AS_IS)
+        path = quote(parts.path or "/", _KEPT_AS_IS)
+        query = quote(parts.query, _KEPT_AS_IS)
         url = Url(parts.scheme, host, parts.port or _DEFAULT_PORTS[parts.scheme], path, query)
     except ValueError:
         return None

@@ -7,7 +7,7 @@ import re
 
 from checks.parse.jsontext import as_object, is_integer
 from checks.protocol.revisions import R2025_03, R2025_06, R2025_11, R2026_07
-from checks.protocol.shape_language import During, Each, Either, Leaf, OfType, Record, Shape, Tagged, one_of
+from checks.protocol.shape_language import During, Each, Either, Leaf, Record, Shape, Tagged, of_type, one_of
 from checks.protocol.spec import META, MISSING_CAPABILITY, UNSUPPORTED_VERSION
 
 MAX_COMPLETIONS = 100
@@ -18,9 +18,9 @@ _VARIABLE = r"(?:\w|%[0-9A-Fa-f]{2})(?:[\w.]|%[0-9A-Fa-f]{2})*+(?:\*|:[1-9]\d{0,
 _TEMPLATE = re.compile(rf'(?:[^\x00-\x20"<>\\^`{{|}}]|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*+\}})*+', re.ASCII)
 
 ANYTHING = Leaf("anything", lambda _: True)
-TEXT = OfType("a string", str)
-FLAG = OfType("a boolean", bool)
-OBJECT = OfType("an object", dict)
+TEXT = of_type("a string", str)
+FLAG = of_type("a boolean", bool)
+OBJECT = of_type("an object", dict)
 NO_OBJECT = Leaf("no object", lambda value: not isinstance(value, dict))
 INTEGER = Leaf("an integer", is_integer)
 NUMBER = Leaf("a number", lambda value: type(value) in (int, float))

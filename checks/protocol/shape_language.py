@@ -57,15 +57,8 @@ class Leaf(Shape):
         return lambda value: None if accepts(value) else _is_not(value, self.what)
 
 
-@dataclass(frozen=True, eq=False)
-class OfType(Shape):
-    """The commonest leaf. A record or an array tests it in place, which saves two calls for each member."""
-
-    what: str
-    type: type
-
-    def compile(self, revision: str) -> Check:
-        return lambda value: None if isinstance(value, self.type) else _is_not(value, self.what)
+def of_type(what: str, kind: type) -> Leaf:
+    return Leaf(what, lambda value: isinstance(value, kind))
 
 
 def one_of(*words: str) -> Leaf:
@@ -81,7 +74,6 @@ class Each(Shape):
 
     def compile(self, revision: str) -> Check:
         check_member = _compiled(self.member, revision)
-        plain = self.member.type if isinstance(self.member, OfType) else None
         kind = dict if self.keyed else list
         what = "an object" if self.keyed else "an array"
 
@@ -89,7 +81,7 @@ class Each(Shape):
             if not isinstance(value, kind):
                 return _is_not(value, what)
             for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-                if type(member) is not plain and (flaw := check_member(member)):
+                if flaw := check_member(member):
                     return flaw.under(f"[{quote(key, 60)}]")
             return None
 
@@ -122,7 +114,6 @@ class Record(Shape):
     def compile(self, revision: str) -> Check:
         marked = _in_force(self.fields, revision)
         checks = {key.removesuffix("!"): _compiled(shape, revision) for key, shape in marked.items()}
-        plain = {key.removesuffix("!"): shape.type for key, shape in marked.items() if isinstance(shape, OfType)}
         required = [key.removesuffix("!") for key in marked if key.endswith("!")]
 
         def check(value: Any) -> Flaw | None:
@@ -132,7 +123,7 @@ class Record(Shape):
                 if key not in value:
                     return Flaw("is missing", f".{key}")
             for key, member in value.items():
-                if key in checks and type(member) is not plain.get(key) and (flaw := checks[key](member)):
+                if key in checks and (flaw := checks[key](member)):
                     return flaw.under(f".{key}")
             return None
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import jsonschema.protocols
     import jsonschema_rs
 
-DEFAULT_DIALECT, UNKNOWN_DIALECT = "2020-12", "unknown"
+DEFAULT_DIALECT = "2020-12"
+UNKNOWN_DIALECT = "unknown"
 _META_SCHEMAS = {
     "2020-12": "https://json-schema.org/draft/2020-12/schema",
     "2019-09": "https://json-schema.org/draft/2019-09/schema",
@@ -38,8 +39,11 @@ Result = TypeVar("Result")
 
 
 class Schema:
+    """A tool's `inputSchema` or `outputSchema`, as `role` says. `within` is the tool's fingerprint, if it is known."""
+
     def __init__(self, role: str, document: Json, within: bytes | None) -> None:
-        self.role, self.document = role, document
+        self.role = role
+        self.document = document
         self.text = in_ascii(canonical(document, within))
         declared = document.get("$schema")
         self.dialect = DEFAULT_DIALECT
@@ -48,9 +52,10 @@ class Schema:
 
     @property
     def _finite(self) -> Any:
-        """A number such as 1e400 is valid JSON, but Python reads it as infinity, which validators take for null.
+        """The document with its infinite and huge numbers replaced by moderate ones, for the validators.
 
-        A list of huge integers takes them minutes. A meta-schema asks only for their sign, and whether two are equal.
+        Python reads a valid number such as 1e400 as infinity, which validators take for null. A list of huge integers
+        takes them minutes. A meta-schema asks only for a number's sign, and whether two are equal.
         """
         if "Infinity" not in self.text and _HUGE not in self.text.encode().translate(_ZEROED):
             return self.document
@@ -59,7 +64,8 @@ class Schema:
         def modest(digits: str) -> int:
             if len(digits) < _HUGE_DIGITS:
                 return int(digits)
-            return stand_ins.setdefault(digits, (10**_HUGE_DIGITS + len(stand_ins)) * (-1 if digits[0] == "-" else 1))
+            magnitude: int = 10**_HUGE_DIGITS + len(stand_ins)
+            return stand_ins.setdefault(digits, -magnitude if digits[0] == "-" else magnitude)
 
         return json.loads(
             self.text, parse_int=modest, parse_constant=lambda name: math.copysign(sys.float_info.max, float(name))
@@ -67,7 +73,10 @@ class Schema:
 
     @cached_property
     def is_valid(self) -> bool | None:
-        """None if that cannot be told. The schema is only ever data here, so no `$ref` is followed."""
+        """Whether it fits its dialect's meta-schema, or None if that cannot be told.
+
+        None of its `$ref`s is followed.
+        """
         if self.dialect == UNKNOWN_DIALECT or len(self.text) > MAX_SCHEMA_BYTES:
             return None
         try:
@@ -76,6 +85,7 @@ class Schema:
             return not self._first_error if len(self.text) <= MAX_EXPLAINED_SCHEMA_BYTES else None
 
     def explain(self) -> str:
+        """Why the schema is not valid."""
         return self._first_error or "its meta-schema refuses it"
 
     @cached_property
@@ -108,7 +118,7 @@ class Schema:
 
 @cache
 def _meta_validator(dialect: str) -> "jsonschema_rs.Validator":
-    """Formats stay off: they would fail ECMAScript patterns that other engines cannot compile."""
+    """The fast validator of a dialect. Formats stay off: they would fail patterns that only ECMAScript compiles."""
     import jsonschema_rs
 
     def refuse(uri: str) -> NoReturn:
@@ -120,6 +130,7 @@ def _meta_validator(dialect: str) -> "jsonschema_rs.Validator":
 
 @cache
 def _explainer(dialect: str) -> "jsonschema.protocols.Validator":
+    """The slower validator of a dialect, whose messages say more clearly what is wrong."""
     import jsonschema  # slow to load, and most scans' schemas are valid
 
     validator = jsonschema.validators.validator_for({"$schema": _META_SCHEMAS[dialect]})
@@ -131,17 +142,22 @@ class Definition:
 
     def __init__(self, document: Json, key: bytes | None = None) -> None:
         text = canonical(document, key)
-        self.document, self.digest = document, Digest(bytes_hash(text), len(text))
+        self.document = document
+        self.digest = Digest(bytes_hash(text), len(text))
         self.annotations = as_object(document.get("annotations"))
-        takes, gives = document.get("inputSchema"), document.get("outputSchema")
-        self.input = Schema("inputSchema", takes, key) if isinstance(takes, dict) else None
-        self.output = Schema("outputSchema", gives, key) if isinstance(gives, dict) else None
+        input_schema = document.get("inputSchema")
+        output_schema = document.get("outputSchema")
+        self.input = Schema("inputSchema", input_schema, key) if isinstance(input_schema, dict) else None
+        self.output = Schema("outputSchema", output_schema, key) if isinstance(output_schema, dict) else None
         self.schemas = list(filter(None, (self.input, self.output)))
         self.mentions_headers = self.input is not None and "x-mcp-header" in self.input.text
         self._results: dict[tuple[object, ...], Any] = {}
 
     def once(self, work: Callable[..., Result], *arguments: str) -> Result:
-        """`work(self, *arguments)`, which must read nothing else. Its result is shared, so nobody may change it."""
+        """Return `work(self, *arguments)`, computed only the first time.
+
+        `work` must read nothing else. Its result is shared between endpoints, so nobody may change it.
+        """
         key = (work, arguments)
         if key not in self._results:
             self._results[key] = work(self, *arguments)
@@ -150,6 +166,7 @@ class Definition:
 
 
 def shared_definition(memo: Memo[Definition], document: Json) -> Definition:
+    """The memo's definition of this tool, or else a new one."""
     if (key := fingerprint(document)) is None:
         return Definition(document)
     return memo.get(key) or memo.offer(key, Definition(document, key))
@@ -159,10 +176,13 @@ class Tool:
     """A definition, on the page that listed it."""
 
     def __init__(self, page: Exchange, shared: Definition) -> None:
-        self.page, self.shared = page, shared
-        self.definition, self.annotations = shared.document, shared.annotations
+        self.page = page
+        self.shared = shared
+        self.definition = shared.document
+        self.annotations = shared.annotations
         self.name: Any = shared.document.get("name")
-        self.input, self.schemas = shared.input, shared.schemas
+        self.input = shared.input
+        self.schemas = shared.schemas
 
     @property
     def label(self) -> str:

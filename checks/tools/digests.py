@@ -1,4 +1,4 @@
-"""Short names for definitions and texts, which stay the same from scan to scan."""
+"""Hashes of definitions and texts, which stay the same from scan to scan."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class Digest(NamedTuple):
 
 
 def utf8(text: str) -> bytes:
-    """JSON can carry half of a surrogate pair."""
+    """The text in UTF-8, with any half of a surrogate pair kept: JSON can carry one."""
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -51,7 +51,10 @@ def digest_of(definition: Json) -> Digest:
 
 
 def fingerprint(value: Json) -> bytes | None:
-    """Equal only for the same JSON with its keys in the same order, and so not for 1, 1.0 and true."""
+    """Bytes that are equal only for the same JSON with its keys in the same order, or None if there are none.
+
+    1, 1.0 and true all differ.
+    """
     try:
         return _pack(value)
     except (OverflowError, ValueError):  # a huge integer, or half of a surrogate pair
@@ -63,7 +66,9 @@ def canonical(value: Json, within: bytes | None) -> bytes:
 
     Stored hashes rest on the spelling of `json`. The faster writer differs from it in floats alone.
     """
-    return _fast(value) if within and _FLOAT not in within else utf8(_exact(value))
+    if within and _FLOAT not in within:
+        return _fast(value)
+    return utf8(_exact(value))
 
 
 def in_ascii(text: bytes) -> str:

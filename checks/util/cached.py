@@ -1,4 +1,4 @@
-"""`functools.cached_property` without the lock that it takes before Python 3.12, which costs more than most values."""
+"""A `cached_property` with no lock. Before Python 3.12, the lock of `functools` costs more than most values."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ __all__ = ["Caching", "cached_property"]
 
 
 class Caching:
-    """As a base, gives a dataclass with slots, whose fields are faster to read, a place for what it caches."""
+    """A base class that gives a dataclass with slots a `__dict__`, in which `cached_property` keeps its values."""
 
 
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ else:
 
     class cached_property:
         def __init__(self, compute):
-            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+            self._compute = compute
+            self._name = compute.__name__
+            self.__doc__ = compute.__doc__
 
         def __get__(self, instance, owner=None):
             if instance is None:

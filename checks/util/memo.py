@@ -1,8 +1,8 @@
-"""Work on what many endpoints send alike is done once."""
+"""A bounded cache for work on what many endpoints send alike."""
 
 from typing import Generic, TypeVar
 
-_HASHES = 2**15  # of keys that came once
+_MAX_SEEN_KEYS = 2**15
 _OVERHEAD = 200  # an entry counts for so many bytes beyond its key, so that tiny keys are bounded too
 
 Value = TypeVar("Value")
@@ -15,17 +15,22 @@ class Memo(Generic[Value]):
     """
 
     def __init__(self, key_bytes: int) -> None:
-        self._capacity = self._room = key_bytes
+        self._capacity = key_bytes
+        self._room = key_bytes
         self._values: dict[bytes, Value] = {}
-        self._came: set[int] = set()
-        self.get = self._values.get
+        self._seen: set[int] = set()  # hashes of keys
+
+    def get(self, key: bytes) -> Value | None:
+        return self._values.get(key)
 
     def offer(self, key: bytes, value: Value) -> Value:
-        if hash(key) not in self._came:
-            if len(self._came) >= _HASHES:
-                self._came.clear()
-            self._came.add(hash(key))
-        elif (size := len(key) + _OVERHEAD) <= self._capacity // 2:
+        """Keep the value if its key was offered before, and return it."""
+        size = len(key) + _OVERHEAD
+        if hash(key) not in self._seen:
+            if len(self._seen) >= _MAX_SEEN_KEYS:
+                self._seen.clear()
+            self._seen.add(hash(key))
+        elif size <= self._capacity // 2:
             if size > self._room:
                 self._values.clear()
                 self._room = self._capacity

@@ -162,3 +162,14 @@ def checksum(path: Path) -> str:
 def files_under(folder: Path) -> list[Path]:
     """Every file below a folder, sorted, without those that are still being written."""
     return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != UNFINISHED)
+
+
+def source_checksum(*packages: str) -> str:
+    """The SHA-256 of the Python and SQL source in these packages of ours, such as "scanner/formats"."""
+    root = Path(__file__).parents[2]
+    digest = hashlib.sha256()
+    for package in packages:
+        for file in sorted((root / package).rglob("*")):
+            if file.suffix in (".py", ".sql"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -34,11 +33,6 @@ class OutOfBounds(Exception):
 
 def _refuse(_: Observation) -> NoReturn:
     raise OutOfBounds("it took too long or ended its process, on this endpoint or on several others")
-
-
-@cache
-def _padded(step: str) -> bytes:
-    return step.encode().ljust(_STEP_BYTES)
 
 
 class Trail:
@@ -69,7 +63,7 @@ class Trail:
 
     def through(self, rules: Iterable[Rule]) -> Iterator[Rule]:
         for rule in rules:
-            self._memory[_PLACE_BYTES:] = _padded(rule.id)
+            self._note(rule.id)
             yield replace(rule, when=None, test=_refuse) if rule.id in self._barred_here else rule
         self._note(_ROW)
 
@@ -84,7 +78,7 @@ class Trail:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _note(self, step: str) -> None:
-        self._memory[_PLACE_BYTES:] = _padded(step)
+        self._memory[_PLACE_BYTES:] = step.encode().ljust(_STEP_BYTES)
 
 
 class Inquest:

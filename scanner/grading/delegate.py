@@ -3,7 +3,6 @@
 It reads the order from standard input, writes the reply to standard output, and stops when its input ends.
 """
 
-import hashlib
 import json
 import os
 import sys
@@ -16,6 +15,7 @@ from typing import Any
 from checks.errors import RollcallError
 from checks.version import NAME, RULESET_VERSION, VERSION
 from scanner.check.selection import load_house_rules
+from scanner.formats.files import source_checksum
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.regrade import regrade
 from scanner.grading.workers import Crew
@@ -27,10 +27,7 @@ _LIBRARIES = ("idna", "jsonschema", "jsonschema-rs", "polars")  # that a verdict
 
 def grading_versions() -> dict[str, str]:
     """What must be equal on two machines, for them to write the same tables."""
-    home, code = Path(__file__).parents[2], hashlib.sha256()
-    for file in sorted(file for package in ("checks", "scanner") for file in (home / package).rglob("*.py")):
-        code.update(file.read_bytes())
-    ours = {NAME: VERSION, "ruleset": str(RULESET_VERSION), "source code": code.hexdigest()[:12]}
+    ours = {NAME: VERSION, "ruleset": str(RULESET_VERSION), "source code": source_checksum("checks", "scanner")[:12]}
     return ours | {library: version(library) for library in _LIBRARIES}
 
 

@@ -17,7 +17,7 @@ from checks.parse.challenge import parse_challenges
 from checks.parse.jsontext import parse_json
 from checks.parse.rpc import parse_body
 from checks.parse.sse import EventParser
-from checks.parse.url import _parse_any_url, parse_url
+from checks.parse.url import parse_url
 from checks.plan.scope import Scope, Trigger
 from checks.plan.sequence import plan
 from checks.tools.digests import canonical, fingerprint, in_ascii, utf8
@@ -27,7 +27,7 @@ from mcp_rollcall.demo.site import Site
 from scanner.formats import records
 from scanner.formats.tables import TABLES
 from scanner.formats.visits import Visit, from_record, to_record
-from scanner.grading.parquet import frame_of
+from scanner.grading.parquet import TablePart
 from scanner.grading.rows import visit_rows
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.guard import Guard
@@ -103,12 +103,6 @@ def test_the_fast_reader_and_writer_agree_with_json(value):
     assert in_ascii(text) == json.dumps(value, **compact)
     raw = json.dumps(value).replace("Infinity", "1e400").encode()
     assert repr(parse_json(raw).value) == repr(records.parse(raw)) == repr(json.loads(raw))
-
-
-@given(made_of(b"a", b"A", b".", b"-", b"1", b"0x", b":", b":0", b":80", b":65535", b":65536", b"/", b"~", b"?", b"%"))
-def test_the_short_way_for_plain_urls_changes_none(rest):
-    for url in (start + rest.decode("latin-1") for start in ("http://", "https://a.example", "http://a:8")):
-        assert parse_url(url) == _parse_any_url(url)
 
 
 @given(st.integers(100, 160), st.text('[]{}"\\', max_size=300))
@@ -239,7 +233,9 @@ def test_any_json_in_any_reply_is_planned_graded_and_stored(kind, rng, values):
     assert not [finding for finding in stored["findings"] if finding["outcome"] == "error"]
     assert not [row for row in stored["compatibility"] if row.get("cause") == "scanner_error"]
     for name, rows in stored.items():
-        assert frame_of(TABLES[name], rows).height == len(rows)
+        part = TablePart(TABLES[name])
+        part.add(rows, "id")
+        assert part.frame("scan").height == len(rows)
 
 
 def _next(steps, reply):

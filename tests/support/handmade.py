@@ -3,9 +3,11 @@
 import json
 from datetime import UTC, datetime
 
+import polars as pl
+
 from scanner.formats.files import checksum
 from scanner.formats.tables import STORED_TABLES
-from scanner.grading.parquet import frame_of
+from scanner.grading.parquet import schema_of
 
 
 def write_scan(folder, day, *, funnel=None, options=None, manifest=None, **tables):
@@ -13,7 +15,7 @@ def write_scan(folder, day, *, funnel=None, options=None, manifest=None, **table
     folder.mkdir(parents=True)
     for table in STORED_TABLES:
         rows = [row | {"scan_id": day} for row in tables.get(table.name, [])]
-        frame_of(table, rows).write_parquet(folder / table.file)
+        pl.from_dicts(rows, schema_of(table)).write_parquet(folder / table.file)
     steps = ("entries", "active_latest", "with_remotes", "remote_urls", "excluded", "endpoints", "hosts")
     content = {
         "format_version": 2,
