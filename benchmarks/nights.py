@@ -21,7 +21,7 @@ from scanner.formats.files import checksum
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
 from scanner.formats.tables import STORED_TABLES
-from scanner.grading.parquet import ROWS_A_GROUP, TEXTS_A_GROUP
+from scanner.grading.parquet import ROWS_PER_GROUP, TEXTS_PER_GROUP
 
 SERIES = "nightly"
 # The share of servers to which each happens every night.
@@ -128,7 +128,7 @@ class Nights:
             if name == "endpoints":
                 shift = day - date.fromisoformat(self.manifest["started_at"][:10])
                 table = table.with_columns(pl.col("probed_at") + shift)
-            group = TEXTS_A_GROUP if name == "tool_texts" else ROWS_A_GROUP
+            group = TEXTS_PER_GROUP if name == "tool_texts" else ROWS_PER_GROUP
             table.write_parquet(unfinished / f"{name}.parquet", compression="zstd", row_group_size=group)
         manifest = self.manifest | {"scan_id": id_, "series": SERIES, "synthetic": True}
         manifest |= {"started_at": f"{day}T03:00:00.000Z", "finished_at": f"{day}T04:00:00.000Z"}

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,8 +18,12 @@ def regrade_a_copy(scan: Path, checkout: Path) -> Cost:
 
 def compare(scan: Path, baseline: Path, rounds: int) -> None:
     endpoints = json.loads((scan / "scan.json").read_text())["summary"]["endpoints"]
-    # In turns, so that a change in the machine's load meets both.
-    pairs = [(regrade_a_copy(scan, baseline), regrade_a_copy(scan, HERE)) for _ in range(rounds)]
+    with tempfile.TemporaryDirectory() as bytecode:
+        # An installed package has its bytecode. So a first round, which does not count, writes it for both.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+        # In turns, so that a change in the machine's load meets both.
+        _, *pairs = [(regrade_a_copy(scan, baseline), regrade_a_copy(scan, HERE)) for _ in range(1 + rounds)]
     for name, costs in zip(("baseline", "this checkout"), zip(*pairs, strict=True), strict=True):
         each = 1000 * median(cost.cpu for cost in costs) / endpoints
         print(f"{name}: {each:.2f} ms CPU an endpoint; {max(cost.peak for cost in costs):.0f} MB")

@@ -1,4 +1,4 @@
-"""Compare large and knotted schemas with an edited copy, and print the CPU time that each comparison takes."""
+"""Compare large and complex schemas with an edited copy, and print the CPU time that each comparison takes."""
 
 import argparse
 import json
@@ -42,6 +42,7 @@ SCHEMAS: dict[str, Callable[[int], dict]] = {
 
 
 def of_size(make: Callable[[int], dict], size: int) -> str:
+    """The JSON of a schema of this kind that has about `size` bytes."""
     n = 1_000
     for _ in range(3):
         n = n * size // len(json.dumps(make(n)))
@@ -50,7 +51,8 @@ def of_size(make: Callable[[int], dict], size: int) -> str:
 
 def measure(name: str, size: int) -> float:
     text = of_size(SCHEMAS[name], size)
-    old, new = json.loads(text), json.loads(text) | {"required": ["added"]}
+    old = json.loads(text)
+    new = json.loads(text) | {"required": ["added"]}
     started = time.process_time()
     found = changes(ToolSnapshot(input_schema=old), ToolSnapshot(input_schema=new))
     seconds = time.process_time() - started

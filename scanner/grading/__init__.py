@@ -1,1 +1,1 @@
-"""From raw/ to the tables."""
+"""Grading: turning the record in a scan's raw/ into its tables."""

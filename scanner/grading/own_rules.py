@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def usable_rule_files(paths: Iterable[Path]) -> list[Path]:
-    """A mistyped name or a clash of ids stops the run. A file that raises is left out, with a warning."""
+    """The rule files that load. One that raises is left out with a warning; a missing one or a clash of ids raises."""
     files: dict[Path, list[Rule]] = {}
     for path in paths:
         try:
@@ -36,13 +36,13 @@ def usable_rule_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def checksums_of(files: Iterable[Path]) -> list[str]:
-    """What tells one set of rule files from another: neither their names nor their order."""
+    """The sorted checksums of rule files, which identify the set whatever its names and order."""
     return sorted(map(checksum, files))
 
 
 @cache
 def rules_of(files: tuple[Path, ...]) -> list[Rule]:
-    """For a worker, which runs each file once more."""
+    """The rules in these files, loaded once in each worker. A file that raises has none."""
     rules: list[Rule] = []
     for path in files:
         with suppress(RollcallError):
@@ -51,6 +51,7 @@ def rules_of(files: tuple[Path, ...]) -> list[Rule]:
 
 
 def own_findings(seen: Observation, rules: Iterable[Rule]) -> list[Finding]:
+    """The findings of own rules. Whatever one of them raises becomes a finding with the outcome `error`."""
     findings = []
     for rule in rules:
         try:

@@ -22,14 +22,16 @@ from scanner.secrets import Scrubber, query_values
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 
 # Of the memos' keys. What is kept for them takes some ten times as much.
-SHARED_BODY_BYTES = SHARED_TOOL_BYTES = 2**20
+SHARED_BODY_BYTES = 2**20
+SHARED_TOOL_BYTES = 2**20
 
 _replies: Memo[Reply] = Memo(SHARED_BODY_BYTES)
 _definitions: Memo[Definition] = Memo(SHARED_TOOL_BYTES)
-_MAKERS = {table.name: table.of_visit for table in STORED_TABLES if table.of_visit}
+_ROW_FUNCTIONS = {table.name: table.of_visit for table in STORED_TABLES if table.of_visit}
 
 
 def visit_rows(visit: Visit, segment: str, own_rules: Iterable[Rule] = (), watch: Watch = iter) -> RowsByTable:
+    """A visit's rows for each table. If a bug of ours stops that, they are the rows of a failure."""
     try:
         return _rows(visit, segment, own_rules, watch)
     except Exception:
@@ -37,7 +39,7 @@ def visit_rows(visit: Visit, segment: str, own_rules: Iterable[Rule] = (), watch
 
 
 def rows_of_failure(visit: Visit, segment: str) -> RowsByTable:
-    """It costs this endpoint alone; the summary counts it, and raw/ keeps the evidence."""
+    """The rows of an endpoint that could not be graded. The summary counts it, and raw/ keeps the evidence."""
     failed = replace(visit.transcript, exchanges=(), skipped="scanner_error")
     return _rows(replace(visit, transcript=failed), segment, (), iter)
 
@@ -46,20 +48,22 @@ def _rows(visit: Visit, segment: str, own_rules: Iterable[Rule], watch: Watch) -
     seen = _observe_shared(visit.transcript)
     scrub = Scrubber(query_values(visit.target.url)).clean
     graded = GradedVisit(visit, seen, grade(seen, watch=watch), scrub, segment)
-    rows = {name: list(make(graded)) for name, make in _MAKERS.items()}
-    if own_rules:  # last, and on a reading of their own, because a stranger's code may change what it reads
+    rows = {name: list(make(graded)) for name, make in _ROW_FUNCTIONS.items()}
+    if own_rules:  # last, and on an observation of their own, because they may change what they read
         theirs = replace(graded.verdict, findings=own_findings(_observe_apart(visit.transcript), own_rules))
-        rows[findings.name] += _MAKERS[findings.name](replace(graded, verdict=theirs))
+        rows[findings.name] += _ROW_FUNCTIONS[findings.name](replace(graded, verdict=theirs))
     return rows
 
 
 def _observe_shared(transcript: Transcript) -> Observation:
-    """Only what follows from a body's bytes, or from one tool's JSON, is shared with other endpoints."""
+    """An observation that shares parsed bodies and tool definitions with other endpoints, and nothing else."""
     for exchange in transcript.exchanges:
         if not exchange.relayed:
-            exchange.reply = _replies.get(exchange.body) or _replies.offer(exchange.body, parse_body(exchange.body))
+            body = exchange.body
+            exchange.reply = _replies.get(body) or _replies.offer(body, parse_body(body))
     return Observation(transcript, define=partial(shared_definition, _definitions))
 
 
 def _observe_apart(transcript: Transcript) -> Observation:
+    """An observation that shares nothing with any other."""
     return Observation(replace(transcript, exchanges=tuple(map(replace, transcript.exchanges))))

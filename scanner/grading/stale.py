@@ -13,7 +13,10 @@ from scanner.grading.own_rules import checksums_of
 
 
 def why_stale(folder: Path, rule_files: Sequence[Path]) -> str | None:
-    """Nothing is written. What cannot be regraded is stale too, so that the attempt names the mend."""
+    """Why a scan needs regrading, or None if it is up to date.
+
+    A scan that cannot be regraded counts as stale too, so that the attempt says what is wrong with it.
+    """
     try:
         scan = scans_in(folder)[0]
         return _by_manifest(scan, rule_files) or _by_files(scan)
@@ -41,7 +44,8 @@ def _by_files(scan: Scan) -> str | None:
     if damage_in(scan):
         return "a file is missing or damaged"
     for table in STORED_TABLES:
-        if (file := scan.folder / table.file).name not in scan.checksums:
+        file = scan.folder / table.file
+        if file.name not in scan.checksums:
             return f"it lacks the table {table.name}"
         if ScanFolder(scan.folder).locate(scan.manifest, table.file) != file:
             return "a killed run did not move its tables into place"

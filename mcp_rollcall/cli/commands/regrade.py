@@ -65,7 +65,7 @@ def regrade(
 def _on_dask(address: str) -> Callable[[list[Path], list[Path]], AbstractContextManager[Results]]:
     if not address.strip():
         raise RollcallError("--scheduler is empty; give the address that `dask scheduler` prints")
-    from scanner.grading.cluster import regrade_on
+    from scanner.grading.dask_client import regrade_on
 
     return partial(regrade_on, address)
 

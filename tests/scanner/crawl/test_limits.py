@@ -163,7 +163,7 @@ def test_an_own_rule_that_hangs_or_ends_its_worker_costs_its_own_rows(
     world, tmp_path, monkeypatch, name, deed, where, errors
 ):
     (tmp_path / "rules.py").write_text(RULES.format(name=name, deed=deed, where=where))
-    monkeypatch.setattr("scanner.grading.bounds.STEP_SECONDS", 1.5)
+    monkeypatch.setattr("scanner.grading.watchdog.STEP_SECONDS", 1.5)
     scanned = quick(tmp_path, fleet(world, 5), rules=(tmp_path / "rules.py",))
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 5})
     summary = scanned.manifest["summary"]
@@ -192,7 +192,7 @@ def test_work_on_one_endpoint_that_never_ends_costs_that_rule_or_that_row(world,
     slow_row, fine = world.add("slow-row", server("modern")), world.add("fine", server("modern"))
     before = scan(tmp_path, [slow_rule, slow_row, fine])
     (tmp_path / "rules.py").write_text(SLOW_CATALOGUE)  # the workers run this file, which slows our own code there
-    monkeypatch.setattr("scanner.grading.bounds.STEP_SECONDS", 0.6)
+    monkeypatch.setattr("scanner.grading.watchdog.STEP_SECONDS", 0.6)
     regrade(before.folder, [tmp_path / "rules.py"])
     after = Scanned(before.folder)
     assert verdicts(after) == {"ready": 2, "scanner_error": 1}

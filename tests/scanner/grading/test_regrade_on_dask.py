@@ -39,9 +39,9 @@ def client():
 
 
 def regrade_on(address, folders, rule_files=()):
-    from scanner.grading import cluster  # only where Dask is installed
+    from scanner.grading import dask_client  # only where Dask is installed
 
-    return cluster.regrade_on(address, folders, rule_files)
+    return dask_client.regrade_on(address, folders, rule_files)
 
 
 def refusal(*arguments):
@@ -66,7 +66,7 @@ def test_workers_that_are_killed_in_the_middle_of_a_scan_or_after_its_commit_cha
     with held_midway(rules, "scans", "--scheduler", client.scheduler.address, cwd=tmp_path) as (process, _):
         wait_for(lambda: len(graders(rules)) == 2)
         orphans, finishers = ([child.pid for child in worker.children(recursive=True)] for worker in (early, late))
-        late.suspend()  # its delegate goes on and commits, and no reply is sent
+        late.suspend()  # its child goes on and commits, and no reply is sent
         try:
             early.kill()
             wait_for(lambda: all(map(has_ended, orphans)))
@@ -98,10 +98,10 @@ def test_ctrl_c_stops_the_workers_too(client, tmp_path):
     (folder,) = history(tmp_path / "scans", 2)
     before = contents(folder)
     with held_midway(rules, folder, "--scheduler", client.scheduler.address) as (process, grader):
-        delegate = grader.ppid()
+        child = grader.ppid()
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].startswith("Stopped.") and process.returncode == 130
-        wait_for(lambda: has_ended(delegate))
+        wait_for(lambda: has_ended(child))
     assert contents(folder) == before and has_ended(grader.pid)
 
 

@@ -14,7 +14,7 @@ from checks.util.memo import Memo
 from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
 from scanner.grading import rows
-from scanner.grading.bounds import Trail
+from scanner.grading.watchdog import Watchdog
 
 URL, KEY = "https://a.example/mcp", "a-long-secret"
 TOOL = {"name": "a", "description": "A tool", "inputSchema": {"type": "object"}}
@@ -115,10 +115,10 @@ def test_an_own_rule_that_changes_what_it_reads_changes_no_other_endpoint(forget
 
 
 def test_a_barred_rule_is_barred_whether_or_not_its_result_is_known(forget, tmp_path):
-    trail = Trail(tmp_path / "trail", frozenset({("barred", "tools.shape")}), 60)
+    watchdog = Watchdog(tmp_path / "progress", frozenset({("barred", "tools.shape")}), 60)
     for name, expected in [*[("free", "pass")] * 3, ("barred", "error"), ("free", "pass")]:
-        with trail.on(replace(visit().target, endpoint_id=name)):
-            assert outcome(graded(visit(), watch=trail.through), "tools.shape") == expected
+        with watchdog.watching(replace(visit().target, endpoint_id=name)):
+            assert outcome(graded(visit(), watch=watchdog.watch_rules), "tools.shape") == expected
 
 
 def test_one_page_under_another_status_or_header_has_another_signature():

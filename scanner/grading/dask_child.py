@@ -1,6 +1,6 @@
-"""The process that a Dask worker starts for one order. A worker's own may have no children through multiprocessing.
+"""The process that a Dask worker starts for one request, since it may not use multiprocessing itself.
 
-It reads the order from standard input, writes the reply to standard output, and stops when its input ends.
+It reads the request from standard input, writes the reply to standard output, and stops when its input ends.
 """
 
 import json
@@ -18,10 +18,10 @@ from scanner.check.selection import load_house_rules
 from scanner.formats.files import source_checksum
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.regrade import regrade
-from scanner.grading.workers import Crew
+from scanner.grading.workers import WorkerPool
 
-LOCK_SECONDS = 10.0  # for the delegate of a dead worker to let go of the scan
-LAST_SECONDS = 5.0  # to tidy up in
+LOCK_SECONDS = 10.0  # for the child of a dead worker to let go of the scan
+CLEANUP_SECONDS = 5.0  # to tidy up in
 _LIBRARIES = ("idna", "jsonschema", "jsonschema-rs", "polars")  # that a verdict or a table rests on
 
 
@@ -31,30 +31,34 @@ def grading_versions() -> dict[str, str]:
     return ours | {library: version(library) for library in _LIBRARIES}
 
 
-def _demand_the_same_setting(order: dict[str, Any]) -> None:
+def _check_environment(request: dict[str, Any]) -> None:
+    """Raise a RollcallError unless this machine has the client's versions, and sees its folders and rule files."""
     ours = grading_versions()
-    for name, wanted in order["versions"].items():
+    for name, wanted in request["versions"].items():
         if ours.get(name) != wanted:
             raise RollcallError(f"it has {name} {ours.get(name)}, not {wanted}; install the same on every worker")
-    rule_files = [*map(Path, order["rule_files"])]
-    for path in (*order["folders"], *order["rule_files"]):
+    rule_files = [Path(name) for name in request["rule_files"]]
+    for path in (*request["folders"], *request["rule_files"]):
         if not os.access(path, os.R_OK):
             raise RollcallError(f"it does not see {path}; share it with every worker, at that path")
-    if checksums_of(rule_files) != order["rule_checksums"]:
-        raise RollcallError(f"it sees other rules in {', '.join(order['rule_files'])}; give every worker the same")
+    if checksums_of(rule_files) != request["rule_checksums"]:
+        raise RollcallError(f"it sees other rules in {', '.join(request['rule_files'])}; give every worker the same")
     for file in rule_files:
         load_house_rules(file)  # the grader would go on without a file that raises
 
 
-def _carry_out(order: dict[str, Any], crew: Crew) -> dict[str, str]:
-    """With no `regrade_id`, the order only asks whether this worker is fit."""
+def _handle(request: dict[str, Any], workers: WorkerPool) -> dict[str, str]:
+    """Regrade the request's folders, and return the reply. With no `regrade_id`, only check that this worker is fit."""
     try:
-        _demand_the_same_setting(order)
+        _check_environment(request)
     except (RollcallError, OSError) as error:
         return {"unfit": str(error)}
+    if not request["regrade_id"]:
+        return {}
+    rule_files = [Path(name) for name in request["rule_files"]]
     try:
-        for folder in order["folders"] if order["regrade_id"] else ():
-            regrade(Path(folder), [*map(Path, order["rule_files"])], crew, order["regrade_id"], LOCK_SECONDS)
+        for folder in request["folders"]:
+            regrade(Path(folder), rule_files, workers, request["regrade_id"], LOCK_SECONDS)
     except RollcallError as error:
         return {"error": str(error)}
     return {}
@@ -63,18 +67,19 @@ def _carry_out(order: dict[str, Any], crew: Crew) -> dict[str, str]:
 def main() -> None:
     def stop_when_abandoned() -> None:
         os.read(0, 1)  # returns when the worker gives up or dies
-        threading.Thread(target=crew.close, daemon=True).start()
-        time.sleep(LAST_SECONDS)
+        threading.Thread(target=workers.close, daemon=True).start()
+        time.sleep(CLEANUP_SECONDS)
         os._exit(1)
 
-    order, crew = json.loads(sys.stdin.readline()), Crew(cores=1)  # Dask counts a task as one core
+    request = json.loads(sys.stdin.readline())
+    workers = WorkerPool(cores=1)  # Dask counts a task as one core
     with os.fdopen(os.dup(1), "w") as reply:
         os.dup2(2, 1)  # an own rule may print
         threading.Thread(target=stop_when_abandoned, daemon=True).start()
         try:
-            json.dump(_carry_out(order, crew), reply)
+            json.dump(_handle(request, workers), reply)
         finally:
-            crew.close()
+            workers.close()
 
 
 if __name__ == "__main__":

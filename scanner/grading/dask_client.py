@@ -12,7 +12,7 @@ from typing import Any
 
 from checks.errors import RollcallError
 from scanner.formats.folder import ScanFolder
-from scanner.grading.delegate import grading_versions
+from scanner.grading.dask_child import grading_versions
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.regrade import Regraded, Results, new_regrade_id, regraded_by
 
@@ -21,24 +21,27 @@ try:
     import dask.utils
     import distributed
 
-    from scanner.grading.errands import POLL_SECONDS, Order, Reply, errands
+    from scanner.grading.dask_tasks import POLL_SECONDS, Reply, Request, worker_functions
 except ImportError as error:
     raise RollcallError(f"--scheduler needs Dask ({error}); install mcp-rollcall with its extra `dask`") from error
 
 log = logging.getLogger(__name__)
 
-RETRIES = 2  # after the death of a delegate; for that of a worker, the scheduler has its `allowed-failures`
+RETRIES = 2  # after the death of a worker's child; for that of a worker, the scheduler has its `allowed-failures`
 CLOSING_SECONDS = 2.0
 
 
 @contextmanager
 def regrade_on(address: str, folders: Sequence[Path], rule_files: Sequence[Path]) -> Iterator[Results]:
-    """Nothing is touched unless every worker is fit. Leaving stops the tasks that are still running."""
+    """Regrade these scans on the cluster at `address`, and yield their results in order.
+
+    Nothing is touched unless every worker is fit. Leaving the `with` statement stops the tasks that are still running.
+    """
     for name in ("distributed", "distributed.client"):  # or they would tell each failure again, with tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    job = _Job(address, rule_files)
+    job = _Regrade(address, rule_files)
     try:
-        job.examine_workers(folders)
+        job.check_workers(folders)
         yield job.results(folders)
     finally:
         job.close()
@@ -46,11 +49,11 @@ def regrade_on(address: str, folders: Sequence[Path], rule_files: Sequence[Path]
 
 class _Client(distributed.Client):  # type: ignore[misc]
     def __del__(self) -> None:
-        """Dask's would hold up the exit for a minute, trying to close a client that never connected."""
+        """Do nothing. Dask's would hold up the exit for a minute, trying to close a client that never connected."""
 
 
 def _connect(address: str, seconds: float) -> _Client:
-    """In a thread, since Dask waits for ever on something that takes the connection and says nothing."""
+    """Connect to a scheduler. A thread does it, since Dask waits for ever on a peer that accepts and says nothing."""
     connected: Future[_Client] = Future()
 
     def connect() -> None:
@@ -69,25 +72,28 @@ def _connect(address: str, seconds: float) -> _Client:
         ) from error
 
 
-class _Job:
+class _Regrade:
+    """One regrade of many scans on a cluster."""
+
     def __init__(self, address: str, rule_files: Sequence[Path]) -> None:
-        self._address, self._id = address, new_regrade_id()
-        self._task, self._examine = errands()
-        self._setting = {
+        self._address = address
+        self._id = new_regrade_id()
+        self._task, self._check = worker_functions()
+        self._environment = {
             "versions": grading_versions(),
             "rule_files": list(map(str, rule_files)),
             "rule_checksums": checksums_of(rule_files),
         }
-        self._patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-        self._client = _connect(address, self._patience)
-        self._staffed_at = time.monotonic()
+        self._timeout = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        self._client = _connect(address, self._timeout)
+        self._had_workers_at = time.monotonic()
 
     def close(self) -> None:
         with suppress(OSError):
             self._client.close(CLOSING_SECONDS)
 
-    def examine_workers(self, folders: Sequence[Path]) -> None:
-        """One that joins later is examined with each task."""
+    def check_workers(self, folders: Sequence[Path]) -> None:
+        """Raise a RollcallError if any worker is unfit. One that joins later is checked with each task."""
         if not self._threads():
             log.info("Waiting for a Dask worker.")
             while not self._threads():
@@ -97,15 +103,17 @@ class _Job:
         for worker, theirs in sorted(versions["workers"].items()):
             if (python := _python_in(theirs)) != ours:  # our bytecode could crash it
                 raise _refusal(worker, f"it has Python {python}, not {ours}; install the same on every worker")
-        order = self._order(folders, None)
-        for worker, reply in sorted(
-            self._ask(lambda: self._client.run(self._examine, order, on_error="ignore")).items()
-        ):
+        request = self._request(folders, None)
+        replies = self._ask(lambda: self._client.run(self._check, request, on_error="ignore"))
+        for worker, reply in sorted(replies.items()):
             if "unfit" in reply:
                 raise _refusal(worker, reply["unfit"])
 
     def results(self, folders: Sequence[Path]) -> Results:
-        """No more tasks than threads, since Dask blames a worker's death also on those that only wait there."""
+        """Submit a task for each folder, and yield the results in order.
+
+        There are never more tasks than threads, since Dask blames a worker's death also on those that only wait there.
+        """
         waiting = deque(enumerate(folders))
         running: dict[Path, distributed.Future[Reply]] = {}
         done: dict[Path, Regraded | RollcallError] = {}
@@ -113,8 +121,9 @@ class _Job:
             while due not in done:
                 for _ in range(min(len(waiting), self._threads() - len(running))):
                     number, folder = waiting.popleft()
-                    key, order = f"regrade-{self._id}-{number}", self._order([folder], self._id)
-                    running[folder] = self._client.submit(self._task, order, key, key=key, retries=RETRIES)
+                    key = f"regrade-{self._id}-{number}"
+                    request = self._request([folder], self._id)
+                    running[folder] = self._client.submit(self._task, request, key, key=key, retries=RETRIES)
                 time.sleep(POLL_SECONDS)
                 for folder in [folder for folder, future in running.items() if future.done()]:
                     with suppress(TimeoutError):  # the reply died with its worker, and the task runs again
@@ -122,16 +131,16 @@ class _Job:
                         running.pop(folder).release()
             yield done[due]
 
-    def _order(self, folders: Sequence[Path], regrade_id: str | None) -> Order:
-        return self._setting | {"folders": [str(folder.absolute()) for folder in folders], "regrade_id": regrade_id}
+    def _request(self, folders: Sequence[Path], regrade_id: str | None) -> Request:
+        return self._environment | {"folders": [str(folder.absolute()) for folder in folders], "regrade_id": regrade_id}
 
     def _outcome(self, folder: Path, future: "distributed.Future[Reply]") -> Regraded | RollcallError:
         try:
-            reply = future.result(self._patience)
+            reply = future.result(self._timeout)
         except TimeoutError:
             raise
         except CancelledError as error:
-            raise self._loss() from error
+            raise self._cluster_lost() from error
         except distributed.KilledWorker:
             return RollcallError(f"cannot regrade {folder}: each worker that tried it died, perhaps for lack of memory")
         except Exception as error:
@@ -145,24 +154,24 @@ class _Job:
         raise _refusal(reply["worker"], f"it regraded its own copy of {folder.absolute()}; share the folder with it")
 
     def _threads(self) -> int:
-        """There may be none for a while, as when a worker is restarted."""
+        """How many threads the workers have. None at all is an error only after the time-out: a worker may restart."""
         if threads := sum(self._ask(self._client.nthreads).values()):
-            self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > self._patience:
+            self._had_workers_at = time.monotonic()
+        elif time.monotonic() - self._had_workers_at > self._timeout:
             raise RollcallError(
-                f"the Dask scheduler at {self._address} has had no worker for {self._patience:g} s; "
+                f"the Dask scheduler at {self._address} has had no worker for {self._timeout:g} s; "
                 f"start one with `dask worker {self._address}`, and run the command again"
             )
         return int(threads)
 
     def _ask(self, question: Callable[[], Any]) -> Any:
-        """These calls have no deadline of their own."""
+        """Call a method of the client with a deadline, which it does not have of its own."""
         try:
-            return self._client.sync(question, callback_timeout=self._patience)
+            return self._client.sync(question, callback_timeout=self._timeout)
         except Exception as error:
-            raise self._loss() from error
+            raise self._cluster_lost() from error
 
-    def _loss(self) -> RollcallError:
+    def _cluster_lost(self) -> RollcallError:
         return RollcallError(
             f"the Dask cluster at {self._address} stopped answering; the scans are whole, so run again"
         )
