@@ -16,6 +16,7 @@ from scanner.formats.series import HISTORY_CACHE
 NEWEST = "scan_id = (SELECT arg_max(scan_id, started_at) FROM scans)"
 QUERIES = {
     "query of the newest scan": f"SELECT rule, count(*) FROM findings WHERE {NEWEST} GROUP BY ALL",
+    "query of its tools": f"SELECT count(*) FROM tools JOIN tool_texts USING (scan_id, definition_hash) WHERE {NEWEST}",
     "query of all scans": "SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL",
 }
 OF_HISTORY = "SELECT event, count(*) FROM events GROUP BY ALL"
@@ -44,15 +45,17 @@ class Home:
             if not (self.scans / night.name).exists():
                 shutil.copytree(night, self.scans / night.name, copy_function=os.link)
 
-    def start_again(self) -> None:
+    def reset(self) -> None:
+        """Leave all nights but the newest, and no cache."""
         for name in (HISTORY_CACHE, self.newest.name):
             shutil.rmtree(self.scans / name, ignore_errors=True)
         self.add(*self.nights[:-1])
 
     def time(self, commands: dict[str, tuple[object, ...]], checkout: Path | None = None) -> None:
-        """Only the first command meets no cache. Each of the others meets the one that the first left."""
-        cache, kept = self.scans / HISTORY_CACHE, self.path / "kept"
-        self.start_again()
+        """Time the first command with no cache, and then each command with the cache that this left."""
+        cache = self.scans / HISTORY_CACHE
+        kept = self.path / "kept"
+        self.reset()
         label, arguments = next(iter(commands.items()))
         show(f"{label}, no cache", *arguments, checkout=checkout)
         self.add(self.newest)
@@ -61,8 +64,9 @@ class Home:
         for label, arguments in commands.items():
             shutil.rmtree(cache, ignore_errors=True)
             shutil.copytree(kept, cache)
-            for case in ["one more scan"] if checkout else ["one more scan", "nothing new"]:
-                show(f"{label}, {case}", *arguments, checkout=checkout)
+            show(f"{label}, one more scan", *arguments, checkout=checkout)
+            if not checkout:
+                show(f"{label}, nothing new", *arguments)
         shutil.rmtree(kept)
 
 
@@ -100,7 +104,9 @@ def time_publishing(home: Home, checkout: Path | None = None) -> None:
         published = count
     show("the same, nothing new", "run", home.path, "--no-scan", "--series", SERIES, checkout=checkout)
 
-    editions, releases, public = home.path / "report/editions", home.path / "releases", home.path / "public"
+    editions = home.path / "report/editions"
+    releases = home.path / "releases"
+    public = home.path / "public"
     unshared = sum(path.stat().st_size for path in files_under(public) if path.stat().st_nlink == 1) / 1e6
     print(
         f"disk: dataset {megabytes(home.path / 'dataset'):.0f} MB, cache {megabytes(home.scans / HISTORY_CACHE):.0f} MB"
@@ -119,14 +125,18 @@ def main() -> None:
     parser.add_argument("--only", choices=["generate", "baseline", "publish"], help="in place of the reading commands")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which the results stay")
     options = parser.parse_args()
-    nights, models = generate(options.out, options.scans, options.scale), options.out / "models"
-    raw, whole, count = megabytes(models / "raw"), megabytes(models), len(nights)
+    nights = generate(options.out, options.scans, options.scale)
+    count = len(nights)
+    models = options.out / "models"
+    raw = megabytes(models / "raw")
+    tables = megabytes(models) - raw
     print(f"{count} synthetic scans of {pl.read_parquet(models / 'endpoints.parquet').height} endpoints")
-    print(f"disk, from one real scan: raw/ {raw * count:.0f} MB, tables {(whole - raw) * count:.0f} MB", flush=True)
+    print(f"disk, from one real scan: raw/ {raw * count:.0f} MB, tables {tables * count:.0f} MB", flush=True)
     with tempfile.TemporaryDirectory(dir=options.out) as scratch:
 
         def home(name: str) -> Home:
-            (path := (options.keep or Path(scratch)) / name).mkdir(parents=True)
+            path = (options.keep or Path(scratch)) / name
+            path.mkdir(parents=True)
             return Home(path, nights)
 
         if options.only is None:

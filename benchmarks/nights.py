@@ -30,6 +30,7 @@ _OWN = ("endpoint_id", "url", "host", "domain", "publisher")
 
 
 def scan_the_models(folder: Path, scale: float) -> None:
+    """Make the one real scan, of synthetic servers on loopback."""
     ecosystem = july(scale, "http", round_trip=0).ecosystem
     with Site(ecosystem) as site:
         ecosystem.stage(site.port, migration=0.3)
@@ -39,13 +40,16 @@ def scan_the_models(folder: Path, scale: float) -> None:
 
 
 class Nights:
+    """Derives scans from the scan of the models."""
+
     def __init__(self, models: Path) -> None:
         self.manifest = ScanFolder(models).manifest()
         self.tables = {table.name: pl.read_parquet(models / table.file) for table in STORED_TABLES}
 
     def servers(self) -> Iterator[list[dict]]:
-        """Night after night. An upgraded server keeps its tools."""
-        rng, endpoints = random.Random(1), self.tables["endpoints"]
+        """The servers of each night, without end. An upgraded server keeps its tools."""
+        rng = random.Random(1)
+        endpoints = self.tables["endpoints"]
         names = self.tables["listings"].select("endpoint_id", "name").unique("endpoint_id", keep="first")
         first = endpoints.select(*_OWN, "readiness", "access").join(names, on="endpoint_id", maintain_order="left")
         models = [
@@ -60,7 +64,8 @@ class Nights:
 
         def newcomer() -> dict:
             label = f"new{rng.getrandbits(40):x}"
-            host, publisher = f"{label}.localhost", f"example.{label}"
+            host = f"{label}.localhost"
+            publisher = f"example.{label}"
             own = {"host": host, "domain": host, "publisher": publisher, "name": f"{publisher}/server"}
             return rng.choice(models) | own | at(f"http://{host}/mcp")
 
@@ -80,7 +85,10 @@ class Nights:
             yield [server | down if number in out else server for number, server in enumerate(servers)]
 
     def tables_of(self, servers: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        """Every stored table for one night's servers."""
+
         def like(name: str, model: str, *own: str) -> pl.DataFrame:
+            """For each server, the rows that a table has for the endpoint in its column `model`, with `own` values."""
             theirs = self.tables[name].rename({"endpoint_id": model}).drop(own, strict=False)
             return servers.select(model, *own).join(theirs, on=model, maintain_order="left_right")
 
@@ -101,7 +109,8 @@ class Nights:
         )
         reworded = pl.format("{} Covers {} more.", "description", "edits")
         is_edited = pl.col("definition_hash") != pl.col("original")
-        listed, entries = self.tables["listings"].drop_nulls("endpoint_id"), self.tables["entries"]
+        listed = self.tables["listings"].drop_nulls("endpoint_id")
+        entries = self.tables["entries"]
         entry_of = listed.select("endpoint_id", "name").unique("endpoint_id").join(entries, on="name")
         theirs = servers.select("listed_as", "name", "publisher").join(
             entry_of.drop("name", "publisher"), left_on="listed_as", right_on="endpoint_id", maintain_order="left"
@@ -120,7 +129,9 @@ class Nights:
         return self.tables | special | {name: like(name, "model", "endpoint_id") for name in alike}
 
     def write(self, folder: Path, day: date, servers: list[dict]) -> None:
-        id_, unfinished = f"{day}T030000Z-{text_hash(str(day))[:6]}", folder.with_name(".unfinished")
+        """Write one night's scan folder, which has no raw/."""
+        id_ = f"{day}T030000Z-{text_hash(str(day))[:6]}"
+        unfinished = folder.with_name(".unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(parents=True)
         for name, table in self.tables_of(pl.DataFrame(servers)).items():
