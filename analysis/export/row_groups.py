@@ -29,7 +29,8 @@ def have_same_schema(one: Path, other: Path) -> bool:
 def join_row_groups(head: Path, count: int, tail: Path, out: Path) -> None:
     """Write the first `count` row groups of `head`, and then all those of `tail`, which must have the same schema."""
     with head.open("rb") as first, tail.open("rb") as second, out.open("wb") as target:
-        head_footer, footer = _read_footer(first), _read_footer(second)
+        head_footer = _read_footer(first)
+        footer = _read_footer(second)
         target.write(_MAGIC)
         groups = [_copy_group(group, first, target) for group in head_footer[_ROW_GROUPS].value.items[:count]]
         groups += [_copy_group(group, second, target) for group in footer[_ROW_GROUPS].value.items]

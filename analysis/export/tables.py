@@ -136,7 +136,8 @@ def _append(earlier: Path, last_scan: str, parts: Sequence[Path], file: Path, sc
             break
         copied_rows.append(rows)
     is_kept = f"scan_id <= {literal(last_scan)}"  # IN would lose the order
-    rest, tail = scratch / "rest.parquet", scratch / "tail.parquet"
+    rest = scratch / "rest.parquet"
+    tail = scratch / "tail.parquet"
     if copied_rows:
         _copy_in_order([earlier], rest, f"{is_kept} AND file_row_number >= {sum(copied_rows)}")
         _copy_in_order([rest, *parts], tail)

@@ -30,9 +30,10 @@ Struct = dict[int, Field]  # by the number of the field
 
 
 def read_struct(source: BytesIO) -> Struct:
-    fields, number = {}, 0
+    fields = {}
+    number = 0
     while (header := source.read(1)[0]) != _STOP:
-        step, type_ = header >> 4, header & _HALF_BYTE
+        step, type_ = divmod(header, 16)
         number = number + step if step else _read_integer(source)
         fields[number] = Field(type_, None if type_ in (_TRUE, _FALSE) else _read_value(source, type_))
     return fields
@@ -60,8 +61,7 @@ def _read_value(source: BytesIO, type_: int) -> Any:
     if type_ == _STRUCT:
         return read_struct(source)
     if type_ == _LIST:
-        header = source.read(1)[0]
-        length, item_type = header >> 4, header & _HALF_BYTE
+        length, item_type = divmod(source.read(1)[0], 16)
         if length == _HALF_BYTE:
             length = _read_varint(source)
         return List(item_type, [_read_value(source, item_type) for _ in range(length)])
@@ -96,7 +96,8 @@ def _write_integer(number: int, out: bytearray) -> None:
 
 
 def _read_varint(source: BytesIO) -> int:
-    number, shift = 0, 0
+    number = 0
+    shift = 0
     while (byte := source.read(1)[0]) >= 0x80:
         number |= (byte & 0x7F) << shift
         shift += 7

@@ -31,7 +31,8 @@ def citable_edition(
     """
     if not publication.freezes_monthly or not last_release.has_settings(publication):
         return None
-    released, newest = last_release.scans[-1], view.scans[-1]
+    released = last_release.scans[-1]
+    newest = view.scans[-1]
     if released.id == newest.id or _month(released) != _month(newest):
         return None
     if last_release.version in ledger.erased or not download_in(home / "releases" / last_release.version, None):
