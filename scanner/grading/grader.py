@@ -1,5 +1,6 @@
 """Grading in worker processes: beside the crawl on spare CPU time, and after it on every core."""
 
+import math
 import os
 import shutil
 import threading
@@ -15,12 +16,17 @@ from scanner.formats.folder import ScanFolder
 from scanner.grading import watchdog
 from scanner.grading.job import Job
 from scanner.grading.own_rules import checksums_of
-from scanner.grading.workers import MAX_WORKERS, Executor, WorkerPool
+from scanner.grading.workers import Executor, WorkerPool
 from scanner.scan.baseline import Outcome
 
 
 class WorkerDied(RollcallError):
     """A worker died, and no rule or endpoint is to blame, so another try may go well."""
+
+
+def _workers_for(segments: int) -> int:
+    """One for every two segments, since starting a worker takes about as long as grading one."""
+    return math.ceil(segments / 2)
 
 
 class Grader:
@@ -71,7 +77,8 @@ class Grader:
             if self._background:
                 self._is_finishing = True
                 self._background.stop()
-                self._workers.executor(MAX_WORKERS, self._rule_checksums).submit("warm_up")
+                unfinished = sum(task.exception() is not None for task in self._started.values())
+                self._workers.executor(_workers_for(unfinished + 1), self._rule_checksums).submit("warm_up")
 
     def finish(self, segments: list[Path], expected_endpoints: int) -> dict[str, Any]:
         """Build the tables in the scratch folder, and return their counts."""
@@ -106,7 +113,7 @@ class Grader:
         steps = watchdog.BarredSteps()
         has_died = False
         while True:
-            executor = self._workers.executor(1 if has_died else len(left), self._rule_checksums)
+            executor = self._workers.executor(1 if has_died else _workers_for(len(left)), self._rule_checksums)
             tasks: dict[Path | None, Future[Any]] = {}
             with suppress(BrokenProcessPool):
                 if not has_fixed_parts:

@@ -41,6 +41,7 @@ from scanner.sources.source import read_source, registry_of
 
 log = logging.getLogger(__name__)
 
+OBJECTS_BETWEEN_COLLECTIONS = 10_000  # a crawl makes few cycles
 
 Watcher = Callable[[Tally], AbstractContextManager[object]]  # shows the progress while the crawl runs
 
@@ -132,12 +133,15 @@ def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, 
 
 @contextmanager
 def _short_garbage_collections() -> Iterator[None]:
-    """Keep what exists now out of garbage collections, since one over all the targets would stall every host."""
+    """Collect garbage less often, and not among what exists now: a pass over all targets would stall every host."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     gc.freeze()
     try:
         yield
     finally:
         gc.unfreeze()
+        gc.set_threshold(*thresholds)
 
 
 def _crawl_and_grade(
