@@ -1,7 +1,6 @@
 """What the words of a refusal suggest. They are the weakest sign, and count only where nothing firmer decides."""
 
 import re
-from functools import lru_cache
 
 _THROTTLE = re.compile(r"rate[ _-]?limit|too many requests|throttl|slow down|quota exceeded", re.I)
 _CREDENTIALS = re.compile(
@@ -15,11 +14,9 @@ _CREDENTIALS = re.compile(
 )
 
 
-@lru_cache(maxsize=512)
 def names_throttling(text: str) -> bool:
     return _THROTTLE.search(text) is not None
 
 
-@lru_cache(maxsize=256)
 def names_credentials(text: str) -> bool:
     return _CREDENTIALS.search(text) is not None

@@ -6,6 +6,8 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from checks.judging.catalogue import CATALOGUE
 from checks.judging.rule import Doubt, Level, Problem, Rule
 from checks.observation.observe import NotProbed, Observation
@@ -32,7 +34,7 @@ class Readiness(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Finding(NamedTuple):
+class Finding(Struct, frozen=True):
     """The outcome of one rule on one endpoint."""
 
     rule: str

@@ -5,7 +5,8 @@ A sign is None where the visit could not tell, which is not the same as absent.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from checks.access import http_hints
 from checks.observation.facts import is_whole
@@ -20,7 +21,7 @@ from checks.protocol.spec import META
 from checks.tools.definition import Tool
 
 
-class Sign(NamedTuple):
+class Sign(Struct, frozen=True):
     """Whether a feature is present, and the exchange that shows it."""
 
     present: bool

@@ -3,7 +3,7 @@
 import codecs
 import json
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, TypeGuard
 
 import msgspec
 
@@ -20,7 +20,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
-class Parsed(NamedTuple):
+class Parsed(msgspec.Struct, frozen=True):
     value: Any = None
     unreadable: str | None = None
     deviations: tuple[str, ...] = ()

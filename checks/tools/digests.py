@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import msgspec
 
@@ -17,7 +16,7 @@ _pack = msgspec.msgpack.Encoder().encode
 _FLOAT = 0xCB  # starts each float in MessagePack
 
 
-class Digest(NamedTuple):
+class Digest(msgspec.Struct, frozen=True):
     hash: str
     size: int
 

@@ -1,6 +1,8 @@
 """The structure of a tool's schemas, apart from their wording."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from checks.parse.jsontext import Json
 from checks.tools.definition import Definition
@@ -25,7 +27,7 @@ _KEYWORDS = _SUBSCHEMAS | _NAMED_SUBSCHEMAS | _WORDING | _VALUES
 _SETS = ("required", "type", "enum")  # lists whose order means nothing
 
 
-class Outline(NamedTuple):
+class Outline(Struct, frozen=True):
     keywords: list[str]  # sorted, and JSON Schema's own alone: any other key is a server's text
     depth: int  # levels of schema objects; 1 if the root has no subschema
     skeleton: Json  # the schema without its wording, and without keys that are no keywords
@@ -33,34 +35,37 @@ class Outline(NamedTuple):
 
 def outline_of(schema: Json) -> Outline:
     """Walk a schema once. No `$ref` is followed, and the names of properties are never taken for keywords."""
-    keys: set[str] = set()
-    deepest = 0
+    walk = _Walk()
+    skeleton = walk.skeleton_of(schema, 1)
+    return Outline(sorted(walk.keys & _KEYWORDS), walk.deepest, skeleton)
 
-    def skeleton_of(node: Any, depth: int) -> Any:
-        nonlocal deepest
-        if isinstance(node, list):
-            return [skeleton_of(item, depth) for item in node]
+
+class _Walk:
+    """Builds a schema's skeleton, and notes on the way which keys it has and how deep it goes."""
+
+    def __init__(self) -> None:
+        self.keys: set[str] = set()
+        self.deepest = 0
+
+    def skeleton_of(self, node: Any, depth: int) -> Any:
         if not isinstance(node, dict):
-            return node
-        keys.update(node)
-        deepest = max(deepest, depth)
+            return [self.skeleton_of(item, depth) for item in node] if isinstance(node, list) else node
+        self.keys.update(node)
+        if depth > self.deepest:
+            self.deepest = depth
         skeleton: Json = {}
         for key, value in node.items():
-            if key in _SETS and isinstance(value, list):
-                skeleton[key] = sorted(value, key=repr)
-            elif key in _VALUES:
-                skeleton[key] = value
+            if key in _VALUES:
+                is_set = key in _SETS and isinstance(value, list)
+                skeleton[key] = sorted(value, key=repr) if is_set else value
             elif key in _SUBSCHEMAS:
-                skeleton[key] = skeleton_of(value, depth + 1)
+                skeleton[key] = self.skeleton_of(value, depth + 1)
             elif key in _NAMED_SUBSCHEMAS and isinstance(value, dict):
-                skeleton[key] = {name: skeleton_of(child, depth + 1) for name, child in value.items()}
+                skeleton[key] = {name: self.skeleton_of(child, depth + 1) for name, child in value.items()}
         return skeleton
 
-    skeleton = skeleton_of(schema, 1)
-    return Outline(sorted(keys & _KEYWORDS), deepest, skeleton)
 
-
-class Structure(NamedTuple):
+class Structure(Struct, frozen=True):
     """What is kept of a tool's outlines. `keywords` and `depth` are of its input schema, and None if it has none."""
 
     keywords: list[str] | None

@@ -27,14 +27,15 @@ _NOT_OWN = "(scan_id, rule) NOT IN (SELECT (scan_id, rule) FROM rules WHERE own)
     public=f"{sql_in('rule', (rule.id for rule in CATALOGUE if rule.public))} AND {_NOT_OWN}",
 )
 def findings(graded: GradedVisit) -> Rows:
-    for rule, level, outcome, count, message, exchange in graded.verdict.findings:
+    for finding in graded.verdict.findings:
+        message = finding.message
         yield {
-            "rule": rule,
-            "level": level,
-            "outcome": outcome,
-            "count": count,
+            "rule": finding.rule,
+            "level": finding.level,
+            "outcome": finding.outcome,
+            "count": finding.occurrences,
             "message": storable(graded.scrub(message)) if message else message,
-            "exchange": exchange,
+            "exchange": finding.exchange,
         }
 
 

@@ -146,7 +146,8 @@ def test_forget_erases_packages(packaged, tmp_path):
     ],
 )
 def test_keywords_and_depth_count_schemas_and_never_names_or_data(schema, keywords, depth):
-    assert outline_of(schema)[:2] == (keywords.split(), depth)
+    outline = outline_of(schema)
+    assert (outline.keywords, outline.depth) == (keywords.split(), depth)
 
 
 def tool(name="search", words="Search.", **properties):
