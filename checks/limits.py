@@ -1,4 +1,4 @@
-"""Bounds on what one stranger can make us hold or do. docs/reference/limits.md gives each one's outcome."""
+"""Bounds on what one server can make us hold or do. docs/reference/limits.md gives each one's outcome."""
 
 MAX_BODY_BYTES = 8 * 2**20  # after inflating; a real list of 1,076 tools is far below this
 MAX_PAGE_BYTES = 64 * 2**10  # of a web page, which only has to be recognised as one

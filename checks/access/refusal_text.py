@@ -15,8 +15,10 @@ _CREDENTIALS = re.compile(
 
 
 def names_throttling(text: str) -> bool:
+    """Whether a refusal's text speaks of a rate limit or a quota."""
     return _THROTTLE.search(text) is not None
 
 
 def names_credentials(text: str) -> bool:
+    """Whether a refusal's text speaks of a token, a key or signing in."""
     return _CREDENTIALS.search(text) is not None

@@ -1,6 +1,6 @@
-"""Results that every client accepts. Nearly all are such, and are then not tried on each client's models.
+"""A fast path: results that every client accepts. Nearly all do fit, and then skip each client's own shapes.
 
-So these must be stricter than all the models together. msgspec checks them several times faster than a shape would.
+So these types must be stricter than all of `result_shapes` together. msgspec checks them several times faster.
 """
 
 from typing import Annotated, Any, Literal

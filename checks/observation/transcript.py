@@ -204,7 +204,8 @@ class Exchange(Caching):
     @property
     def message_url(self) -> Url | None:
         """Where an HTTP+SSE stream says to POST, if it announced a usable URL."""
-        base, announced = parse_url(self.url), self.reply.announced
+        base = parse_url(self.url)
+        announced = self.reply.announced
         if base is None or not announced or re.search(r'[\s{}"<>]', announced):
             return None
         return base.join(announced)

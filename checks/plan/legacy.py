@@ -19,7 +19,8 @@ def examine_legacy(dialogue: Dialogue, seen: Observation) -> Steps[None]:
         http_hints.is_broken(initialized) and spec.SESSION_HEADER in dialogue.legacy_headers
     ):  # the session is not open yet
         yield from dialogue.ask(dialogue.legacy("initialized", "notifications/initialized"))
-    for kind in LISTS if dialogue.is_full else MAIN_LISTS:
+    kinds = LISTS if dialogue.is_full else MAIN_LISTS
+    for kind in kinds:
         if kind is TOOLS or seen.declares(kind.capability):
             yield from dialogue.read_list(kind)
     if dialogue.via is Transport.HTTP_SSE and not dialogue.is_full:

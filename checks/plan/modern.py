@@ -67,7 +67,8 @@ def _mismatch_the_method(dialogue: Dialogue, method: str) -> Steps[None]:
 
 def _read_lists(dialogue: Dialogue, seen: Observation) -> Steps[None]:
     quick = dialogue.scope.depth is Depth.QUICK
-    for kind in MAIN_LISTS if quick else LISTS:
+    kinds = MAIN_LISTS if quick else LISTS
+    for kind in kinds:
         if seen.declares(kind.capability) or (kind is TOOLS and not (quick and seen.discover)):
             listing = yield from dialogue.read_list(kind, first_page_only=quick)
             if kind is TOOLS and listing.first and may_be_transient(listing.first):

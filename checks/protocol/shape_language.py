@@ -80,7 +80,8 @@ class Each(Shape):
         def check(value: Any) -> Flaw | None:
             if not isinstance(value, kind):
                 return _is_not(value, what)
-            for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            for key, member in members:
                 if flaw := check_member(member):
                     return flaw.under(f"[{quote(key, 60)}]")
             return None

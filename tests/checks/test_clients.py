@@ -156,7 +156,7 @@ CAUSED = {
 
 
 @pytest.mark.parametrize("name", CAUSED)
-def test_cause(name):
+def test_an_odd_reply_fails_the_right_clients_for_its_cause(name):
     case, clients, trouble = CAUSED[name]
     expected = dict.fromkeys(clients, trouble)
     if case.name.startswith("legacy"):
@@ -164,7 +164,7 @@ def test_cause(name):
     assert troubles(case) == expected
 
 
-def test_what_fits_the_strictest_models_fits_every_clients():
+def test_what_fits_the_strictest_types_fits_the_shapes_of_every_client():
     def fitting(template, kind):
         edits = [[("", path, value)] for path in contents.paths_in(template) for value in contents.VALUES]
         results = [each for each in (contents.apply(e, "", template) for e in edits) if strictest.fits(each, kind)]
