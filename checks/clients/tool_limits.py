@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import filterfalse
 from typing import Any
 
 from checks.clients import ajv, causes
@@ -105,12 +104,12 @@ def property_names_match(pattern: str) -> ToolLimit:
     matches = re.compile(pattern).fullmatch
 
     def limit(tools: Tools) -> Breaches:
-        declared = [as_object(tool.input.document.get("properties")) if tool.input else {} for tool in tools]
-        refused = set(filterfalse(matches, set().union(*declared)))  # tools share most of their names
-        for place, properties in enumerate(declared):
-            if not refused.isdisjoint(properties):
-                name = next(name for name in properties if name in refused)
-                yield place, causes.PROPERTY_NAME, f"inputSchema has the property {quote(name, 80)}"
+        for place, tool in enumerate(tools):
+            properties = as_object(tool.input.document.get("properties")) if tool.input else {}
+            for name in properties:
+                if not matches(name):
+                    yield place, causes.PROPERTY_NAME, f"inputSchema has the property {quote(name, 80)}"
+                    break
 
     return limit
 

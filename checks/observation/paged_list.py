@@ -8,7 +8,7 @@ from checks.limits import MAX_LIST_ITEMS
 from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.protocol import spec
-from checks.util.cached import Caching, cached_property
+from checks.util.cached import cached_property
 
 
 class ListKind(NamedTuple):
@@ -33,8 +33,8 @@ def listed_names(page: Exchange) -> list[str]:
     return [str(item.get("uri", item.get("name"))) for item in items]
 
 
-@dataclass(slots=True)
-class PagedList(Caching):
+@dataclass
+class PagedList:
     """The pages of one list, in the order in which they were read."""
 
     kind: ListKind
