@@ -68,5 +68,6 @@ def no_charts():
     from analysis.site import charts
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(charts, "svg", lambda _: "")
+        patch.setattr(charts, "svg", lambda *_: '<svg height="1"/>')
+        patch.setattr(charts, "png", lambda _: b"")
         yield

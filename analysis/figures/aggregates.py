@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from analysis.db.dataset import Dataset, Rows
 from analysis.db.parsing import columns_in
 from analysis.db.query import servers_in
 from analysis.db.view import View
 from analysis.figures import FIGURES, Figure
+from analysis.figures.cohorts import Cohort, members_by_handshake
 from analysis.privacy.policy import Audience
 from checks.errors import RollcallError
 from checks.protocol.revisions import HEADLINE
@@ -18,11 +19,9 @@ SCHEMA_VERSION = 1
 _PUBLIC_FACTS = ("scan_id", "status", "synthetic", "started_at", "finished_at", "series")
 _PUBLIC_FACTS_OF_METHOD = ("tool_version", "plan_version", "ruleset_version")
 _PUBLIC_OPTIONS = ("depth", "timeout", "host_rate", "robots", "sample", "seed", "vantage")
-
-
-class Cohort(NamedTuple):
-    name: str
-    members: Sequence[frozenset[str]]  # the servers that each line of its list means
+# Columns that say which server a row is, or where it runs. Any other can change when the server upgrades.
+_IDENTIFYING_COLUMNS = {"scan_id", "endpoint_id", "server_id", "url", "https", "host", "domain", "publisher", "name"}
+_IDENTIFYING_COLUMNS |= {"platform", "edge"}
 
 
 def public_facts(scan: Scan) -> dict[str, Any]:
@@ -105,7 +104,8 @@ def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[
 def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any] | None = None) -> dict[str, Any]:
     """The newest scan's figures, and the history of its series."""
     view, newest = report_view(asked, has_cohorts=bool(cohorts)), asked.scans[-1]
-    dataset, subset = Dataset(view.scans), None
+    dataset = Dataset(view.scans)
+    subset: dict[str, Any] | None = None
     current = set()
     if view.subset is not None or cohorts:
         in_newest = dataset.through(View(view.scans, only=[newest]))
@@ -113,6 +113,7 @@ def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any
     if isinstance(view.subset, str):
         chosen = servers_in(dataset, view)
         subset = {"where": view.subset, "endpoints": len(chosen & current), "of": len(current)}
+        subset["outcome_columns"] = sorted(columns_in(f"SELECT (\n{view.subset}\n)") - _IDENTIFYING_COLUMNS)
         view = replace(view, subset=chosen)
     figures = figures_of(dataset, view, FIGURES.values())
     reasons = {scan.id: _why_not_compared(scan, asked) for scan in asked.scans}
@@ -135,15 +136,17 @@ def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any
 
 def _cohort(dataset: Dataset, view: View, cohort: Cohort, current: set[str]) -> dict[str, Any]:
     """A cohort's figures. A member is matched if the newest scan has it; one that has left still counts in the past."""
-    servers = frozenset().union(*cohort.members)
+    servers = cohort.servers
     if view.subset is not None:
         servers = servers.intersection(view.subset)
+    by_handshake = members_by_handshake(dataset, view, cohort)
     return {
         "name": cohort.name,
         "listed": len(cohort.members),
-        "matched": sum(bool(member & current) for member in cohort.members),
+        "matched": sum(bool(member & current) for member in cohort.members.values()),
         "endpoints": len(servers & current),
         "figures": figures_of(dataset, replace(view, subset=servers), FIGURES.values()),
+        "handshake": {str(answer): len(members) for answer, members in by_handshake.items()},
     }
 
 

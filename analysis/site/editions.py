@@ -13,7 +13,7 @@ from analysis.figures.aggregates import aggregate
 from analysis.history.cache import key_of
 from analysis.privacy.policy import Audience
 from analysis.site.changes import as_csv, changed_values, in_short
-from analysis.site.chapters.overview import headline
+from analysis.site.chapters.overview import quotable_finding
 from analysis.site.parts import Page, Section, Site
 from analysis.site.render import sentences
 from analysis.site.results import Results, Row
@@ -152,7 +152,7 @@ class _Errata:
         now = aggregate(view)
         if changes := changed_values(then, now):
             erratum["figures"] = in_short(changes, then)
-            erratum["finding"] = headline(Results(now))
+            erratum["finding"] = quotable_finding(Results(now))
             erratum["cause"] = _cause(edition, then, view)
             self.files[file] = as_csv(changes)
         return erratum

@@ -1,28 +1,33 @@
-"""The kinds of figure that several pages show: each turns rows into a chart and its table."""
+"""Turn a figure's rows into bars and a table. over_time.py does the same with lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.db.dataset import Rows
 from analysis.figures import FIGURES
-from analysis.site import charts
-from analysis.site.charts import Bar, Point
+from analysis.site.charts import Bar, Bars, Chart, style
+from analysis.site.findings import Describe
 from analysis.site.labels import label
-from analysis.site.parts import Chart, Exhibit
+from analysis.site.parts import Exhibit
 from analysis.site.results import Row
-from analysis.site.words import day, interval, number, of, percent, share, share_of
+from analysis.site.words import joined, number, of, percent, share, share_of
 from checks.protocol.revisions import HEADLINE
 
-Name = Callable[[Row], str]
-Column = tuple[str, Name]
+Column = tuple[str, Describe]  # a table's heading, and what its cell says of a row
 
 NOTHING = "Nothing to count in this scan."
-MOST_ROWS = 24  # of a table with a row for each scan or day
-_READINESS = {"ready": charts.SOLID, "ahead": charts.DOTTED, "unknown": charts.HATCHED, "not_ready": charts.PALE}
+READINESS_FILLS = {
+    "ready": style.BLUE,
+    "ahead": style.LIGHT_BLUE,
+    "unknown": style.HATCHED,
+    "not_ready": style.LIGHT_ORANGE,
+}
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A chart, and the same as a table."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     chart: Chart | None = None
@@ -31,20 +36,16 @@ class Drawing:
 
 def exhibit(id_: str, drawing: Drawing, finding: str, denominator: str, note: str = "", question: str = "") -> Exhibit:
     """A figure as it is shown. It has the question of its SQL, unless it is given one, as it must for `$revision`."""
-    return Exhibit(
-        id_,
-        question or FIGURES[id_.partition(".")[0]].question(HEADLINE),
-        finding if finding or drawing.rows else NOTHING,
-        denominator,
-        drawing.columns,
-        drawing.rows,
-        drawing.chart,
-        " ".join(filter(None, (note, drawing.note))) if drawing.rows else "",
-    )
+    question = question or FIGURES[id_.partition(".")[0]].question(HEADLINE)
+    if not drawing.rows:
+        return Exhibit(id_, question, finding or NOTHING, denominator, drawing.columns, [])
+    note = joined(note, drawing.note)
+    return Exhibit(id_, question, finding, denominator, drawing.columns, drawing.rows, drawing.chart, note)
 
 
 def table(rows: Rows, columns: Sequence[Column], chart: Chart | None = None, note: str = "") -> Drawing:
-    return Drawing([name for name, _ in columns], [[cell(row) for _, cell in columns] for row in rows], chart, note)
+    cells = [[describe(row) for _, describe in columns] for row in rows]
+    return Drawing([heading for heading, _ in columns], cells, chart, note)
 
 
 def counted(heading: str, column: str) -> Column:
@@ -55,133 +56,52 @@ def in_percent(heading: str, column: str = "share") -> Column:
     return heading, lambda row: percent(row[column])
 
 
-def shares(rows: Rows, heading: str, name: Name, *extra: Column, fault: Name | None = None) -> Drawing:
-    """One bar a row, for rows with n, total and share. If a long bar is bad news, `fault` names it in the chart."""
-    known = [row for row in rows if row["share"] is not None]
-    bars = [Bar((fault or name)(row), share(row), [("", row["share"])]) for row in known]
-    chart = charts.bars(bars, {"": charts.WARM if fault else charts.SOLID})
-    return table(
-        rows, [(heading, name), counted("Count", "n"), counted("Of", "total"), in_percent("Share"), *extra], chart
-    )
+def bars(rows: Sequence[Bar], fills: dict[str, str], *, has_legend: bool = True, key: str = "") -> Bars | None:
+    """A chart of these bars, if there are any."""
+    return Bars(rows, fills, has_legend, key) if rows else None
 
 
-def largest(rows: Rows, sentence: str, name: Name) -> str:
-    """The `sentence`, with the `name` and `share` of the row with the largest count. Empty if nothing was counted."""
-    row = max(rows, key=lambda row: row["n"] or 0, default=None)
-    return sentence.format(name=name(row), share=share(row)) if row and row["n"] else ""
+def share_bars(rows: Rows, name: Describe, fill: str = style.BLUE) -> Bars | None:
+    """One plain bar for each row that has `n`, `total` and a `share`."""
+    drawn = [Bar(name(row), share(row), {"Count": row["n"]}, row["total"]) for row in rows if row["total"]]
+    return bars(drawn, {"Count": fill})
 
 
-def readiness_bars(rows: Rows, name: Name, value: Name) -> Chart | None:
-    parts = [part for part in _READINESS if part in ("ready", "not_ready") or any(row[part] for row in rows)]
-    return charts.bars(
-        [Bar(name(row), value(row), [(label(part), row[part] / row["total"]) for part in parts]) for row in rows],
-        {label(part): _READINESS[part] for part in parts},
-    )
+def shares(rows: Rows, heading: str, name: Describe, *extra: Column, fill: str = style.BLUE) -> Drawing:
+    """Plain bars and their table, for rows that have `n`, `total` and a `share`."""
+    columns = [(heading, name), counted("Count", "n"), counted("Of", "total"), in_percent("Share"), *extra]
+    return table(rows, columns, share_bars(rows, name, fill))
+
+
+def readiness_bars(rows: Rows, name: Describe, value: Describe, *, as_counts: bool = False) -> Bars | None:
+    """One stacked bar for each row of open endpoints by readiness: all as long as each other, or as their counts."""
+    drawn = []
+    for row in rows:
+        parts = {label(part): row[part] for part in READINESS_FILLS}
+        drawn.append(Bar(name(row), value(row), parts, None if as_counts else row["total"]))
+    return bars(drawn, {label(part): fill for part, fill in READINESS_FILLS.items()})
 
 
 def ready_share(row: Row) -> str:
     return share_of(row["share"], row["ready"], row["total"])
 
 
-def readiness(rows: Rows, heading: str, key: str) -> Drawing:
-    """One stacked bar a row, for rows of open endpoints by readiness."""
+def readiness(rows: Rows, heading: str, key: str, *, as_counts: bool = False) -> Drawing:
+    """Stacked bars and their table, for rows of open endpoints by readiness that `key` names."""
+
+    def name(row: Row) -> str:
+        return label(row[key])
+
+    def value(row: Row) -> str:
+        return f"{of(row['ready'], row['total'])} ready"
+
     rows = [row for row in rows if row["total"]]
-    columns = [(heading, lambda row: label(row[key])), ("Ready", lambda row: of(row["ready"], row["total"]))]
-    columns += [in_percent("Share ready"), counted("Not ready", "not_ready")]
+    columns = [(heading, name), ("Ready", ready_share), counted("Not ready", "not_ready")]
     columns += [counted(label(part), part) for part in ("ahead", "unknown") if any(row[part] for row in rows)]
-    return table(rows, columns, readiness_bars(rows, lambda row: label(row[key]), ready_share))
-
-
-def point(line: str, row: Row, column: str = "share") -> Point:
-    ends = ("wilson_low", "wilson_high") if column == "share" and "wilson_low" in row else (column, column)
-    return Point(line, row["started"], row[column], (row[ends[0]], row[ends[1]]) if row["is_sample"] else None)
-
-
-def with_samples(rows: Rows, trend: Rows) -> Rows:
-    samples = {row["scan_id"] for row in trend if row["is_sample"]}
-    return [row | {"is_sample": row["scan_id"] in samples} for row in rows]
-
-
-def marked(trend: Rows) -> list[str]:
-    return [row["started"] for row in trend if row["marks"]]
-
-
-def legend_of_marks(trend: Rows) -> str:
-    notes = {
-        "A dashed upright line marks a change in our own method.": marked(trend),
-        "A hollow point is a sample, and a stroke through it is its 95% interval.": any(
-            row["is_sample"] for row in trend
-        ),
-    }
-    return " ".join(note for note, applies in notes.items() if applies)
-
-
-def by_scan(rows: Rows, columns: Sequence[Column], chart: Chart | None, note: str = "") -> Drawing:
-    """A row for each scan, or for the first and the newest of many."""
-    is_daily = len({row["started"][:10] for row in rows}) == len(rows)
-
-    def when(row: Row) -> str:
-        remarks = ["sample" if row.get("is_sample") else "", row.get("depth", ""), row.get("status", "")]
-        unusual = ", ".join(remark for remark in remarks if remark not in ("", "census", "complete"))
-        return str(row["started"][: 10 if is_daily else 19]) + (f" ({unusual})" if unusual else "")
-
-    if len(rows) > MOST_ROWS:
-        note += f" The table has the first scan and the newest {MOST_ROWS - 1}; the CSV has all {number(len(rows))}."
-        rows = [rows[0], *rows[1 - MOST_ROWS :]]
-    return table(rows, [("Scan (UTC)", when), *columns], chart, note.strip())
-
-
-def curves(lines: dict[str, Rows], heading: str, trend: Rows, part: str = "n") -> Drawing:
-    """A small chart for each line, and a table of where each began and ended."""
-    points = [point(name, row) for name, rows in lines.items() for row in with_samples(rows, trend)]
-
-    def end(row: Row) -> str:
-        return f"{share_of(row['share'], row[part], row['total'])} on {row['started'][:10]}"
-
-    ends = [(name, end(rows[0]), end(rows[-1])) for name, rows in lines.items()]
-    note = f"Each heading has the latest share, and the CSV has every scan. {legend_of_marks(trend)}".strip()
-    return Drawing((heading, "First", "Latest"), ends, charts.small_multiples(points, marked(trend)), note)
-
-
-def moved(rows: Rows, column: str = "share") -> str:
-    """Such as "rose from 7.0% on 1 August 2026 to 36.2% on 1 December 2026"."""
-    known = [row for row in rows if row[column] is not None]
-    if len(known) < 2:
-        return "could be measured in fewer than two scans"
-    old, new = (f"{percent(row[column])} on {day(row['started'])}" for row in (known[0], known[-1]))
-    if percent(known[0][column]) == percent(known[-1][column]):
-        return f"was {old}, and the same on {day(known[-1]['started'])}"
-    return f"{'rose' if known[-1][column] > known[0][column] else 'fell'} from {old} to {new}"
-
-
-def steps(lines: dict[str, Rows], start: float, event: str, outcome: str) -> Drawing:
-    """Estimated curves that begin at the share `start`, each with its 95% band."""
-    origin = {"days": 0, "share": start, "low": start, "high": start}
-    points = [
-        Point(name, row["days"], row["share"], band=(row["low"], row["high"]))
-        for name, rows in lines.items()
-        for row in (rows if rows[0]["days"] == 0 else [origin, *rows])
-    ]
-    shown = [
-        row | {"line": name}
-        for name, rows in lines.items()
-        for row in rows[::-1][:: 1 + len(rows) * 2 // MOST_ROWS][::-1]
-    ]
-    columns = [("Servers", lambda row: f"{row['line']}, day {row['days']}"), counted("Still followed", "at_risk")]
-    chart = charts.lines(points, days="Days since first seen")
-    columns += [counted(event, "n"), in_percent(outcome), ("95% band", lambda row: interval(row, "low", "high"))]
-    note = "The shading is the 95% band."
-    if len(shown) < sum(map(len, lines.values())):
-        note += " The table has some of the days; the CSV has all."
-    return table(shown, columns, chart, note)
-
-
-def estimate(row: Row) -> str:
-    """Such as "81.0% (95% band: 78.4% to 83.3%)"."""
-    return f"{percent(row['share'])} (95% band: {interval(row, 'low', 'high')})"
+    return table(rows, columns, readiness_bars(rows, name, value, as_counts=as_counts))
 
 
 def plain(id_: str, question: str, rows: Rows) -> Exhibit:
-    """A figure that no page places."""
+    """A bare table, for a figure that no page places."""
     cells = [[percent(cell) if name == "share" else str(cell) for name, cell in row.items()] for row in rows]
     return exhibit(id_, Drawing(list(rows[0]), cells), "", "As its SQL says.", question=question)

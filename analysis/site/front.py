@@ -19,8 +19,6 @@ MENU = [
 ]
 SETTING = Setting(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
 
-_ABOUT = "MCP, the Model Context Protocol, connects AI applications to servers that offer tools and data."
-
 
 def page(site: Site, publication: Publication, citation: citing.Citation, *, has_lookup: bool) -> Page:
     ways = [
@@ -31,13 +29,20 @@ def page(site: Site, publication: Publication, citation: citing.Citation, *, has
     if has_lookup:
         lookup = _way("Look up a server", f"{REPORT}lookup.html", "Its verdict, its clients and what to do next.")
         ways.insert(1, lookup)
-    drawn = [figure for figure in site.chapters[0].figures if figure.chart]
-    shown = [figure for figure in drawn if figure.figure == "trend"] or drawn
     links = [("Earlier editions", f"{REPORT}editions.html"), ("Errata", f"{REPORT}errata.html")]
     cite = citing.section(citation, links)
-    about = Section("about", publication.title, [_ABOUT], shown[:1])
-    sections = [about, *ways, citing.with_licence(cite, publication)]
-    return Page("index.html", "Home", site.chapters[0].title, site.finding, sections, layout="front.html")
+    sections = [Section("about", publication.title), *ways, citing.with_licence(cite, publication)]
+    overview = site.chapters[0]
+    return Page(
+        "index.html",
+        "Home",
+        overview.title,
+        overview.finding,
+        sections,
+        "front.html",
+        headline=overview.headline,
+        lead=overview.lead,
+    )
 
 
 def _way(title: str, address: str, text: str) -> Section:

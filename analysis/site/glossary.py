@@ -11,6 +11,11 @@ class Term(NamedTuple):
     meaning: str
 
     @property
+    def expression(self) -> str:
+        """The pattern as a regular expression, which ignores case unless the pattern has a capital."""
+        return f"(?i:{self.pattern})" if self.pattern == self.pattern.lower() else self.pattern
+
+    @property
     def anchor(self) -> str:
         return "".join(char if char.isalnum() else "-" for char in self.name.lower())
 
@@ -59,16 +64,16 @@ _VERDICTS = (
     Term("Open", "open", "It answers as MCP without credentials. Its tools may still need some."),
     Term("Wall", "wall(?:s|ed)?", "A demand for credentials, such as a sign-in or a key. We have none, so the "
          "readiness of a server behind a wall is unknown."),
-    Term("Ready", "ready|readiness", "It passes the tests of {revision}, which the page on the method lists. "
-         "Speaking only an older revision is no violation."),
+    Term("Ready", "ready|readiness", "It passes all the tests of {revision}, which the page on the method lists. "
+         "To speak that revision is not enough, and speaking only an older revision is no violation."),
     Term("Ahead", "ahead", "It lists only revisions later than {revision}. It does not count as ready, or as lagging."),
     Term("Undecided", "undecided", "The replies did not settle the question, or the request was not sent."),
     Term("Rule", "rules?", "One testable statement about a server: a requirement or a recommendation of the "
          "specification, or good practice."),
 )  # fmt: skip
 _METHOD = (
-    Term("Scan", "(?!)", "One pass over the list. A census visits every endpoint. A sample visits a random part, and "
-         "its shares come with a 95% interval. A quick scan sends only the first few requests."),
+    Term("Scan", "(?!)", "One pass over the list. It visits every endpoint, unless it is a sample of a random "
+         "part, whose shares come with a 95% interval. A quick scan sends only the first few requests."),
     Term("Series", "series", "The scans of one registry or one list, which may be compared."),
     Term("Panel", "panel", "The servers that are open in both of two scans. Its share moves only when servers change."),
     Term("Noise floor", "noise floor", "The share of changes that the next scan undoes."),
@@ -88,5 +93,5 @@ def page(revision: str) -> Page:
         entries = [(term.anchor, term.name, term.meaning.format(revision=revision)) for term in terms]
         sections.append(Section(f"terms-{place}", title, entries=entries))
     finding = "Three words carry most figures: an endpoint is one listed URL, it is open if anyone can talk to it, and "
-    finding += f"it is ready if it passes the tests of the {revision} revision of the protocol."
+    finding += f"it is ready if it not only speaks the {revision} revision, but passes all our tests of it."
     return Page("glossary.html", "Glossary", "What do the words mean?", finding, sections)

@@ -1,5 +1,7 @@
 """Plain words for the values in the figures."""
 
+import re
+
 from checks.clients import CLIENTS
 from checks.traits import LABELS as TRAITS
 from scanner.formats.tables.history import CLIENT_EVENT
@@ -57,9 +59,9 @@ LABELS = {
     "ahead": "Ahead",
     "unknown": "Undecided",
     # protocol
-    "modern": "Modern only",
-    "dual": "Both eras",
-    "legacy": "Legacy only",
+    "modern": "New protocol only",
+    "dual": "Old and new",
+    "legacy": "Old protocol only",
     "streamable_http": "Streamable HTTP",
     "http_sse": "HTTP+SSE",
     "undetermined": "Undetermined",
@@ -107,12 +109,19 @@ DATA_QUALITY = {
 
 DISTRIBUTIONS = {"remote": "Remote only", "local": "Local only", "both": "Remote and local", "none": "Neither"}
 
-LEVELS = {"must": "Required", "should": "Recommended", "practice": "Good practice", "readiness": "Needed to be ready"}
+LEVELS = {
+    "must": "Required",
+    "should": "Recommended",
+    "practice": "Good practice",
+    "readiness": "Asked by the newest revision",
+}
+GUARDED = "Each host counts once, and a total of fewer than 20 hosts, or of all, is not published."
+COUNTED_WHOLE = ("endpoint", "entry", "without_largest_host")  # the other units count by their mean
 
 FEATURES = {
     "handshake": "The handshake",
     "session": "Sessions",
-    "transport.http_sse": "HTTP+SSE",
+    "transport.http_sse": "The HTTP+SSE transport",
     "instructions": "Instructions",
     "cache.public": "Lists cached for all",
     "capability.tasks": "Old-style tasks",
@@ -147,15 +156,19 @@ def faults(revision: str) -> dict[str, str]:
     return {
         "discover.implemented": f"Does not announce {revision} when asked",
         "modern.served": "Refuses requests without a handshake",
-        "header.method-mismatch": "Does not reject a wrong Mcp-Method header properly",
+        "header.method-mismatch": "Does not properly refuse a header that contradicts the request",
         "deprecated.http-sse": "Speaks only the old HTTP+SSE transport",
     }
 
 
 def label(value: object) -> str:
+    """A value of a figure in words."""
     return LABELS.get(str(value), str(value))
 
 
 def feature_label(feature: str) -> str:
-    name = feature.rpartition("/" if "/" in feature else ".")[2].replace("_", " ").capitalize()
-    return FEATURES.get(feature, f"{name} extension" if feature.startswith("extension.") else name)
+    """A feature's name in words: the one that is given above, or else the end of its id."""
+    if feature in FEATURES:
+        return FEATURES[feature]
+    name = re.split(r"[./]", feature)[-1].replace("_", " ").capitalize()
+    return f"{name} extension" if feature.startswith("extension.") else name

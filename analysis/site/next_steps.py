@@ -1,6 +1,7 @@
-"""What the lookup tells the owner of a server to do next."""
+"""What the site tells the owner of a server to do next."""
 
 from analysis.site.results import Row
+from checks.protocol.revisions import HEADLINE
 from checks.traits import DEFINITIONS
 
 _CHECK = "`mcp-rollcall check URL` shows the evidence, and tests a change at once."
@@ -43,8 +44,14 @@ def next_step(server: Row) -> str:
 def _upgrade(server: Row) -> str:
     """The advice that goes with a server's framework, or else its SDK."""
     for name in (server["framework"], server["sdk_family"]):
-        if stack := DEFINITIONS.get(name):
-            upgrade = stack.upgrade if server["era"] == "legacy" else None
-            if advice := " ".join(filter(None, (upgrade, stack.setting))):
-                return advice
+        if name in DEFINITIONS and (advice := DEFINITIONS[name].advice(needs_upgrade=server["era"] == "legacy")):
+            return advice
     return ""
+
+
+def upgrade_advice(name: str, revision: str) -> str:
+    """The advice for all users of an SDK or a framework. Empty if we have none for that revision."""
+    stack = DEFINITIONS.get(name)
+    if stack is None or revision != HEADLINE:
+        return ""
+    return stack.advice()

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-Chart = dict[str, Any]  # Vega-Lite or Vega
+from analysis.site.charts import Chart
 
 
 @dataclass(frozen=True)
@@ -35,21 +34,40 @@ class Section:
     entries: Sequence[tuple[str, str, str]] = ()  # an anchor, a term and what it means
     snippets: Sequence[tuple[str, str]] = ()  # a caption, and a text to copy
     downloads: Sequence[tuple[str, str, str]] = ()  # a file beside the page, its size and what it holds
+    is_folded: bool = False
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What one kind of reader should do about a page's finding."""
+
+    reader: str  # such as "If you run a server"
+    text: str
+    link: tuple[str, str] | None = None  # text and address
 
 
 @dataclass(frozen=True)
 class Page:
+    """A page. A chapter reads in this order: headline, finding, lead, why, advice, sections and details."""
+
     path: str
     name: str  # in the menu
-    title: str
+    title: str  # a chapter's is the question that it answers
     finding: str
     sections: Sequence[Section] = ()
-    numbers: Sequence[tuple[str, str]] = ()  # a large number, and what it is
     layout: str = "page.html"
+    headline: str = ""  # the answer in a few words, where the data bears one out
+    lead: Exhibit | None = None  # the one large chart
+    why: Sequence[str] = ()  # paragraphs on why the finding matters
+    advice: Sequence[Advice] = ()
+    details: Sequence[Exhibit] = ()  # figures that are folded away at the end
 
     @property
     def figures(self) -> list[Exhibit]:
-        return [figure for section in self.sections for figure in section.figures]
+        figures = [self.lead] if self.lead else []
+        for section in self.sections:
+            figures += section.figures
+        return [*figures, *self.details]
 
 
 @dataclass(frozen=True)
@@ -59,18 +77,16 @@ class Scope:
     subtitle: str
     tag: str  # the same in a few words, for a title or a chart
     warnings: Sequence[str]
+    remarks: Sequence[str] = ()  # the warnings in a few words each, for an image
 
 
 @dataclass(frozen=True)
 class Site:
     scope: Scope
     chapters: Sequence[Page]  # the overview first
-    references: Sequence[Page]  # in the menu, but not in report.md
+    references: Sequence[Page]  # linked from every page, but not in report.md
     rules: Sequence[Page]
-
-    @property
-    def finding(self) -> str:
-        return self.chapters[0].finding
+    finding: str = ""  # the headline figure with its caveats, for wherever it is quoted without its page
 
     @property
     def figures(self) -> dict[str, Exhibit]:

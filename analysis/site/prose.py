@@ -8,10 +8,7 @@ from analysis.site.glossary import TERMS
 from checks.judging.catalogue import CATALOGUE
 
 _RULES = {rule.id for rule in CATALOGUE}
-_USES = "|".join(
-    f"(?P<term{place}>{term.pattern if term.pattern != term.pattern.lower() else f'(?i:{term.pattern})'})"
-    for place, term in enumerate(TERMS)
-)
+_USES = "|".join(f"(?P<term{place}>{term.expression})" for place, term in enumerate(TERMS))
 _UNBROKEN = r"\b\d{4}-\d\d(?:-\d\d)?\b|\([\d,.]+ of [\d,]+\)"
 _SPECIAL = re.compile(rf"`(?P<code>[^`]+)`|(?P<unbroken>{_UNBROKEN})|(?<![\w./-])(?:{_USES})(?![\w/-]|\.\w)")
 
@@ -21,19 +18,16 @@ def rule_path(rule: str) -> str:
 
 
 class Prose:
-    """Of one page. `root` leads from it to the top of the site."""
+    """Renders the texts of one page, and links each term once. `root` leads from the page to the top of the site."""
 
     def __init__(self, root: str) -> None:
         self._root = root
         self._linked: set[str] = set()
 
-    def afresh(self) -> str:
-        """A reader may land here, so terms are linked again."""
-        self._linked.clear()
-        return ""
-
     def html(self, text: str, terms: bool = True) -> Markup:
-        parts, done = [], 0
+        """The text as HTML, with links to the glossary unless `terms` is false."""
+        parts = []
+        done = 0
         for match in _SPECIAL.finditer(text):
             parts += [escape(text[done : match.start()]), self._special(match, terms)]
             done = match.end()
@@ -53,8 +47,10 @@ class Prose:
 
 
 def without_marks(text: str) -> str:
+    """The text without the backticks that mark code."""
     return text.replace("`", "")
 
 
 def markdown(text: str) -> str:
+    """The text on one line, with everything escaped that Markdown would act on."""
     return re.sub(r"([\\*_\[\]<>|&~])", r"\\\1", " ".join(without_marks(text).split()))

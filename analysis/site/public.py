@@ -23,7 +23,7 @@ from checks.version import NAME
 from scanner.formats.files import UNFINISHED, files_under
 
 PUBLIC = "public"
-SITE_SUFFIXES = (".html", ".js", ".json", ".csv", ".md", ".sql", ".css")
+SITE_SUFFIXES = (".html", ".js", ".json", ".csv", ".md", ".sql", ".css", ".svg", ".png")
 
 Files = Iterator[tuple[str, str | Path]]
 

@@ -1,4 +1,4 @@
-"""The site's files."""
+"""Render a site's pages, charts and data as files."""
 
 import json
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from typing import Any
 from urllib.parse import urlsplit
 
 import jinja2
@@ -14,7 +13,7 @@ from markupsafe import Markup
 
 from analysis.db.view import View
 from analysis.figures import FIGURES
-from analysis.site import charts, sources
+from analysis.site import charts, images, sources
 from analysis.site.parts import Exhibit, Page, Site
 from analysis.site.prose import Prose, markdown, without_marks
 from analysis.site.results import Results
@@ -29,13 +28,14 @@ class Setting:
     links: Mapping[str, str] = field(default_factory=dict)  # for every footer, from the top of this copy
     current: str | None = None  # in a frozen edition, the way to the current site
     report_at: str = ""  # for pages outside the report, the way into it
+    url: str | None = None  # the public address of the report's folder, which a link preview needs
 
 
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("analysis.site"),
-        autoescape=jinja2.select_autoescape(["html"]),
+        autoescape=jinja2.select_autoescape(["html", "svg"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -46,14 +46,16 @@ def _templates() -> jinja2.Environment:
 
 def sentences(text: str) -> list[str]:
     """The first sentence of a text, and the rest."""
-    return [*re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1), ""][:2]
+    return [*re.split(r"(?<=\.) (?=[A-Z0-9])", text, maxsplit=1), ""][:2]
 
 
 def asset(name: str) -> str:
+    """The text of a file in `templates`."""
     return files("analysis.site").joinpath("templates", name).read_text("utf-8")
 
 
 def is_outside(address: str) -> bool:
+    """Whether a link leads to the same place from every page."""
     return bool(urlsplit(address).scheme) or address.startswith("/")
 
 
@@ -61,40 +63,65 @@ class Renderer:
     """Renders copies of one site, and draws each chart once. A site that only gives a notice has no results."""
 
     def __init__(self, site: Site, results: Results | None, view: View) -> None:
-        self._site, self._results, self._view = site, results, view
-        self._charts = {id_: Markup(charts.svg(each.chart)) for id_, each in site.figures.items() if each.chart}
-        self._data = {"site.css": asset("site.css")}
+        self._site = site
+        self._results = results
+        self._view = view
+        self._charts: dict[str, dict[str, Markup]] = {}
+        self._data: dict[str, str | bytes] = {"site.css": asset("site.css")}
+        self._leads = [page.lead.id for page in site.chapters if page.lead and page.lead.chart]
+        for figure in site.figures.values():
+            self._draw(figure)
         if results:
             self._data |= sources.files(site, results, view)
             self._data["aggregates.json"] = json.dumps(results.aggregates, indent=2, allow_nan=False) + "\n"
             self._data["report.md"] = _templates().get_template("report.md").render(site=site, caveats=self._caveats)
 
+    def _draw(self, figure: Exhibit) -> None:
+        """Draw a figure's chart for both widths, and as an image. A page's lead is also a PNG, for link previews."""
+        if figure.chart is None:
+            return
+        narrow, wide = (charts.svg(figure.chart, width) for width in (charts.NARROW, charts.WIDE))
+        self._charts[figure.id] = {"narrow": Markup(narrow), "wide": Markup(wide)}
+        template = _templates().get_template("image.svg")
+        image = images.standalone(template, figure, wide, self._site.scope, asset("site.css"))
+        self._data[f"charts/{figure.id}.svg"] = image
+        if figure.id in self._leads:
+            self._data[f"charts/{figure.id}.png"] = charts.png(image)
+
     def _caveats(self, figure: Exhibit) -> list[str]:
         return sources.caveats(figure.figure, self._results, self._view) if self._results else []
 
-    def files(self, setting: Setting) -> Iterator[tuple[str, str]]:
+    def files(self, setting: Setting) -> Iterator[tuple[str, str | bytes]]:
+        """The name and the content of each file of one copy."""
         yield from self._data.items()
-        menu = [*self._site.chapters, *self._site.references, *setting.more_pages]
-        for page in (*menu, *self._site.rules):
-            yield page.path, self.html(page, menu, setting)
+        others = [*self._site.references, *setting.more_pages]
+        for page in (*self._site.chapters, *others, *self._site.rules):
+            yield page.path, self.html(page, self._site.chapters, setting, others)
 
-    def html(self, page: Page, menu: Sequence[Page], setting: Setting) -> str:
-        return _templates().get_template(page.layout).render(self._context(page, menu, setting))
-
-    def _context(self, page: Page, menu: Sequence[Page], setting: Setting) -> dict[str, Any]:
+    def html(self, page: Page, menu: Sequence[Page], setting: Setting, second_menu: Sequence[Page] = ()) -> str:
         top = "../" * page.path.count("/")
         root = top + setting.report_at
-        return {
+        context = {
             "site": self._site,
             "page": page,
             "menu": [each for each in menu if each.name],
+            "second_menu": [each for each in second_menu if each.name],
             "setting": setting,
             "scan": self._results and self._results.scan,
             "root": root,
             "link": lambda address: address if is_outside(address) else top + address,
             "prose": Prose(root),
             "charts": self._charts,
+            "leads": self._leads,
+            "preview": self._preview(page, setting.url or root),
             "caveats": self._caveats,
             "with_sql": FIGURES,
             "version": VERSION,
         }
+        return _templates().get_template(page.layout).render(context)
+
+    def _preview(self, page: Page, root: str) -> str | None:
+        """The address of the image that a link to the page shows: its own lead, or else the overview's."""
+        if page.lead and page.lead.id in self._leads:
+            return f"{root}charts/{page.lead.id}.png"
+        return f"{root}charts/{self._leads[0]}.png" if self._leads else None

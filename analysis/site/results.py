@@ -12,6 +12,7 @@ Row = dict[str, Any]
 
 
 def where(rows: Rows, **values: object) -> Rows:
+    """The rows that have these values."""
     return [row for row in rows if all(row[column] == value for column, value in values.items())]
 
 
@@ -50,7 +51,18 @@ class Results:
 
     @property
     def has_history(self) -> bool:
-        return bool(self["trend"])
+        """Whether figures over time may be shown. Servers chosen by how they ended up give no rate of change."""
+        return bool(self["trend"]) and not self.outcome_columns
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """The columns that a subset's filter reads, and that an upgrade could change."""
+        subset = self.aggregates.get("subset")
+        return list(subset["outcome_columns"]) if subset else []
+
+    @property
+    def is_quick(self) -> bool:
+        return bool(self.scan["options"]["depth"] == "quick")
 
     @property
     def is_guarded(self) -> bool:
@@ -60,7 +72,19 @@ class Results:
     def is_narrowed(self) -> bool:
         return bool(self.aggregates["subset"] or self.aggregates["cohorts"])
 
+    def has(self, figure: str) -> bool:
+        """Whether the report has a result for a figure of FIGURES."""
+        if figure in self.aggregates["left_out"]:
+            return False
+        return bool(self["trend"]) or not FIGURES[figure].spans_scans
+
     def shows(self, figure: str) -> bool:
+        """Whether a page may show a figure."""
         if figure not in FIGURES:
             return True
-        return figure not in self.aggregates["left_out"] and (self.has_history or not FIGURES[figure].spans_scans)
+        return self.has(figure) and (self.has_history or not FIGURES[figure].spans_scans)
+
+    def row(self, figure: str, **values: object) -> Row:
+        """The one row of a figure that has these values."""
+        (found,) = where(self[figure], **values)
+        return found

@@ -15,9 +15,11 @@ from checks.util.text import printable
 
 
 def caveats(id_: str, results: Results, view: View) -> list[str]:
+    """Why a figure's SQL may not give its rows again."""
     if id_ not in FIGURES:
         return []
-    figure, notices = FIGURES[id_], []
+    figure = FIGURES[id_]
+    notices = []
     if figure.is_carried:
         notices.append("It rests on withheld rows, so its SQL may give other numbers on the export.")
     elif figure.spans_scans and any(row["n"] for row in where(results["data_quality"], measure="opted_out")):
@@ -32,21 +34,28 @@ def caveats(id_: str, results: Results, view: View) -> list[str]:
 
 
 def files(site: Site, results: Results, view: View) -> Iterator[tuple[str, str]]:
+    """The CSV and the SQL of each figure, and the values of each chart."""
     nothing = Dataset([])
 
     def figure_csv(figure: Figure, rows: Rows) -> str:
         return _csv(list(rows[0]) if rows else nothing.ready_for(figure.sql).sql(figure.sql).columns, rows)
 
-    for figure in (figure for figure in FIGURES.values() if results.shows(figure.id)):
+    for figure in (figure for figure in FIGURES.values() if results.has(figure.id)):
         its, query = figure_view(figure, replace(view, left_out=LeftOut()))
         yield f"figures/{figure.id}.csv", figure_csv(figure, results[figure.id])
         yield f"figures/{figure.id}.sql", f"{_heading(figure, site, results, view)}{its.sql(query)};\n"
     if cohorts := results.aggregates["cohorts"]:
         rows = [
-            {key: value for key, value in cohort.items() if key != "figures"} | cohort["figures"]["readiness"][0]
+            {key: cohort[key] for key in ("name", "listed", "matched", "endpoints")}
+            | cohort["figures"]["readiness"][0]
+            | cohort["handshake"]
             for cohort in cohorts
         ]
         yield "figures/cohorts.csv", _csv(list(rows[0]), rows)
+    for each in site.figures.values():
+        if each.chart:
+            drawn = list(each.chart.table())
+            yield f"charts/{each.id}.csv", _csv(list(drawn[0]), drawn)
     shown = {each.figure for each in site.figures.values()}
     for prefix, _, its_results in results.cohorts:
         for figure in (figure for figure in FIGURES.values() if prefix + figure.id in shown):

@@ -3,28 +3,56 @@
 from dataclasses import replace
 
 from analysis.site import glossary
-from analysis.site.chapters import blockers, change, clients, features, method, overview, registry, rules, stacks, tools
+from analysis.site.chapters import (
+    blockers,
+    change,
+    clients,
+    cohorts,
+    features,
+    method,
+    overview,
+    registry,
+    rules,
+    stacks,
+    tools,
+)
 from analysis.site.parts import Page, Site
 from analysis.site.results import Results
 from analysis.site.scope import scope_of
 
+_CHAPTERS = (overview, change, blockers, stacks, clients, features, tools, registry)
+
 
 def compose(results: Results) -> Site:
-    chapters = [each.page(results) for each in (overview, change, blockers, clients, features, stacks, tools, registry)]
-    chapters += clients.cohort_pages(results)
-    of_rules = rules.pages(results)
-    placed = {figure.figure for page in (*chapters, *of_rules) for figure in page.figures}
+    """The whole site about these results."""
+    chapters = [chapter.page(results) for chapter in _CHAPTERS] + cohorts.pages(results)
+    rule_pages = rules.pages(results)
+    references = [rules.index(results), glossary.page(results.revision)]
+    placed = {figure.figure for page in (*chapters, *rule_pages) for figure in page.figures}
     placed |= clients.FIGURES  # even where there is too little to draw
     chapters.append(method.page(results, placed))
-    shown = [_without_the_absent(page, results) for page in chapters]
-    return Site(scope_of(results), shown, [rules.index(results), glossary.page(results.revision)], of_rules)
+    chapters = [_without_absent_figures(page, results) for page in chapters]
+    if not _bears_headlines(results):
+        chapters = [replace(page, headline="") for page in chapters]
+    return Site(scope_of(results), chapters, references, rule_pages, overview.quotable_finding(results))
 
 
-def _without_the_absent(page: Page, results: Results) -> Page:
-    """A section goes with its last figure."""
+def _bears_headlines(results: Results) -> bool:
+    """Whether a claim may stand in large type. It has no room for the caveats of a sample, a subset or a bad scan."""
+    scan = results.scan
+    return scan["status"] == "complete" and not scan["is_sample"] and not results.aggregates["subset"]
+
+
+def _without_absent_figures(page: Page, results: Results) -> Page:
+    """The page without the figures that this report lacks, and without the sections that had only those."""
     sections = []
     for section in page.sections:
         figures = [figure for figure in section.figures if results.shows(figure.figure)]
         if figures or ((section.paragraphs or section.entries) and not section.figures):
             sections.append(replace(section, figures=figures))
-    return replace(page, sections=sections)
+    details = [figure for figure in page.details if results.shows(figure.figure)]
+    lead = page.lead if page.lead and results.shows(page.lead.figure) else None
+    if lead and not lead.rows:
+        details.insert(0, lead)
+        lead = None
+    return replace(page, lead=lead, sections=sections, details=details)

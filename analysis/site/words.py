@@ -9,27 +9,45 @@ NO_VALUE = "n/a"
 
 
 def percent(share: float | None) -> str:
-    """Never rounds something to nothing, or nearly all to all."""
+    """A share to one decimal. Something is never rounded to nothing, nor nearly all to all."""
     if share is None:
         return NO_VALUE
     if 0 < share < 0.0005:
         return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{share:.1%}"
+
+
+def round_percent(share: float) -> str:
+    """A share for a headline: in whole points, unless it is close to none or to all."""
+    if share in (0, 1) or 0.095 <= share < 0.99:
+        return f"{share:.0%}"
+    return percent(share)
 
 
 def number(value: float | None) -> str:
-    """Groups count by their mean, so a count can have a fraction."""
+    """A count. It can have a fraction, because a host or a publisher counts by the mean of its endpoints."""
     if value is None:
         return NO_VALUE
-    return f"{value:,.0f}" if abs(value - round(value)) < 1e-4 else f"{value:,.{1 if value >= 1 else 2}f}"
+    if abs(value - round(value)) < 1e-4:
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2f}"
 
 
-def count(value: float, noun: str) -> str:
-    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+def count(value: float, noun: str, plural: str = "") -> str:
+    """Such as "1 host" or "2 hosts"."""
+    return f"{number(value)} {agree(value, noun, plural or noun + 's')}"
+
+
+def agree(value: float, singular: str, plural: str) -> str:
+    """The form of a word that goes with a count."""
+    return singular if value == 1 else plural
 
 
 def are(value: float) -> str:
-    return f"{number(value)} {'is' if value == 1 else 'are'}"
+    """Such as "1 is" or "2 are"."""
+    return count(value, "is", "are")
 
 
 def of(part: float | None, whole: float | None) -> str:
@@ -37,6 +55,9 @@ def of(part: float | None, whole: float | None) -> str:
 
 
 def share_of(share: float | None, part: float | None, whole: float | None) -> str:
+    """Such as "25.0% (1 of 4)"."""
+    if not whole:
+        return "none to count"
     return f"{percent(share)} ({of(part, whole)})"
 
 
@@ -44,8 +65,20 @@ def share(row: Row) -> str:
     return share_of(row["share"], row["n"], row["total"])
 
 
+def some_of(part: float, whole: float, noun: str, verb: tuple[str, str]) -> str:
+    """Such as "1 of 4 hosts (25.0%) fails", as the start of a sentence. `verb` is its singular and its plural."""
+    if whole == 1 and part == 1:
+        return f"The only {noun} {verb[0]}"
+    if part == 0:
+        return f"None of the {number(whole)} {noun}s {verb[0]}" if whole > 1 else f"No {noun} {verb[0]}"
+    return f"{of(part, whole)} {noun}s ({percent(part / whole)}) {agree(part, *verb)}"
+
+
 def interval(row: Row, low: str = "wilson_low", high: str = "wilson_high") -> str:
-    return NO_VALUE if row[low] is None else f"{percent(row[low])} to {percent(row[high])}"
+    """Such as "10.0% to 20.0%", or one share if both ends read the same."""
+    if percent(row[low]) == percent(row[high]):
+        return percent(row[low])
+    return f"{percent(row[low])} to {percent(row[high])}"
 
 
 def day(time: str) -> str:
@@ -53,16 +86,31 @@ def day(time: str) -> str:
     return f"{when.day} {when:%B %Y}"
 
 
+def month(time: str) -> str:
+    """Such as "July 2026", for a date or a revision."""
+    return f"{datetime.fromisoformat(time):%B %Y}"
+
+
 def size(in_bytes: int) -> str:
     if in_bytes >= 1_000_000:
         return f"{number(round(in_bytes / 1_000_000, 1))} MB"
-    return count(in_bytes, "byte") if in_bytes < 1000 else f"{number(round(in_bytes / 1000, 1))} kB"
+    if in_bytes >= 1000:
+        return f"{number(round(in_bytes / 1000, 1))} kB"
+    return count(in_bytes, "byte")
 
 
 def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+    """Such as "a, b and c"."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def mid_sentence(text: str) -> str:
-    """An abbreviation keeps its capitals."""
+    """The text with a small first letter, unless it starts with an abbreviation."""
     return text if text[1:2].isupper() else text[:1].lower() + text[1:]
+
+
+def joined(*sentences: str) -> str:
+    """The sentences that are not empty, as one text."""
+    return " ".join(filter(None, sentences))

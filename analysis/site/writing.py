@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from analysis.db.view import View
-from analysis.figures.aggregates import Cohort, aggregate, report_view
+from analysis.figures.aggregates import aggregate, report_view
+from analysis.figures.cohorts import Cohort
 from analysis.publication import Publication
 from analysis.site import citing, editions, front, operators
 from analysis.site.lookup import lookup_files, lookup_page
@@ -72,7 +74,9 @@ def publish(
         up = "../" * address.count("/")
         data = dataset_link if is_outside(dataset_link) else up + dataset_link
         page = citing.page(publication, citation, "index.html", data)
-        frozen = renderer.files(Setting([page], links | {"Contact and opt-out": up + operators.PAGE}, current=up))
+        its_links = links | {"Contact and opt-out": up + operators.PAGE}
+        url = publication.address_of(front.REPORT + address)
+        frozen = renderer.files(Setting([page], its_links, current=up, url=url))
         write_files(out / address, [*frozen, editions.record(site, reported, number)])
 
     pages, errata = editions.review(out, view, name)
@@ -80,9 +84,10 @@ def publish(
     pages.append(operators.page(publication, view.scans, has_lookup=bool(searched)))
     links[citing.LAST_EDITION if cited_edition else citing.LASTING_ADDRESS] = f"{address}index.html"
     links |= {"Errata": "errata.html", "Contact and opt-out": operators.PAGE}
-    setting = Setting([lookup_page(), *pages] if searched else pages, links)
+    setting = Setting([lookup_page(), *pages] if searched else pages, links, url=publication.address_of(front.REPORT))
     write_files(out, [*renderer.files(setting), *searched.items(), *errata.items()])
-    return renderer.html(front.page(site, publication, citation, has_lookup=bool(searched)), front.MENU, front.SETTING)
+    front_page = front.page(site, publication, citation, has_lookup=bool(searched))
+    return renderer.html(front_page, front.MENU, replace(front.SETTING, url=setting.url))
 
 
 def withdraw(out: Path, notice: str, publication: Publication, scans: Sequence[Scan]) -> str:
@@ -98,7 +103,7 @@ def withdraw(out: Path, notice: str, publication: Publication, scans: Sequence[S
 
 
 def write_files(
-    out: Path, files: Iterable[tuple[str, str | Path]], kept: Collection[str] = (editions.EDITIONS,)
+    out: Path, files: Iterable[tuple[str, str | bytes | Path]], kept: Collection[str] = (editions.EDITIONS,)
 ) -> None:
     """Put a site's files in a folder, whole or not at all. One that is given as a path is linked if it can be."""
     contents = dict(files)
@@ -108,6 +113,8 @@ def write_files(
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, Path):
                 link_or_copy(content, new / name)
+            elif isinstance(content, bytes):
+                (new / name).write_bytes(content)
             else:
                 (new / name).write_text(content, encoding="utf-8")
 

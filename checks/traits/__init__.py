@@ -11,59 +11,64 @@ from checks.traits.javascript import JAVASCRIPT
 from checks.traits.python import PYTHON
 from checks.traits.trait import Definition, Kind, Trait
 
-__all__ = ["DEFINITIONS", "LABELS", "Kind", "Trait", "named", "traits_of", "upgrade_advice"]
+__all__ = ["DEFINITIONS", "LABELS", "SDK_PRODUCTS", "Kind", "Trait", "named", "traits_of", "upgrade_advice"]
 
 DEFINITIONS = {each.name: each for each in (*PYTHON, *JAVASCRIPT, *COMPILED, *HOSTING)}
 LABELS = {name: each.label for name, each in DEFINITIONS.items()}
+SDK_PRODUCTS = {name: each.product or each.label for name, each in DEFINITIONS.items() if each.kind is Kind.SDK}
 _OF_KIND = {kind: [each for each in DEFINITIONS.values() if each.kind is kind] for kind in Kind}
 _OF_HOSTING = (Kind.PLATFORM, Kind.EDGE)
 
 
 def traits_of(seen: Observation) -> list[Trait]:
     """Every trait that shows, once each, even where two of a kind disagree."""
-    clues, traits = Clues(seen), list[Trait]()
-    cues = clues.cues
+    clues = Clues(seen)
+    traits: list[Trait] = []
     for kind in _OF_KIND if seen.is_open else _OF_HOSTING:
-        names = {trait.name for trait in traits}
-        possible = [
-            each
-            for each in _OF_KIND[kind]
-            if not (each.cues and each.cues.isdisjoint(cues)) and not (each.needs and names.isdisjoint(each.needs))
-        ]
-        for name, exchange in _evidence(possible, clues).items():
+        found = {trait.name for trait in traits}
+        candidates = [each for each in _OF_KIND[kind] if _is_possible(each, clues, found)]
+        for name, exchange in _evidence(candidates, clues).items():
             traits.append(Trait(kind.value, name, exchange))
     return traits
 
 
-def _evidence(rivals: list[Definition], clues: Clues) -> dict[str, Exchange | None]:
-    """The first exchange that shows each."""
-    signed, hinted = {}, {}
-    for each in rivals:
+def _is_possible(definition: Definition, clues: Clues, found: set[str]) -> bool:
+    """Whether a trait is worth looking for: one of its cues shows, and so does an SDK that it needs."""
+    if definition.cues and definition.cues.isdisjoint(clues.cues):
+        return False
+    return not definition.needs or not found.isdisjoint(definition.needs)
+
+
+def _evidence(candidates: list[Definition], clues: Clues) -> dict[str, Exchange | None]:
+    """The first exchange that shows each candidate. A hint counts only if it outranks every trait that has a sign."""
+    by_sign = {}
+    for each in candidates:
         for exchange in each.sign(clues):
-            signed[each.name] = exchange
+            by_sign[each.name] = exchange
             break
-    for each in rivals:
-        if not signed or (each.name not in signed and signed.keys() <= set(each.outranks)):
+    by_hint = {}
+    for each in candidates:
+        if each.name not in by_sign and by_sign.keys() <= set(each.outranks):
             for exchange in each.hint(clues):
-                hinted[each.name] = exchange
+                by_hint[each.name] = exchange
                 break
-    return signed | hinted
+    return by_sign | by_hint
 
 
 def named(traits: Iterable[Trait]) -> dict[str, str]:
     """The one name of each kind. A kind whose signs are missing or disagree is left out."""
-    if not (found := [DEFINITIONS[trait.name] for trait in traits]):
-        return {}
+    found = [DEFINITIONS[trait.name] for trait in traits]
     outranked = {name for each in found for name in each.outranks}
-    standing = [each for each in found if each.name not in outranked]
-    kinds = [each.kind for each in standing]
-    return {each.kind.value: each.name for each in standing if kinds.count(each.kind) == 1}
+    remaining = [each for each in found if each.name not in outranked]
+    kinds = [each.kind for each in remaining]
+    return {each.kind.value: each.name for each in remaining if kinds.count(each.kind) == 1}
 
 
 def upgrade_advice(seen: Observation, traits: Iterable[Trait]) -> str | None:
     """What would make a server ready, for the caller to show if it is not. A framework decides for its SDK."""
-    names, is_recent = named(traits), seen.is_modern or seen.discover is not None
-    for each in (DEFINITIONS[names[kind]] for kind in (Kind.FRAMEWORK, Kind.SDK) if kind in names):
-        if steps := [step for step in (None if is_recent else each.upgrade, each.setting) if step]:
-            return " ".join(steps)
+    names = named(traits)
+    needs_upgrade = not seen.is_modern and seen.discover is None
+    for kind in (Kind.FRAMEWORK, Kind.SDK):
+        if kind in names and (advice := DEFINITIONS[names[kind]].advice(needs_upgrade=needs_upgrade)):
+            return advice
     return None

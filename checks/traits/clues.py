@@ -17,7 +17,7 @@ _TOOLS_READ = 20  # a stack marks every tool that it generates, so more would on
 
 
 class Clues:
-    """Holds only what a census and a full check both draw, so that the two name a server alike."""
+    """The clues in one visit. It has only those that a scan and `check` both see, so that they name a server alike."""
 
     def __init__(self, seen: Observation) -> None:
         self.seen = seen
@@ -37,11 +37,12 @@ class Clues:
 
     @cached_property
     def host(self) -> str:
-        """With a dot in front, as `alias` has, so that each label starts with one."""
+        """The host name, with a dot in front as `alias` has, so that each label starts with one."""
         return "." + _place(self.own[0].url if self.own else self.seen.transcript.url)[0]
 
     @cached_property
     def alias(self) -> str | None:
+        """The name that the host is a DNS alias of."""
         peer = self.own[0].peer if self.own else None
         return "." + peer.canonical_name.lower().removesuffix(".") if peer and peer.canonical_name else None
 
@@ -117,6 +118,6 @@ def _wording(exchange: Exchange) -> str:
 
 
 def _place(address: str) -> tuple[str, str]:
-    """Host and path: a redirect that only adds TLS or a slash still ends at the endpoint."""
+    """A URL's host and path. A redirect that only adds TLS or a slash still ends at the endpoint."""
     url = parse_url(address)
     return (url.host, url.path.rstrip("/")) if url else ("", "")

@@ -51,7 +51,7 @@ def _has_mcp_go_tools(clues: Clues) -> bool:
 
 
 def _mcp_go(clues: Clues) -> Iterator[Exchange]:
-    """Others word an unknown method alike, and the official Go SDK sorts its tools' keys too."""
+    """Its refusal of an unknown method, if its keys are sorted its way. Neither sign is enough alone."""
     if not clues.sorts_handshake and _has_mcp_go_tools(clues):
         yield from (exchange for exchange, text in clues.refusals if text == f"Method {exchange.method} not found")
 
@@ -96,7 +96,7 @@ COMPILED = (
         "Go SDK",
         _go_sdk,
         _shape_of_go_sdk,
-        upgrade="The Go SDK supports 2026-07-28 from 1.7.",
+        upgrade="The Go SDK, `github.com/modelcontextprotocol/go-sdk`, supports 2026-07-28 from 1.7.",
         setting="Over HTTP the Go SDK is ready when stateless: serve with `NewStreamableHTTPHandler`, and set "
         "`Stateless: true` in its options. Tools must then keep no state in the session.",
     ),
@@ -115,7 +115,8 @@ COMPILED = (
         "mcp-go 1.x",
         _saying(_MCP_GO_MISMATCH),
         outranks=("mcp-go",),
-        setting=f"mcp-go 1.x supports 2026-07-28; {_KEEP_HEADERS}",
+        product="mcp-go",
+        setting=f"`github.com/mark3labs/mcp-go` 1.x supports 2026-07-28; {_KEEP_HEADERS}",
     ),
     Definition(
         Kind.SDK,
@@ -132,7 +133,8 @@ COMPILED = (
         "C# SDK 2.x",
         _csharp_2,
         outranks=("csharp",),
-        setting="The C# SDK 2.x is ready when stateless: set `Stateless = true` in `WithHttpTransport`, "
+        product="C# SDK",
+        setting="`ModelContextProtocol` 2.x is ready when stateless: set `Stateless = true` in `WithHttpTransport`, "
         f"keep no state in the session, and {_KEEP_HEADERS}",
     ),
     Definition(
@@ -150,6 +152,7 @@ COMPILED = (
         "Rust SDK 3.x",
         _saying(_RUST_MISMATCH),
         outranks=("rust",),
+        product="Rust SDK",
         setting=f"`rmcp` 3.x supports 2026-07-28; {_KEEP_HEADERS}",
     ),
     Definition(

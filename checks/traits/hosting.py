@@ -22,8 +22,12 @@ def _hosted(
     aliases: str = "",
     outranks: tuple[str, ...] = (),
 ) -> Definition:
-    """`domains` are default domains, where * is one label. They and `aliases` also count as a CNAME's target."""
-    listed, canonical = _under(domains), _under(f"{domains} {aliases}")
+    """A trait that shows in a header or a host name.
+
+    `domains` are default domains, where * is one label. They and `aliases` also count as a CNAME's target.
+    """
+    listed = _under(domains)
+    canonical = _under(f"{domains} {aliases}")
     patterns = {header: re.compile(pattern, re.I) for header, pattern in (headers or {}).items()}
 
     def is_marked(exchange: Exchange) -> bool:
@@ -36,7 +40,7 @@ def _hosted(
         return [None] if listed.search(clues.host) else []
 
     def hint(clues: Clues) -> list[Exchange]:
-        """An app may copy a page's words, and a platform's name may be an alias into the cloud beneath it."""
+        """An error page or a DNS alias. An app may copy the page, and an alias may name the cloud beneath."""
         if name in clues.signed and name in _KNOWN_BY_THEIR_PAGES:
             return [clues.signed[name]]
         return clues.own[:1] if clues.alias and canonical.search(clues.alias) else []

@@ -28,12 +28,12 @@ def _is_from_1(tool: Json) -> bool:
 
 
 def _is_from_2(tool: Json) -> bool:
-    """Zod alone, which servers on 1.x may call themselves, puts `$schema` first."""
+    """Whether SDK 2.x wrote a tool's schema. Zod alone, which a server on 1.x may call, puts `$schema` first."""
     return "2020-12" in _dialect(tool) and list(tool["inputSchema"])[:2] == ["type", "$schema"]
 
 
 def _old_transport(clues: Clues) -> Iterator[Exchange]:
-    """Both generations carry this transport, which knows the handshake alone."""
+    """The refusals of the transport that knows only the handshake. Both generations carry it."""
     refusals = () if clues.seen.is_modern else clues.says(_OLD_TRANSPORT)
     return (exchange for exchange in refusals if exchange.code == _SERVER_ERROR)
 
@@ -71,7 +71,7 @@ def _shape_of_2(clues: Clues) -> Iterable[Exchange]:
 
 
 def _fastmcp(clues: Clues) -> Iterable[Exchange]:
-    """The refusal is mcp-proxy's, which others use too. FastMCP sorts its tools' keys."""
+    """The refusal of mcp-proxy, if the tools' keys are sorted as FastMCP sorts them. Others use mcp-proxy too."""
     return _built_on_1(clues) if clues.sorts_tools else ()
 
 
@@ -80,7 +80,7 @@ def _hono(clues: Clues) -> Iterator[Exchange]:
 
 
 def _supergateway(clues: Clues) -> Iterator[Exchange]:
-    """It relays its child's refusal under the modern status. An app's own `res.json` would add an ETag."""
+    """A child's refusal that supergateway relayed under the modern status. An app's own would have an ETag."""
     for exchange in clues.seen.all("discover"):
         relayed = exchange.headers.get("x-powered-by") == "Express" and "etag" not in exchange.headers
         if relayed and (exchange.status, exchange.code) == (404, spec.METHOD_NOT_FOUND):
@@ -94,7 +94,7 @@ def _tmcp(clues: Clues) -> Iterator[Exchange]:
 
 
 def _shape_of_tmcp(clues: Clues) -> Iterable[Exchange]:
-    """It hands out a session before any handshake, and titles a tool with its description."""
+    """The lists that title a tool with its description, from a server that gives a session before any handshake."""
     opening = clues.stream or clues.seen.last("discover")
     if opening and opening.accepted and opening.session and clues.envelope_order[:1] == ["jsonrpc"]:
         return clues.lists(lambda tool: tool.get("title") and tool["title"] == tool.get("description"))
@@ -114,6 +114,7 @@ JAVASCRIPT = (
         "TypeScript SDK 1.x",
         _errors_of_1,
         _shape_of_1,
+        product="TypeScript SDK",
         upgrade="Move from `@modelcontextprotocol/sdk` 1.x to `@modelcontextprotocol/server` 2.x, and serve with "
         "`createMcpHandler` (or `serveStdio`). If a framework or gateway brings the SDK in, which cannot always be "
         "told from the wire, upgrade that instead, as with `fastmcp`, `mcp-handler` and `supergateway`.",
@@ -124,6 +125,7 @@ JAVASCRIPT = (
         "TypeScript SDK 2.x",
         _errors_of_2,
         _shape_of_2,
+        product="TypeScript SDK",
         setting="`@modelcontextprotocol/server` 2.x supports 2026-07-28 when served with `createMcpHandler` "
         "(or `serveStdio`); check that no proxy drops the Mcp-* headers.",
     ),
@@ -133,7 +135,7 @@ JAVASCRIPT = (
         "tmcp",
         _tmcp,
         _shape_of_tmcp,
-        upgrade="tmcp supports 2026-07-28 from 1.20.",
+        upgrade="`tmcp` supports 2026-07-28 from 1.20.",
         setting="Over HTTP, serve with `@tmcp/transport-http` 0.9 or later.",
     ),
     Definition(
@@ -141,7 +143,7 @@ JAVASCRIPT = (
         "mcp-lite",
         "mcp-lite",
         _mcp_lite,
-        upgrade="mcp-lite 0.10 does not support 2026-07-28. Upgrade once a release does, "
+        upgrade="`mcp-lite` 0.10 does not support 2026-07-28. Upgrade once a release does, "
         "or move to `@modelcontextprotocol/server` 2.x.",
     ),
     Definition(

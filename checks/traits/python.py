@@ -17,7 +17,7 @@ _OVER_HTTP = "supports 2026-07-28 over Streamable HTTP: serve that, and check th
 
 
 def _is_2(clues: Clues) -> bool:
-    """On HTTP+SSE even 2.x speaks the old protocol, but it alone sorts the keys in a result."""
+    """Whether it is SDK 2.x. On HTTP+SSE that too speaks the old protocol, but it alone sorts a result's keys."""
     as_sent = clues.envelope_order[:1] == ["jsonrpc"]  # or a gateway has sorted them
     return clues.seen.is_modern or (as_sent and (clues.sorts_handshake or clues.sorts_tools))
 
@@ -31,7 +31,9 @@ def _is_titled_arguments(tool: Json) -> bool:
 
 
 def _errors_of_1(clues: Clues) -> Iterator[Exchange]:
-    for exchange, _ in () if _is_2(clues) else clues.refusals:
+    if _is_2(clues):
+        return
+    for exchange, _ in clues.refusals:
         empty_data = exchange.code == spec.INVALID_PARAMS and as_object(exchange.error).get("data") == ""
         if empty_data or as_object(exchange.response).get("id") == "server-error":
             yield exchange
@@ -45,7 +47,9 @@ def _shape_of_1(clues: Clues) -> Iterator[Exchange]:
 
 def _errors_of_2(clues: Clues) -> Iterator[Exchange]:
     yield from clues.says(_MISMATCH)
-    for exchange, message in clues.refusals if _is_2(clues) else ():
+    if not _is_2(clues):
+        return
+    for exchange, message in clues.refusals:
         if (message, as_object(exchange.error).get("data")) == ("Method not found", exchange.method):
             yield exchange
 
@@ -92,6 +96,7 @@ PYTHON = (
         "Python SDK 1.x",
         _errors_of_1,
         _shape_of_1,
+        product="Python SDK",
         upgrade="Upgrade the Python package `mcp` to 2.x, and serve Streamable HTTP. If a framework brings `mcp` in, "
         "which cannot always be told from the wire, upgrade that instead: Gradio, fastapi-mcp, django-mcp-server "
         "and `fastmcp` before 4 may not start on `mcp` 2.x.",
@@ -102,6 +107,7 @@ PYTHON = (
         "Python SDK 2.x",
         _errors_of_2,
         _shape_of_2,
+        product="Python SDK",
         setting=f"The Python package `mcp` 2.x {_OVER_HTTP}",
     ),
     Definition(
@@ -110,6 +116,7 @@ PYTHON = (
         "FastMCP 2 or 3",
         hint=_fastmcp_tools(on_2=False),
         outranks=_SDKS,
+        product="FastMCP",
         upgrade="Upgrade `fastmcp` to 4.x, which builds on `mcp` 2.x, and serve Streamable HTTP.",
     ),
     Definition(
@@ -118,6 +125,7 @@ PYTHON = (
         "FastMCP 4",
         hint=_fastmcp_tools(on_2=True),
         outranks=_SDKS,
+        product="FastMCP",
         setting=f"`fastmcp` 4.x {_OVER_HTTP}",
     ),
     Definition(

@@ -1,14 +1,15 @@
-"""The files of `report --cohort`: target files, which may also name registry entries."""
+"""Read the lists of `report --cohort`, and print which of their members need the handshake."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from analysis.db.dataset import Dataset
-from analysis.figures.aggregates import Cohort
+from analysis.db.view import View
+from analysis.figures.cohorts import Cohort, Handshake, members_by_handshake
 from analysis.history.timeline import addresses_in
 from checks.errors import RollcallError
-from checks.util.text import quote
+from checks.util.text import printable, quote
 from mcp_rollcall.routines.who import Directory
 from scanner.formats.scans import Scan
 from scanner.optout.selector import readings
@@ -18,6 +19,21 @@ from scanner.sources.target_files import URL_COLUMNS, entries_in
 from scanner.sources.text_files import column_name, line_error, read_rows
 
 _NAME_COLUMNS = ("registry_name", "entry_name", "entry", "entries", "server_name", "name", "names", "server")
+_HEADINGS = {
+    Handshake.NEEDED: "Need the handshake",
+    Handshake.UNKNOWN: "Cannot be told, since they need credentials or gave no clear answer",
+    Handshake.UNMATCHED: "Not in the scan",
+}
+
+
+def print_members(cohort: Cohort, view: View) -> None:
+    """Name the members that keep a list from dropping the handshake. The site gives only their number."""
+    members = members_by_handshake(Dataset(view.scans), view, cohort)
+    for answer, heading in _HEADINGS.items():
+        if members[answer]:
+            print(f"{heading}:")
+            for member in members[answer]:
+                print(f"  {printable(without_query(member))}")
 
 
 def read_cohorts(arguments: Sequence[str], scans: Sequence[Scan]) -> list[Cohort]:
@@ -31,7 +47,7 @@ def read_cohorts(arguments: Sequence[str], scans: Sequence[Scan]) -> list[Cohort
             raise RollcallError(f"--cohort has the name {name} twice")
         cohorts[name] = _members(Path(file).expanduser())
     directory = Directory(addresses_in(Dataset(scans)) if cohorts else [], "server_id")
-    return [Cohort(name, list(map(directory.find, members))) for name, members in cohorts.items()]
+    return [Cohort(name, {member: directory.find(member) for member in members}) for name, members in cohorts.items()]
 
 
 def _members(path: Path) -> list[str]:

@@ -10,6 +10,9 @@ CREATE MACRO main.wilson(part, whole, side) AS round(
 -- Whether an extension id is the MCP project's own. Any other could name its publisher
 CREATE MACRO main.is_official_extension(id) AS id IN $official_extensions;
 
+-- The name of the SDK that an `sdk_family` is a generation of. One that this release does not know keeps its id
+CREATE MACRO main.sdk_product(family) AS coalesce(MAP $sdk_products[family], family);
+
 -- `endpoints` without those that opted out, as in an export
 CREATE VIEW main.included AS SELECT * FROM endpoints WHERE access_reason <> 'opted_out';
 

@@ -12,10 +12,12 @@ from string import Template
 
 from checks.clients.sdks import SDKS
 from checks.observation.features import OFFICIAL_EXTENSIONS
+from checks.traits import SDK_PRODUCTS
 
 _ENTRY = re.compile(r"((?:--.*\n)+?)(?:-- summary: (\d)\n)?(CREATE (?:MACRO|VIEW) main\.(.+?) AS\s((?s:.+)))")
 _VALUES = {
     "official_extensions": OFFICIAL_EXTENSIONS,
+    "sdk_products": SDK_PRODUCTS,
     "modern_clients": [sdk.id for sdk in SDKS if sdk.discovery],
 }
 

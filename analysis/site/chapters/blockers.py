@@ -1,70 +1,120 @@
-"""What holds servers back, and which rules they fail."""
+"""The page for someone who wants to speed the move up: which step would make the most servers ready."""
 
 from analysis.db.dataset import Rows
-from analysis.privacy.policy import WITHHELD
-from analysis.site.chapters.rules import RULES
-from analysis.site.exhibits import Column, counted, exhibit, largest, shares
-from analysis.site.labels import LEVELS, faults, label
-from analysis.site.parts import Exhibit, Page, Section
-from analysis.site.prose import without_marks
+from analysis.site import exhibits
+from analysis.site.chapters import failed_rules
+from analysis.site.charts import style
+from analysis.site.exhibits import Column, exhibit, shares
+from analysis.site.findings import commonest, leaders
+from analysis.site.labels import faults, label
+from analysis.site.next_steps import upgrade_advice
+from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import mid_sentence, number, percent, share
+from analysis.site.words import count, mid_sentence, number, percent, share, some_of
 
-MOST_FAILED = 12
-GUARDED = "Each host counts once, and a total of fewer than 20 hosts, or of all, is not published."
-
-# Each lever's name in a chart and in a sentence, with a place for the revision.
+_MOST_ADVISED = 2
+# For each lever that is no SDK: its name in a chart, and in a sentence.
 _LEVERS = {
-    "finish": ("Mend those that already speak {}", "servers that already speak {} but fail a test"),
-    "largest_host": ("Bring the largest host's servers to {}", "the servers on the largest host"),
-    "other": ("Bring the rest, on no known SDK, to {}", "scattered servers on no SDK that we recognise"),
+    "finish": ("Speak the revision, but fail a test", "the servers that speak the revision but fail a test"),
+    "largest_host": ("On the largest host, SDK unknown", "the servers on the largest host"),
+    "other": ("Elsewhere, SDK unknown", "the scattered servers whose SDK we do not recognise"),
 }
+_WHY = (
+    "Few authors write the protocol themselves. They use an SDK, or a host runs the server for them. So the servers "
+    "that lag fall into a few groups, and one release or one operator's decision can move a whole group.",
+    "An upgrade is not always enough. A server can speak the new revision and still fail a test, for instance behind a "
+    "proxy that drops its headers.",
+)
 
 
 def page(results: Results) -> Page:
-    levers, rules = results["levers"], [("Every rule, with its meaning and fix", "rules/index.html")]
-    revision = results.revision
-    finding = f"No open endpoint is known to lag behind {revision}."
+    levers = results["levers"]
+    finding = f"No open endpoint is known to lag behind {results.revision}."
     if levers:
-        legacy = sum(row["n"] for row in where(results["protocol"], unit="endpoint", value="legacy"))
-        finding = (
-            f"{number(sum(row['n'] for row in levers))} of {number(levers[0]['total'])} open endpoints are not ready, "
-            f"and {number(legacy)} speak only the old protocol. The largest group is "
-            f"{_lever(levers[0], revision)[1]}: bringing them to {revision} could add "
-            f"{100 * levers[0]['share']:.1f} points to the share ready."
-        )
-    conformance = "These are apart from readiness: each server is judged by the rules of the revision that it speaks."
-    steps = [_levers(levers, revision), _blockers(results["blockers"], revision)]
+        lagging = some_of(sum(row["n"] for row in levers), levers[0]["total"], "open endpoint", ("is", "are"))
+        finding = f"{lagging} not ready. {_largest_group(levers)}"
+    must, *other_rules = failed_rules.figures(results)
+    beyond = (
+        "Readiness takes three tests, and the specification asks for much more. Here each server is judged by the "
+        "revision that it speaks."
+    )
+    rules = [("Every rule, with its meaning and fix", "rules/index.html")]
     sections = [
-        Section("steps", "What would move the number", figures=steps),
-        Section("spoken", "What servers speak", figures=_protocol(results)),
-        Section("rules", "The most failed rules", [conformance], _failed_rules(results), rules),
+        Section("steps", "What they get wrong", figures=[_blockers(results["blockers"], results.revision)]),
+        Section("rules", "Faults beyond readiness", [beyond], [must], rules),
     ]
-    return Page("blockers.html", "What holds servers back", "What holds servers back?", finding, sections)
+    return Page(
+        "blockers.html",
+        "Obstacles",
+        "What holds servers back?",
+        finding,
+        sections,
+        headline=_headline(levers),
+        lead=_levers(levers),
+        why=_WHY if levers else (),
+        advice=_advice(levers, results.revision),
+        details=[*other_rules, *_protocol(results), _declared_transport(results["declared_transport"])],
+    )
 
 
-def _lever(row: Row, revision: str) -> list[str]:
-    if row["lever"] in _LEVERS:
-        return [name.format(revision) for name in _LEVERS[row["lever"]]]
-    sdk = label(row["lever"])
-    return [f"Upgrade from {sdk} to an SDK with {revision}", f"the servers on {sdk}"]
+def _on_sdks(levers: Rows) -> Rows:
+    return [row for row in levers if row["lever"] not in _LEVERS]
 
 
-def _levers(rows: Rows, revision: str) -> Exhibit:
+def _headline(levers: Rows) -> str:
+    lagging = sum(row["n"] for row in levers)
+    if lagging < 2:
+        return ""
+    counts = {row["lever"]: row["n"] for row in levers}
+    if sum(row["n"] for row in _on_sdks(levers)) > lagging / 2:
+        return "Most endpoints that lag run on an SDK that needs an upgrade or a setting"
+    if counts.get("largest_host", 0) > lagging / 2:
+        return "One host holds most of the endpoints that lag"
+    if counts.get("finish", 0) > lagging / 2:
+        return "Most endpoints that lag speak the new protocol, but fail a test"
+    if counts.get("other", 0) > lagging / 2:
+        return "Most endpoints that lag are scattered, on no SDK that we recognise"
+    return "No single step would make most of the lagging endpoints ready"
+
+
+def _advice(levers: Rows, revision: str) -> list[Advice]:
+    advice = []
+    for row in _on_sdks(levers)[:_MOST_ADVISED]:
+        if text := upgrade_advice(row["lever"], revision):
+            advice.append(Advice(f"If you use {label(row['lever'])}", text))
+    if levers:
+        text = "`mcp-rollcall check URL` names your SDK if it can, with each failed test and its fix."
+        advice.append(Advice("If you run any other server", text, ("Advice for every SDK", "stacks.html#advice")))
+    return advice
+
+
+def _in_a_sentence(row: Row) -> str:
+    return _LEVERS[row["lever"]][1] if row["lever"] in _LEVERS else f"the servers on {label(row['lever'])}"
+
+
+def _largest_group(levers: Rows) -> str:
+    return commonest(
+        levers, "group", _in_a_sentence, adjective="largest", value=lambda row: count(row["n"], "endpoint")
+    )
+
+
+def _levers(rows: Rows) -> Exhibit:
+    def name(row: Row) -> str:
+        return _LEVERS[row["lever"]][0] if row["lever"] in _LEVERS else f"On {label(row['lever'])}"
+
+    finding = _largest_group(rows)
+    by_host = leaders(rows, "host_share")
+    if len(by_host) == 1 and by_host != leaders(rows):
+        finding += f" If each host counts once, the largest is {_in_a_sentence(by_host[0])}."
     hosts: Column = ("Each host once", lambda row: f"{percent(row['host_share'])} of {number(row['total_hosts'])}")
-    finding = largest(rows, "The largest group is {name}, at {share}.", lambda row: _lever(row, revision)[1])
-    if rows and (by_host := max(rows, key=lambda row: row["host_share"])) is not rows[0]:
-        name = _lever(by_host, revision)[1]
-        finding += f" If each host counts once, it is {name}, at {percent(by_host['host_share'])}."
     return exhibit(
         "levers",
-        shares(rows, "Step", lambda row: _lever(row, revision)[0], hosts),
+        shares(rows, "Group", name, hosts, fill=style.ORANGE),
         finding,
-        "Open endpoints. The bars add up to the share that is not ready.",
-        f"Each endpoint counts once, under the first that fits: it already speaks {revision}, its SDK is recognised, "
-        "it is on the largest host, or none of these. So a group can be smaller here than in the figures by SDK. An "
-        "upgrade alone may not make every server ready.",
-        "Which step would make the most servers ready?",
+        "Open endpoints. Each bar is what its group would add to the share that is ready.",
+        "Each endpoint counts once, under the first that fits: it already speaks the revision, its SDK is recognised, "
+        "it is on the largest host, or none of these. So a group can be smaller here than in the figures by SDK.",
+        "Which endpoints are not ready?",
     )
 
 
@@ -72,13 +122,14 @@ def _blockers(rows: Rows, revision: str) -> Exhibit:
     def fault(row: Row) -> str:
         return faults(revision).get(row["rule"], f"Fails {row['rule']}")
 
+    columns: list[Column] = [("Fault", lambda row: f"{fault(row)} (`{row['rule']}`)"), ("Endpoints", share)]
     return exhibit(
         "blockers",
-        shares(rows, "Fault", lambda row: f"{fault(row)} (`{row['rule']}`)", fault=fault),
-        largest(rows, "The commonest fault, at {share}: the server {name}.", lambda row: mid_sentence(fault(row))),
+        exhibits.table(rows, columns, exhibits.share_bars(rows, fault, style.ORANGE)),
+        commonest(rows, "fault", lambda row: f"“{mid_sentence(fault(row))}”"),
         "Endpoints that are not ready. One can have several faults.",
-        f"The fixes are under {', '.join('`' + row['rule'] + '`' for row in rows)}.",
-        "What is wrong with those that are not ready?",
+        "The table links each fault to its fix.",
+        "Why is an endpoint not ready?",
     )
 
 
@@ -86,65 +137,29 @@ def _protocol(results: Results) -> list[Exhibit]:
     def name(row: Row) -> str:
         return label(row["value"])
 
-    def by(dimension: str, question: str, finding: str, note: str = "") -> Exhibit:
-        hosts = {row["value"]: row for row in where(results["protocol"], dimension=dimension, unit="host")}
+    def by(dimension: str, noun: str, question: str) -> Exhibit:
+        by_host = {row["value"]: row for row in where(results["protocol"], dimension=dimension, unit="host")}
         rows = where(results["protocol"], dimension=dimension, unit="endpoint")
-        column: Column = ("Each host once", lambda row: percent(hosts[row["value"]]["share"]))
-        drawing = shares(rows, dimension.title(), name, column)
-        id_ = f"protocol.{dimension}"
-        return exhibit(id_, drawing, largest(rows, finding, name), "Open endpoints.", note, question)
+        hosts: Column = ("Each host once", lambda row: percent(by_host[row["value"]]["share"]))
+        finding = commonest(rows, noun, lambda row: f"“{name(row)}”")
+        drawing = shares(rows, dimension.title(), name, hosts)
+        return exhibit(f"protocol.{dimension}", drawing, finding, "Open endpoints.", question=question)
 
-    eras = "Legacy is the old protocol, with a handshake, and modern is the new. A server can speak both."
-    declared = results["declared_transport"]
-    wrong = sum(row["n"] for row in declared if row["declared"] != row["observed"])
-    total = sum(row["n"] for row in declared)
-    misnamed = f"{number(wrong)} of {number(total)} listings name another transport than the one that answered."
     return [
-        by("era", "Which era do servers speak?", "The largest group is “{name}”, at {share}.", eras),
-        by("version", "What is the newest revision that each speaks?", "The commonest is {name}, at {share}."),
-        by("transport", "Which transport do they use?", "The commonest is {name}, at {share}."),
-        exhibit(
-            "declared_transport",
-            shares(
-                declared, "Listing", lambda row: f"Listed {label(row['declared'])}, speaks {label(row['observed'])}"
-            ),
-            misnamed if declared else "",
-            "Listings of open endpoints that declare that transport.",
-        ),
+        by("era", "answer", "Do servers speak the old protocol, the new, or both?"),
+        by("version", "revision", "What is the newest revision that each speaks?"),
+        by("transport", "transport", "Which transport do they use?"),
     ]
 
 
-def _failed_rules(results: Results) -> list[Exhibit]:
-    def wanted(row: Row) -> str:
-        return RULES[row["rule"]].meaning if row["rule"] in RULES else ""
+def _declared_transport(rows: Rows) -> Exhibit:
+    def name(row: Row) -> str:
+        return f"Listed as {label(row['declared'])}, speaks {label(row['observed'])}"
 
-    def top(part: str, question: str, rows: Rows, note: str = "") -> Exhibit:
-        drawing = shares(
-            rows[:MOST_FAILED],
-            "Rule",
-            lambda row: f"`{row['rule']}` {wanted(row)}",
-            ("Level", lambda row: LEVELS[row["level"]]),
-            counted("Undecided", "undecided"),
-            fault=lambda row: f"Fails “{without_marks(wanted(row)).rstrip('.') or row['rule']}”",
-        )
-        finding = "No failure of such a rule is published for this scan."
-        if rows:
-            finding = f"The rule with the most failures is `{rows[0]['rule']}`, at {share(rows[0])}."
-        if results.is_guarded and any(row["rule"] in WITHHELD for row in rows):
-            note += f" For Origin and authorization rules: {mid_sentence(GUARDED)}"
-        if len(rows) > MOST_FAILED:
-            note += f" The CSV has all {len(rows)}."
-        denominator = "Endpoints on which the rule applies at that level, and was decided. The table links each rule."
-        return exhibit(f"failed_rules.{part}", drawing, finding, denominator, note.strip(), question)
-
-    rows = [row for row in results["failed_rules"] if row["level"] != "readiness"]
-    origin = [row for row in rows if row["rule"].startswith("origin.")]
-    rest = [row for row in rows if row not in origin]
-    figures = [
-        top("must", "Which requirements are broken most?", where(rest, level="must")),
-        top("other", "Which advice is ignored most?", [row for row in rest if row["level"] != "must"]),
-    ]
-    note = "These stand apart, because the specification does not say which origins are invalid."
-    if results.shows("authorization"):
-        figures.append(top("origin", "Do servers check a request's Origin?", origin, note))
-    return figures
+    finding = ""
+    if rows:
+        wrong = sum(row["n"] for row in rows if row["declared"] != row["observed"])
+        listings = some_of(wrong, sum(row["n"] for row in rows), "listing", ("names", "name"))
+        finding = f"{listings} another transport than the one that answered."
+    denominator = "Listings of open endpoints that declare that transport."
+    return exhibit("declared_transport", shares(rows, "Listing", name), finding, denominator)

@@ -1,176 +1,188 @@
-"""What servers offer, and who would break if something were removed."""
-
-from collections import defaultdict
-from math import inf
+"""The page for the protocol's maintainers: who would break if a deprecated feature were removed."""
 
 from analysis.db.dataset import Rows
-from analysis.privacy.policy import WITHHELD
-from analysis.site import charts, exhibits
-from analysis.site.chapters.blockers import GUARDED
-from analysis.site.charts import Bar
-from analysis.site.exhibits import Column, counted, exhibit, in_percent, largest, shares
-from analysis.site.labels import feature_label, label
-from analysis.site.parts import Exhibit, Page, Section
+from analysis.site import exhibits, over_time
+from analysis.site.chapters import adoption
+from analysis.site.charts import Bar, style
+from analysis.site.exhibits import Column, counted, exhibit
+from analysis.site.findings import moved
+from analysis.site.labels import GUARDED, feature_label
+from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import day, listed, mid_sentence, number, share
+from analysis.site.words import count, day, joined, mid_sentence, number, of, round_percent, some_of
 from checks.observation.features import FEATURES
 
 _CATALOGUE = {feature.id: feature for feature in FEATURES}
-_OBSERVED = "Endpoints on which the feature could be observed."
-_OBSERVED_GUARDED = f"{_OBSERVED} For authorization: {mid_sentence(GUARDED)}"
-_GROUPS = {
-    "deprecated": "Are deprecated features going away?",
-    "capability": "How have the core features moved?",
-    "extension": "How have extensions spread?",
-    "tools": "How have the features of tools spread?",
-    "auth": "How has authorization moved?",
+_REGISTRATION, _LOGGING = "auth.dynamic_registration", "capability.logging"
+# The features without which a client cannot reach a server at all. They are shown first.
+_WAYS_IN = ("handshake", "session", "transport.http_sse", _REGISTRATION)
+_FILLS = {
+    "Nothing in its place": style.ORANGE,
+    "Cannot be told": style.HATCHED,
+    "Has the successor too": style.LIGHT_BLUE,
 }
+_WHY = (
+    "The protocol retires features, and each client must decide when to stop supporting them. A server that offers an "
+    "old feature beside its successor would lose nothing. The ones that count offer the old feature alone.",
+    "The handshake is the greeting with which every connection used to begin. A client that drops it cannot reach such "
+    "a server at all. The same goes for sessions and HTTP+SSE. Without dynamic registration it cannot sign itself up, "
+    "and without logging or the old tasks it loses only that feature.",
+)
+_ADVICE = (
+    Advice(
+        "If you decide a removal",
+        "Quote those with nothing in its place, and the direction of their curve. These count servers, not users. "
+        "Roots and sampling are deprecated too, but they belong to clients, which a scan cannot see.",
+    ),
+    Advice(
+        "If you build a client",
+        "`mcp-rollcall report --cohort` says whether the servers on your own list can do without the handshake, and "
+        "names those that cannot.",
+    ),
+)
 
 
 def page(results: Results) -> Page:
-    removal, curves = results["removal"], _curves(results)
-    finding = largest(
-        removal,
-        "The hardest deprecated feature to retire is {name}: {share} of open endpoints offer nothing in its place.",
-        lambda row: mid_sentence(feature_label(row["feature"])),
-    )
-    if not removal:
-        is_old = results["features"] and not results["feature_adoption"]
-        finding = "This scan cannot say who depends on a deprecated feature" + (" until a regrade." if is_old else ".")
-    finding = finding or "No open endpoint depends on a deprecated feature."
-    blind = "Roots and sampling are deprecated too, but they are features of clients, which a scan cannot see."
-    use = "These count what servers declare or show. They are no measure of use."
-    walls = "This is all that can be learned behind a wall: the documents that tell a client how to sign in."
-    *offered, every = _offered(results)
-    retiring = [_removal(removal), *(each for each in curves if each.id.endswith(".deprecated"))]
+    rows = sorted(results["removal"], key=_place)
+    lead = _removal(rows, results)
+    finding = lead.finding
+    if not rows:
+        needs_regrade = results["features"] and not results["feature_adoption"]
+        finding = (
+            f"This scan cannot say who depends on a deprecated feature{' until a regrade' if needs_regrade else ''}."
+        )
     sections = [
-        Section("deprecations", "Deprecations", [blind], retiring, entries=_schedule(results)),
-        Section("offered", "What servers offer", [use], offered),
-        Section("curves", "A curve for each feature", figures=[each for each in curves if each not in retiring]),
-        Section("walls", "Authorization", [walls], [_authorization(results)]),
-        Section("every", "Every feature", figures=[every]),
+        Section("curves", "Is it getting safer?", figures=[_trend(results)]),
+        Section("deprecations", "Feature by feature", entries=[_entry(row, results) for row in rows]),
     ]
-    return Page("features.html", "Features", "What do servers offer, and what can be retired?", finding, sections)
+    return Page(
+        "features.html",
+        "Removals",
+        "Who would break if an old feature were removed?",
+        finding,
+        sections,
+        headline=_headline(rows),
+        lead=lead,
+        why=_WHY,
+        advice=_ADVICE,
+        details=adoption.figures(results),
+    )
 
 
-def _schedule(results: Results) -> list[tuple[str, str, str]]:
-    entries = []
-    for row in where(results["feature_adoption"], status="deprecated"):
-        if feature := _CATALOGUE.get(row["feature"]):
-            successor = feature_label(feature.successor) if feature.successor in _CATALOGUE else feature.successor
-            parts = {
-                f"Offered by {share(row)}.": True,
-                f"{feature.until} is the last revision to have it.": feature.until,
-                f"It may be removed from {day(row['earliest_removal'] or '2000-01-01')}.": row["earliest_removal"],
-                f"In its place: {successor}.": True,
-            }
-            text = " ".join(part for part, applies in parts.items() if applies)
-            entries.append((f"deprecated-{feature.id}", feature_label(feature.id), text))
-    return entries
+def _place(row: Row) -> tuple[int, str]:
+    feature = row["feature"]
+    return _WAYS_IN.index(feature) if feature in _WAYS_IN else len(_WAYS_IN), feature
 
 
 def _name(row: Row) -> str:
     return feature_label(row["feature"])
 
 
-def _removal(rows: Rows) -> Exhibit:
-    lost, kept = "Nothing in its place", "Has the successor too"
-    bars = [
-        Bar(_name(row), share(row), [(lost, row["share"]), (kept, (row["offering"] - row["n"]) / row["total"])])
-        for row in rows
-    ]
-    columns: list[Column] = [("Feature", _name), counted("Offer it", "offering"), counted(lost, "n")]
-    chart = charts.bars(bars, {lost: charts.WARM, kept: charts.DOTTED})
-    relying = listed([f"{number(row['n'])} rely on {mid_sentence(_name(row))}" for row in rows if row["n"]])
+def _headline(rows: Rows) -> str:
+    for row in where(rows, feature="handshake"):
+        if row["n"] and row["total"] > 1:
+            least = "at least " if row["unknown"] else ""
+            return (
+                f"Dropping the old handshake today would cut off {least}{round_percent(row['share'])} of open endpoints"
+            )
+        if not row["n"] and not row["unknown"]:
+            return "No open endpoint is known to need the old handshake"
+    return ""
+
+
+def _population(row: Row) -> str:
+    """What a row counts."""
+    if row["feature"] != _REGISTRATION:
+        return "open endpoint"
+    return "OAuth host" if row["by_host"] else "OAuth endpoint"
+
+
+def _who_breaks(row: Row) -> str:
+    """Sentences on those that have a feature and nothing in its place."""
+    name, noun = mid_sentence(_name(row)), _population(row)
+    offering = f"{some_of(row['offering'], row['total'], noun, ('offers', 'offer'))} {name}."
+    if not row["offering"]:
+        return offering
+    if row["feature"] == _LOGGING:
+        return f"{offering} Whether they have anything in its place cannot be seen from outside."
+    if row["unknown"] and not row["n"]:
+        return f"{offering} For {number(row['unknown'])}, it cannot be told whether there is anything in its place."
+    if row["unknown"] and row["by_host"]:
+        bounds = f"Between {number(row['n'])} and {number(row['n'] + row['unknown'])}"
+        return f"{bounds} of {count(row['total'], noun)} offer {name} and nothing in its place."
+    finding = f"{some_of(row['n'], row['total'], noun, ('offers', 'offer'))} {name} and nothing in its place."
+    if row["unknown"]:
+        finding += f" For {number(row['unknown'])} more, that cannot be told."
+    return finding
+
+
+def _removal(rows: Rows, results: Results) -> Exhibit:
+    def value(row: Row) -> str:
+        if row["unknown"] and not row["n"]:
+            return f"up to {of(row['unknown'], row['total'])}"
+        if row["unknown"]:
+            return f"{number(row['n'])} to {of(row['n'] + row['unknown'], row['total'])}"
+        return of(row["n"], row["total"])
+
+    def name(row: Row) -> str:
+        return f"{_name(row)} (of {_population(row)}s)" if row["feature"] == _REGISTRATION else _name(row)
+
+    bars = []
+    for row in rows:
+        counts = (row["n"], row["unknown"], row["offering"] - row["n"] - row["unknown"])
+        bars.append(Bar(name(row), value(row), dict(zip(_FILLS, counts, strict=True)), row["total"]))
+    columns: list[Column] = [("Feature", name), counted("Offer it", "offering"), counted("Nothing in its place", "n")]
+    columns += [counted("Cannot be told", "unknown"), counted("Of", "total")]
+    told = [row for row in rows if row["feature"] in ("handshake", _REGISTRATION)] or rows[:1]
+    note = (
+        "An old URL has a successor if another URL of its registry entry has. An OAuth endpoint is one that needs "
+        "credentials, and whose authorization server's metadata we could read."
+    )
+    if results.is_guarded:
+        note += f" For dynamic registration, published totals give only a range. {GUARDED}"
+    elif results.is_narrowed:
+        note += " Dynamic registration is left out, like every result on authorization."
+    key = "The numbers are those with nothing in its place."
     return exhibit(
         "removal",
-        exhibits.table(rows, [*columns, counted("Of", "total"), in_percent("Share")], chart),
-        f"{relying}." if relying else "",
-        _OBSERVED,
-        "Without the handshake, sessions or HTTP+SSE, a client cannot reach a server that has nothing in their place. "
-        "Without logging or the old tasks, it loses only that feature.",
+        exhibits.table(rows, columns, exhibits.bars(bars, _FILLS, key=key)),
+        joined(*map(_who_breaks, told)),
+        "The endpoints on which each feature could be observed.",
+        note,
+        "How many offer a deprecated feature, and nothing in its place?",
     )
 
 
-def _curves(results: Results) -> list[Exhibit]:
-    lines: dict[str, Rows] = defaultdict(list)
-    for row in results["feature_curves"]:
-        lines[row["feature"]].append(row)
-    groups: dict[str, dict[str, Rows]] = {group: {} for group in _GROUPS}
-    for feature, rows in sorted(lines.items(), key=lambda item: -(item[1][-1]["share"] or 0)):
-        group = "deprecated" if rows[-1]["status"] == "deprecated" else feature.partition(".")[0]
-        groups[group if group in groups else "capability"][feature_label(feature)] = rows
-    return [_curve(group, its, results) for group, its in groups.items() if its]
+def _entry(row: Row, results: Results) -> tuple[str, str, str]:
+    """A feature's dependants, its schedule and its successor."""
+    sentences = [_who_breaks(row)]
+    if feature := _CATALOGUE.get(row["feature"]):
+        if feature.until:
+            sentences.append(f"{feature.until} is the last revision to have it.")
+        if feature.earliest_removal:
+            sentences.append(f"It may be removed from {day(feature.earliest_removal)}.")
+        successor = feature_label(feature.successor) if feature.successor in _CATALOGUE else feature.successor
+        sentences.append(f"Its successor: {successor}.")
+    return f"deprecated-{row['feature']}", _name(row), joined(*sentences)
 
 
-def _curve(group: str, lines: dict[str, Rows], results: Results) -> Exhibit:
-    seen = {name: rows for name, rows in lines.items() if any(row["n"] for row in rows)}
-    never = listed([mid_sentence(name) for name in lines if name not in seen])
-    most = max(seen, key=lambda name: abs((seen[name][-1]["share"] or 0) - (seen[name][0]["share"] or 0)), default=None)
-    is_guarded = results.is_guarded and any(rows[0]["feature"] in WITHHELD for rows in lines.values())
+def _trend(results: Results) -> Exhibit:
+    rows = sorted(results["removal_trend"], key=_place)
+    depended_on = dict.fromkeys(row["feature"] for row in rows if row["n"])
+    lines = {feature_label(feature): where(rows, feature=feature) for feature in depended_on}
+    points = {name: over_time.points(line, band=("share", "high")) for name, line in lines.items()}
+    key = ""
+    if any(row["unknown"] for line in lines.values() for row in line):
+        key = "The shading adds those for which it cannot be told."
+    finding = "No scan has found an endpoint that is known to depend on a deprecated feature."
+    if lines:
+        name, line = next(iter(lines.items()))
+        finding = f"The share that depends on {mid_sentence(name)} {moved(line)}."
     return exhibit(
-        f"feature_curves.{group}",
-        exhibits.curves(seen, "Feature", results["trend"]),
-        f"“{most}” moved most: its share {exhibits.moved(seen[most])}."
-        if most
-        else f"No scan has seen any of these: {never}.",
-        _OBSERVED_GUARDED if is_guarded else _OBSERVED,
-        f"Never seen: {never}." if never else "",
-        _GROUPS[group],
-    )
-
-
-def _offered(results: Results) -> list[Exhibit]:
-    def extension(row: Row) -> str:
-        return feature_label(f"extension.{row['extension']}")
-
-    def meaning(row: Row) -> str:
-        feature = _CATALOGUE.get(row["feature"])
-        return _name(row) + (f". {feature.meaning}" if feature else "")
-
-    features, extensions, every = results["features"], results["extensions"], results["feature_adoption"]
-    core = [row for row in features if row["feature"] in ("tools", "resources", "prompts")]
-    columns: list[Column] = [("Feature", meaning), ("Status", lambda row: row["status"]), ("Offered by", share)]
-    offered = f"{number(sum(bool(row['n']) for row in every))} of the {number(len(every))}"
-    return [
-        exhibit(
-            "features",
-            shares(features, "Feature", lambda row: label(row["feature"])),
-            f"{listed([share(row) + ' offer ' + row['feature'] for row in core])}." if core else "",
-            "Open endpoints on which it could be told.",
-            question="What do open servers declare?",
-        ),
-        exhibit(
-            "extensions",
-            shares(extensions, "Extension", extension),
-            largest(extensions, "The commonest is “{name}”, at {share}.", extension) or "None declares one.",
-            "Open endpoints.",
-            "Unofficial extensions are counted together, because an id can name its publisher.",
-        ),
-        exhibit(
-            "feature_adoption",
-            exhibits.table(sorted(every, key=lambda row: -row["share"]), columns),
-            f"{offered} features that could be observed are offered at least once." if every else "",
-            _OBSERVED_GUARDED if results.is_guarded else _OBSERVED,
-            question="How many offer each feature?",
-        ),
-    ]
-
-
-def _authorization(results: Results) -> Exhibit:
-    rows = results["authorization"]
-    findings = [f"{share(row)} of walls show a sign of OAuth." for row in where(rows, measure="uses_oauth")]
-    counts = {row["measure"]: row["n"] for row in rows}
-    if (stranded := counts.get("dynamic_registration", 0) - counts.get("client_id_documents", inf)) > 0:
-        findings.append(
-            f"At least {number(stranded)} offer dynamic registration without its successor, client ID metadata "
-            "documents, so its removal would affect them."
-        )
-    return exhibit(
-        "authorization",
-        shares(rows, "Measure", lambda row: label(row["measure"]), counted("Not measured", "not_measured")),
-        "No total can be published for this scan." if results.is_guarded and not rows else " ".join(findings),
-        "Walled endpoints for which the document behind the measure was read."
-        + (f" {GUARDED}" if results.is_guarded else ""),
-        question="How much of MCP authorization do walls offer?",
+        "removal_trend",
+        over_time.first_and_latest(lines, "Feature", over_time.chart(points, results["trend"], key, in_panels=True)),
+        finding,
+        "In each scan, the endpoints on which the feature could be observed.",
+        f"For dynamic registration: {mid_sentence(GUARDED)}" if results.is_guarded else "",
+        "What share has offered a feature and nothing in its place, scan by scan?",
     )

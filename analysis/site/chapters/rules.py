@@ -3,29 +3,38 @@
 from itertools import groupby
 
 from analysis.site import exhibits
-from analysis.site.exhibits import counted, exhibit, in_percent
+from analysis.site.exhibits import Column, Drawing, counted, exhibit
 from analysis.site.labels import LEVELS, faults, label
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.prose import rule_path
 from analysis.site.results import Results, Row, where
-from analysis.site.words import count, listed, mid_sentence, number, of, percent, share
+from analysis.site.words import count, joined, listed, mid_sentence, number, some_of
 from checks.judging.catalogue import CATALOGUE
 from checks.judging.rule import Rule
 from checks.observation.transcript import Depth
+from checks.protocol.revisions import REVISIONS
 
 RULES = {rule.id: rule for rule in CATALOGUE}
+INDEX = "rules/index.html"
 
-_GROUPS = {
-    "auth": "Authorization",
-    "cache": "Caching",
-    "discover": "Discovery",
-    "http": "HTTP",
-    "meta": "Request metadata",
-    "page": "Pagination",
-    "rpc": "JSON-RPC",
-    "sse": "Event streams",
-    "tls": "TLS",
+# The subjects of the index, with the first part of the ids of their rules. Any other rule is under the last.
+_SUBJECTS = {
+    "Discovery and versions": ("discover", "modern", "version", "meta"),
+    "HTTP and its headers": ("http", "header", "session"),
+    "Messages and errors": ("rpc",),
+    "Streams and notifications": ("stream", "sse", "listen", "logging", "stdio"),
+    "Lists and caching": ("list", "page", "cache"),
+    "Tools": ("tools", "client", "icons"),
+    "Resources and prompts": ("resources", "prompts", "completion"),
+    "The old protocol": ("legacy", "deprecated"),
+    "Authorization and other websites": ("auth", "origin"),
+    "Health and the rest": (),
 }
+
+
+def is_readiness_test(rule: str, revision: str) -> bool:
+    """Whether failing a rule keeps a server from being ready. Other rules can have the level `readiness` too."""
+    return rule in REVISIONS[revision].readiness_tests or rule in faults(revision)
 
 
 def pages(results: Results) -> list[Page]:
@@ -33,26 +42,51 @@ def pages(results: Results) -> list[Page]:
 
 
 def index(results: Results) -> Page:
-    def entry(rule: Rule) -> tuple[str, str, str]:
-        decided = [row for row in _totals(rule, results) if row["total"]]
-        failed = f"Failed by {listed([share(row) for row in decided])}." if decided else ""
-        return rule.id, f"`{rule.id}`", f"{rule.meaning} {LEVELS[rule.level]}. {failed}"
+    """The rules that fail, and then all of them, folded by subject."""
+    failures = {rule.id: sum(row["n"] for row in _totals(rule, results)) for rule in CATALOGUE}
+    failing = sorted((rule for rule in CATALOGUE if failures[rule.id]), key=lambda rule: -failures[rule.id])
+    entries = [(f"failed-{rule.id}", f"{rule.meaning} `{rule.id}`", _finding(rule, results)) for rule in failing]
+    sections = []
+    if entries:
+        sections.append(Section("failed", "Rules that servers fail", entries=entries))
+    sections.append(Section("all", "All rules, by subject", ["Each has a page with its fix and its clause."]))
+    for place, subject in enumerate(_SUBJECTS, 1):
+        rules = [rule for rule in CATALOGUE if _subject(rule) == subject]
+        entries = [(rule.id, f"{rule.meaning} `{rule.id}`", _level(rule, results.revision)) for rule in rules]
+        sections.append(Section(f"group-{place}", f"{subject} ({len(rules)})", entries=entries, is_folded=True))
+    return Page(INDEX, "Rules", "What are servers tested on?", coverage(results).finding, sections)
 
-    sections = [
-        Section(f"group-{group}", _GROUPS.get(group, group.capitalize()), entries=[entry(rule) for rule in rules])
-        for group, rules in groupby(sorted(CATALOGUE, key=_heading), lambda rule: rule.group)
-    ]
-    failed = len({row["rule"] for row in results["failed_rules"]})
-    finding = f"Servers in this scan fail {failed} of the {count(len(CATALOGUE), 'rule')}. Each rule has a page with "
-    finding += "its meaning, its fix and its clause in the specification."
-    return Page("rules/index.html", "Rules", "What are servers tested on?", finding, sections)
+
+def coverage(results: Results) -> Exhibit:
+    """How many of the rules were decided anywhere, and how many of those were failed."""
+    (row,) = results["rule_coverage"]
+    finding = f"None of our {len(CATALOGUE)} rules could be decided on any endpoint."
+    if row["total"]:
+        failed = f"{count(row['n'], 'was', 'were')} failed at least once" if row["n"] else "none was failed"
+        finding = (
+            f"Of the {count(row['total'], 'rule')} that this scan could decide on some endpoint, {failed}. "
+            f"There are {len(CATALOGUE)} rules in all: the others apply to no server here, or only `check` tests them."
+        )
+    if results.is_guarded or results.is_narrowed:
+        finding += " Rules whose results are withheld are not counted."
+    drawing = Drawing(("Rules", "Count"), [("Decided", number(row["total"])), ("Failed", number(row["n"]))])
+    return exhibit(
+        "rule_coverage", drawing, finding, "The built-in rules.", question="How many of the rules could be tested?"
+    )
 
 
-def _heading(rule: Rule) -> str:
-    return _GROUPS.get(rule.group, rule.group).lower()
+def _subject(rule: Rule) -> str:
+    return next(subject for subject, groups in _SUBJECTS.items() if rule.group in groups or not groups)
+
+
+def _level(rule: Rule, revision: str) -> str:
+    if is_readiness_test(rule.id, revision):
+        return "Needed to be ready"
+    return LEVELS[rule.level]
 
 
 def _totals(rule: Rule, results: Results) -> list[Row]:
+    """A rule's results over all endpoints. A private rule has a row for each level at which it was failed."""
     if rule.public:
         return where(results["rule_outcomes"], rule=rule.id, family="all")
     return where(results["failed_rules"], rule=rule.id)
@@ -61,12 +95,7 @@ def _totals(rule: Rule, results: Results) -> list[Row]:
 def _finding(rule: Rule, results: Results) -> str:
     rows = [row for row in _totals(rule, results) if row["total"]]
     if rows:
-        unit = "hosts" if results.is_guarded and not rule.public else "endpoints"
-        return " ".join(
-            f"{of(row['n'], row['total'])} {unit} ({percent(row['share'])}) fail this rule"
-            + (f" where it is {mid_sentence(LEVELS[row['level']])}." if len(rows) > 1 else ".")
-            for row in rows
-        )
+        return _who_fails(rule, rows, results)
     if rule.depth is Depth.FULL:
         return "A scan does not test this rule, because that takes more than a stranger should send."
     if not rule.public:
@@ -74,37 +103,67 @@ def _finding(rule: Rule, results: Results) -> str:
     return "This rule was decided on no endpoint in this scan."
 
 
+def _who_fails(rule: Rule, rows: list[Row], results: Results) -> str:
+    """Sentences on a rule's failures. A rule that applies to few endpoints is set against all that are open."""
+    failing, decided = (sum(row[column] for row in rows) for column in ("n", "total"))
+    if not rule.public:
+        noun = "tested host" if results.is_guarded else "tested endpoint"
+        return f"{some_of(failing, decided, noun, ('fails', 'fail'))} this rule."
+    open_endpoints = rows[0]["open_endpoints"]
+    if failing == 0 or failing != rows[0]["open_n"] or decided >= open_endpoints:
+        return f"{some_of(failing, decided, 'tested endpoint', ('fails', 'fail'))} this rule."
+    finding = f"{some_of(failing, open_endpoints, 'open endpoint', ('fails', 'fail'))} this rule."
+    if decided > failing:
+        return f"{finding} It could be tested on {number(decided)}."
+    if rows[0]["undecided"]:
+        return f"{finding} It could be tested on no other."
+    return f"{finding} It applies to no other."
+
+
 def _figure(rule: Rule, results: Results) -> Exhibit:
+    name: Column
     if rule.public:
         id_, rows = "rule_outcomes", where(results["rule_outcomes"], rule=rule.id)
         name = ("SDK", lambda row: "All" if row["family"] == "all" else label(row["family"]))
     else:
-        id_, rows, name = "failed_rules", _totals(rule, results), ("Level", lambda row: LEVELS[row["level"]])
-    columns = [
-        name,
-        ("Fail", lambda row: of(row["n"], row["total"])),
-        in_percent("Share"),
-        counted("Undecided", "undecided"),
-    ]
+        id_, rows = "failed_rules", _totals(rule, results)
+        name = ("Level", lambda row: LEVELS[row["level"]])
+    columns = [name, counted("Fail", "n"), ("Pass", lambda row: number(row["total"] - row["n"]))]
+    columns.append(counted("Undecided", "undecided"))
     unit = "Hosts" if results.is_guarded and not rule.public else "Endpoints"
-    denominator = f"{unit} to which the rule applies, and on which it was decided."
-    return exhibit(id_, exhibits.table(rows, columns), "", denominator, question="Who fails it?")
+    return exhibit(
+        id_, exhibits.table(rows, columns), "", f"{unit} that the rule applies to.", question="Who fails it?"
+    )
+
+
+def _importance(rule: Rule, revision: str) -> str:
+    """How much a rule matters: for readiness, and in each revision."""
+    sentences = []
+    if is_readiness_test(rule.id, revision):
+        sentences.append(f"A server that {mid_sentence(faults(revision).get(rule.id, 'fails it'))} is not ready.")
+    for level, items in groupby(rule.levels.items(), lambda item: item[1]):
+        if level != "readiness":
+            sentences.append(f"{LEVELS[level]} for a server that speaks {listed([each for each, _ in items])}.")
+    if rule.unclaimed == "readiness" and not is_readiness_test(rule.id, revision):
+        sentences.append(
+            "A server that needs credentials does not show its revision, so we do not call its failure a violation. "
+            "It has no bearing on readiness."
+        )
+    return joined(*sentences)
 
 
 def _page(rule: Rule, results: Results) -> Page:
-    levels = [
-        f"{LEVELS[level]} for a server that speaks {listed([revision for revision, _ in revisions])}."
-        for level, revisions in groupby(rule.levels.items(), lambda item: item[1])
+    entries = [
+        ("fix", "The fix", str(rule.fix)),
+        ("level", "How much it matters", _importance(rule, results.revision)),
+        ("check", "Test your own server", f"Run `mcp-rollcall check URL`. It calls this rule `{rule.id}`."),
     ]
-    asks = f"It asks this: {rule.meaning}"
-    entries = [("fix", "The fix", str(rule.fix)), ("level", "How much it matters", " ".join(levels))]
-    if blocked := where(results["blockers"], rule=rule.id):
-        fault = mid_sentence(faults(results.revision).get(rule.id, "fails it"))
-        text = f"A server that {fault} is not ready. That is so of {number(blocked[0]['n'])} in this scan."
-        entries.append(("readiness", "Readiness", text))
-    entries.append(("check", "Test your own server", "Run `mcp-rollcall check URL`, which gives the evidence too."))
-    figure, links = _figure(rule, results), [("The clause that it rests on", rule.url)] if rule.url else []
-    sections = [Section("rule", "What to do", entries=entries, links=[*links, ("All rules", "rules/index.html")])]
+    links = [("All rules", INDEX)]
+    if rule.url:
+        links.insert(0, ("The clause that it rests on", rule.url))
+    sections = [Section("rule", "What to do", entries=entries, links=links)]
+    figure = _figure(rule, results)
     if figure.rows:
         sections.append(Section("outcomes", "In this scan", figures=[figure]))
-    return Page(rule_path(rule.id), "Rules", f"The rule {rule.id}", f"{_finding(rule, results)} {asks}", sections)
+    title = f"The rule {rule.id}"
+    return Page(rule_path(rule.id), "Rules", title, _finding(rule, results), sections, headline=rule.meaning)

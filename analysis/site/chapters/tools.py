@@ -1,13 +1,16 @@
-"""What tools cost, how they change, and how well they are defined."""
+"""The page for someone who builds on a server's tools: how often they change, and what they cost."""
 
 from analysis.db.dataset import Rows
 from analysis.history.tool_lists import TOOLS_UNSEEN
+from analysis.site import exhibits
+from analysis.site.charts import Bar, style
 from analysis.site.exhibits import Column, counted, exhibit, shares
 from analysis.site.labels import label
-from analysis.site.parts import Exhibit, Page, Section
+from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import NO_VALUE, count, of, percent, share, share_of, size
+from analysis.site.words import count, day, joined, number, of, percent, round_percent, share, share_of, size, some_of
 
+_PATH, _NAME = "tools.html", "Tools"
 _CHANGES = {
     "any": "Any change",
     "added": "A tool was added",
@@ -19,54 +22,107 @@ _CHANGES = {
     "digits_only": "Only numbers in the wording changed",
     "unclassified": "A change that we cannot class",
 }
+_BREAKING = ("removed", "breaking")
 _BREAKS = {
     "confirmed": "The next scan confirmed it",
     "waiting": "It awaits the next scan",
     "unconfirmed": "The next scan differed again",
 }
+_WHAT_TOOLS_ARE = (
+    "A tool is an action that a server offers to a model, such as a search. We read the lists, and call none."
+)
+_WHY_COST_MATTERS = (
+    "The model is given each tool's definition, which takes room in its context before any work is done."
+)
+_WHY_CHANGE_MATTERS = (
+    "A remote server can change its tools at any time, and no client can stay on an old version. New wording changes "
+    "what the model is told. A removed tool or parameter breaks whatever relied on it. A change is no sign of ill "
+    "intent."
+)
 
 
 def page(results: Results) -> Page:
-    cost, drift = results["context_cost"], results["tool_drift"]
-    findings = [
-        f"The median server lists {count(row['median_tools'], 'tool')}, and the median list takes "
-        f"{size(row['median'])} of a model's context."
-        for row in cost[:1]
-    ]
-    findings += [f"Between scans, {percent(row['server_share'])} of servers changed a tool." for row in drift[:1]]
-    unseen = results["tools_unseen"]
-    is_read = results["tool_quality"]
-    nothing = (
-        "This scan did not record how large lists of tools are." if is_read else "This scan read no list of tools."
+    """With a history the story is how tools change. With one scan it is what they cost."""
+    cost, quality = _cost(results["context_cost"], results), _quality(results["tool_quality"])
+    drift, breaks = _drift(results), _breaks(results["tool_breaks"])
+    unseen = _unseen(results["tools_unseen"])
+    if not results.has_history or not results["tool_drift"]:
+        headline = ""
+        for row in results["context_cost"][:1]:
+            headline = f"A typical server's tools take {size(row['median'])} of a model's context"
+        advice = Advice("If you run a server", "Offer few tools, describe each, and say what it returns.")
+        return Page(
+            _PATH,
+            _NAME,
+            "What do a server's tools cost?",
+            cost.finding,
+            headline=headline,
+            lead=cost,
+            why=[_WHAT_TOOLS_ARE, _WHY_COST_MATTERS],
+            advice=[advice],
+            details=[quality, drift, breaks, unseen],
+        )
+    changed = results.row("tool_drift", change="any")
+    broke = _servers_with_breaks(results)
+    headline = ""
+    if changed["all_servers"] > 1:
+        breaking = (
+            f"{round_percent(broke / changed['all_servers'])} broke or removed one" if broke else "none broke one"
+        )
+        headline = f"{round_percent(changed['server_share'])} of servers changed a tool, and {breaking}"
+    advice_for_each = (
+        Advice(
+            "If you depend on a server",
+            "Compare its tools from day to day, and do not rely on its version number to tell you. "
+            "`mcp-rollcall history` lists each change that we saw.",
+        ),
+        Advice(
+            "If you run one", "Add a new tool before you remove the old, and raise your version when a tool changes."
+        ),
     )
-    sections = [
-        Section("cost", "Context cost", ["All of this comes from the lists alone: no tool was called."], [_cost(cost)]),
-        Section("drift", "Drift", figures=[_drift(drift, unseen), _breaks(results["tool_breaks"]), _unseen(unseen)]),
-        Section("definitions", "Definitions", figures=[_quality(results["tool_quality"])]),
-    ]
     return Page(
-        "tools.html", "Tools", "What do tools cost, and how do they change?", " ".join(findings) or nothing, sections
+        _PATH,
+        _NAME,
+        "Can you rely on a server's tools?",
+        drift.finding,
+        [Section("cost", "What tools cost", [_WHY_COST_MATTERS], [cost])],
+        headline=headline,
+        lead=drift,
+        why=[_WHAT_TOOLS_ARE, _WHY_CHANGE_MATTERS],
+        advice=advice_for_each,
+        details=[breaks, unseen, quality],
     )
 
 
-def _cost(rows: Rows) -> Exhibit:
+def _cost(rows: Rows, results: Results) -> Exhibit:
     def band(row: Row) -> str:
         if row["below"] is None:
             return f"{size(row['at_least'])} or more"
-        return f"{size(row['at_least'])} to {size(row['below'])}" if row["at_least"] else f"Under {size(row['below'])}"
+        if row["at_least"] == 0:
+            return f"Under {size(row['below'])}"
+        return f"{size(row['at_least'])} to {size(row['below'])}"
 
+    if rows:
+        finding = (
+            f"The median server lists {count(rows[0]['median_tools'], 'tool')}, and the median list takes "
+            f"{size(rows[0]['median'])}."
+        )
+        if rows[0]["total"] >= 10:
+            finding += f" Nine lists in ten take {size(rows[0]['p90'])} or less."
+    elif results["tool_quality"]:
+        finding = "This scan did not record how large lists of tools are."
+    else:
+        finding = "This scan read no list of tools."
     return exhibit(
         "context_cost",
         shares(rows, "Size of the list", band),
-        f"Nine lists in ten take {size(rows[0]['p90'])} or less." if rows else "",
+        finding,
         "Open endpoints whose whole list of tools was read.",
         "Sizes are bytes of compact JSON. How many tokens that makes depends on the model.",
     )
 
 
 def _same_version(row: Row) -> str:
-    if not row["version_known"]:
-        return NO_VALUE
     return share_of(row["same_version_share"], row["same_version"], row["version_known"])
 
 
@@ -74,47 +130,80 @@ def _unseen_lists(rows: Rows) -> str:
     """How many lists were not read whole, as a sentence. Empty if all were."""
     if not rows:
         return ""
-    missed = sum(row["n"] for row in rows)
-    return f"Over all scans, {of(missed, rows[0]['total'])} lists were not read whole, so changes there may be missed."
+    missed = some_of(sum(row["n"] for row in rows), rows[0]["total"], "list", ("was", "were"))
+    return f"{missed} not read whole, over all scans, so changes there may be missed."
 
 
-def _drift(rows: Rows, unseen: Rows) -> Exhibit:
-    by_server = [
-        row | {"n": row["servers"], "total": row["all_servers"], "share": row["server_share"], "lists": share(row)}
-        for row in sorted(rows, key=lambda row: -row["servers"])
-    ]
-    findings = ["No list of tools that was read twice had changed."]
+def _drift(results: Results) -> Exhibit:
+    """The changes by the number of servers that made them, so that one that flips back and forth counts once."""
+
+    def servers(row: Row) -> str:
+        return share_of(row["server_share"], row["servers"], row["all_servers"])
+
+    rows = sorted(
+        results["tool_drift"], key=lambda row: (row["change"] != "any", row["change"] not in _BREAKING, -row["servers"])
+    )
+    bars = []
+    for row in rows:
+        part = "Can break a client" if row["change"] in _BREAKING else "Other"
+        bars.append(Bar(_CHANGES[row["change"]], servers(row), {part: row["servers"]}, row["all_servers"]))
+    finding = "No list of tools that was read twice had changed."
     if rows:
-        findings = [f"{share(by_server[0])} of servers changed a tool in some way, in {share(rows[0])} of lists."]
-        if rows[0]["version_known"]:
-            findings.append(f"Of the changed lists with a version, {_same_version(rows[0])} kept it.")
-    columns: list[Column] = [("Lists", lambda row: str(row["lists"])), ("Lists under the same version", _same_version)]
+        finding = _drift_finding(rows[0], results)
+        broke, total = _servers_with_breaks(results), rows[0]["all_servers"]
+        bars.insert(
+            1, Bar("Any break or removal", share_of(broke / total, broke, total), {"Can break a client": broke}, total)
+        )
+    columns: list[Column] = [("Change", lambda row: _CHANGES[row["change"]]), ("Servers", servers), ("Lists", share)]
+    columns.append(("Of those, under the same version", _same_version))
+    note = "The table also counts lists: each that was read after an earlier one."
     return exhibit(
         "tool_drift",
-        shares(by_server, "Change", lambda row: _CHANGES[row["change"]], *columns),
-        " ".join([*findings, _unseen_lists(unseen)]).strip(),
-        "Servers whose tools were read twice or more, each counted once; and their lists after the first.",
-        "One list can change in several ways. A change is no sign of ill intent.",
+        exhibits.table(rows, columns, exhibits.bars(bars, {"Can break a client": style.ORANGE, "Other": style.BLUE})),
+        finding,
+        "Servers whose tools were read twice or more. One can make several kinds of change.",
+        joined(note, _unseen_lists(results["tools_unseen"])),
+        "How many servers have made each kind of change to a tool?",
     )
 
 
+def _servers_with_breaks(results: Results) -> int:
+    return sum(row["n"] for row in results["tool_breaks"])
+
+
+def _drift_finding(any_change: Row, results: Results) -> str:
+    changed = some_of(any_change["servers"], any_change["all_servers"], "server", ("has", "have"))
+    finding = f"{changed} changed a tool in some way since {day(results['trend'][0]['started'])}."
+    broke = _servers_with_breaks(results)
+    if not broke:
+        return f"{finding} None broke or removed one."
+    confirmed = results.row("tool_breaks", status="confirmed")["n"]
+    confirmation = (
+        f"a later scan confirmed that for {number(confirmed)}" if confirmed else "no later scan confirmed that"
+    )
+    return f"{finding} Of those, {number(broke)} broke or removed one, and {confirmation}."
+
+
 def _breaks(rows: Rows) -> Exhibit:
-    findings = ["No server's tools were read twice, so no break could be seen."]
+    sentences = ["No server's tools were read twice, so no break could be seen."]
     if rows:
         confirmed, waiting, unconfirmed = rows
-        findings = [f"{share(confirmed)} of servers broke or removed a tool, as the next scan confirmed."]
+        servers = some_of(confirmed["n"], confirmed["total"], "server", ("has", "have"))
+        sentences = [f"{servers} broken or removed a tool, as the next scan confirmed."]
         if confirmed["version_known"]:
-            findings.append(f"Of those with a version, {_same_version(confirmed)} kept it.")
+            kept = of(confirmed["same_version"], confirmed["version_known"])
+            sentences.append(f"Of those with a version number, {kept} kept it.")
         if waiting["n"]:
-            findings.append(f"On {count(waiting['n'], 'more server')}, a break awaits the next scan.")
+            sentences.append(f"On {count(waiting['n'], 'more server')}, a break awaits the next scan.")
         if unconfirmed["n"]:
-            findings.append(f"On {count(unconfirmed['n'], 'more server')}, the next scan did not confirm it.")
+            sentences.append(f"On {count(unconfirmed['n'], 'more server')}, the next scan did not confirm it.")
     return exhibit(
         "tool_breaks",
-        shares(rows, "Break", lambda row: _BREAKS[row["status"]], ("Same version", _same_version)),
-        " ".join(findings),
+        shares(rows, "Break", lambda row: _BREAKS[row["status"]], ("Same version", _same_version), fill=style.ORANGE),
+        joined(*sentences),
         "Servers whose tools were read twice or more.",
         "Each server counts once, however often it flips back and forth.",
+        "How many breaks lasted, and did the version number say so?",
     )
 
 
@@ -129,13 +218,13 @@ def _unseen(rows: Rows) -> Exhibit:
 
 
 def _quality(rows: Rows) -> Exhibit:
-    mean: Column = ("Each endpoint once", lambda row: percent(row["endpoint_mean"]))
     claims = {"described": "{} of tools have a description.", "output_schema": "{} say what they return."}
-    findings = [text.format(percent(row["share"])) for key, text in claims.items() for row in where(rows, quality=key)]
+    sentences = [text.format(percent(row["share"])) for key, text in claims.items() for row in where(rows, quality=key)]
+    mean: Column = ("Each endpoint once", lambda row: percent(row["endpoint_mean"]))
     return exhibit(
         "tool_quality",
         shares(rows, "Quality", lambda row: label(row["quality"]), mean),
-        " ".join(findings),
+        joined(*sentences),
         "Listed tools for which it could be told.",
         question="How well are tools defined?",
     )

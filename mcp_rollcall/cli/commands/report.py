@@ -20,7 +20,7 @@ _SUMMARY = {
     "readiness": "Ready, by unit",
     "protocol.era": "Era",
     "protocol.version": "Newest version demonstrated",
-    "levers": "What would move the number",
+    "levers": "Endpoints that are not ready",
     "client_reach.tested": "Tested clients",
     "cohorts": "Named lists",
 }
@@ -68,12 +68,12 @@ def report(
     results: `run` writes the one to publish.
     """
     from analysis.db.view import View
-    from analysis.figures.aggregates import compared_scans
+    from analysis.figures.aggregates import compared_scans, report_view
     from analysis.publication import check_revision
     from analysis.site import write_report
     from analysis.site.chapters import clients
     from analysis.site.prose import without_marks
-    from mcp_rollcall.cli.cohorts import read_cohorts
+    from mcp_rollcall.cli.cohorts import print_members, read_cohorts
     from mcp_rollcall.routines.lookup import named_export
     from scanner.settings import make_settings
 
@@ -92,7 +92,9 @@ def report(
         if (figure := site.figures.get(id_)) and figure.rows:
             print(f"\n{title}")
             print_figures(figure.columns, [list(map(without_marks, row)) for row in figure.rows])
-    for page in site.chapters:
-        if page.path.endswith(f"-{clients.PATH}"):
-            print(printable(f"\n{without_marks(page.finding)}\nMore: {out / page.path}"))
+    cohort_pages = [page for page in site.chapters if page.path.endswith(f"-{clients.PATH}")]
+    for each, page in zip(cohorts, cohort_pages, strict=True):
+        print(f"\n{printable(without_marks(page.finding))}")
+        print_members(each, report_view(view, has_cohorts=True))
+        print(f"More: {out / page.path}")
     print(f"\nThe whole report: {out / 'index.html'}")

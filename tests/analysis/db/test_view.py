@@ -129,8 +129,8 @@ def test_a_new_figure_that_reads_something_private_is_guarded_without_saying_so(
 
 def test_an_export_carries_just_the_figures_whose_rows_it_lacks():
     assert [id_ for id_, figure in FIGURES.items() if figure.is_carried] == (
-        "access access_reasons authorization data_quality distribution failed_rules feature_adoption feature_curves "
-        "july_2026"
+        "access access_reasons account authorization data_quality distribution failed_rules feature_adoption "
+        "feature_curves july_2026 removal removal_trend rule_coverage"
     ).split()
 
 

@@ -101,10 +101,10 @@ def test_documented_clients_stand_apart_and_an_era_is_no_flaw(tmp_path):
     page = clients.page(results_of(tmp_path))
     for figure in page.figures:
         is_documented = figure.id.endswith((".documented", ".limits"))
-        assert ("OpenAI" in str(figure.rows)) == ("No API was called" in figure.note) == is_documented
+        assert ("OpenAI" in str(figure.rows)) == ("No API was called" in figure.chart.key) == is_documented
         assert not (is_documented and "works" in str(figure).lower())
     fixes = {section.id: [fix for *_, fix in section.entries] for section in page.sections if section.entries}
-    assert fixes == {"fixes": [CAUSES["cache_hints"].fix], "api-fixes": [CAUSES["tool_name"].fix]}
+    assert fixes == {"causes": [CAUSES["cache_hints"].fix], "apis": [CAUSES["tool_name"].fix]}
 
 
 # The servers of one scan, how it differs, and what some findings hold.
@@ -113,7 +113,7 @@ EDGES = {
         "page": "between 42.9% (3 of 7) and 85.7% (6 of 7) of open endpoints are known to work. The outcome is unknown "
         "for up to 1 endpoint. Of the 5 endpoints that are ready for 2026-07-28, 1 (20.0%) still fails a modern "
         "client, and for 1 it is unknown.",
-        "client_causes.flaws": "The only flaw, at 14.3% (1 of 7): a modern list lacks",
+        "client_causes.flaws": "The only flaw is “a modern list lacks",
         "client_causes.eras": "cannot use 28.6% (2 of 7), and clients that need the handshake cannot use 14.3%",
         "client_steps": "auto mode gains 1 and loses 1 of 7 open endpoints, with 1 unknown. Dropping the handshake "
         "gains none and loses 2 of 7",
@@ -135,9 +135,9 @@ EDGES = {
         "client_readiness": "2 (100.0%) still fail a modern client.",
         "client_reach.tested": "with no handshake, Python SDK 2 and TypeScript SDK 2 in auto mode.",
     }),
-    "a tie": ([NO_HINTS, PATTERN], {}, {"client_causes.flaws": "2 flaws tie as the commonest, at 50.0% (1 of 2)"}),
+    "a tie": ([NO_HINTS, PATTERN], {}, {"client_causes.flaws": "There is a tie for the commonest flaw: “"}),
     "a leader": ([NO_HINTS, PATTERN, PATTERN], {}, {
-        "client_causes.flaws": "The commonest flaw, at 66.7% (2 of 3): an output schema",
+        "client_causes.flaws": "The commonest flaw is “an output schema",
     }),
     "a sample": ([FINE, LEGACY], SAMPLE, {"page": "between 50.0% (1 of 2, 95% interval 9.5% to 90.5%) and"}),
     "quick": (MIXED, QUICK, dict.fromkeys(("page", "client_reach.tested", "client_steps"), "so it cannot say")),
@@ -168,13 +168,13 @@ def test_no_data_is_not_zero(tmp_path, is_graded, words):
     "old, new, words",
     [
         ([FINE], [FINE], "Each share is the same in its latest scan as in its first."),
-        ([LEGACY], [FINE], "most for TypeScript SDK 2 with no handshake: it rose from 0.0% on 1 August 2026 to 100.0%"),
+        ([LEGACY], [FINE], "most for “TypeScript SDK 2 with no handshake”: it rose from 0.0% on 1 August 2026 to 100"),
         (
             [PATTERN],
             [LEGACY],
-            "TypeScript SDK 1 and TypeScript SDK 2 with no handshake, by 100.0 points each.",
+            "“TypeScript SDK 1” and “TypeScript SDK 2 with no handshake”, by 100.0 points each.",
         ),
-        ([FINE], [DOUBTED], "The outcome was unknown for 0 endpoints at first, and for 1 at the end."),
+        ([FINE], [DOUBTED], "unknown for one client: 0 at first, and 1 at the end."),
     ],
 )
 def test_the_trend_at_its_edges(tmp_path, old, new, words):
@@ -194,7 +194,7 @@ def test_the_trend_skips_what_was_not_seen_and_marks_a_new_version(tmp_path):
     assert pick(rows, "share marks") == [(0, []), (0.5, ["client"])]
     (figure,) = [each for each in clients.page(results).figures if each.id == "client_trend.tested"]
     assert "no point for 2 of 4 scans" in figure.note
-    assert figure.finding.endswith("may be chance. Our own method changed in between.")
+    assert figure.finding.endswith("room for chance. Our own method changed in between.")
     assert list(tmp_path.glob(".history/client_counts-*"))
     subset = findings(tmp_path, subset="host = 's0.org'")
     assert "between 0.0% (0 of 1" in subset["page"] and "Each share is the same" in subset["client_trend.tested"]

@@ -17,7 +17,7 @@ from analysis.site.story import compose
 from checks.errors import RollcallError
 from scanner.formats.scans import find_scans
 from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS
-from tests.support.handmade import UI, august, endpoint, listing, september, write_scan
+from tests.support.handmade import UI, august, endpoint, september, write_scan
 
 THIRD, BIG = approx(1 / 3, abs=1e-5), "without_largest_host"
 
@@ -48,7 +48,14 @@ ANSWERS = {
     ]),
     "platforms": ("platform ready total", [("unrecognised", 1, 7), ("fly", 1, 1)]),
     "frameworks": ("framework ready total", [("unrecognised", 2, 8)]),
-    "removal": ("feature offering n total", [("capability.logging", 1, 1, 4)]),
+    "removal": ("feature offering n unknown total", [("capability.logging", 1, 0, 1, 4)]),
+    "removal_trend": ("feature scan_id share high", [("capability.logging", "2026-09-01", 0, 0.25)]),
+    "account": ("class n total", [
+        ("ready", 2, 12), ("ahead", 0, 12), ("not_ready", 5, 12), ("unknown", 1, 12), ("auth_required", 2, 12),
+        ("blocked", 0, 12), ("not_mcp", 0, 12), ("unreachable", 1, 12), ("not_probed", 1, 12),
+    ]),
+    "sdk_totals": ("sdk ready not_ready total", [("unrecognised", 0, 4, 5), ("Python SDK", 2, 1, 3)]),
+    "rule_coverage": ("n total", [(2, 3)]),
     "rule_outcomes": ("rule family n total undecided", [
         ("cache.ttl", "all", 1, 2, 1), ("cache.ttl", "python-2", 1, 2, 0), ("cache.ttl", "unrecognised", 0, 0, 1),
         ("rpc.envelope", "all", 0, 1, 0),
@@ -131,25 +138,6 @@ def test_context_cost_counts_whole_lists_by_size(tmp_path):
     assert set(pick(cost, "total median p90 median_tools")) == {(4, 999, 300_000, 1)}
 
 
-def test_a_removal_breaks_only_those_without_the_successor(tmp_path):
-    rows = [endpoint(id_, "a", transport="http_sse") for id_ in ("alone", "paired")]
-    rows.append(endpoint("new", "a", era="dual", extensions=["io.modelcontextprotocol/tasks"]))
-    ids = ("handshake", "transport.http_sse", "capability.tasks", "auth.dynamic_registration")
-    features = [
-        {"endpoint_id": id_, "feature": feature, "present": (id_, feature) != ("new", "transport.http_sse")}
-        for id_ in ("alone", "paired", "new")
-        for feature in ids
-    ]
-    listings = [listing("x/one", "alone", 9), listing("x/two", "paired", 9), listing("x/two", "new", 9)]
-    catalogue = [{"feature": feature, "status": "deprecated"} for feature in ids]
-    scan = september(tmp_path / "s", endpoints=rows, listings=listings, features=features, feature_catalogue=catalogue)
-    assert pick(figures_for(scan)["removal"], "feature offering n total") == [
-        ("capability.tasks", 3, 2, 3),
-        ("handshake", 3, 2, 3),
-        ("transport.http_sse", 2, 1, 3),
-    ]
-
-
 @pytest.mark.slow
 def test_a_new_figure_needs_only_its_file(months, tmp_path, monkeypatch):
     sql = "-- How many are dead?\nSELECT count(*) AS n FROM endpoints WHERE access = 'unreachable'"
@@ -227,7 +215,7 @@ def test_an_unsampled_scan_has_bounds_and_a_sample_has_wilson_intervals(figures,
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "rows, finding", [([], "no endpoint to probe"), ([endpoint("c", "c", "auth_required")], "None of the 1 endpoints")]
+    "rows, finding", [([], "no endpoint to probe"), ([endpoint("c", "c", "auth_required")], "No endpoint answered")]
 )
 def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
     scans = [write_scan(tmp_path / day, day, endpoints=rows) for day in ("2026-08-01", "2026-09-01")]
@@ -241,7 +229,7 @@ def test_the_headline_counts_walls_each_way(figures, months, tmp_path):
     bounds = "low high low_with_walls high_with_walls"
     assert pick(figures["readiness"], bounds, unit="endpoint") == [(0.25, 0.375, 0.2, 0.5)]
     assert pick(figures["readiness"], bounds, unit="host") == [(0.375, 0.625, 0.3, 0.74)]
-    assert "20.0% to 50.0% of all 10" in headline(months[1])
+    assert "20.0% to 50.0% of those that are open or need credentials" in headline(months[1])
 
 
 def test_a_scan_of_real_servers_is_not_on_the_line_of_invented_ones(tmp_path):

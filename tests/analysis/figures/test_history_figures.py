@@ -227,7 +227,7 @@ def test_a_bad_filter_is_one_line(scans, where, cause):
 def test_a_cohort_file_as_people_save_it(scans, tmp_path, text):
     (tmp_path / "list").write_text(text)
     (cohort,) = read_cohorts([f"ours={tmp_path / 'list'}"], find_scans([scans]))
-    assert list(map(len, cohort.members)) == [1, 1]
+    assert list(map(len, cohort.members.values())) == [1, 1]
 
 
 def test_the_documented_queries_of_history(scans):

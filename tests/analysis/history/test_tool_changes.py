@@ -150,7 +150,7 @@ def test_a_server_that_flips_counts_once_in_the_published_breaks(tmp_path):
         ("confirmed", 2, 5), ("waiting", 1, 5), ("unconfirmed", 1, 5),
     ]  # fmt: skip
     assert pick(found["figures"]["tool_drift"]["rows"], "n confirmed servers", change="breaking") == [(9, 3, 4)]
-    assert "40.0% (2 of 5) of servers broke or removed a tool" in str(tools_chapter.page(Results(found)))
+    assert "2 of 5 servers (40.0%) have broken or removed a tool" in str(tools_chapter.page(Results(found)))
 
 
 def texts(instructions, prompts):

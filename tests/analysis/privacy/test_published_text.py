@@ -121,7 +121,8 @@ def planted(tmp_path_factory):
 
 def test_the_report_names_nobody_and_holds_no_server_text(planted):
     about_localhost = {f"{rule.id}.html" for rule in CATALOGUE if "localhost" in rule.fix}
-    texts = [path.read_text() for path in planted.report.rglob("*.*") if path.name not in about_localhost]
+    files = [path for path in planted.report.rglob("*.*") if path.suffix != ".png"]  # each is made from an SVG here
+    texts = [path.read_text() for path in files if path.name not in about_localhost]
     texts.append(planted.printed.replace(str(planted.report), ""))
     assert "4 of 7 open MCP endpoints" in texts[-1] and len(texts) > 50
     assert not [word for word in PRIVATE for text in texts if word in text]

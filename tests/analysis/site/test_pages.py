@@ -35,12 +35,6 @@ def pages(demo):
     return pages_of(demo[0] / "report")
 
 
-@pytest.fixture
-def no_charts(monkeypatch):
-    """Drawing takes most of a build's time."""
-    monkeypatch.setattr(charts, "svg", lambda _: "")
-
-
 def site_of(*folders, subset=None):
     return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
 
@@ -66,7 +60,7 @@ def test_every_chart_has_its_table_and_no_rule_stands_bare_in_one(pages):
     assert len(drawn) > 35 and all("<table" in figure and "Out of:" in figure for figure in drawn)
     (blockers,) = [figure for figure in drawn if figure.startswith('id="blockers"')]
     assert "Does not announce 2026-07-28" in blockers.partition("</svg>")[0]
-    assert 'href="rules/discover.implemented.html"' in blockers and 'href="glossary.html#ready"' in blockers
+    assert 'href="rules/discover.implemented.html"' in blockers
 
 
 def test_the_change_in_the_ready_count_is_explained_whole(demo):
@@ -123,8 +117,8 @@ def test_a_scan_with_little_to_show_still_reads(tmp_path, kind):
 def test_a_long_series_keeps_its_tables_short_and_its_sample_off_the_line(tmp_path):
     trend = site_of(odd_series(tmp_path, 26)).figures["trend"]
     assert [row[0] for row in trend.rows[:2]] == ["2026-08-01", "2026-08-22"] and "the CSV has all 26" in trend.note
-    assert "A hollow point is a sample" in trend.note and "a change in our own method" in trend.note
-    line = re.search(r'class="mark-line.*? d="([^"]+)"', charts.svg(trend.chart))[1]
+    assert "A hollow point is a sample" in trend.chart.key and "a change in our own method" in trend.chart.key
+    line = re.search(r'<path d="([^"]+)"[^>]* stroke-width="2.5"', charts.svg(trend.chart, charts.WIDE))[1]
     assert line.count("L") == 24
 
 

@@ -16,7 +16,6 @@ import pytest
 from analysis.db.dataset import Dataset
 from analysis.history.timeline import addresses_in
 from analysis.publication import Publication
-from analysis.site import charts
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import as_page
@@ -90,15 +89,14 @@ def scan_a_town(scans):
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def town(tmp_path_factory, no_charts):
     """A folder that `run` has published, served, and a page of a browser."""
     from playwright.sync_api import sync_playwright
 
     home = tmp_path_factory.mktemp("town")
     urls = scan_a_town(home / "scans")
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    with served(home / "public") as address, sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(charts, "svg", lambda _: "")  # drawing takes most of a build's time
+    with served(home / "public") as address, sync_playwright() as playwright:
         about = Publication(creator=("Doe, Jo",), url=address, named=True, lookup=True, contact=CONTACT)
         publish = partial(run, home, Settings(series="town"), about, nullcontext, scan=False)
         publish()

@@ -1,0 +1,53 @@
+"""The sizes and colours that all charts share. The colours are defined in site.css, for light and for dark."""
+
+from typing import Any
+
+Vega = dict[str, Any]
+
+NARROW, WIDE = 328, 860  # pixels: the room on a phone of 360, and in the column of a desktop
+
+INK, MUTED, RULE, PAPER, TRACK = "var(--ink)", "var(--muted)", "var(--rule)", "var(--paper)", "var(--track)"
+BLUE, ORANGE, GREEN, PURPLE, RED, BROWN = (f"var(--c{number})" for number in range(1, 7))
+LINE_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, BROWN)
+# Neighbours in a bar differ in lightness or pattern too, and never in hue alone.
+LIGHT_BLUE, LIGHT_ORANGE, GREY = "var(--light-blue)", "var(--light-orange)", "var(--pale)"
+HATCHED = "url(#hatched)"  # for what is unknown; hatching.svg defines it
+
+CHARACTER_WIDTH = 0.52  # of the font size: the mean for Arial, with a little to spare
+
+CONFIG: Vega = {
+    "aria": False,
+    "background": None,
+    "padding": 0,
+    "axis": {
+        "labelColor": MUTED,
+        "labelFontSize": 12,
+        "titleColor": MUTED,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "gridColor": RULE,
+        "domainColor": MUTED,
+        "tickColor": MUTED,
+    },
+    "legend": {"labelColor": INK, "labelFontSize": 13, "labelLimit": 0, "symbolStrokeWidth": 0, "symbolSize": 170},
+}
+
+
+def characters_in(width: float, font_size: int) -> int:
+    """About how many characters fit on a line."""
+    return int(width / (font_size * CHARACTER_WIDTH))
+
+
+def text_marks(data: str) -> Vega:
+    """Marks for rows that have `text`, `x`, `y`, `align`, `size`, `weight` and `colour`."""
+    fields = {"text": "text", "x": "x", "y": "y", "align": "align", "fontSize": "size", "fontWeight": "weight"}
+    encoding = {channel: {"field": field} for channel, field in (fields | {"fill": "colour"}).items()}
+    return {"type": "text", "from": {"data": data}, "encode": {"enter": encoding}}
+
+
+def text(
+    content: str, x: float, y: float, size: int, colour: str = INK, align: str = "left", bold: bool = False
+) -> Vega:
+    """A row for `text_marks`. `y` is its baseline."""
+    weight = "bold" if bold else None
+    return {"text": content, "x": x, "y": y, "align": align, "size": size, "weight": weight, "colour": colour}
