@@ -176,7 +176,7 @@ class Crawler:
             if time.monotonic() >= self._options.deadline:
                 self._stop_for(Stop("deadline", "the scan reached its --deadline"))
             self._start_jobs()
-            self._network.favour(self._jobs.longest_host)
+            self._network.address_limit.favour(self._jobs.longest_host)
             await trio.sleep(TICK_SECONDS)
             self._diagnoser.clock.tick()
             self._visitor.step_limit.note_progress()

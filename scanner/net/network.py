@@ -16,7 +16,6 @@ from checks.version import NAME, VERSION
 from scanner.net.conduct.address_limit import REQUESTS_TO_AN_ADDRESS, AddressLimit
 from scanner.net.conduct.guard import Address, Guard
 from scanner.net.conduct.hosts import Hosts
-from scanner.net.conduct.right_of_way import RightOfWay
 from scanner.net.failure import Failure, LocalTrouble, Outage
 from scanner.net.http.documents import SharedDocuments
 from scanner.net.transport import dial, tls
@@ -53,7 +52,6 @@ class Network:
         self.hosts = Hosts(conduct.host_rate)
         self.address_limit = AddressLimit(conduct.address_concurrency)
         self.resolver = Resolver(conduct.timeout, self._may_be_relative)
-        self.right_of_way = RightOfWay()
         self.link = LinkMeter()
         self.documents = SharedDocuments()
         self._handshakes = trio.CapacityLimiter(max(1, (os.cpu_count() or 1) - 1))  # one core is the event loop's
@@ -62,11 +60,6 @@ class Network:
     @property
     def waiting_handshakes(self) -> int:
         return self._handshakes.statistics().tasks_waiting
-
-    def favour(self, host: str | None) -> None:
-        """Let this host go before the others, because the scan waits for it longest."""
-        self.address_limit.favour(host)
-        self.right_of_way.hosts = {host} if host else set()
 
     async def permitted_addresses(self, url: Url) -> list[Address]:
         """The addresses of this URL that we may connect to. Raises a Failure if there is none."""
@@ -84,7 +77,6 @@ class Network:
         """Connect to one of these addresses, with TLS if the URL has it. `reached` hears of it before TLS can fail."""
         resolved = self.resolver.peer(url.host) or Peer()
         plain, address = await dial.connect(addresses, url.port, self.conduct.proxy)
-        plain.wait_readable = partial(self.right_of_way.wait_readable, url.host)
         plain.note_bytes = partial(self.link.note_bytes, url.host)
         self._troubled_since = None
         peer = replace(resolved, address=str(address))

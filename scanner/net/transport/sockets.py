@@ -15,14 +15,11 @@ import trio
 
 READ_BYTES = 64 * 2**10
 
-Wait = Callable[[int], Awaitable[None]]  # on a descriptor
-
 
 class TcpSocket:
     """A TCP connection. Whatever breaks it raises OSError."""
 
     def __init__(self, tcp: socket.socket) -> None:
-        self.wait_readable: Wait = trio.lowlevel.wait_readable
         self.note_bytes: Callable[[int], None] = lambda count: None  # hears of each read
         self._socket = tcp
         tcp.setblocking(False)
@@ -56,7 +53,7 @@ class TcpSocket:
     async def receive(self) -> bytes:
         """The next bytes, or none at the end. It always waits first, so no server can hold the loop."""
         while True:
-            await self._wait(self.wait_readable)
+            await self._wait(trio.lowlevel.wait_readable)
             with suppress(BlockingIOError):
                 data = self._socket.recv(READ_BYTES)
                 self.note_bytes(len(data))
@@ -67,7 +64,7 @@ class TcpSocket:
             trio.lowlevel.notify_closing(self._socket)
             self._socket.close()
 
-    async def _wait(self, until_ready: Wait) -> None:
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]]) -> None:
         try:
             if (descriptor := self._socket.fileno()) < 0:
                 raise trio.ClosedResourceError

@@ -3,14 +3,12 @@
 import socket
 import ssl
 import threading
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 import trio
-import trio.testing
 import trustme
 
-from scanner.net.conduct.right_of_way import RightOfWay
 from scanner.net.transport.sockets import TcpSocket, TlsSocket
 
 LONG = bytes(range(256)) * 20_000
@@ -18,9 +16,9 @@ LONG = bytes(range(256)) * 20_000
 
 @pytest.fixture(params=["plain", "tls"])
 def talk(request):
-    """Runs `ours` on a wire whose other end is given to `theirs`."""
+    """Runs `ours` on a socket whose other end is given to `theirs`."""
     authority, serving, asking = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
-    authority.issue_cert("wire.localhost").configure_cert(serving)
+    authority.issue_cert("socket.localhost").configure_cert(serving)
     authority.configure_trust(asking)
 
     @contextmanager
@@ -37,11 +35,11 @@ def talk(request):
             thread.join(30)
 
     async def converse(ours, port):
-        with closing(await TcpSocket.connect("127.0.0.1", port)) as wire, trio.fail_after(30):
+        with closing(await TcpSocket.connect("127.0.0.1", port)) as sock, trio.fail_after(30):
             if request.param == "tls":
-                wire = TlsSocket(wire, asking, "wire.localhost")
-                await wire.handshake(trio.CapacityLimiter(1))
-            return await ours(wire)
+                sock = TlsSocket(sock, asking, "socket.localhost")
+                await sock.handshake(trio.CapacityLimiter(1))
+            return await ours(sock)
 
     def run(ours, theirs):
         with listening(theirs) as port:
@@ -51,29 +49,29 @@ def talk(request):
     return run
 
 
-async def read_to_the_end(wire):
+async def read_to_the_end(sock):
     parts = []
-    while part := await wire.receive():
+    while part := await sock.receive():
         parts.append(part)
     return b"".join(parts)
 
 
-def test_more_than_a_buffer_holds_goes_both_ways_and_an_end_with_no_farewell_is_an_end(talk):
-    async def ours(wire):
-        await wire.send(LONG)
-        return await read_to_the_end(wire)
+def test_more_than_a_buffer_holds_goes_both_ways_and_an_end_with_no_close_notify_is_an_end(talk):
+    async def ours(sock):
+        await sock.send(LONG)
+        return await read_to_the_end(sock)
 
     assert talk(ours, lambda connection: connection.sendall(connection.makefile("rb").read(len(LONG)))) == LONG
 
 
 def test_a_server_that_never_pauses_leaves_other_tasks_their_turn(talk):
-    async def ours(wire):
+    async def ours(sock):
         received = 0
 
         async def read():
             nonlocal received
             while received < len(LONG):
-                received += len(await wire.receive())
+                received += len(await sock.receive())
 
         await trio.sleep(0.1)  # so that there is always something to read
         async with trio.open_nursery() as nursery:
@@ -93,13 +91,13 @@ def test_a_server_that_never_pauses_leaves_other_tasks_their_turn(talk):
 def test_nothing_is_sent_once_its_time_is_over(talk):
     heard = []
 
-    async def ours(wire):
-        await wire.send(b"in time")
+    async def ours(sock):
+        await sock.send(b"in time")
         with trio.CancelScope() as scope:
             scope.cancel()
-            await wire.send(b", too late")
-        await wire.send(b", and again")
-        await read_to_the_end(wire)
+            await sock.send(b", too late")
+        await sock.send(b", and again")
+        await read_to_the_end(sock)
 
     def theirs(connection):
         heard.append(connection.makefile("rb").read(len(b"in time, and again")))
@@ -109,44 +107,19 @@ def test_nothing_is_sent_once_its_time_is_over(talk):
 
 
 def test_closing_ends_a_wait_and_every_later_use(talk):
-    async def ours(wire):
+    async def ours(sock):
         async def close():
             await trio.sleep(0.05)
-            wire.close()
+            sock.close()
 
-        await wire.send(b"?")
+        await sock.send(b"?")
         async with trio.open_nursery() as nursery:
             nursery.start_soon(close)
-            for use in (wire.receive, wire.receive, lambda: wire.send(b"?")):
+            for use in (sock.receive, sock.receive, lambda: sock.send(b"?")):
                 with pytest.raises(OSError):
                     await use()
 
     talk(ours, lambda connection: connection.makefile("rb").read())
-
-
-def test_a_long_hosts_reply_goes_first_but_one_that_is_never_read_holds_nobody_up():
-    async def order_of(long_is_read):
-        way, order = RightOfWay(), []
-        way.hosts = {"long"}
-
-        async def wait(host, descriptor):
-            while host not in order:
-                await way.wait_readable(host, descriptor)
-                order.extend([host] * (long_is_read or host != "long" or len(order) == 20))
-
-        with ExitStack() as stack, trio.fail_after(30):
-            pairs = {
-                host: [*map(stack.enter_context, socket.socketpair())] for host in [*range(10), "long", *range(10, 20)]
-            }
-            async with trio.open_nursery() as nursery:
-                for host, (ours, _) in pairs.items():
-                    nursery.start_soon(wait, host, ours.fileno())
-                await trio.testing.wait_all_tasks_blocked()
-                for _, theirs in pairs.values():
-                    theirs.send(b"reply")
-        return order
-
-    assert [trio.run(order_of, long_is_read).index("long") for long_is_read in (True, False)] == [0, 20]
 
 
 @pytest.mark.parametrize("talk", ["tls"], indirect=True)

@@ -136,8 +136,8 @@ def test_a_demand_for_a_certificate_is_heard_however_late_we_write_and_read():
 
     async def write_late(port):
         plain = await TcpSocket.connect("127.0.0.1", port)
-        wire, _ = await secure(plain, "mutual.localhost", tls_context(verify=False), Peer(), trio.CapacityLimiter(1))
-        with closing(Connection(wire, "")) as connection, pytest.raises(Failure) as failure, trio.fail_after(30):
+        sock, _ = await secure(plain, "mutual.localhost", tls_context(verify=False), Peer(), trio.CapacityLimiter(1))
+        with closing(Connection(sock, "")) as connection, pytest.raises(Failure) as failure, trio.fail_after(30):
             await trio.sleep(0.2)
             await connection.send("GET", "/", {}, b"")
             await trio.sleep(0.2)
