@@ -59,8 +59,9 @@ def is_throttled(exchange: Exchange) -> bool:
         return exchange.signature.reason == "rate_limited"
     if exchange.status == 429:
         return True
-    text = exchange.relayed[-1] if exchange.relayed else exchange.body
-    return _leaves_it_to_wording(exchange) and may_throttle(text) and refusal_text.names_throttling(complaint(exchange))
+    if not _leaves_it_to_wording(exchange) or not refusal_text.names_throttling(complaint(exchange)):
+        return False
+    return may_throttle(exchange.relayed[-1] if exchange.relayed else exchange.body)
 
 
 def _leaves_it_to_wording(exchange: Exchange) -> bool:
