@@ -107,7 +107,12 @@ DATA_QUALITY = {
     "rule_errors": "Findings lost to a bug in a rule",
 }
 
-DISTRIBUTIONS = {"remote": "Remote only", "local": "Local only", "both": "Remote and local", "none": "Neither"}
+DISTRIBUTIONS = {
+    "remote": "Remote only",
+    "local": "Local only",
+    "both": "Remote and local",
+    "none": "No URL and no package",
+}
 
 LEVELS = {
     "must": "Required",

@@ -41,9 +41,19 @@ CREATE VIEW main.removal_counts AS WITH counted AS (
     WHERE status = 'deprecated'
     GROUP BY scan_id, feature
 ),
+-- Two published totals say which hosts take client ID documents: that of the feature, and that of the rule.
 successor_totals AS (
-    SELECT scan_id, feature, count(*) FILTER (has_successor) AS hosts FROM successors WHERE endpoint_id IS NULL GROUP BY ALL
+    SELECT scan_id, 'auth.dynamic_registration' AS feature, max(hosts_with) AS hosts_with, max(hosts_without) AS hosts_without
+    FROM (
+        SELECT scan_id, count(*) FILTER (present) AS hosts_with, count(*) FILTER (NOT present) AS hosts_without
+        FROM features WHERE feature = 'auth.client_id_documents' AND endpoint_id IS NULL GROUP BY scan_id
+        UNION ALL
+        SELECT scan_id, count(*) FILTER (outcome = 'pass'), count(*) FILTER (outcome = 'fail')
+        FROM findings WHERE rule = 'auth.cimd' AND endpoint_id IS NULL GROUP BY scan_id
+    )
+    GROUP BY scan_id
 )
-SELECT scan_id, feature, total, offering, if(hosts IS NULL, lacking, greatest(offering - hosts, 0)) AS n,
-    if(hosts IS NULL, untold, least(offering, total - hosts) - n) AS "unknown", by_host
+SELECT scan_id, feature, total, offering,
+    if(hosts_with IS NULL, lacking, greatest(offering + hosts_without - total, 0)) AS n,
+    if(hosts_with IS NULL, untold, greatest(least(offering, total - hosts_with) - n, 0)) AS "unknown", by_host
 FROM counted LEFT JOIN successor_totals USING (scan_id, feature);

@@ -20,8 +20,8 @@ _LEVERS = {
     "other": ("Elsewhere, SDK unknown", "the scattered servers whose SDK we do not recognise"),
 }
 _WHY = (
-    "Few authors write the protocol themselves. They use an SDK, or a host runs the server for them. So the servers "
-    "that lag fall into a few groups, and one release or one operator's decision can move a whole group.",
+    "An author seldom has to write the protocol: an SDK speaks it, or a host runs the server. Where that is so, one "
+    "release or one operator's decision can move a whole group. Any other server has to be moved by its own author.",
     "An upgrade is not always enough. A server can speak the new revision and still fail a test, for instance behind a "
     "proxy that drops its headers.",
 )

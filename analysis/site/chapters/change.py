@@ -12,6 +12,7 @@ from analysis.site.words import are, count, day, joined, listed, mid_sentence, n
 
 _PATH, _NAME, _TITLE = "change.html", "Trend", "Where do the ready servers come from?"
 _MOST_MARKS = 12
+_MOSTLY = 0.6  # of the gains, before a headline credits one source
 _TERMS = {
     "upgraded": "Upgraded",
     "regressed": "Stopped being ready",
@@ -120,10 +121,13 @@ def _headline(terms: Rows) -> str:
     if terms[0]["ready"] < terms[0]["ready_before"]:
         return "Fewer servers are ready than at the start"
     gains = {row["term"]: row["n"] for row in where(terms, sign=1)}
-    if gains["upgraded"] > sum(gains.values()) / 2:
+    upgraded, arrived = (gains[term] / sum(gains.values()) for term in ("upgraded", "arrived"))
+    if upgraded >= _MOSTLY:
         return "The growth comes mostly from servers that upgraded"
-    if gains["arrived"] > sum(gains.values()) / 2:
+    if arrived >= _MOSTLY:
         return "The growth comes mostly from new servers"
+    if min(upgraded, arrived) >= _MOSTLY / 2:
+        return "The growth comes from upgrades and from new servers alike"
     return "More servers are ready than at the start"
 
 

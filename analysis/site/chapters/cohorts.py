@@ -27,11 +27,11 @@ def handshake_answer(name: str, counts: dict[str, int]) -> str:
     unknown, unmatched = counts[Handshake.UNKNOWN], counts[Handshake.UNMATCHED]
     members = sum(counts.values())
     if needing:
-        answer = f"The list {name} cannot drop the handshake yet."
+        answer = f"The list “{name}” cannot drop the handshake yet."
     elif working == members:
-        answer = f"The list {name} can drop the handshake."
+        answer = f"The list “{name}” can drop the handshake."
     else:
-        answer = f"It is not known whether the list {name} can drop the handshake."
+        answer = f"It is not known whether the list “{name}” can drop the handshake."
     if unmatched == members:
         return f"{answer} The scan has none of its members."
     parts = [f"{count(needing, 'needs', 'need') if needing else 'none is known to need'} it"]
@@ -39,7 +39,10 @@ def handshake_answer(name: str, counts: dict[str, int]) -> str:
         parts.append(f"{count(working, 'works', 'work')} without it")
     if unknown:
         parts.append(f"{number(unknown)} cannot be told")
-    return f"{answer} Of its {count(members, 'member')}, {are(members - unmatched)} in the scan: {listed(parts)}."
+    matched = f"Of its {number(members)} members, {are(members - unmatched)}"
+    if not unmatched:
+        matched = f"Each of its {number(members)} members is" if members > 1 else "Its one member is"
+    return f"{answer} {matched} in the scan: {listed(parts)}."
 
 
 def sections(results: Results) -> list[Section]:

@@ -53,7 +53,7 @@ def page(results: Results) -> Page:
         )
     sections = [
         Section("curves", "Is it getting safer?", figures=[_trend(results)]),
-        Section("deprecations", "Feature by feature", entries=[_entry(row, results) for row in rows]),
+        Section("deprecations", "Feature by feature", entries=_entries(rows)),
     ]
     return Page(
         "features.html",
@@ -98,19 +98,20 @@ def _population(row: Row) -> str:
 
 
 def _who_breaks(row: Row) -> str:
-    """Sentences on those that have a feature and nothing in its place."""
+    """Sentences on those that have a feature and nothing in {its} place."""
     name, noun = mid_sentence(_name(row)), _population(row)
+    its = "their" if name.endswith("s") else "its"
     offering = f"{some_of(row['offering'], row['total'], noun, ('offers', 'offer'))} {name}."
     if not row["offering"]:
         return offering
     if row["feature"] == _LOGGING:
         return f"{offering} Whether they have anything in its place cannot be seen from outside."
     if row["unknown"] and not row["n"]:
-        return f"{offering} For {number(row['unknown'])}, it cannot be told whether there is anything in its place."
+        return f"{offering} For {number(row['unknown'])}, it cannot be told whether there is anything in {its} place."
     if row["unknown"] and row["by_host"]:
         bounds = f"Between {number(row['n'])} and {number(row['n'] + row['unknown'])}"
-        return f"{bounds} of {count(row['total'], noun)} offer {name} and nothing in its place."
-    finding = f"{some_of(row['n'], row['total'], noun, ('offers', 'offer'))} {name} and nothing in its place."
+        return f"{bounds} of {count(row['total'], noun)} offer {name} and nothing in {its} place."
+    finding = f"{some_of(row['n'], row['total'], noun, ('offers', 'offer'))} {name} and nothing in {its} place."
     if row["unknown"]:
         finding += f" For {number(row['unknown'])} more, that cannot be told."
     return finding
@@ -153,14 +154,22 @@ def _removal(rows: Rows, results: Results) -> Exhibit:
     )
 
 
-def _entry(row: Row, results: Results) -> tuple[str, str, str]:
+def _entries(rows: Rows) -> list[tuple[str, str, str]]:
+    entries = [_entry(row) for row in rows]
+    if rows and not where(rows, feature=_REGISTRATION):
+        text = "There is no figure for it here: no server showed it, or the result is withheld."
+        entries.append((f"deprecated-{_REGISTRATION}", feature_label(_REGISTRATION), text))
+    return entries
+
+
+def _entry(row: Row) -> tuple[str, str, str]:
     """A feature's dependants, its schedule and its successor."""
     sentences = [_who_breaks(row)]
     if feature := _CATALOGUE.get(row["feature"]):
         if feature.until:
             sentences.append(f"{feature.until} is the last revision to have it.")
         if feature.earliest_removal:
-            sentences.append(f"It may be removed from {day(feature.earliest_removal)}.")
+            sentences.append(f"The earliest date for its removal is {day(feature.earliest_removal)}.")
         successor = feature_label(feature.successor) if feature.successor in _CATALOGUE else feature.successor
         sentences.append(f"Its successor: {successor}.")
     return f"deprecated-{row['feature']}", _name(row), joined(*sentences)

@@ -79,6 +79,8 @@ def page(results: Results) -> Page:
         "request that stands alone, and refuses one whose headers contradict it. Keeping to an older revision breaks "
         "no rule.",
     ]
+    if lead is account:
+        why.append(account.finding)
     return Page(
         "index.html",
         "Overview",

@@ -139,11 +139,10 @@ def _access(rows: Rows) -> Exhibit:
 
 
 def _reasons(rows: Rows) -> Exhibit:
-    def what(row: Row) -> str:
-        return REASONS[row["reason"]][1] if row["reason"] in REASONS else f"asked for {row['reason']}"
-
     def name(row: Row) -> str:
-        return f"{label(row['access'])}: {what(row)}"
+        if row["reason"] not in REASONS:  # an export does not say how a wall asked
+            return label(row["access"])
+        return f"{label(row['access'])}: {REASONS[row['reason']][1]}"
 
     return exhibit(
         "access_reasons",

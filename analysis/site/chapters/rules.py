@@ -165,5 +165,12 @@ def _page(rule: Rule, results: Results) -> Page:
     figure = _figure(rule, results)
     if figure.rows:
         sections.append(Section("outcomes", "In this scan", figures=[figure]))
-    title = f"The rule {rule.id}"
-    return Page(rule_path(rule.id), "Rules", title, _finding(rule, results), sections, headline=rule.meaning)
+    title = rule.id
+    return Page(
+        rule_path(rule.id),
+        "Rules",
+        title,
+        _finding(rule, results),
+        sections,
+        headline=f"Rule: {rule.meaning.removesuffix('.')}",
+    )

@@ -156,10 +156,12 @@ def _drift(results: Results) -> Exhibit:
         )
     columns: list[Column] = [("Change", lambda row: _CHANGES[row["change"]]), ("Servers", servers), ("Lists", share)]
     columns.append(("Of those, under the same version", _same_version))
+    fills = {"Can break a client": style.ORANGE, "Other": style.BLUE}
+    chart = exhibits.bars(bars, fills, has_legend=False, key="Orange marks the changes that can break a client.")
     note = "The table also counts lists: each that was read after an earlier one."
     return exhibit(
         "tool_drift",
-        exhibits.table(rows, columns, exhibits.bars(bars, {"Can break a client": style.ORANGE, "Other": style.BLUE})),
+        exhibits.table(rows, columns, chart),
         finding,
         "Servers whose tools were read twice or more. One can make several kinds of change.",
         joined(note, _unseen_lists(results["tools_unseen"])),

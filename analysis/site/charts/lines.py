@@ -131,11 +131,14 @@ def _x_axis(chart: Lines, positions: Sequence[int], width: float) -> Vega:
         date_format = "%-d %b %H:%M"
     elif last - first >= 300 * _DAY:
         date_format, label_width = "%b %Y", 90
-    least_gap = (last - first) * label_width / width
+    gaps = max(1, int(width / label_width))
+    least_gap = 0.85 * (last - first) * label_width / width
     ticks = [first]
-    for position in positions[1:-1]:
-        if position - ticks[-1] >= least_gap and last - position >= least_gap:
-            ticks.append(position)
+    for step in range(1, gaps):
+        even_position = first + (last - first) * step / gaps
+        _, nearest = min((abs(position - even_position), position) for position in positions)
+        if min(nearest - ticks[-1], last - nearest) >= least_gap:
+            ticks.append(nearest)
     return axis | {"values": [*ticks, last], "formatType": "utc", "format": date_format}
 
 

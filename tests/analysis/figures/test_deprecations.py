@@ -73,12 +73,15 @@ def test_a_removal_breaks_only_those_known_to_lack_the_successor(scan, figure):
 
 
 @pytest.mark.parametrize(
-    "documents, least_and_unknown", [({"yes": 25, "no": 75}, (55, 20)), (None, (0, 80))], ids=["published", "withheld"]
+    "of_successor, least_and_unknown",
+    [
+        ({f"features {DOCUMENTS}": {"yes": 25, "no": 75}}, (55, 20)),
+        ({"findings auth.cimd readiness": {"yes": 90, "no": 10}}, (70, 10)),
+        ({}, (0, 80)),
+    ],
 )
-def test_published_totals_give_only_bounds_for_dynamic_registration(scan, documents, least_and_unknown):
-    totals = {f"features {REGISTRATION}": {"yes": 80, "no": 20}}
-    if documents:
-        totals[f"features {DOCUMENTS}"] = documents
+def test_published_totals_give_only_bounds_for_dynamic_registration(scan, of_successor, least_and_unknown):
+    totals = {f"features {REGISTRATION}": {"yes": 80, "no": 20}} | of_successor
     rows = rows_of(scan, "removal", audience=Audience.GUARDED, totals={"2026-09-01": totals})
     assert pick(rows, "n unknown total by_host", feature=REGISTRATION) == [(*least_and_unknown, 100, True)]
     assert pick(rows_of(scan, "removal", audience=Audience.PUBLIC), "n", feature=REGISTRATION) == []
@@ -102,13 +105,17 @@ def test_each_member_of_a_cohort_gets_one_answer(scan):
 @pytest.mark.parametrize(
     "counts, start, end",
     [
-        ((0, 0, 0, 2), "The list a can drop", "2 are in the scan: none is known to need it and 2 work without it."),
-        ((1, 0, 0, 1), "The list a cannot drop", "2 are in the scan: 1 needs it and 1 works without it."),
+        ((0, 0, 0, 2), "The list “a” can drop", "in the scan: none is known to need it and 2 work without it."),
+        (
+            (1, 0, 0, 1),
+            "The list “a” cannot drop",
+            "Each of its 2 members is in the scan: 1 needs it and 1 works without it.",
+        ),
         ((0, 48, 0, 2), "It is not known whether", "2 work without it and 48 cannot be told."),
         (
             (0, 0, 48, 2),
             "It is not known whether",
-            "2 are in the scan: none is known to need it and 2 work without it.",
+            "in the scan: none is known to need it and 2 work without it.",
         ),
         ((0, 0, 1, 0), "It is not known whether", "The scan has none of its members."),
     ],
@@ -122,7 +129,7 @@ def test_a_cohort_gets_a_yes_only_if_every_member_is_known_to_work(counts, start
 def test_the_terminal_names_the_members_and_the_site_does_not(scan, tmp_path):
     (tmp_path / "ours.txt").write_text("x.y/old\nx.y/both\nx.y/wall0\nhttps://stranger.org/mcp?key=hunter2\n")
     printed = cli("report", scan, "--out", tmp_path / "site", "--cohort", f"ours={tmp_path / 'ours.txt'}").stdout
-    assert "The list ours cannot drop the handshake yet. Of its 4 members, 3 are in the scan" in printed
+    assert "The list “ours” cannot drop the handshake yet. Of its 4 members, 3 are in the scan" in printed
     assert "Need the handshake:\n  x.y/old\nCannot be told" in printed and "  https://stranger.org/mcp" in printed
     assert "x.y/both" not in printed and "hunter2" not in printed
     (cohort,) = json.loads((tmp_path / "site/aggregates.json").read_text())["cohorts"]

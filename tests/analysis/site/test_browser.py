@@ -101,14 +101,22 @@ def test_a_table_opens_by_keyboard_without_scripts_and_is_printed(browser, sites
     with browser.new_context(java_script_enabled=False, offline=True) as context:
         page = context.new_page()
         page.goto((sites["demo"] / "index.html").as_uri())
-        first, second = page.locator("#readiness table"), page.locator("#trend table")
+        first, second = page.locator("#account table"), page.locator("#trend table")
         page.keyboard.press("Tab")
         assert page.locator(":focus").inner_text() == "Skip to the content"
-        assert page.locator("#readiness .chart svg").is_visible() and not first.is_visible()
-        page.locator("#readiness summary").press("Enter")
+        assert page.locator("#account .chart .wide svg").is_visible() and not first.is_visible()
+        page.locator("#account summary").press("Enter")
         assert first.is_visible() and "Endpoints" not in page.locator("#trend details").inner_text()
         page.emulate_media(media="print")
         assert "2026-08-01" in second.inner_text() and not page.locator("header nav").is_visible()
+
+
+def test_a_link_opens_a_folded_figure_and_each_width_shows_its_own_chart(page, sites):
+    page.goto((sites["demo"] / "index.html").as_uri() + "#readiness")
+    for size, shown, hidden in ((PHONE, "narrow", "wide"), (DESKTOP, "wide", "narrow")):
+        page.set_viewport_size(size)
+        assert page.locator(f"#readiness .{shown} svg").is_visible()
+        assert not page.locator(f"#readiness .{hidden} svg").is_visible()
 
 
 def look_up(page, text):
