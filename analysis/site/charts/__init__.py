@@ -9,6 +9,7 @@ from analysis.site.charts.style import CONFIG, NARROW, WIDE
 __all__ = ["NARROW", "WIDE", "Bar", "Bars", "Chart", "Lines", "Point", "png", "svg"]
 
 _PNG_SCALE = 1.5
+_SIZE_AS_FONT = re.compile(r'font-family="(\d+px)" font-size="0px"')
 _NEEDLESS_DIGITS = re.compile(r"(?<=\d\.\d)\d+(?=[^<>]*>)")  # inside a tag, where every number is a position or a size
 _NEEDLESS_ATTRIBUTES = re.compile(r' (?:class|role|aria-\w+|pointer-events|font-family)="[^"]*"')
 
@@ -19,6 +20,7 @@ def svg(chart: Chart, width: int) -> str:
 
     spec = bars.vega(chart, width) if isinstance(chart, Bars) else lines.vega(chart, width)
     drawn = vl_convert.vega_to_svg(spec | {"width": width, "autosize": "none", "config": CONFIG})
+    drawn = _SIZE_AS_FONT.sub(r'font-size="\1"', drawn)
     return _NEEDLESS_DIGITS.sub("", _NEEDLESS_ATTRIBUTES.sub("", drawn))
 
 

@@ -123,8 +123,8 @@ def _labels_above(chart: Bars, width: int, top: float) -> tuple[list[Vega], list
             lines[-1:] = wrap(lines[-1], max(12, room - len(bar.text) - 1))
         for line in lines:
             top += 16
-            texts.append(text(line, 0, top - 3, 13))
-        texts.append(text(bar.text, width, top - 3, 12, style.MUTED, "right"))
+            texts.append(text(line, 1, top - 3, 13))
+        texts.append(text(bar.text, width - 1, top - 3, 12, style.MUTED, "right"))
         bar_tops.append(top + 2)
         top += 28
     return texts, bar_tops, top - 10

@@ -64,7 +64,9 @@ def _panels(chart: Lines, width: int) -> Vega:
         groups.append(_plot_group(chart, plot, {name: style.BLUE}))
         title = shorten(name, characters_in(panel_width, 13) - 8, placeholder="…")
         texts.append(text(title, left, top + 14, 13, bold=True))
-        texts.append(text(percent(_last(points).share), left + panel_width, top + 14, 13, style.BLUE, "right", True))
+        texts.append(
+            text(percent(_last(points).share), left + panel_width - 2, top + 14, 13, style.BLUE, "right", True)
+        )
     return {
         "height": math.ceil(len(chart.lines) / columns) * panel_height - 18,
         "data": [{"name": "texts", "values": texts}],
@@ -122,9 +124,9 @@ def _position(x: str | int) -> int:
 
 def _x_axis(chart: Lines, positions: Sequence[int], width: float) -> Vega:
     """Days, or the dates of as many scans as there is room for, with the first and the last among them."""
-    axis: Vega = {"scale": "x", "orient": "bottom", "labelFlush": True, "labelPadding": 3}
+    axis: Vega = {"scale": "x", "orient": "bottom", "labelFlush": True, "labelPadding": 13}
     if chart.days_title:
-        return axis | {"title": chart.days_title, "titlePadding": 8, "tickCount": width // 50, "tickMinStep": 1}
+        return axis | {"title": chart.days_title, "titlePadding": 10, "tickCount": width // 50, "tickMinStep": 1}
     first, last = positions[0], positions[-1]
     date_format, label_width = "%-d %b %Y", 108
     if last - first < 2 * _DAY:
@@ -172,7 +174,7 @@ def _plot_group(chart: Lines, plot: _Plot, colours: Mapping[str, str]) -> Vega:
         draw("rule", samples, span, stroke=colour)
         draw("symbol", samples, place, fill=style.PAPER, stroke=colour, size=55)
     share_axis: Vega = {"scale": "y", "orient": "left", "values": plot.ticks, "format": ".1~%"}
-    share_axis |= {"grid": True, "domain": False, "ticks": False, "labelPadding": 7}
+    share_axis |= {"grid": True, "domain": False, "ticks": False, "labelPadding": 7, "labelOffset": 4}
     size = {"x": plot.x, "y": plot.y, "width": plot.width, "height": plot.height}
     return {
         "type": "group",

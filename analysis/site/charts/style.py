@@ -15,13 +15,17 @@ HATCHED = "url(#hatched)"  # for what is unknown; hatching.svg defines it
 
 CHARACTER_WIDTH = 0.52  # of the font size: the mean for Arial, with a little to spare
 
+# Measuring text would take two thirds of Vega's time, and we place it ourselves. Text of size 0 is not measured, so
+# each text is drawn at that size, with its real one as the name of its font. `charts.svg` then swaps the two.
 CONFIG: Vega = {
+    "text": {"fontSize": 0},
     "aria": False,
     "background": None,
     "padding": 0,
     "axis": {
         "labelColor": MUTED,
-        "labelFontSize": 12,
+        "labelFont": "12px",
+        "labelFontSize": 0,
         "titleColor": MUTED,
         "titleFontSize": 12,
         "titleFontWeight": "normal",
@@ -40,7 +44,7 @@ def characters_in(width: float, font_size: int) -> int:
 
 def text_marks(data: str) -> Vega:
     """Marks for rows that have `text`, `x`, `y`, `align`, `size`, `weight` and `colour`."""
-    fields = {"text": "text", "x": "x", "y": "y", "align": "align", "fontSize": "size", "fontWeight": "weight"}
+    fields = {"text": "text", "x": "x", "y": "y", "align": "align", "font": "size", "fontWeight": "weight"}
     encoding = {channel: {"field": field} for channel, field in (fields | {"fill": "colour"}).items()}
     return {"type": "text", "from": {"data": data}, "encode": {"enter": encoding}}
 
@@ -50,4 +54,4 @@ def text(
 ) -> Vega:
     """A row for `text_marks`. `y` is its baseline."""
     weight = "bold" if bold else None
-    return {"text": content, "x": x, "y": y, "align": align, "size": size, "weight": weight, "colour": colour}
+    return {"text": content, "x": x, "y": y, "align": align, "size": f"{size}px", "weight": weight, "colour": colour}

@@ -33,7 +33,7 @@ def test_lines_have_their_own_scale_dated_ticks_and_a_label_at_each_end(width):
 def test_a_label_stays_text_and_keeps_its_digits(width):
     chart = Bars([Bar(HOSTILE[:30], "1.234", {"a": 1}), Bar("2.567", "0", {"a": 0})], {"a": "red"})
     image = charts.svg(chart, width)
-    assert "<img" not in image and {"1.234", "2.567"} <= set(texts_of(image))
+    assert "<img" not in image and 'font-size="0' not in image and {"1.234", "2.567"} <= set(texts_of(image))
 
 
 def test_each_chart_has_an_image_with_its_title_source_and_date(demo):
