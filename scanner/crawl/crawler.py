@@ -183,9 +183,10 @@ class Crawler:
             self._start_due_test()
             self._journal.flush()
             self._network.link.take_reading()
-            self._adjust_pace()
+            longest_wait = self._jobs.longest_wait
+            self._adjust_pace(longest_wait)
             if finished := len(self._tally.finished) - finished_before:
-                self._estimate_end((trio.current_time() - started) / finished)
+                self._estimate_end(longest_wait, (trio.current_time() - started) / finished)
             if self._journal.error:
                 self.stop()
 
@@ -209,7 +210,7 @@ class Crawler:
                 self._stop_for(Stop("scanner_outage", str(outages.exceptions[0])))
         self._is_testing = False
 
-    def _adjust_pace(self) -> None:
+    def _adjust_pace(self, longest_wait: float) -> None:
         running = self._jobs.running
         self._diagnoser.congestion.adjust(len(running))
         progress = Progress(
@@ -217,14 +218,14 @@ class Crawler:
             handshakes=self._network.waiting_handshakes,
             work_done=self._visits_done + self._jobs.started,
             work_left=len(self._recorder.remaining) + self._jobs.waiting,
-            longest_wait=self._jobs.longest_wait,
+            longest_wait=longest_wait,
             last_wait=self._both_tries_seconds,
         )
         self._pacer.adjust(progress)
 
-    def _estimate_end(self, seconds_an_endpoint: float) -> None:
+    def _estimate_end(self, longest_wait: float, seconds_an_endpoint: float) -> None:
         unstarted = len(self._recorder.remaining) - sum(len(job.visits) for job in self._jobs.running)
-        self._tally.seconds_left = max(self._jobs.longest_wait, unstarted * seconds_an_endpoint)
+        self._tally.seconds_left = max(longest_wait, unstarted * seconds_an_endpoint)
         if self._on_nearly_done and self._tally.seconds_left < NEARLY_DONE_SECONDS:
             self._nursery.start_soon(trio.to_thread.run_sync, self._on_nearly_done)
             self._on_nearly_done = None
