@@ -72,9 +72,13 @@ class Figure:
         return "rows" not in self.header and bool(has_private_rows(self._names) or self.private_columns)
 
     @property
+    def counts_opt_outs(self) -> bool:
+        return "opt-outs" in self.header.get("counts", ())
+
+    @property
     def is_carried(self) -> bool:
         """Whether an export lacks rows that it needs, and so carries its result."""
-        return self.reads_private or "opt-outs" in self.header.get("counts", ())
+        return self.reads_private or self.counts_opt_outs
 
 
 def parse_figure(id_: str, text: str) -> Figure:

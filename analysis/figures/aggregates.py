@@ -78,7 +78,14 @@ def is_left_out(figure: Figure, view: View) -> bool:
     return not figure.private_columns <= set(figure.revealed)
 
 
+def _may_use_carried(figure: Figure, view: View) -> bool:
+    """Whether the result that an export carries of a figure is the one that this view asks for."""
+    is_of_another_revision = view.revision != HEADLINE and "readiness" in columns_in(figure.sql)
+    return view.audience is not Audience.PUBLIC and not is_of_another_revision
+
+
 def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[str, Rows]:
+    """The rows of each of these figures, by its id."""
     opened: dict[object, Dataset] = {}
 
     def work_out(figure: Figure, view: View) -> Rows:
@@ -87,11 +94,10 @@ def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[
         return opened.setdefault(key, dataset.through(its)).rows(query)
 
     def rows(figure: Figure) -> Iterator[dict[str, Any]]:
-        """An export carries each scan's part of a figure whose rows it lacks."""
+        """A figure's rows. An export carries each scan's part of a figure whose rows it lacks."""
         scans = view.scans if figure.spans_scans else view.scans[-1:]
         carried = [scan.manifest.get("figures", {}).get(figure.id) for scan in scans]
-        is_of_another_revision = view.revision != HEADLINE and "readiness" in columns_in(figure.sql)
-        if view.audience is Audience.PUBLIC or is_of_another_revision or all(part is None for part in carried):
+        if not _may_use_carried(figure, view) or all(part is None for part in carried):
             yield from work_out(figure, view)
             return
         for scan, part in zip(scans, carried, strict=True):
@@ -103,7 +109,8 @@ def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[
 
 def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any] | None = None) -> dict[str, Any]:
     """The newest scan's figures, and the history of its series."""
-    view, newest = report_view(asked, has_cohorts=bool(cohorts)), asked.scans[-1]
+    view = report_view(asked, has_cohorts=bool(cohorts))
+    newest = asked.scans[-1]
     dataset = Dataset(view.scans)
     subset: dict[str, Any] | None = None
     current = set()
@@ -125,7 +132,7 @@ def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any
         "subset": subset,
         "left_out": [id_ for id_, figure in FIGURES.items() if is_left_out(figure, view)],
         "guarded": view.audience is Audience.GUARDED or bool(newest.manifest.get("guarded")),
-        "differs_from_scans": _difference_of_export(dataset, view.audience is Audience.PUBLIC),
+        "differs_from_scans": _difference_of_export(dataset, view),
         "not_compared": [{"scan_id": id_, "reason": reason} for id_, reason in reasons.items() if reason],
         "figures": {
             id_: {"question": FIGURES[id_].question(view.revision), "rows": rows} for id_, rows in figures.items()
@@ -150,26 +157,30 @@ def _cohort(dataset: Dataset, view: View, cohort: Cohort, current: set[str]) -> 
     }
 
 
-def _difference_of_export(dataset: Dataset, is_narrowed: bool) -> dict[str, Any] | None:
+def _difference_of_export(dataset: Dataset, view: View) -> dict[str, Any] | None:
     """The figures that may differ because an export lacks endpoints. The totals that it carries show how many."""
     exported = [scan for scan in dataset.scans if scan.is_exported]
     if not exported:
         return None
     counts = dataset.rows("SELECT scan_id, count(*) AS n FROM endpoints GROUP BY scan_id")
-    kept, lacking, observed = {row["scan_id"]: row["n"] for row in counts}, {}, {}
+    kept = {row["scan_id"]: row["n"] for row in counts}
+    lacking, lacking_observed = {}, {}
     for scan in exported:
-        quality = scan.manifest.get("figures", {}).get("data_quality", [])
-        for row in (row for row in quality if row["measure"] == "opted_out"):
-            lacking[scan.id] = row["total"] - kept.get(scan.id, 0)
-            observed[scan.id] = lacking[scan.id] - row["n"]
+        for row in scan.manifest.get("figures", {}).get("data_quality", []):
+            if row["measure"] == "opted_out":
+                lacking[scan.id] = row["total"] - kept.get(scan.id, 0)
+                lacking_observed[scan.id] = lacking[scan.id] - row["n"]
     newest = dataset.scans[-1].id
 
-    def may_differ(figure: Figure) -> object:
-        if figure.is_carried and not is_narrowed:
+    def may_differ(figure: Figure) -> bool:
+        is_carried = all(figure.id in scan.manifest.get("figures", {}) for scan in exported)
+        if is_carried and _may_use_carried(figure, view):
             return False
         if figure.spans_scans:
             return any(lacking.values()) and len(dataset.scans) > 1
-        return (lacking if is_narrowed else observed).get(newest)
+        if view.audience is Audience.PUBLIC or figure.counts_opt_outs:
+            return bool(lacking.get(newest))
+        return bool(lacking_observed.get(newest))
 
     why = (
         "An export leaves out of every scan the servers that opted out in any, so these figures may differ from those "

@@ -43,9 +43,12 @@ LEFT JOIN by_clients USING (endpoint_id) LEFT JOIN entries_of USING (endpoint_id
 
 
 def members_by_handshake(dataset: Dataset, view: View, cohort: Cohort) -> dict[Handshake, list[str]]:
-    """The cohort's members, grouped by whether they need the handshake in the view's newest scan."""
+    """The cohort's members, grouped by whether they need the handshake in the view's newest scan.
+
+    A subset does not narrow this, since a client needs every member of its list.
+    """
     rows_of_server = defaultdict(list)
-    for row in dataset.through(replace(view, only=view.scans[-1:])).rows(_SERVERS):
+    for row in dataset.through(replace(view, subset=None, only=view.scans[-1:])).rows(_SERVERS):
         rows_of_server[row["server_id"]].append(row)
     groups: dict[Handshake, list[str]] = {answer: [] for answer in Handshake}
     for member, servers in cohort.members.items():

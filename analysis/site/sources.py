@@ -20,9 +20,10 @@ def caveats(id_: str, results: Results, view: View) -> list[str]:
         return []
     figure = FIGURES[id_]
     notices = []
-    if figure.is_carried:
-        notices.append("It rests on withheld rows, so its SQL may give other numbers on the export.")
-    elif figure.spans_scans and any(row["n"] for row in where(results["data_quality"], measure="opted_out")):
+    has_opt_outs = any(row["n"] for row in where(results["data_quality"], measure="opted_out"))
+    if figure.reads_private:
+        notices.append("The export withholds some of its rows, so its SQL may give other numbers there.")
+    elif has_opt_outs and (figure.spans_scans or figure.counts_opt_outs):
         notices.append("The export lacks the servers that opted out, so its SQL may give other numbers there.")
     if view.hidden_servers:
         notices.append("It leaves out servers that have opted out since, which its SQL still counts on the scans.")

@@ -38,9 +38,10 @@ def compose(results: Results) -> Site:
 
 
 def _bears_headlines(results: Results) -> bool:
-    """Whether a claim may stand in large type. It has no room for the caveats of a sample, a subset or a bad scan."""
+    """Whether a claim may stand in large type, which has no room for caveats. It takes a whole scan of a registry."""
     scan = results.scan
-    return scan["status"] == "complete" and not scan["is_sample"] and not results.aggregates["subset"]
+    is_whole = scan["status"] == "complete" and not scan["is_sample"] and not results.aggregates["subset"]
+    return is_whole and scan["source"]["kind"] != "file"
 
 
 def _without_absent_figures(page: Page, results: Results) -> Page:

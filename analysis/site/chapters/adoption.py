@@ -70,10 +70,11 @@ def _authorization(results: Results) -> Exhibit:
     finding = "No total can be published for this scan." if results.is_guarded and not rows else ""
     for row in where(rows, measure="uses_oauth"):
         finding = f"{some_of(row['n'], row['total'], f'walled {noun}', ('shows', 'show'))} a sign of OAuth."
-    denominator = "Walled endpoints for which the document behind the measure was read."
+    denominator = f"Walled {noun}s for which the document behind the measure was read."
+    unmeasured = [] if results.is_guarded else [counted("Not measured", "not_measured")]
     return exhibit(
         "authorization",
-        shares(rows, "Measure", lambda row: label(row["measure"]), counted("Not measured", "not_measured")),
+        shares(rows, "Measure", lambda row: label(row["measure"]), *unmeasured),
         finding,
         joined(denominator, GUARDED) if results.is_guarded else denominator,
         "This is all that can be learned behind a wall: the documents that tell a client how to sign in.",

@@ -12,7 +12,7 @@ from analysis.site.words import are, count, day, joined, listed, mid_sentence, n
 
 _PATH, _NAME, _TITLE = "change.html", "Trend", "Where do the ready servers come from?"
 _MOST_MARKS = 12
-_MOSTLY = 0.6  # of the gains, before a headline credits one source
+_MOSTLY = 0.6  # of the net growth, before a headline credits one source
 _TERMS = {
     "upgraded": "Upgraded",
     "regressed": "Stopped being ready",
@@ -90,7 +90,7 @@ def page(results: Results) -> Page:
         _TITLE,
         since_first.finding,
         sections,
-        headline=_headline(_terms(results, "first")),
+        headline=_headline(results),
         lead=since_first,
         why=_WHY,
         advice=_ADVICE,
@@ -113,18 +113,25 @@ def _terms(results: Results, base: str) -> Rows:
     return where(results["reconciliation"], base=base, scan_id=results["trend"][-1]["scan_id"])
 
 
-def _headline(terms: Rows) -> str:
+def _headline(results: Results) -> str:
+    """Where the net growth comes from. Counts compare only if the first scan too was whole."""
+    terms = _terms(results, "first")
+    first = results["trend"][0]
+    if first["is_sample"] or first["status"] != "complete":
+        return ""
     if not terms or not (terms[0]["ready"] or terms[0]["ready_before"]):
         return ""
     if terms[0]["ready"] == terms[0]["ready_before"]:
         return "As many servers are ready as at the start"
     if terms[0]["ready"] < terms[0]["ready_before"]:
         return "Fewer servers are ready than at the start"
-    gains = {row["term"]: row["n"] for row in where(terms, sign=1)}
-    upgraded, arrived = (gains[term] / sum(gains.values()) for term in ("upgraded", "arrived"))
-    if upgraded >= _MOSTLY:
+    counts = {row["term"]: row["n"] for row in terms}
+    growth = terms[0]["ready"] - terms[0]["ready_before"]
+    upgraded = (counts["upgraded"] - counts["regressed"]) / growth
+    arrived = (counts["arrived"] - counts["departed"]) / growth
+    if upgraded >= _MOSTLY > arrived:
         return "The growth comes mostly from servers that upgraded"
-    if arrived >= _MOSTLY:
+    if arrived >= _MOSTLY > upgraded:
         return "The growth comes mostly from new servers"
     if min(upgraded, arrived) >= _MOSTLY / 2:
         return "The growth comes from upgrades and from new servers alike"

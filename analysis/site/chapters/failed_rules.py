@@ -50,7 +50,11 @@ def _ranking(results: Results, part: str, question: str, rows: Rows, finding: st
         return f"{of(row['n'], row['total'])}{' hosts' if _counts_hosts(row, results) else ''}"
 
     shown = rows[:_MOST_SHOWN]
-    bars = [Bar(without_marks(_wanted(row)), f"failed by {failures(row)}", {"Fail": row["n"]}) for row in shown]
+    bars = []
+    for row in shown:
+        unit = "Hosts that fail" if _counts_hosts(row, results) else "Endpoints that fail"
+        bars.append(Bar(without_marks(_wanted(row)), f"failed by {failures(row)}", {unit: row["n"]}))
+    fills = dict.fromkeys(("Endpoints that fail", "Hosts that fail"), style.ORANGE)
     columns: list[Column] = [("Rule", lambda row: f"{_wanted(row)} (`{row['rule']}`)"), ("Fail", failures)]
     columns += [("Level", lambda row: LEVELS[row["level"]]), counted("Undecided", "undecided")]
     finding = finding or commonest(
@@ -62,10 +66,11 @@ def _ranking(results: Results, part: str, question: str, rows: Rows, finding: st
     )
     denominator = "Endpoints that the rule applies to, and on which it was decided."
     if any(_counts_hosts(row, results) for row in shown):
+        denominator += " Origin and authorization rules count hosts instead."
         note = joined(note, f"For Origin and authorization rules: {mid_sentence(GUARDED)}")
     if len(rows) > len(shown):
         note = joined(note, f"These are the first {len(shown)} of {len(rows)}; the full result has all.")
-    drawing = exhibits.table(shown, columns, exhibits.bars(bars, {"Fail": style.ORANGE}))
+    drawing = exhibits.table(shown, columns, exhibits.bars(bars, fills, has_legend=False))
     return exhibit(f"failed_rules.{part}", drawing, finding or _NONE, denominator, note, question)
 
 

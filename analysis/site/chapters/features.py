@@ -176,9 +176,13 @@ def _entry(row: Row) -> tuple[str, str, str]:
 
 
 def _trend(results: Results) -> Exhibit:
-    rows = sorted(results["removal_trend"], key=_place)
-    depended_on = dict.fromkeys(row["feature"] for row in rows if row["n"])
-    lines = {feature_label(feature): where(rows, feature=feature) for feature in depended_on}
+    # Where nothing is known either way, a point at zero would read as safe.
+    rows = [row for row in sorted(results["removal_trend"], key=_place) if row["n"] or not row["unknown"]]
+    lines = {}
+    for feature in dict.fromkeys(row["feature"] for row in rows if row["n"]):
+        line = where(rows, feature=feature)
+        is_a_bound = any(row["by_host"] for row in line)
+        lines[f"{feature_label(feature)}, at least" if is_a_bound else feature_label(feature)] = line
     points = {name: over_time.points(line, band=("share", "high")) for name, line in lines.items()}
     key = ""
     if any(row["unknown"] for line in lines.values() for row in line):
@@ -186,7 +190,7 @@ def _trend(results: Results) -> Exhibit:
     finding = "No scan has found an endpoint that is known to depend on a deprecated feature."
     if lines:
         name, line = next(iter(lines.items()))
-        finding = f"The share that depends on {mid_sentence(name)} {moved(line)}."
+        finding = f"The share known to depend on {mid_sentence(name)} {moved(line)}."
     return exhibit(
         "removal_trend",
         over_time.first_and_latest(lines, "Feature", over_time.chart(points, results["trend"], key, in_panels=True)),

@@ -69,8 +69,7 @@ def page(results: Results) -> Page:
     details = [_units(results)]
     if lead is not trend:
         details.append(trend)
-    if len(results["revisions"]) > 1:
-        details.append(_revisions(results["revisions"]))
+    details.append(_revisions(results["revisions"]))
     why = [
         f"The protocol's revision of {month(results.revision)} changed how an application and a server talk. An "
         "application that speaks only the new way cannot use a server that speaks only the old. Until servers have "
@@ -273,4 +272,10 @@ def _units(results: Results) -> Exhibit:
 
 def _revisions(rows: Rows) -> Exhibit:
     finding = joined(*(f"{ready_share(row)} are ready for {row['revision']}." for row in rows if row["total"]))
-    return exhibit("revisions", exhibits.readiness(rows, "Revision", "revision"), finding, "Open endpoints.")
+    return exhibit(
+        "revisions",
+        exhibits.readiness(rows, "Revision", "revision"),
+        finding,
+        "Open endpoints.",
+        question="How many are ready for each revision?",
+    )

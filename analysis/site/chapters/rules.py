@@ -65,7 +65,7 @@ def coverage(results: Results) -> Exhibit:
         failed = f"{count(row['n'], 'was', 'were')} failed at least once" if row["n"] else "none was failed"
         finding = (
             f"Of the {count(row['total'], 'rule')} that this scan could decide on some endpoint, {failed}. "
-            f"There are {len(CATALOGUE)} rules in all: the others apply to no server here, or only `check` tests them."
+            f"There are {len(CATALOGUE)} rules in all. The others did not apply, or this scan did not settle them."
         )
     if results.is_guarded or results.is_narrowed:
         finding += " Rules whose results are withheld are not counted."
@@ -104,20 +104,17 @@ def _finding(rule: Rule, results: Results) -> str:
 
 
 def _who_fails(rule: Rule, rows: list[Row], results: Results) -> str:
-    """Sentences on a rule's failures. A rule that applies to few endpoints is set against all that are open."""
+    """Sentences on a rule's failures. One that applies only where it fails is set against all open endpoints."""
     failing, decided = (sum(row[column] for row in rows) for column in ("n", "total"))
     if not rule.public:
         noun = "tested host" if results.is_guarded else "tested endpoint"
         return f"{some_of(failing, decided, noun, ('fails', 'fail'))} this rule."
-    open_endpoints = rows[0]["open_endpoints"]
-    if failing == 0 or failing != rows[0]["open_n"] or decided >= open_endpoints:
-        return f"{some_of(failing, decided, 'tested endpoint', ('fails', 'fail'))} this rule."
-    finding = f"{some_of(failing, open_endpoints, 'open endpoint', ('fails', 'fail'))} this rule."
-    if decided > failing:
-        return f"{finding} It could be tested on {number(decided)}."
-    if rows[0]["undecided"]:
-        return f"{finding} It could be tested on no other."
-    return f"{finding} It applies to no other."
+    row = rows[0]
+    applies_only_to_failures = failing == decided == row["open_n"] and not row["undecided"]
+    if applies_only_to_failures and decided < row["open_endpoints"]:
+        finding = some_of(failing, row["open_endpoints"], "open endpoint", ("fails", "fail"))
+        return f"{finding} this rule. It applies to no other."
+    return f"{some_of(failing, decided, 'tested endpoint', ('fails', 'fail'))} this rule."
 
 
 def _figure(rule: Rule, results: Results) -> Exhibit:

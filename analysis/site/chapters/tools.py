@@ -8,7 +8,20 @@ from analysis.site.exhibits import Column, counted, exhibit, shares
 from analysis.site.labels import label
 from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import count, day, joined, number, of, percent, round_percent, share, share_of, size, some_of
+from analysis.site.words import (
+    count,
+    day,
+    joined,
+    month,
+    number,
+    of,
+    percent,
+    round_percent,
+    share,
+    share_of,
+    size,
+    some_of,
+)
 
 _PATH, _NAME = "tools.html", "Tools"
 _CHANGES = {
@@ -49,7 +62,8 @@ def page(results: Results) -> Page:
     if not results.has_history or not results["tool_drift"]:
         headline = ""
         for row in results["context_cost"][:1]:
-            headline = f"A typical server's tools take {size(row['median'])} of a model's context"
+            if row["total"] > 1 and not results.is_quick:
+                headline = f"A typical server's tools take {size(row['median'])} of a model's context"
         advice = Advice("If you run a server", "Offer few tools, describe each, and say what it returns.")
         return Page(
             _PATH,
@@ -62,14 +76,6 @@ def page(results: Results) -> Page:
             advice=[advice],
             details=[quality, drift, breaks, unseen],
         )
-    changed = results.row("tool_drift", change="any")
-    broke = _servers_with_breaks(results)
-    headline = ""
-    if changed["all_servers"] > 1:
-        breaking = (
-            f"{round_percent(broke / changed['all_servers'])} broke or removed one" if broke else "none broke one"
-        )
-        headline = f"{round_percent(changed['server_share'])} of servers changed a tool, and {breaking}"
     advice_for_each = (
         Advice(
             "If you depend on a server",
@@ -86,12 +92,24 @@ def page(results: Results) -> Page:
         "Can you rely on a server's tools?",
         drift.finding,
         [Section("cost", "What tools cost", [_WHY_COST_MATTERS], [cost])],
-        headline=headline,
+        headline=_headline_on_change(results),
         lead=drift,
         why=[_WHAT_TOOLS_ARE, _WHY_CHANGE_MATTERS],
         advice=advice_for_each,
         details=[breaks, unseen, quality],
     )
+
+
+def _headline_on_change(results: Results) -> str:
+    changed = results.row("tool_drift", change="any")
+    if changed["all_servers"] < 2:
+        return ""
+    since = month(results["trend"][0]["started"])
+    headline = f"Since {since}, {round_percent(changed['server_share'])} of servers have changed a tool"
+    confirmed = results.row("tool_breaks", status="confirmed")
+    if confirmed["n"]:
+        return f"{headline}, and {round_percent(confirmed['share'])} are confirmed to have broken one"
+    return headline
 
 
 def _cost(rows: Rows, results: Results) -> Exhibit:
@@ -147,7 +165,9 @@ def _drift(results: Results) -> Exhibit:
     for row in rows:
         part = "Can break a client" if row["change"] in _BREAKING else "Other"
         bars.append(Bar(_CHANGES[row["change"]], servers(row), {part: row["servers"]}, row["all_servers"]))
-    finding = "No list of tools that was read twice had changed."
+    finding = "No server's tools were read twice, so no change could be seen."
+    if results["tool_breaks"]:
+        finding = "No list of tools that was read twice had changed."
     if rows:
         finding = _drift_finding(rows[0], results)
         broke, total = _servers_with_breaks(results), rows[0]["all_servers"]

@@ -94,7 +94,7 @@ def test_each_member_of_a_cohort_gets_one_answer(scan):
     members = {id_: [id_] for id_ in ("old", "both-sse", "lax", "refuses", "flawed", "unclear", "wall0")}
     members |= {"entry": ["both-sse", "both-new"], "two entries": ["both-new", "old"], "stranger": []}
     cohort = Cohort("ours", {name: frozenset(map(server.get, ids)) for name, ids in members.items()})
-    assert members_by_handshake(dataset, View(scans), cohort) == {
+    assert members_by_handshake(dataset, View(scans, subset="host = 'old.org'"), cohort) == {
         Handshake.NEEDED: ["old", "both-sse", "refuses", "flawed", "two entries"],
         Handshake.UNKNOWN: ["unclear", "wall0"],
         Handshake.UNMATCHED: ["stranger"],

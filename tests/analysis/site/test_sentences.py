@@ -17,6 +17,7 @@ from checks.traits import SDK_PRODUCTS
 from scanner.formats.scans import find_scans
 from tests.support.handmade import MODERN, endpoint, september, write_scan
 
+REGISTRY = {"manifest": {"source": {"kind": "registry"}}}
 SLIPS = re.compile(
     r"n/a|\bNone\b(?! of| broke)|nan\b|  |\.\.| \.| of 0\b"
     r"|(?<![\d,.])(?<!of )1 (?:are|were|have|need|speak|fail|offer|work|endpoints|servers|hosts|days|tools)\b"
@@ -51,8 +52,8 @@ def lagging(id_, host=None, **columns):
 
 
 def two_months(folder, before, after, **changes):
-    write_scan(folder / "1", "2026-08-01", endpoints=before)
-    write_scan(folder / "2", "2026-09-01", endpoints=after, **changes)
+    write_scan(folder / "1", "2026-08-01", endpoints=before, **REGISTRY)
+    write_scan(folder / "2", "2026-09-01", endpoints=after, **REGISTRY | changes)
     return folder
 
 
@@ -150,6 +151,7 @@ def test_the_demo_has_no_slip_and_each_chapter_tells_one_story(demo_site):
 def test_with_one_scan_the_account_of_every_listed_endpoint_leads(tmp_path):
     site = site_of(september(tmp_path / "scan"))
     lead = site.chapters[0].lead
+    assert not any(page.headline for page in site.chapters)  # a list from a file does not speak for all servers
     assert lead.id == "account" and sum(sum(bar.parts.values()) for bar in lead.chart.rows) == 12
     assert "Of 12 listed endpoints, 8 are open, 2 need credentials and 2 gave no MCP answer" in site.finding
     assert site.figures["concentration"].denominator == "The 12 listed endpoints, less the 1 that opted out."
@@ -205,6 +207,22 @@ def test_who_would_break_claims_no_successor_that_cannot_be_seen(demo_site):
     assert "Dynamic registration" in demo_site.figures["removal_trend"].chart.lines
 
 
+def test_a_scan_that_cannot_tell_who_would_break_is_no_point_at_zero(demo):
+    aggregates = json.loads((demo[0] / "report/aggregates.json").read_text())
+    rows = [row for row in aggregates["figures"]["removal_trend"]["rows"] if row["feature"].startswith("auth.")]
+    rows[-1] |= {"n": 0, "share": 0, "unknown": 25}
+    rows[0] |= {"by_host": True}
+    line = compose(Results(aggregates)).figures["removal_trend"].chart.lines["Dynamic registration, at least"]
+    assert [point.share for point in line] == [row["share"] for row in rows[:-1]]
+
+
+@pytest.mark.slow
+def test_new_servers_that_only_replace_others_are_no_growth(tmp_path):
+    before = [ready("gone1"), ready("gone2"), lagging("a")]
+    site = site_of(two_months(tmp_path, before, [ready("new1"), ready("new2"), ready("a")]))
+    assert page_of(site, "change").headline == "The growth comes mostly from servers that upgraded"
+
+
 def test_the_tools_page_opens_with_the_breaks(demo_site):
     page = page_of(demo_site, "tools")
     breaks = page.lead.chart.rows[1]
@@ -220,7 +238,7 @@ def test_each_sdk_has_advice_that_names_a_package_and_a_version(family):
 
 def test_tied_sdks_and_levers_have_no_winner(tmp_path):
     rows = [lagging("a", sdk_family="python-1"), lagging("b", sdk_family="typescript-1")]
-    site = site_of(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows))
+    site = site_of(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows, **REGISTRY))
     stacks = page_of(site, "stacks")
     assert not stacks.headline and "the Python SDK and the TypeScript SDK, with 1 each" in stacks.finding
     assert "tie for the largest group" in page_of(site, "blockers").finding
