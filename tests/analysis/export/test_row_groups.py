@@ -58,6 +58,17 @@ def test_a_table_whose_columns_are_declared_otherwise_is_written_anew(tmp_path, 
     assert joins == []
 
 
+@pytest.mark.needs_extra_software
+def test_pyarrow_reads_a_joined_table(tmp_path, joins):
+    import pyarrow.parquet
+
+    halves = [write(tmp_path / f"{start}.parquet", start, start + 150_000) for start in (0, 150_000)]
+    tables._concatenate(halves, earlier := tmp_path / "earlier.parquet")
+    out = appended(earlier, "scan 2", 300_000, write(tmp_path / "part.parquet", 900_000, 900_010))
+    numbers = pyarrow.parquet.read_table(out)["n"].to_pylist()
+    assert joins == [2] and numbers == [*range(300_000), *range(900_000, 900_010)]
+
+
 @pytest.fixture
 def joins(monkeypatch):
     """The number of row groups that each join copied."""
