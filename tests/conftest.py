@@ -64,10 +64,7 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def no_charts():
-    """Leaves the charts of a site empty, since drawing them is slow."""
-    from analysis.site import charts
+    from tests.support.blank_charts import blank_charts
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(charts, "svg", lambda *_: '<svg height="1"/>')
-        patch.setattr(charts, "png", lambda _: b"")
+    with blank_charts():
         yield

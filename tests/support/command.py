@@ -19,7 +19,10 @@ FAST = ["--allow-network", LOOPBACK, "--host-rate", "0", "--timeout", "2"]
 
 
 def cli(*arguments, expect=0, env=None, **options):
-    """Run the command and assert its exit code. With `env` or options for `subprocess`, run the installed script."""
+    """Run the command and assert its exit code.
+
+    With `env` or options for `subprocess`, it runs the installed script. Only then are a site's charts drawn.
+    """
     words = list(map(str, arguments))
     environment = os.environ | (env or {})
     if env is None and not options:

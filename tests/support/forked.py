@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from mcp_rollcall.cli.main import app_for, run
+from tests.support.blank_charts import blank_charts
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["mcp_rollcall.routines.run", "duckdb", __name__])
@@ -20,7 +21,8 @@ def _main(arguments, environment, outputs):
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
     sys.argv[1:] = arguments
-    run(app_for(*arguments[:1]))
+    with blank_charts():
+        run(app_for(*arguments[:1]))
 
 
 def run_forked(arguments, environment, timeout):

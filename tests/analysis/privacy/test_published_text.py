@@ -114,7 +114,7 @@ def planted(tmp_path_factory):
             folder / "own.py",
             *FAST,
         )
-    printed = cli("report", folder / "scan", "--out", folder / "report").stdout
+    printed = cli("report", folder / "scan", "--out", folder / "report", env={}).stdout
     cli("export", folder / "scan", "--out", folder / "export")
     return SimpleNamespace(scan=folder / "scan", report=folder / "report", export=folder / "export", printed=printed)
 
@@ -135,7 +135,7 @@ def test_even_a_tampered_table_stays_text_in_the_report(planted, tmp_path):
     tampered.write_parquet(tmp_path / "endpoints.parquet")
     assert "endpoints.parquet is damaged" in one_line_error("report", tmp_path, "--out", tmp_path / "report")
     (tmp_path / "SHA256SUMS").unlink()
-    printed = cli("report", tmp_path, "--out", tmp_path / "report").stdout
+    printed = cli("report", tmp_path, "--out", tmp_path / "report", env={}).stdout
     page = (tmp_path / "report/stacks.html").read_text()
     assert "&lt;script&gt;" in page.partition("<svg")[2].partition("</svg>")[0] and "<script>" not in page
     assert "\x1b" not in page and "\u202e" not in page

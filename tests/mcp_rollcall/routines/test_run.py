@@ -126,7 +126,7 @@ def assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased):
 
 
 @pytest.fixture
-def home(tmp_path):
+def home(tmp_path, no_charts):
     """A folder with two months behind it, the first from the first release."""
     for version in (1, 2):
         shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path / f"scans/{version}")
