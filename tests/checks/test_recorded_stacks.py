@@ -11,6 +11,8 @@ from tests.recorded.stacks import STACKS
 from tests.support.scanning import outcomes, scan
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 MODERN, NOV, JUN, MAR = "2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"
 
 # The must failures, each a true one by its rule's clause.
@@ -137,7 +139,6 @@ def test_scan(stack, scanned):
     assert found.failures(urls[stack], "must") == set(VERDICTS[stack][3])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stack", VERDICTS)
 def test_check(stack, checked):
     result, (*_, in_census, only_in_full) = checked(stack), VERDICTS[stack]
@@ -148,7 +149,6 @@ def test_check(stack, checked):
     assert bool(result.upgrade) == (result.readiness == "not_ready")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "stack, said, unsaid",
     [

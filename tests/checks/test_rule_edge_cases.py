@@ -22,6 +22,8 @@ from tests.support.handlers import SILENCE, error, on, reframed, result, server,
 from tests.support.scanning import check, outcomes, scan
 from tests.support.world import OFF_LIMITS, World
 
+pytestmark = pytest.mark.slow
+
 RULES = {rule.id: rule for rule in CATALOGUE}
 A, B, C, D, E = REVISIONS
 PRM, ISSUER = "/.well-known/oauth-protected-resource", "/.well-known/oauth-authorization-server"

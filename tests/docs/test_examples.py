@@ -68,6 +68,7 @@ def test_the_readme_shows_what_the_demo_prints(demo):
 
 
 @pytest.mark.parametrize("reader", ["census", "research", "servers"])
+@pytest.mark.slow
 def test_a_worked_example_prints_what_it_shows(reader, demo, tmp_path):
     shutil.copytree(demo[0] / "scans", tmp_path / "data/demo/scans")
     follow(f"docs/{reader}/README.md", tmp_path)

@@ -137,7 +137,7 @@ def test_known_rates_are_found_and_the_bands_cover_them(schedule, competing):
     assert min(covered) > 0.91 and 0.935 < mean(covered) < 0.975
 
 
-@pytest.mark.slow
+@pytest.mark.needs_extra_software
 def test_on_even_scans_it_is_the_kaplan_meier_of_lifelines_with_late_entry():
     from lifelines import KaplanMeierFitter
 
@@ -153,7 +153,7 @@ def test_on_even_scans_it_is_the_kaplan_meier_of_lifelines_with_late_entry():
         assert [row["low"], row["high"]] == pytest.approx(list(theirs.confidence_interval_.loc[row["days"]]), abs=0.002)
 
 
-@pytest.mark.slow
+@pytest.mark.needs_extra_software
 def test_with_known_days_it_is_the_aalen_johansen_of_lifelines():
     from lifelines import AalenJohansenFitter
 
@@ -169,7 +169,7 @@ def test_with_known_days_it_is_the_aalen_johansen_of_lifelines():
         assert row["std_error"] == pytest.approx(math.sqrt(theirs.variance_.loc[row["days"]]), abs=1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.needs_extra_software
 def test_on_uneven_scans_it_agrees_with_the_interval_censored_fit_of_lifelines():
     from lifelines import WeibullFitter
 

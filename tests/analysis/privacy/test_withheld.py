@@ -13,6 +13,8 @@ from tests.support.command import cli
 from tests.support.files import ROOT
 from tests.support.pages import exported
 
+pytestmark = pytest.mark.slow
+
 SCAN = ROOT / "tests/fixtures/format-2"
 OAUTH = "SELECT count(*) FILTER (uses_oauth) AS n FROM endpoints"
 
@@ -98,7 +100,6 @@ def test_open_scan_warns_at_the_line_that_asked(exports):
         assert mcp_rollcall.open_scan(SCAN).query(OAUTH).item() == 1
 
 
-@pytest.mark.slow
 def test_query_says_it_on_standard_error_alone(exports):
     done = cli("query", OAUTH, exports / "named", "--format", "csv")
     assert done.stdout == "n\n0\n"

@@ -148,6 +148,7 @@ def test_the_demo_has_no_slip_and_each_chapter_tells_one_story(demo_site):
         assert sum(len(section.figures) for section in page.sections if not section.is_folded) <= 2, page.path
 
 
+@pytest.mark.slow
 def test_with_one_scan_the_account_of_every_listed_endpoint_leads(tmp_path):
     site = site_of(september(tmp_path / "scan"))
     lead = site.chapters[0].lead
@@ -190,6 +191,7 @@ def test_authorization_rules_are_ranked_and_are_not_needed_to_be_ready(demo_site
     assert needed == {"discover.implemented", "modern.served", "header.method-mismatch", "deprecated.http-sse"}
 
 
+@pytest.mark.slow
 def test_a_rule_that_applies_to_few_is_set_against_all_and_the_index_counts_what_was_decided(tmp_path):
     outcomes = [("a1-sse", "deprecated.http-sse", "fail"), ("a2", "cache.ttl", "pass"), ("b", "rpc.envelope", "error")]
     findings = [{"endpoint_id": id_, "rule": rule, "level": "must", "outcome": end} for id_, rule, end in outcomes]
@@ -236,6 +238,7 @@ def test_each_sdk_has_advice_that_names_a_package_and_a_version(family):
     assert upgrade_advice(family, "2027-03-30") == ""
 
 
+@pytest.mark.slow
 def test_tied_sdks_and_levers_have_no_winner(tmp_path):
     rows = [lagging("a", sdk_family="python-1"), lagging("b", sdk_family="typescript-1")]
     site = site_of(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows, **REGISTRY))
