@@ -46,7 +46,7 @@ def chart(lines: Mapping[str, list[Point]], scans: Rows, key: str = "", *, in_pa
         key = joined(key, "Each panel has its own scale, and its latest share in the corner.")
     if marked:
         key = joined(key, "A dashed upright line marks a change in our own method.")
-    if any(point.sample_interval for line in lines.values() for point in line):
+    if any(point.is_sample for line in lines.values() for point in line):
         key = joined(key, "A hollow point is a sample, and a stroke through it is its 95% interval.")
     return Lines(lines, marked, in_panels=in_panels and len(lines) > 1, key=key)
 

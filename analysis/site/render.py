@@ -49,6 +49,7 @@ def sentences(text: str) -> list[str]:
     return [*re.split(r"(?<=\.) (?=[A-Z0-9])", text, maxsplit=1), ""][:2]
 
 
+@cache
 def asset(name: str) -> str:
     """The text of a file in `templates`."""
     return files("analysis.site").joinpath("templates", name).read_text("utf-8")

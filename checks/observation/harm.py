@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from checks.access import http_hints
 from checks.observation.answers import may_be_transient, was_dispatched
 from checks.observation.transcript import Exchange, Fault, Transport
-from checks.plan.probes import ORDINARY
+from checks.plan.probes import METADATA_PROBES, ORDINARY
 
 MIN_ERRORS = 4  # in a visit that ended before its `recheck`
 _OUR_LIMITS = (Fault.TOO_LARGE, Fault.UNDECODABLE, Fault.OPTED_OUT, Fault.ADDRESS_REFUSED, Fault.PROXY_REFUSED)
@@ -33,7 +33,7 @@ def is_error(exchange: Exchange) -> bool:
 
 def since_last_answer(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """The last exchange that showed the server at work, and all after it. Empty if none did."""
-    own = [e for e in exchanges if e.probe not in ("prm", "as") and e.via is not Transport.STDIO]
+    own = [e for e in exchanges if e.probe not in METADATA_PROBES and e.via is not Transport.STDIO]
     while own and own[-1].probe == "delete":  # a proxy, or what is left of the server, may still accept these
         own.pop()
     for place in reversed(range(len(own))):

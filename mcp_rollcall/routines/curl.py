@@ -8,6 +8,7 @@ from shlex import quote
 from checks.limits import MAX_REDIRECTS
 from checks.observation.transcript import Exchange, Transcript, Transport
 from checks.parse.url import parse_url
+from checks.plan.probes import METADATA_PROBES
 from checks.plan.scope import Scope
 from checks.protocol.spec import SESSION_HEADER
 from scanner.net.channels.http import POST_HEADERS
@@ -26,7 +27,7 @@ def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> st
     if exchange.via is Transport.HTTP_SSE:
         return _over_a_stream(exchange, earlier, user_agent)
     # Later probes go straight to where the first ones were sent. A redirect that led to no server is the finding.
-    is_detour = bool(exchange.redirects) and exchange.response is None and exchange.probe not in ("prm", "as")
+    is_detour = bool(exchange.redirects) and exchange.response is None and exchange.probe not in METADATA_PROBES
     if is_detour:
         follow = f"-iL --post301 --post302 --max-redirs {MAX_REDIRECTS}"
         return _curl(exchange, user_agent, follow, _address(transcript.url))

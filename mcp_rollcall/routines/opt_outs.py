@@ -12,6 +12,7 @@ from analysis.history.cache import Cache
 from analysis.privacy.left_out import left_out
 from checks.errors import RollcallError
 from checks.parse.url import Url, parse_url
+from checks.plan.probes import METADATA_PROBES
 from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
 from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_incomplete_exclusions
@@ -108,7 +109,7 @@ def _detours_in(scan: Scan) -> Iterator[Place]:
     rows = [] if scan.is_exported else Dataset([scan]).rows(_WITH_DETOURS)
     for visit in recorded_visits(scan, {row["endpoint_id"]: row["raw_file"] for row in rows}):
         id_ = visit.target.endpoint_id
-        for exchange in (each for each in visit.transcript.exchanges if each.probe not in ("prm", "as")):
+        for exchange in (each for each in visit.transcript.exchanges if each.probe not in METADATA_PROBES):
             yield from ((id_, url, None) for url in exchange.redirects)
             if exchange.peer:
                 yield from ((id_, exchange.url, address) for address in exchange.peer.addresses)

@@ -8,11 +8,11 @@ from typing import Any
 from checks.observation.transcript import Depth, Exchange, Fault, Peer, RedirectHop, Transcript, Transport
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
+from checks.plan.probes import METADATA_PROBES
 from scanner.formats.listings import Target
 from scanner.formats.migrations import current_visit
 from scanner.formats.version import FORMAT_VERSION
 
-METADATA_PROBES = ("prm", "as")  # they fetch OAuth documents, and do not go to the endpoint
 _TRANSPORTS = {transport.value: transport for transport in Transport}
 
 

@@ -11,8 +11,9 @@ from typing import Any
 from checks.errors import RollcallError
 from checks.parse.jsontext import Json
 from checks.parse.url import parse_url
+from checks.plan.probes import METADATA_PROBES
 from scanner.formats.listings import Entry, ListedRemote
-from scanner.formats.visits import METADATA_PROBES, Visit, from_record, to_record
+from scanner.formats.visits import Visit, from_record, to_record
 from scanner.optout.exclusions import FORGET, as_exclusions
 from scanner.optout.selector import Kind, Selector
 from scanner.sources.entries import UnknownShape, read_remote

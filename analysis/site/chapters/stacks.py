@@ -11,7 +11,7 @@ from analysis.site.labels import label
 from analysis.site.next_steps import upgrade_advice
 from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import count, listed, mid_sentence, number, of
+from analysis.site.words import agree, count, listed, mid_sentence, number, of
 from checks.traits import SDK_PRODUCTS
 
 _UNRECOGNISED = "unrecognised"
@@ -86,7 +86,7 @@ def _totals(rows: Rows) -> Exhibit:
         finding = "No endpoint on an SDK that we recognise is known to lag."
         if len(lagging) == 1:
             (row,) = lagging
-            verb = "is" if row["not_ready"] == 1 else "are"
+            verb = agree(row["not_ready"], "is", "are")
             endpoints = f"{number(row['not_ready'])} of {count(row['total'], 'open endpoint')}"
             finding = f"On {_with_article(row)}, {endpoints} {verb} not ready."
         elif lagging:

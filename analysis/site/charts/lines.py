@@ -82,7 +82,7 @@ def _last(points: Sequence[Point]) -> Point:
 def _share_ticks(points: Sequence[Point], most_steps: int) -> list[float]:
     """Round shares that enclose the points. They start at zero, unless every point is far above it."""
     shares = [point.share for point in points if point.share is not None]
-    shares += [end for point in points for end in point.sample_interval or point.band or ()]
+    shares += [end for point in points for end in point.bounds if end is not None]
     low, high = min(shares, default=0), max(shares, default=0) or 0.01
     low = max(0, min(low, high - 0.1)) if low > 0.7 else 0
     for step in _TICK_STEPS:
@@ -191,6 +191,5 @@ def _plot_group(chart: Lines, plot: _Plot, colours: Mapping[str, str]) -> Vega:
 
 
 def _row(point: Point) -> Vega:
-    low, high = point.sample_interval or point.band or (None, None)
-    is_sample = point.sample_interval is not None
-    return {"x": _position(point.x), "y": point.share, "low": low, "high": high, "is_sample": is_sample}
+    low, high = point.bounds
+    return {"x": _position(point.x), "y": point.share, "low": low, "high": high, "is_sample": point.is_sample}

@@ -39,6 +39,15 @@ class Point:
     band: tuple[float, float] | None = None  # shaded along the line
     sample_interval: tuple[float, float] | None = None  # a sample is drawn apart from the line
 
+    @property
+    def is_sample(self) -> bool:
+        return self.sample_interval is not None
+
+    @property
+    def bounds(self) -> tuple[float, float] | tuple[None, None]:
+        """The low and the high end of its interval or its band."""
+        return self.sample_interval or self.band or (None, None)
+
 
 @dataclass(frozen=True)
 class Lines:
@@ -52,10 +61,16 @@ class Lines:
         """The values that are drawn, a row for each point."""
         for name, points in self.lines.items():
             for point in points:
-                low, high = point.sample_interval or point.band or (None, None)
+                low, high = point.bounds
                 when = {"days" if self.days_title else "time": point.x}
-                is_sample = point.sample_interval is not None
-                yield {"line": name, **when, "share": point.share, "low": low, "high": high, "is_sample": is_sample}
+                yield {
+                    "line": name,
+                    **when,
+                    "share": point.share,
+                    "low": low,
+                    "high": high,
+                    "is_sample": point.is_sample,
+                }
 
 
 Chart = Bars | Lines

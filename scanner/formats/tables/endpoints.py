@@ -8,6 +8,7 @@ from checks.observation.features import OFFICIAL_EXTENSIONS
 from checks.observation.paged_list import PROMPTS, TOOLS
 from checks.observation.transcript import Exchange, Peer
 from checks.parse.url import parse_url
+from checks.plan.probes import METADATA_PROBES
 from checks.tools.digests import digest_of, list_hash, text_hash
 from checks.tools.outline import structure_of
 from scanner.formats.table import (
@@ -27,7 +28,7 @@ from scanner.formats.table import (
     visit_table,
 )
 from scanner.formats.table_inputs import GradedVisit
-from scanner.formats.visits import METADATA_PROBES, opt_out_of
+from scanner.formats.visits import opt_out_of
 
 # The exact way in which a server asks for credentials would reveal a private authorization failure.
 _WITHOUT_AUTH_DETAIL = Narrowed(
