@@ -51,7 +51,7 @@ newest-clients: $(VENV)/.test
 		@modelcontextprotocol/sdk@1 @modelcontextprotocol/client@2 @ai-sdk/mcp@1 zod
 	cp tests/sdk/typescript_client.mjs $(NEWEST)
 	@npm list --prefix $(NEWEST); ls -d $(NEWEST)/python-?/lib/*/site-packages/mcp-*
-	$(BIN)/python -m tests.clients.real --installed $(NEWEST) $(ARGS)
+	$(BIN)/python -m tests.support.clients.real --installed $(NEWEST) $(ARGS)
 
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/bench.py $(ARGS)

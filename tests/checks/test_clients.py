@@ -17,9 +17,9 @@ from mcp_rollcall.demo import content
 from mcp_rollcall.demo.site import Response, Site
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.sources.funnel import Target
-from tests.clients import contents, real
-from tests.clients.contents import GONE
-from tests.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
+from tests.support.clients import contents, real
+from tests.support.clients.contents import GONE
+from tests.support.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
 from tests.support.files import ROOT
 from tests.support.handlers import error, on, server
 

@@ -1,5 +1,5 @@
 // node typescript_client.mjs CLIENT < targets: connects a real client to each server, and prints how far it got.
-// tests/clients/real.py has the formats.
+// tests/support/clients/real.py has the formats.
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 

@@ -1,8 +1,8 @@
 """Runs the real clients against servers on loopback, and compares what they did with our outcomes.
 
-    python -m tests.clients.real                      the recorded cases
-    python -m tests.clients.real --record             and keep what the clients did
-    python -m tests.clients.real --seed 7 --count 2000   other variations
+    python -m tests.support.clients.real                      the recorded cases
+    python -m tests.support.clients.real --record             and keep what the clients did
+    python -m tests.support.clients.real --seed 7 --count 2000   other variations
 
 A driver in tests/sdk reads {"targets": [[transport, URL or command], ...], "deadline": seconds, "lanes": number}. For
 each target it writes an experience: {"tools": number}, or {"failed": "connect" or "list", "error": text, "hung": flag}.
@@ -36,12 +36,13 @@ from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct, Network
 from scanner.visit import follow_plan
-from tests.clients.servers import recorded_cases, variations
+from tests.support.clients.servers import recorded_cases, variations
 from tests.support.files import ROOT
 from tests.support.world import LOOPBACK
 
 DRIVERS = ROOT / "tests/sdk"
 RECORDING = Path(__file__).with_name("experiences.json.gz")
+RECORD_COMMAND = "python -m tests.support.clients.real --record"
 DEADLINE = 25  # seconds for one attempt; python-2 waits ten for an answer to discover
 OUR_TIMEOUT = 5
 
@@ -163,7 +164,7 @@ def compare(cases, observations, experiences):
             if CLIENTS[client].basis != "tested":
                 continue
             experience = experiences.get(case.name, {}).get(client)
-            assert experience, f"record again, with `python -m tests.clients.real --record`: {client}, {case.name}"
+            assert experience, f"record again, with `{RECORD_COMMAND}`: {client}, {case.name}"
             if is_doubt(ours):
                 tally[ours.obstacle.cause.id] += 1
             elif found := difference(client, seen, ours, experience):

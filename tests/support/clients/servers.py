@@ -11,7 +11,7 @@ from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
-from tests.clients import contents, oddities
+from tests.support.clients import contents, oddities
 from tests.support.handlers import stdio_command
 
 KINDS = ("legacy", "stateful", "sse", "dual", "modern")
