@@ -1,5 +1,6 @@
 """Fixtures for all tests, and the guard that keeps their traffic on loopback."""
 
+import gc
 import os
 import runpy
 import tempfile
@@ -18,6 +19,9 @@ STRAYS = Path(_scratch.name) / "strays"
 
 os.environ["ROLLCALL_TEST_STRAYS"] = str(STRAYS)
 os.environ["PYTHONPATH"] = os.pathsep.join([str(GUARD), str(GUARD.parent.parent)])
+# Trust no public authority: loading their certificates would take a third of each check's CPU time.
+os.environ["SSL_CERT_FILE"] = ""
+os.environ["SSL_CERT_DIR"] = _scratch.name
 for name in [name for name in os.environ if name.startswith("MCP_ROLLCALL_") or name in UNSET_VARIABLES]:
     del os.environ[name]
 runpy.run_path(str(GUARD / "sitecustomize.py"))
@@ -26,6 +30,17 @@ runpy.run_path(str(GUARD / "sitecustomize.py"))
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts():
+    """Makes the product cheaper within this process. The installed script runs as it is."""
+    from tests.support.forked import forked_grading_workers
+    from tests.support.shortcuts import no_fsync
+
+    gc.freeze()  # or every full collection would go through all the collected tests
+    with forked_grading_workers(), no_fsync():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +79,8 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def no_charts():
-    from tests.support.blank_charts import blank_charts
+    """Leaves charts blank from here to the end of the module."""
+    from tests.support.shortcuts import blank_charts
 
     with blank_charts():
         yield
