@@ -42,7 +42,7 @@ def check(
         timeout,
         token=token,
         headers=headers or {},
-        house_rules=rules,
+        own_rules=rules,
         policy=policy,
         allow_risky_probes=allow_risky_probes,
     )

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from checks.access import http_hints, openings
 from checks.access.intermediaries import Signature, Speaker
@@ -19,58 +20,67 @@ class Access(StrEnum):
     NOT_PROBED = "not_probed"
 
 
-# The closed list of access reasons. Each belongs to one class.
-REASONS: dict[str, tuple[Access, str]] = {
-    "answered": (Access.OPEN, "answered discover or initialize as MCP"),
-    "http_401": (Access.AUTH_REQUIRED, "answered 401"),
-    "http_403": (Access.AUTH_REQUIRED, "answered 403 with a challenge, a JSON-RPC error or a word on credentials"),
-    "payment": (Access.AUTH_REQUIRED, "answered 402"),
-    "inferred": (
+class Reason(NamedTuple):
+    """The class of access that a reason belongs to, and what it says of the endpoint."""
+
+    access: Access
+    meaning: str
+
+
+# The closed list of access reasons.
+REASONS = {
+    "answered": Reason(Access.OPEN, "answered discover or initialize as MCP"),
+    "http_401": Reason(Access.AUTH_REQUIRED, "answered 401"),
+    "http_403": Reason(
+        Access.AUTH_REQUIRED, "answered 403 with a challenge, a JSON-RPC error or a word on credentials"
+    ),
+    "payment": Reason(Access.AUTH_REQUIRED, "answered 402"),
+    "inferred": Reason(
         Access.AUTH_REQUIRED,
         "asked for credentials in the wording of an error, or in a challenge on a 429",
     ),
-    "sign_in": (Access.AUTH_REQUIRED, "redirected to a sign-in page"),
-    "client_certificate": (Access.AUTH_REQUIRED, "demanded a TLS client certificate"),
-    "bot_filter": (Access.BLOCKED, "sent a firewall page, a 451, or a 403 with no sign of authorization"),
-    "rate_limited": (Access.BLOCKED, "kept throttling us after we waited"),
-    "http_404": (Access.NOT_MCP, "answered 404 or 410"),
-    "web_page": (Access.NOT_MCP, "served a web page"),
-    "misconfigured": (
+    "sign_in": Reason(Access.AUTH_REQUIRED, "redirected to a sign-in page"),
+    "client_certificate": Reason(Access.AUTH_REQUIRED, "demanded a TLS client certificate"),
+    "bot_filter": Reason(Access.BLOCKED, "sent a firewall page, a 451, or a 403 with no sign of authorization"),
+    "rate_limited": Reason(Access.BLOCKED, "kept throttling us after we waited"),
+    "http_404": Reason(Access.NOT_MCP, "answered 404 or 410"),
+    "web_page": Reason(Access.NOT_MCP, "served a web page"),
+    "misconfigured": Reason(
         Access.NOT_MCP,
         "refused a correct Accept, Content-Type or Host, or announced a dead message URL",
     ),
-    "no_endpoint_event": (Access.NOT_MCP, "opened an event stream that announced no usable URL"),
-    "other_reply": (Access.NOT_MCP, "served something else, or does not take the requests of MCP"),
-    "not_http": (Access.NOT_MCP, "did not speak HTTP"),
-    "redirect_loop": (Access.NOT_MCP, "redirected too often"),
-    "bad_redirect": (Access.NOT_MCP, "redirected to an unusable URL, or to plain HTTP on another host"),
-    "dns": (Access.UNREACHABLE, "has a name that did not resolve"),
-    "refused": (Access.UNREACHABLE, "refused the connection"),
-    "no_route": (Access.UNREACHABLE, "has an address with no route"),
-    "tls": (Access.UNREACHABLE, "failed the TLS handshake or has a bad certificate"),
-    "timeout": (Access.UNREACHABLE, "did not answer in time"),
-    "reset": (Access.UNREACHABLE, "closed the connection without a whole reply"),
-    "http_5xx": (Access.UNREACHABLE, "answered with a server error"),
-    "app_gone": (Access.UNREACHABLE, "is deleted, stopped or suspended, as its platform says"),
-    "app_paused": (Access.UNREACHABLE, "is asleep or over a quota, as its platform says"),
-    "silent_stream": (Access.UNREACHABLE, "refused POST, and answered GET with no event in time"),
-    "rpc_error": (Access.UNREACHABLE, "answered the opening requests with a JSON-RPC error"),
-    "unexplained": (Access.UNREACHABLE, "refused the opening requests, or left them empty, and did not show why"),
-    "session_taken": (Access.UNREACHABLE, "speaks MCP, but has one session for all clients and it is taken"),
-    "version_refused": (Access.UNREACHABLE, "speaks MCP, but refused each version that it was offered"),
-    "exited": (Access.UNREACHABLE, "is a stdio process that ended without answering"),
-    "opted_out": (Access.NOT_PROBED, "is excluded, by robots.txt or the exclusion list"),
-    "address_refused": (Access.NOT_PROBED, "leads to an address that is not public"),
-    "proxy_refused": (Access.NOT_PROBED, "is at an address that our own proxy refused"),
-    "too_large": (Access.NOT_PROBED, "sent a reply beyond the size limit"),
-    "too_deep": (Access.NOT_PROBED, "sent JSON nested beyond the limit"),
-    "undecodable": (Access.NOT_PROBED, "sent a body in an encoding that we cannot read"),
-    "host_gave_up": (Access.NOT_PROBED, "is on a host that kept throttling or timing out"),
-    "no_ipv6": (Access.NOT_PROBED, "has only IPv6 addresses, and the scanning machine has no IPv6"),
-    "scanner_outage": (Access.NOT_PROBED, "could not be tried, because our own side failed or was widely banned"),
-    "deadline": (Access.NOT_PROBED, "was still to be tried when the scan reached its deadline"),
-    "secret_host": (Access.NOT_PROBED, "has a secret in its host name, which is never sent"),
-    "scanner_error": (Access.NOT_PROBED, "met a bug in the scanner"),
+    "no_endpoint_event": Reason(Access.NOT_MCP, "opened an event stream that announced no usable URL"),
+    "other_reply": Reason(Access.NOT_MCP, "served something else, or does not take the requests of MCP"),
+    "not_http": Reason(Access.NOT_MCP, "did not speak HTTP"),
+    "redirect_loop": Reason(Access.NOT_MCP, "redirected too often"),
+    "bad_redirect": Reason(Access.NOT_MCP, "redirected to an unusable URL, or to plain HTTP on another host"),
+    "dns": Reason(Access.UNREACHABLE, "has a name that did not resolve"),
+    "refused": Reason(Access.UNREACHABLE, "refused the connection"),
+    "no_route": Reason(Access.UNREACHABLE, "has an address with no route"),
+    "tls": Reason(Access.UNREACHABLE, "failed the TLS handshake or has a bad certificate"),
+    "timeout": Reason(Access.UNREACHABLE, "did not answer in time"),
+    "reset": Reason(Access.UNREACHABLE, "closed the connection without a whole reply"),
+    "http_5xx": Reason(Access.UNREACHABLE, "answered with a server error"),
+    "app_gone": Reason(Access.UNREACHABLE, "is deleted, stopped or suspended, as its platform says"),
+    "app_paused": Reason(Access.UNREACHABLE, "is asleep or over a quota, as its platform says"),
+    "silent_stream": Reason(Access.UNREACHABLE, "refused POST, and answered GET with no event in time"),
+    "rpc_error": Reason(Access.UNREACHABLE, "answered the opening requests with a JSON-RPC error"),
+    "unexplained": Reason(Access.UNREACHABLE, "refused the opening requests, or left them empty, and did not show why"),
+    "session_taken": Reason(Access.UNREACHABLE, "speaks MCP, but has one session for all clients and it is taken"),
+    "version_refused": Reason(Access.UNREACHABLE, "speaks MCP, but refused each version that it was offered"),
+    "exited": Reason(Access.UNREACHABLE, "is a stdio process that ended without answering"),
+    "opted_out": Reason(Access.NOT_PROBED, "is excluded, by robots.txt or the exclusion list"),
+    "address_refused": Reason(Access.NOT_PROBED, "leads to an address that is not public"),
+    "proxy_refused": Reason(Access.NOT_PROBED, "is at an address that our own proxy refused"),
+    "too_large": Reason(Access.NOT_PROBED, "sent a reply beyond the size limit"),
+    "too_deep": Reason(Access.NOT_PROBED, "sent JSON nested beyond the limit"),
+    "undecodable": Reason(Access.NOT_PROBED, "sent a body in an encoding that we cannot read"),
+    "host_gave_up": Reason(Access.NOT_PROBED, "is on a host that kept throttling or timing out"),
+    "no_ipv6": Reason(Access.NOT_PROBED, "has only IPv6 addresses, and the scanning machine has no IPv6"),
+    "scanner_outage": Reason(Access.NOT_PROBED, "could not be tried, because our own side failed or was widely banned"),
+    "deadline": Reason(Access.NOT_PROBED, "was still to be tried when the scan reached its deadline"),
+    "secret_host": Reason(Access.NOT_PROBED, "has a secret in its host name, which is never sent"),
+    "scanner_error": Reason(Access.NOT_PROBED, "met a bug in the scanner"),
 }
 
 # Something is there that may be an MCP server in trouble, so these do not end a server's life.
@@ -121,7 +131,7 @@ class Answerer:
             return Speaker.SERVER
         if self.signature:
             return self.signature.speaker
-        if REASONS[self.reason][0] is Access.AUTH_REQUIRED:
+        if REASONS[self.reason].access is Access.AUTH_REQUIRED:
             return Speaker.WALL
         return Speaker.UNKNOWN if self.exchange and self.exchange.status else Speaker.NOBODY
 
@@ -194,9 +204,9 @@ def closed_by(modern: Exchange | None, initialize: Exchange | None, get: Exchang
         return Answerer("scanner_error")
     walls = [Answerer(reason, exchange) for exchange in posts if (reason := wall_reason(exchange))]
     if walls:
-        return next((wall for wall in walls if REASONS[wall.reason][0] is Access.AUTH_REQUIRED), walls[0])
+        return next((wall for wall in walls if REASONS[wall.reason].access is Access.AUTH_REQUIRED), walls[0])
     by_post = Answerer(failure_reason(posts[0]), posts[0])
-    was_refused = REASONS[by_post.reason][0] is Access.NOT_MCP or by_post.reason == "unexplained"
+    was_refused = REASONS[by_post.reason].access is Access.NOT_MCP or by_post.reason == "unexplained"
     if get and initialize and initialize.via is get.via and was_refused:
         return _closed_by_get(get, by_post)
     return by_post

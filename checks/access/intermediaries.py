@@ -149,7 +149,7 @@ SIGNATURES = (
 _PLACES = {signature.place for signature in SIGNATURES}
 _MAX_CACHED_BYTES = 8 * 2**10
 _CLOUDFLARE_CODE = re.compile(r'error(?: code: ?|_code": ?"?|code: ?|-code">|</span>\s*<span>| )(1\d{3})\b')
-_NO_WALL = re.compile(r"/(?:mcp|sse)/?$|/\.well-known/(?:oauth|openid)")  # whatever else is in the path
+_NEVER_A_WALL = re.compile(r"/(?:mcp|sse)/?$|/\.well-known/(?:oauth|openid)")  # whatever else is in the path
 
 
 def recognise(
@@ -175,7 +175,7 @@ def _search(status: int, relevant: frozenset[tuple[str, str]], body: bytes, urls
         START: [text[:8192]],
         SHORT: [text] if len(text) <= 4096 else [],
         CODE: _CLOUDFLARE_CODE.findall(text)[:1] if text.startswith("error code:") or "cloudflare" in text else [],
-        TARGET: [str(url).lower() for url in urls if not _NO_WALL.search(url.path)],
+        TARGET: [str(url).lower() for url in urls if not _NEVER_A_WALL.search(url.path)],
         LANDING: [text] if urls and urls[-1].path != "/" else [],
     }
     for signature in SIGNATURES:

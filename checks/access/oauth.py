@@ -41,10 +41,12 @@ def issuer_locations(issuer: Url) -> list[str]:
 
 
 def resource_document(exchange: Exchange) -> Json | None:
+    """The reply's protected resource metadata, if it has any."""
     return _document(exchange, ("resource", "authorization_servers"))
 
 
 def issuer_document(exchange: Exchange) -> Json | None:
+    """The reply's authorization server metadata, if it has any."""
     return _document(exchange, ("issuer", "authorization_endpoint", "token_endpoint"))
 
 
@@ -60,7 +62,7 @@ def first_issuer(resource: Json) -> str | None:
 
 def was_withheld(lookup: Exchange) -> bool:
     """Whether something on our side, such as the address guard, kept us from asking."""
-    return lookup.fault in REASONS and REASONS[lookup.fault][0] is Access.NOT_PROBED and lookup.status is None
+    return lookup.fault in REASONS and REASONS[lookup.fault].access is Access.NOT_PROBED and lookup.status is None
 
 
 def is_unsettled(lookups: Sequence[Exchange]) -> bool:

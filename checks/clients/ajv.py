@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from checks.clients import causes, js_regex
 from checks.clients.causes import Cause
 from checks.limits import MAX_SCHEMA_BYTES
+from checks.parse.json_pointer import follow_tokens
 from checks.parse.jsontext import Json, as_list, as_object
 from checks.tools.definition import Schema
 from checks.util.text import quote
@@ -28,11 +29,10 @@ _KEYWORDS: dict[str, tuple[type, ...]] = {
     "type": (str, list),
     "id": (),  # always an error
 }
-_NOTHING_MORE = frozenset({*_NUMBERS, *_COUNTS, "required", "format", "uniqueItems", "const", "$comment"})
+_WITHOUT_SUBSCHEMAS = frozenset({*_NUMBERS, *_COUNTS, "required", "format", "uniqueItems", "const", "$comment"})
 _TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")
 _NOT_MODELLED = re.compile(r'"(?:\$(?:anchor|dynamicAnchor|async)|format(?:Exclusive)?M(?:ax|in)imum)":')
 _DRAFT_07 = "http://json-schema.org/draft-07/schema"
-_INDEX = re.compile("0|[1-9][0-9]{0,8}")
 # Many references to one long chain of aliases, or to one long alias, would take quadratic time.
 _MAX_ALIASES = 4
 _MAX_REFERENCE_LENGTH = 300
@@ -92,11 +92,12 @@ def _compile(node: Json, root: Json) -> Iterator[Any]:
                 yield causes.OUTPUT_SCHEMA_KEYWORD, f"has the type {quote(value, 60)}"
         elif keyword == "properties":
             yield from value.values()
-        elif keyword not in _NOTHING_MORE:
+        elif keyword not in _WITHOUT_SUBSCHEMAS:
             yield from _compile_keyword(keyword, value, node, root)
 
 
 def _compile_keyword(keyword: str, value: Any, node: Json, root: Json) -> Iterator[Any]:
+    """Each refusal and subschema under a keyword that Ajv treats in a way of its own."""
     match keyword:
         case "nullable":
             if not _types_of(node) or (value is False and "null" in _types_of(node)):
@@ -171,19 +172,14 @@ def _resolve(reference: str, root: Json) -> Any:
 
 
 def _is_alias(schema: Any) -> bool:
+    """Whether a schema is a reference and nothing more."""
     if not isinstance(as_object(schema).get("$ref"), str):
         return False
     return not any(keyword in schema for keyword in _KEYWORDS if keyword != "$ref")
 
 
 def _pointed_at(reference: str, root: Json) -> Any:
+    """What a reference points to, or `_MISSING`. Ajv splits it before it decodes, so `%2F` is no separator."""
     if not reference.startswith("#/"):
         return _MISSING
-    node: Any = root
-    for step in reference[2:].split("/"):
-        key = unquote(step).replace("~1", "/").replace("~0", "~")
-        if isinstance(node, list) and _INDEX.fullmatch(key) and int(key) < len(node):
-            node = node[int(key)]
-        else:
-            node = as_object(node).get(key, _MISSING)
-    return node
+    return follow_tokens(root, map(unquote, reference[2:].split("/")), _MISSING)

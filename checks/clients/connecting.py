@@ -118,8 +118,8 @@ def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[
     if handshake.offers_in_a_header and agreed != OFFERED and _checks_version_header(evidence):
         detail = f"the client names {OFFERED} in a header of initialize, and the server checks that header"
         obstacles.append(Obstacle(causes.NOT_SENT, sent, detail))
-    if evidence.initialized and handshake.notification is Notification.FAILS_CONNECTING:
-        obstacles.append(evidence.initialized)
+    if evidence.notification_obstacle and handshake.notification is Notification.FAILS_CONNECTING:
+        obstacles.append(evidence.notification_obstacle)
     if handshake.reads_notification_reply and evidence.notification_stream:
         detail = "the client waits for the end of the stream that answers a notification"
         obstacles.append(Obstacle(causes.NOT_MODELLED, evidence.notification_stream, detail))
@@ -127,6 +127,7 @@ def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[
 
 
 def _refusal(sent: Exchange, older_handshake: Exchange | None) -> Obstacle:
+    """The obstacle for an `initialize` that drew no result."""
     detail = f"initialize with {OFFERED} drew {sent.summary}"
     if older_handshake:
         return Obstacle(causes.VERSION_REFUSED, sent, detail)

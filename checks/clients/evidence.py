@@ -91,12 +91,13 @@ class Evidence:
 
     @cached_property
     def handshake_suits_all(self) -> bool:
+        """Whether the result of `initialize` has a shape that every client accepts."""
         return self.initialize is not None and strictest.fits(
             self.initialize.exchange.result, strictest.InitializeResult
         )
 
     @cached_property
-    def initialized(self) -> Obstacle | None:
+    def notification_obstacle(self) -> Obstacle | None:
         """What went wrong with `notifications/initialized`."""
         tries = self._sent("initialized")
         failed = [sent for sent in tries if not sent.accepted]
@@ -143,6 +144,7 @@ class Evidence:
 
     @cached_property
     def lost_session(self) -> Obstacle | None:
+        """The obstacle, if a request for the tools found its session gone."""
         for sent in self.seen.all(TOOLS.probe):
             if sent.status == 404 and lost_its_session(sent):
                 return Obstacle(causes.SESSION_LOST, sent)

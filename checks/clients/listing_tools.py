@@ -14,22 +14,23 @@ from checks.protocol.revisions import Era
 
 
 def list_tools(client: Sdk, evidence: Evidence, session: Session) -> list[Obstacle]:
+    """Every obstacle between a session and the whole list of tools."""
     first = evidence.listing.first
     read_in = first.sent_version if first else None  # None in the legacy era too
     if session.era is Era.MODERN and client.discovery:
         if first and read_in != DISCOVERED:
             return [Obstacle(causes.NOT_SENT, first, f"the list was not read in {DISCOVERED}")]
-        obstacles = _in_any_era(client, client.discovery.shapes, evidence, session)
+        obstacles = _obstacles_of_both_eras(client, client.discovery.shapes, evidence, session)
         return obstacles + _dropped_for_headers(client.discovery, evidence)
     assert client.handshake
     obstacles = _after_notification(client.handshake, evidence)
-    obstacles += _in_any_era(client, client.handshake.shapes, evidence, session)
+    obstacles += _obstacles_of_both_eras(client, client.handshake.shapes, evidence, session)
     for limit in client.handshake.list_limits:
         obstacles += [breach._replace(drops=None) for breach in evidence.breaches(limit)]
     return list(map(_carried_over, obstacles)) if read_in else obstacles
 
 
-def _in_any_era(client: Sdk, shapes: ResultShapes, evidence: Evidence, session: Session) -> list[Obstacle]:
+def _obstacles_of_both_eras(client: Sdk, shapes: ResultShapes, evidence: Evidence, session: Session) -> list[Obstacle]:
     if evidence.no_list:
         return [evidence.no_list]
     obstacles = [evidence.lost_session] if evidence.lost_session else []
@@ -39,9 +40,8 @@ def _in_any_era(client: Sdk, shapes: ResultShapes, evidence: Evidence, session: 
         obstacles.append(Obstacle(causes.TOOLS_UNDECLARED, evidence.seen.greeting))
     if not evidence.list_suits_all:
         for step in evidence.pages:
-            obstacles += quirk_obstacles(client, step) + shape_obstacles(
-                step.exchange, step.exchange.result, shapes.page
-            )
+            obstacles += quirk_obstacles(client, step)
+            obstacles += shape_obstacles(step.exchange, step.exchange.result, shapes.page)
         obstacles += tool_shape_obstacles(evidence.seen.tools, shapes.tool)
     if client.keys_tools_by_name:
         obstacles += evidence.breaches(tool_limits.names_are_unique)
@@ -56,12 +56,12 @@ def _carried_over(obstacle: Obstacle) -> Obstacle:
 
     Both have the same tools. But other code frames the reply, and SDKs wrap an output that is no object.
     """
-    if obstacle.cause in _OF_THE_TOOLS or obstacle.cause.is_doubt:
+    if obstacle.cause in _CAUSES_IN_THE_TOOLS or obstacle.cause.is_doubt:
         return obstacle
     return obstacle._replace(cause=causes.NOT_SENT, detail=f"only the modern list was read; {obstacle.detail}")
 
 
-_OF_THE_TOOLS = frozenset(
+_CAUSES_IN_THE_TOOLS = frozenset(
     {causes.TOOLS_UNDECLARED, causes.TOOL_SHAPE, causes.NULL_FIELD, causes.INPUT_SCHEMA_TYPE, causes.DUPLICATE_NAME}
     | {causes.SCHEMA_PROPERTIES, causes.OUTPUT_SCHEMA_PATTERN, causes.OUTPUT_SCHEMA_REFERENCE}
     | {causes.OUTPUT_SCHEMA_KEYWORD, causes.JSON_TEXT}
@@ -70,7 +70,7 @@ _OF_THE_TOOLS = frozenset(
 
 def _after_notification(handshake: Handshake, evidence: Evidence) -> list[Obstacle]:
     """What a failed `notifications/initialized` does to the list, for a client that does not wait for its reply."""
-    failure = evidence.initialized
+    failure = evidence.notification_obstacle
     if failure is None or handshake.notification is Notification.FAILS_CONNECTING:
         return []
     status = failure.exchange.status if failure.exchange else None

@@ -7,10 +7,10 @@ from checks.clients.outcome import Obstacle
 from checks.clients.sdk_behaviour import Sdk
 from checks.observation.transcript import Exchange
 from checks.protocol.revisions import NEWEST
-from checks.protocol.shape_language import Flaw, Shape, flaw_in
+from checks.protocol.shape_language import Mismatch, Shape, find_mismatch
 from checks.tools.definition import Tool
 
-# By the start of a flaw's path.
+# By the start of a mismatch's path.
 _OF_RESULTS = {
     ".serverInfo": causes.SERVER_INFO,
     ".capabilities": causes.CAPABILITIES,
@@ -41,25 +41,27 @@ def quirk_obstacles(client: Sdk, step: Step) -> list[Obstacle]:
 
 
 def shape_obstacles(sent: Exchange, result: object, shape: Shape, cause: Cause | None = None) -> list[Obstacle]:
-    """The obstacle, if a result does not have the shape. Without a `cause`, the flaw's place decides it."""
-    flaw = flaw_in(result, shape, NEWEST)
-    if flaw is None:
+    """The obstacle, if a result does not have the shape. Without a `cause`, the mismatch's place decides it."""
+    mismatch = find_mismatch(result, shape, NEWEST)
+    if mismatch is None:
         return []
-    return [Obstacle(cause or _cause_of(flaw, _OF_RESULTS, causes.RESULT_SHAPE), sent, f"{sent.method}: {flaw}")]
+    return [
+        Obstacle(cause or _cause_of(mismatch, _OF_RESULTS, causes.RESULT_SHAPE), sent, f"{sent.method}: {mismatch}")
+    ]
 
 
 def tool_shape_obstacles(tools: list[Tool], shape: Shape) -> list[Obstacle]:
     obstacles = []
     for tool in tools:
-        if flaw := flaw_in(tool.definition, shape, NEWEST):
-            cause = _cause_of(flaw, _OF_TOOLS, causes.TOOL_SHAPE)
-            if flaw.path == ".inputSchema":
+        if mismatch := find_mismatch(tool.definition, shape, NEWEST):
+            cause = _cause_of(mismatch, _OF_TOOLS, causes.TOOL_SHAPE)
+            if mismatch.path == ".inputSchema":
                 cause = causes.INPUT_SCHEMA_TYPE
-            obstacles.append(Obstacle(cause, tool.page, f"{tool.label}: {flaw}"))
+            obstacles.append(Obstacle(cause, tool.page, f"{tool.label}: {mismatch}"))
     return obstacles
 
 
-def _cause_of(flaw: Flaw, by_path: dict[str, Cause], otherwise: Cause) -> Cause:
-    if flaw.complaint.startswith("is null") and not flaw.path.endswith(_REQUIRED):
+def _cause_of(mismatch: Mismatch, by_path: dict[str, Cause], otherwise: Cause) -> Cause:
+    if mismatch.complaint.startswith("is null") and not mismatch.path.endswith(_REQUIRED):
         return causes.NULL_FIELD
-    return next((cause for path, cause in by_path.items() if flaw.path.startswith(path)), otherwise)
+    return next((cause for path, cause in by_path.items() if mismatch.path.startswith(path)), otherwise)

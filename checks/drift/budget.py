@@ -14,8 +14,6 @@ MAX_DEPTH = 60
 class TooComplex(Exception):
     """The comparison has spent its budget."""
 
-    pass
-
 
 class Budget:
     """The steps left for comparing two schemas of `size` bytes in all."""

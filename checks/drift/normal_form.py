@@ -1,13 +1,12 @@
 """A JSON Schema as a union of plain variants, so that two ways to say one thing compare as equal."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import unquote
 
 from checks.drift.budget import CHARACTERS_PER_STEP, Budget
+from checks.parse.json_pointer import resolve_fragment
 from checks.parse.jsontext import Json, as_list, as_object
 
 ANY = "any"
@@ -24,7 +23,6 @@ _READ = frozenset((*_WORDS, *_STRUCTURAL_AIDS, *_STRUCTURE))
 _TUPLES = ("prefixItems", "items")
 _KINDS = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 _encode = json.JSONEncoder(ensure_ascii=False).encode
-_INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 
 def unordered_json(value: Any, keyword: str | None = None) -> str:
@@ -93,6 +91,7 @@ class Normalizer:
         return node
 
     def _variants(self, node: Any, words: set[str], depth: int) -> list[Variant]:
+        """The variants that a node accepts. Its texts are added to `words`."""
         self._budget.spend(_STEPS_PER_NODE, depth)
         if not isinstance(node, dict):
             return [] if node is False else [Variant()]
@@ -107,14 +106,14 @@ class Normalizer:
             variants = self._intersect(variants, self._variants(part, words, depth + 1))
         for branches in (as_list(node.get("anyOf")), as_list(node.get("oneOf"))):
             if branches:
-                variants = self._intersect(
-                    variants, [s for branch in branches for s in self._variants(branch, words, depth + 1)]
-                )
+                union = [variant for branch in branches for variant in self._variants(branch, words, depth + 1)]
+                variants = self._intersect(variants, union)
         if node.get("nullable") is True:
             variants.append(Variant("null"))
         return variants
 
     def _words(self, node: Json) -> Iterator[str]:
+        """The titles, descriptions and examples of one node, each after its keyword."""
         for key in node.keys() & _WORDS:
             for text in filter(None, node[key] if isinstance(node[key], list) else [node[key]]):
                 is_prose = isinstance(text, str) and not key.startswith("example")
@@ -125,15 +124,10 @@ class Normalizer:
         if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
             return None
         self._budget.spend(len(reference) // CHARACTERS_PER_STEP + reference.count("/") + reference.count("%"))
-        node: Any = self._root
-        for part in unquote(reference).split("/")[1:]:
-            if isinstance(node, list):
-                node = node[int(part)] if _INDEX.fullmatch(part) and int(part) < len(node) else None
-            else:
-                node = as_object(node).get(part.replace("~1", "/").replace("~0", "~"))
-        return node
+        return resolve_fragment(self._root, reference)
 
     def _own_variants(self, node: Json, *, is_resolved: bool) -> list[Variant]:
+        """The variants of a node's own keywords, without its references and unions."""
         keywords = {key: [value] for key, value in node.items() if key not in _READ}
         if is_resolved:
             del keywords["$ref"]

@@ -26,8 +26,8 @@ _CONSTRAINTS = frozenset(
     patternProperties contains minContains maxContains prefixItems additionalItems unevaluatedItems $ref
     $dynamicRef""".split()
 )
-_CLOSERS = ("additionalProperties", "unevaluatedProperties")
-_WORKED_OUT = frozenset({*BOUND_KEYWORDS, *_CLOSERS, "items", "multipleOf"})
+_OTHER_PROPERTIES = ("additionalProperties", "unevaluatedProperties")
+_WORKED_OUT = frozenset({*BOUND_KEYWORDS, *_OTHER_PROPERTIES, "items", "multipleOf"})
 
 
 class Effect(Enum):
@@ -81,9 +81,8 @@ class _Comparison:
         self._budget = budget
         self._old = Normalizer(old, budget)
         self._new = Normalizer(new, budget)
-        self._compared: dict[
-            tuple[int, int], tuple[Any, Any, list[Difference]]
-        ] = {}  # holding a node keeps its id its own
+        # By the ids of two nodes. It holds the nodes too, so that Python cannot reuse their ids.
+        self._compared: dict[tuple[int, int], tuple[Any, Any, list[Difference]]] = {}
 
     def differences(self, name: str) -> list[Difference]:
         old, new = self._roots
@@ -154,17 +153,19 @@ class _Comparison:
                 yield Difference(Effect.WIDENED, "", "has another form")
 
     def _variants(self, old: Variant, new: Variant, depth: int) -> Iterator[Difference]:
+        """The differences of two variants, of which the new covers the type of the old."""
         self._budget.spend(_STEPS_PER_PAIR + old.steps + new.steps)
         yield from self._values(old, new)
         if old.keywords or new.keywords:
             yield from self._keywords(old, new)
         if covers(old.type, "array") and ("items" in old.keywords or "items" in new.keywords):
-            items = [_all_of(variant, "items") for variant in (old, new)]
-            if not any(isinstance(each, list) for each in items):
-                yield from self._nodes(items[0], items[1], "[]", depth + 1)
-            elif len({budgeted_json(each, self._budget, "items") for each in items}) > 1:
-                # A tuple, as drafts before 2020-12 wrote one.
-                yield _allows("items", less=items[1] is not True)
+            old_items = _all_of(old, "items")
+            new_items = _all_of(new, "items")
+            is_tuple = isinstance(old_items, list) or isinstance(new_items, list)  # as drafts before 2020-12 wrote one
+            if not is_tuple:
+                yield from self._nodes(old_items, new_items, "[]", depth + 1)
+            elif budgeted_json(old_items, self._budget, "items") != budgeted_json(new_items, self._budget, "items"):
+                yield _allows("items", less=new_items is not True)
         if covers(old.type, "object"):
             yield from self._properties(old, new, depth)
 
@@ -209,13 +210,16 @@ class _Comparison:
                 yield Difference(Effect.OTHER, "", self._budget.spend_on(f"{keyword} changed"))
 
     def _stated(self, variant: Variant, keyword: str) -> set[str]:
+        """The values that a variant gives a keyword, as JSON. `uniqueItems: false` states nothing."""
         values = (
             value for value in variant.keywords.get(keyword, []) if keyword != "uniqueItems" or value is not False
         )
         return {budgeted_json(value, self._budget, keyword) for value in values}
 
     def _properties(self, old: Variant, new: Variant, depth: int) -> Iterator[Difference]:
-        others = [_all_of(variant, *_CLOSERS) for variant in (old, new)]
+        """How the properties differ: which are gone, new, renamed or required, and what each accepts."""
+        old_others = _all_of(old, *_OTHER_PROPERTIES)
+        new_others = _all_of(new, *_OTHER_PROPERTIES)
         renamed = self._renames(old, new)
         new_names = set(renamed.values())
         for name in sorted(old.properties.keys() | new.properties.keys() | old.required | new.required):
@@ -234,17 +238,17 @@ class _Comparison:
                 yield Difference(Effect.WIDENED, at, "is new")
             elif name in old.properties:
                 yield Difference(Effect.LOST, at, "is gone")
-                if _count_narrowings(self._nodes(old.properties[name], others[1], at, depth + 1)):
+                if _count_narrowings(self._nodes(old.properties[name], new_others, at, depth + 1)):
                     yield Difference(Effect.NARROWED, at, "is no longer accepted")
                 continue
             if name in old.required and name_now not in new.required:
                 yield Difference(Effect.MADE_OPTIONAL, at, "is no longer required")
-        if others[0] is not False and others[1] is False:
+        if old_others is not False and new_others is False:
             yield Difference(Effect.NARROWED, "", "is closed to other properties")
-        elif others[0] is False and others[1] is not False:
+        elif old_others is False and new_others is not False:
             yield Difference(Effect.WIDENED, "", "is open to other properties")
-        elif any(isinstance(each, dict) for each in others):
-            yield from self._nodes(others[0], others[1], ".*", depth + 1)
+        elif isinstance(old_others, dict) or isinstance(new_others, dict):
+            yield from self._nodes(old_others, new_others, ".*", depth + 1)
 
     def _renames(self, old: Variant, new: Variant) -> dict[str, str]:
         """The new name of each property that seems to have one."""
@@ -275,6 +279,7 @@ def _implies(divisors: list[float], others: list[float]) -> bool:
 
 
 def _allows(keyword: str, *, less: bool, how: str = "") -> Difference:
+    """The difference of a keyword that now allows less, or more."""
     what = f"{keyword} allows {'less' if less else 'more'}"
     return Difference(Effect.NARROWED if less else Effect.WIDENED, "", f"{what} ({how})" if how else what)
 

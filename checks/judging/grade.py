@@ -79,6 +79,7 @@ RulesAndLevels = tuple[list[Rule], list[Level]]
 
 
 def grade(seen: Observation, rules: Iterable[Rule] = CATALOGUE, watch: Watch = iter) -> Verdict:
+    """The findings of the rules, and the readiness that follows for each revision."""
     findings = judge(seen, rules, watch)
     return Verdict(findings, {revision.id: _readiness_for(seen, findings, revision) for revision in _TESTED})
 
@@ -138,6 +139,7 @@ def _finding(seen: Observation, rule: Rule, level: Level, notes: list[Problem | 
 
 
 def _readiness_for(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:
+    """Ready if all of the revision's tests pass, not ready if one fails, and otherwise unknown."""
     if not seen.is_open:
         return RevisionReadiness(Readiness.UNKNOWN)
     deciding_rules = (*revision.readiness_tests, "deprecated.http-sse")

@@ -159,7 +159,7 @@ def _shallowest_depth(probes: Sequence[str]) -> Depth:
     """The shallowest depth that sends one of these probes. A rule's own probe is sent only at full depth."""
     if not probes or ANY in probes:
         return Depth.QUICK
-    depths = {PROBES[name][0] if name in PROBES else Depth.FULL for name in probes}
+    depths = {PROBES[name].depth if name in PROBES else Depth.FULL for name in probes}
     return next(depth for depth in Depth if depth in depths)
 
 

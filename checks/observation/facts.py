@@ -10,7 +10,7 @@ from checks.observation.paged_list import PROMPTS, RESOURCES, TOOLS, PagedList
 from checks.observation.transcript import result_of
 from checks.parse.jsontext import as_list, as_object, as_text
 from checks.tools.digests import utf8
-from checks.traits import Trait, named
+from checks.traits import Trait, one_name_per_kind
 from checks.util.text import storable
 
 Row = dict[str, Any]
@@ -45,7 +45,7 @@ def describe(seen: Observation, verdict: Verdict, scrub: Callable[[str], str], t
         "blockers": list(verdict.blockers),
         "must_failures": verdict.must_failures,
     }
-    for kind, name in named(traits).items():
+    for kind, name in one_name_per_kind(traits).items():
         row["sdk_family" if kind == "sdk" else kind] = name
     if seen.is_open:
         row |= _open_server(seen, scrub)

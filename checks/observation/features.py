@@ -17,7 +17,7 @@ from checks.parse.jsontext import Json, as_list, as_object, as_text
 from checks.plan.probes import LIST_METHODS
 from checks.protocol.clauses import clause_url
 from checks.protocol.revisions import NEWEST, R2024_11, R2025_03, R2025_06, R2025_11, R2026_07
-from checks.protocol.spec import META
+from checks.protocol.spec import CACHE_SCOPES, META
 from checks.tools.definition import Tool
 
 
@@ -33,6 +33,8 @@ Reader = Callable[[Observation], Sign | None]
 
 @dataclass(frozen=True, slots=True)
 class Feature:
+    """Something that a server may have. `sign` reads from a visit whether it does."""
+
     id: str
     meaning: str
     since: str | None  # None for an extension, which no revision holds
@@ -143,7 +145,7 @@ def _session(seen: Observation) -> Sign | None:
 def _public_cache(seen: Observation) -> Sign | None:
     if not seen.is_modern:
         return None
-    scoped = [(e, result["cacheScope"]) for e, result in seen.results if result.get("cacheScope") in _SCOPES]
+    scoped = [(e, result["cacheScope"]) for e, result in seen.results if result.get("cacheScope") in CACHE_SCOPES]
     lists = [(exchange, scope) for exchange, scope in scoped if exchange.method in LIST_METHODS]
     for exchange, scope in lists:
         if scope == "public":
@@ -169,7 +171,6 @@ def _has_interface(tool: Tool) -> bool:
     return bool(as_text(as_object(meta.get("ui")).get("resourceUri") or meta.get("ui/resourceUri")))
 
 
-_SCOPES = ("public", "private")
 _A_YEAR_AFTER_2026_07 = "2027-07-28"
 _EXTENSIONS = "https://modelcontextprotocol.io/extensions"
 _OFFICIAL_EXTENSIONS = {

@@ -152,7 +152,7 @@ class Observation:
 
     @cached_property
     def access(self) -> Access:
-        return REASONS[self.reason][0]
+        return REASONS[self.reason].access
 
     @cached_property
     def is_open(self) -> bool:
@@ -260,6 +260,7 @@ class Observation:
 
     @cached_property
     def listings(self) -> dict[ListKind, PagedList]:
+        """Each of the four lists, as far as it was read."""
         listings = {kind: PagedList(kind) for kind in LISTS}
         for kind, listing in listings.items():
             for exchange in self._by_probe.get(kind.probe, ()):
@@ -315,10 +316,12 @@ class Observation:
 
     @cached_property
     def results(self) -> list[tuple[Exchange, Json]]:
+        """Each of `replies` that has a result, with that result."""
         return [(exchange, exchange.result) for exchange in self.replies if exchange.result is not None]
 
     @cached_property
     def errors(self) -> list[tuple[Exchange, Json]]:
+        """Each of `replies` that has a JSON-RPC error, with that error."""
         return [(exchange, exchange.error) for exchange in self.replies if exchange.error is not None]
 
     @cached_property
@@ -359,4 +362,5 @@ class Observation:
 
     @cached_property
     def oauth(self) -> OAuthDiscovery | None:
+        """What the lookups behind the wall found, or None if there is no wall."""
         return OAuthDiscovery(self.transcript.url, self.wall, self.all("prm"), self.all("as")) if self.wall else None

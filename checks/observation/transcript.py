@@ -239,6 +239,11 @@ def result_of(exchange: Exchange | None) -> Json:
     return exchange.result
 
 
+def reply_bytes(exchange: Exchange) -> int:
+    """The size of the reply as it was kept: its body, and what came on a shared channel."""
+    return len(exchange.body) + sum(map(len, exchange.relayed))
+
+
 def is_late(message: Json, current_id: Any) -> bool:
     """Whether a message on a shared channel answers an earlier request. Our ids count up from 1."""
     number = _number_in(message.get("id"))

@@ -69,6 +69,7 @@ class Dialogue:
         return self.last(probe) is not None
 
     def withholds(self, probe: str) -> bool:
+        """Whether the server is spared this probe, given its replies so far."""
         return probe not in ORDINARY and probe in self.scope.withheld(self.exchanges)
 
     def observe(self) -> Observation:
@@ -109,6 +110,7 @@ class Dialogue:
         return Request(probe, message, headers, via=self.via)
 
     def legacy(self, probe: str, method: str, params: Json | None = None) -> Request:
+        """A legacy request, in the current session."""
         return Request(probe, _message(method, params), dict(self.legacy_headers), via=self.via)
 
     def request(self, probe: str, method: str, params: Json | None = None) -> Request:
@@ -123,13 +125,14 @@ class Dialogue:
         params = {"protocolVersion": version or self._offer, "capabilities": capabilities, "clientInfo": CLIENT_INFO}
         return Request(probe, _message("initialize", params), via=self.via)
 
-    def ask(self, request: Request) -> Steps[Exchange]:
+    def send_valid(self, request: Request) -> Steps[Exchange]:
         """Send a valid request. A session that another replica does not know is started again, once."""
         exchange = yield from self.send(request)
         lost = exchange.status == 404 and exchange.code != spec.METHOD_NOT_FOUND
         if lost and spec.SESSION_HEADER in request.headers and not self.is_modern and self._may_reinitialize:
             self._may_reinitialize = False
-            if openings.shows_handshake((yield from self.initialize())):
+            handshake = yield from self.initialize()
+            if openings.shows_handshake(handshake):
                 if request.probe != "initialized":
                     yield from self.send(self.legacy("initialized", "notifications/initialized"))
                 exchange = yield from self.send(with_headers(request, self.legacy_headers))
@@ -179,10 +182,11 @@ class Dialogue:
                 self.legacy_headers = session_headers(again)
 
     def read_list(self, kind: ListKind, *, first_page_only: bool = False) -> Steps[PagedList]:
+        """Read a list page by page, within the limits."""
         listing = PagedList(kind)
         for _ in range(1 if first_page_only else MAX_LIST_PAGES):
             params = None if listing.cursor is None else {"cursor": listing.cursor}
-            page = yield from self.ask(self.request(kind.probe, kind.method, params))
+            page = yield from self.send_valid(self.request(kind.probe, kind.method, params))
             listing.add(page)
             if page.result is None or listing.cursor is None or listing.size >= MAX_LIST_ITEMS:
                 break

@@ -19,6 +19,7 @@ _VARIABLE = re.compile(r"\{\W?(\w+)")
 
 
 def examine_fully(keeper: SessionKeeper, seen: Observation, control: Request) -> Steps[None]:
+    """Send the full-depth probes of both eras. `control` is a valid request, which several of them vary."""
     dialogue = keeper.dialogue
     requests = [
         *_message_requests(dialogue, seen, control),
@@ -68,7 +69,7 @@ def _feature_requests(dialogue: Dialogue, seen: Observation) -> Iterator[Request
             reference = {"type": "ref/prompt", "name": probes.UNKNOWN_NAME}
             params = {"ref": reference, "argument": {"name": "topic", "value": ""}}
             yield dialogue.request("ghost-completion", "completion/complete", params)
-    for probe in dialogue.scope.house_probes:
+    for probe in dialogue.scope.own_probes:
         yield with_headers(dialogue.request(probe.name, probe.method, probe.params or None), probe.headers)
 
 

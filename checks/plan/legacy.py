@@ -13,12 +13,12 @@ from checks.protocol.revisions import R2025_06
 
 
 def examine_legacy(dialogue: Dialogue, seen: Observation) -> Steps[None]:
+    """Finish the handshake, read the lists, and send the other probes of this depth."""
     streamable = dialogue.via is Transport.STREAMABLE_HTTP
-    initialized = yield from dialogue.ask(dialogue.legacy("initialized", "notifications/initialized"))
-    if (
-        http_hints.is_broken(initialized) and spec.SESSION_HEADER in dialogue.legacy_headers
-    ):  # the session is not open yet
-        yield from dialogue.ask(dialogue.legacy("initialized", "notifications/initialized"))
+    initialized = yield from dialogue.send_valid(dialogue.legacy("initialized", "notifications/initialized"))
+    if http_hints.is_broken(initialized) and spec.SESSION_HEADER in dialogue.legacy_headers:
+        # The session is not open until this has arrived.
+        yield from dialogue.send_valid(dialogue.legacy("initialized", "notifications/initialized"))
     kinds = LISTS if dialogue.is_full else MAIN_LISTS
     for kind in kinds:
         if kind is TOOLS or seen.declares(kind.capability):
@@ -82,6 +82,7 @@ def _examine_fully(keeper: SessionKeeper, seen: Observation) -> Steps[None]:
 
 
 def _examine_session_rules(keeper: SessionKeeper) -> Steps[None]:
+    """Try the GET stream, a request with no session, DELETE, and an invented version."""
     dialogue = keeper.dialogue
     if not dialogue.has_sent("get"):
         yield from keeper.send(with_headers(dialogue.stream_request("get", Until.HEAD), dialogue.legacy_headers))

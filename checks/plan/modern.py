@@ -17,6 +17,7 @@ from checks.protocol.revisions import MODERN_REVISIONS, R2025_11
 
 
 def examine_modern(dialogue: Dialogue, seen: Observation) -> Steps[None]:
+    """Read the lists, send the readiness tests, and then the other probes of this depth."""
     shared = [revision for revision in MODERN_REVISIONS if revision in seen.offered]
     if shared and dialogue.revision != shared[-1]:
         dialogue.revision = shared[-1]
@@ -59,13 +60,18 @@ def examine_modern(dialogue: Dialogue, seen: Observation) -> Steps[None]:
 
 
 def _mismatch_the_method(dialogue: Dialogue, method: str) -> Steps[None]:
+    """Send a request whose `Mcp-Method` is wrong. Readiness rests on it, so it gets a second try."""
     other = "prompts/list" if method == TOOLS.method else TOOLS.method
     mismatched = with_headers(dialogue.modern("method-mismatch", method), {"Mcp-Method": other})
-    if dialogue.is_http and may_be_transient((yield from dialogue.send(mismatched))):  # readiness hangs on this one
+    if not dialogue.is_http:
+        return
+    exchange = yield from dialogue.send(mismatched)
+    if may_be_transient(exchange):
         yield from dialogue.send(mismatched)
 
 
 def _read_lists(dialogue: Dialogue, seen: Observation) -> Steps[None]:
+    """Read each declared list, and the tools in any case. A quick visit stops at the first page that is served."""
     quick = dialogue.scope.depth is Depth.QUICK
     kinds = MAIN_LISTS if quick else LISTS
     for kind in kinds:

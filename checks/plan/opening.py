@@ -98,26 +98,30 @@ def _send_with_retry(dialogue: Dialogue, request: Request) -> Steps[None]:
             recheck = with_headers(dialogue.legacy("recheck", "ping"), session_headers(handshake))
         else:
             recheck = dialogue.initialize_request("recheck")
-        if harm.is_error((yield from dialogue.send(recheck))):
+        rechecked = yield from dialogue.send(recheck)
+        if harm.is_error(rechecked):
             return
     yield from dialogue.send(request)
 
 
 def _is_final(first: Exchange) -> bool:
+    """Whether the first reply ends the visit, because any other request would fare the same."""
     never_connected = first.fault is Fault.TIMEOUT and not first.requests
     return first.fault in _FINAL_FAULTS or never_connected or http_hints.is_gone(first)
 
 
 def _may_be_http_sse(initialize: Exchange) -> bool:
+    """Whether the refusal of a POST leaves open that the endpoint speaks HTTP+SSE."""
     if openings.shows_handshake(initialize) or failure_reason(initialize) in ("session_taken", "version_refused"):
         return False
     wall = wall_reason(initialize)
     # Proxies before an HTTP+SSE server may forbid POST; a real firewall is not tried again.
     unexplained = wall == "bot_filter" and not http_hints.is_firewall(initialize)
-    return wall is None or unexplained or REASONS[wall][0] is Access.NOT_MCP
+    return wall is None or unexplained or REASONS[wall].access is Access.NOT_MCP
 
 
 def try_http_sse(dialogue: Dialogue) -> Steps[None]:
+    """Open an event stream. If it announces a message URL, go on over HTTP+SSE."""
     stream = yield from dialogue.send(
         with_headers(dialogue.stream_request("get", Until.ENDPOINT), dialogue.legacy_headers)
     )

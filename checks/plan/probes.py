@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from checks.observation.paged_list import LISTS
 from checks.observation.transcript import Depth
@@ -104,10 +105,19 @@ _FULL = {
     "trigger-sampling": "the tool named with `--trigger sampling=`",
     "trigger-elicitation": "the tool named with `--trigger elicitation=`",
 }
-PROBES: dict[str, tuple[Depth, str]] = {
-    name: (depth, what)
+
+
+class BuiltInProbe(NamedTuple):
+    """The shallowest depth that sends a probe, and what it sends."""
+
+    depth: Depth
+    description: str
+
+
+PROBES = {
+    name: BuiltInProbe(depth, description)
     for depth, probes in ((Depth.QUICK, _QUICK), (Depth.CENSUS, _CENSUS), (Depth.FULL, _FULL))
-    for name, what in probes.items()
+    for name, description in probes.items()
 }
 
 # Valid requests that a visit cannot do without. A scan never stops sending these.
@@ -124,7 +134,7 @@ HEADER_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 @dataclass(frozen=True)
 class Probe:
-    """A read-only request of a house rule's own, sent in the era that the server speaks."""
+    """A read-only request that a user's own rule needs. It is sent in the era that the server speaks."""
 
     name: str
     method: str

@@ -36,7 +36,7 @@ class Scope:
     call_tools: str = "none"  # none, safe or all
     max_tools: int = 20
     triggers: tuple[Trigger, ...] = ()
-    house_probes: tuple[Probe, ...] = ()
+    own_probes: tuple[Probe, ...] = ()
     omitted: frozenset[str] = frozenset()  # probes that no selected rule reads
 
     def withheld(self, exchanges: Sequence[Exchange]) -> dict[str, str]:
@@ -48,7 +48,7 @@ class Scope:
             del reasons["discover"]  # to a modern server, it is an ordinary request
         for stack in FRAGILE:
             if stack.sign(exchanges):
-                untried = [probe.name for probe in self.house_probes]
+                untried = [probe.name for probe in self.own_probes]
                 reasons |= dict.fromkeys(sorted([*stack.rules_out, *untried]), f"it can crash {stack.name}")
         return reasons
 
@@ -60,6 +60,6 @@ class Scope:
         withheld = {
             probe: why
             for probe, why in self.withheld(exchanges).items()
-            if probe not in sent and not (probe in PROBES and PROBES[probe][0] in deeper)
+            if probe not in sent and not (probe in PROBES and PROBES[probe].depth in deeper)
         }
         return Transcript(url, self.depth, tuple(exchanges), withheld=withheld)

@@ -73,7 +73,8 @@ def _recheck(dialogue: Dialogue) -> Steps[None]:
             request = dialogue.modern("recheck", "server/discover")
         else:
             request = dialogue.initialize_request("recheck")
-        if not harm.is_error((yield from dialogue.send(replace(request, fresh=True)))):
+        exchange = yield from dialogue.send(replace(request, fresh=True))
+        if not harm.is_error(exchange):
             return
 
 

@@ -33,8 +33,8 @@ class SessionKeeper:
 
     def _send_sparingly(self, request: Request) -> Steps[Exchange]:
         """Send a probe as a scan does: with no `pulse`, and with a restart only when told that the session is gone."""
-        exchange = yield from self.dialogue.ask(self._in_session(request))
-        if exchange.status != 404 and lost_its_session(exchange) and self._restarts_left:  # `ask` handles a 404
+        exchange = yield from self.dialogue.send_valid(self._in_session(request))
+        if exchange.status != 404 and lost_its_session(exchange) and self._restarts_left:  # `send_valid` handles a 404
             self._restarts_left = 0
             if (yield from self._restart()):
                 exchange = yield from self.dialogue.send(self._in_session(request))
@@ -64,7 +64,8 @@ class SessionKeeper:
         if dialogue.is_modern:
             return True
         for method in self._liveness_methods:
-            if was_answered((yield from dialogue.send(dialogue.legacy("pulse", method)))):
+            pulse = yield from dialogue.send(dialogue.legacy("pulse", method))
+            if was_answered(pulse):
                 return True
         return False
 
@@ -72,14 +73,14 @@ class SessionKeeper:
         """Start a new session or process, and return whether that worked."""
         dialogue = self.dialogue
         if dialogue.is_modern:
-            return was_answered(
-                (yield from dialogue.send(replace(dialogue.modern("pulse", "server/discover"), fresh=True)))
-            )
+            pulse = yield from dialogue.send(replace(dialogue.modern("pulse", "server/discover"), fresh=True))
+            return was_answered(pulse)
         if dialogue.via is Transport.HTTP_SSE:
             stream = yield from dialogue.send(dialogue.stream_request("get", Until.ENDPOINT))
             if stream.message_url is None:
                 return False
-        if not openings.shows_handshake((yield from dialogue.initialize(fresh=not dialogue.is_http))):
+        handshake = yield from dialogue.initialize(fresh=not dialogue.is_http)
+        if not openings.shows_handshake(handshake):
             return False
         yield from dialogue.send(dialogue.legacy("initialized", "notifications/initialized"))
         return True

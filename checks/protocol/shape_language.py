@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 from checks.util.text import quote
 
 
-class Flaw(NamedTuple):
+class Mismatch(NamedTuple):
     """How a value departs from its shape, and where."""
 
     complaint: str
     path: str = ""
 
-    def under(self, step: str) -> "Flaw":
-        return Flaw(self.complaint, step + self.path)
+    def under(self, step: str) -> "Mismatch":
+        return Mismatch(self.complaint, step + self.path)
 
     def __str__(self) -> str:
         return f"{self.path.removeprefix('.')} {self.complaint}".lstrip()
 
 
-Check = Callable[[Any], Flaw | None]
+Check = Callable[[Any], Mismatch | None]
 
 
 class Shape:
@@ -36,13 +36,13 @@ def _compiled(shape: Shape, revision: str) -> Check:
     return shape.compile(revision)
 
 
-def flaw_in(value: object, shape: Shape, revision: str) -> Flaw | None:
+def find_mismatch(value: object, shape: Shape, revision: str) -> Mismatch | None:
     """The first place where a value departs from its shape in that revision."""
     return _compiled(shape, revision)(value)
 
 
-def _is_not(value: object, what: str) -> Flaw:
-    return Flaw(f"is {quote(value, 60)}, not {what}")
+def _is_not(value: object, what: str) -> Mismatch:
+    return Mismatch(f"is {quote(value, 60)}, not {what}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +77,13 @@ class Each(Shape):
         kind = dict if self.keyed else list
         what = "an object" if self.keyed else "an array"
 
-        def check(value: Any) -> Flaw | None:
+        def check(value: Any) -> Mismatch | None:
             if not isinstance(value, kind):
                 return _is_not(value, what)
             members = value.items() if isinstance(value, dict) else enumerate(value)
             for key, member in members:
-                if flaw := check_member(member):
-                    return flaw.under(f"[{quote(key, 60)}]")
+                if mismatch := check_member(member):
+                    return mismatch.under(f"[{quote(key, 60)}]")
             return None
 
         return check
@@ -117,15 +117,15 @@ class Record(Shape):
         checks = {key.removesuffix("!"): _compiled(shape, revision) for key, shape in marked.items()}
         required = [key.removesuffix("!") for key in marked if key.endswith("!")]
 
-        def check(value: Any) -> Flaw | None:
+        def check(value: Any) -> Mismatch | None:
             if not isinstance(value, dict):
                 return _is_not(value, "an object")
             for key in required:
                 if key not in value:
-                    return Flaw("is missing", f".{key}")
+                    return Mismatch("is missing", f".{key}")
             for key, member in value.items():
-                if key in checks and (flaw := checks[key](member)):
-                    return flaw.under(f".{key}")
+                if key in checks and (mismatch := checks[key](member)):
+                    return mismatch.under(f".{key}")
             return None
 
         return check
@@ -156,9 +156,9 @@ class Either(Shape):
         first = _compiled(self.first, revision)
         second = _compiled(self.second, revision)
 
-        def check(value: Any) -> Flaw | None:
+        def check(value: Any) -> Mismatch | None:
             likely, other = (first, second) if self.prefers_first(value) else (second, first)
-            flaw = likely(value)
-            return flaw if flaw and other(value) else None
+            mismatch = likely(value)
+            return mismatch if mismatch and other(value) else None
 
         return check

@@ -6,6 +6,7 @@ from typing import TypeGuard
 META = "io.modelcontextprotocol/"
 VERSION_HEADER = "MCP-Protocol-Version"
 SESSION_HEADER = "Mcp-Session-Id"
+CACHE_SCOPES = ("public", "private")
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

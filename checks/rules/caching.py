@@ -9,6 +9,7 @@ from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object, is_integer
 from checks.plan.probes import LIST_METHODS
 from checks.protocol.revisions import R2026_07
+from checks.protocol.spec import CACHE_SCOPES
 from checks.rules.expect import expect_whole_list
 from checks.util.text import quote
 
@@ -17,7 +18,6 @@ _CLAUSE = "server/utilities/caching#cacheable-results"
 _LIST_PROBES = ("tools", "prompts", "resources", "templates")
 _PROBES = ("discover", *_LIST_PROBES, "read")
 _CACHEABLE = LIST_METHODS | {"server/discover", "resources/read"}
-_SCOPES = ("public", "private")
 _PERSONAL = re.compile(r"[a-z0-9]@[a-z0-9-]{1,63}\.[a-z]{2}|(?:^|[_./-])(?:user|account)[_/-]\d{3}", re.I)
 
 
@@ -60,7 +60,7 @@ def ttl_is_present(seen: Observation) -> Notes:
 def scope_is_present(seen: Observation) -> Notes:
     """Cacheable results say who may cache them."""
     for exchange, result in _cacheable(seen):
-        if result.get("cacheScope") not in _SCOPES:
+        if result.get("cacheScope") not in CACHE_SCOPES:
             yield Problem(exchange, f"{exchange.method} has no valid cacheScope")
 
 

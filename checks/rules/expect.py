@@ -8,7 +8,7 @@ from checks.observation.paged_list import ListKind, PagedList
 from checks.observation.transcript import Exchange
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import NEWEST
-from checks.protocol.shape_language import Shape, flaw_in
+from checks.protocol.shape_language import Shape, find_mismatch
 from checks.util.text import quote
 
 
@@ -18,7 +18,13 @@ def drew(exchange: Exchange) -> str:
 
 
 def unmeasured(exchange: Exchange) -> Doubt:
+    """The doubt about a reply that is broken, throttled or a firewall's."""
     return Doubt(exchange, f"{drew(exchange)}, which proves nothing")
+
+
+def no_control(refusal: Exchange) -> Doubt:
+    """The doubt about a refusal, where `has_control` is false."""
+    return Doubt(refusal, "no valid request was served, so a refusal proves nothing")
 
 
 def doubt_about(exchange: Exchange) -> Doubt | None:
@@ -68,7 +74,7 @@ def expect_refusal(seen: Observation, exchange: Exchange, code: int | None, stat
     elif exchange.status == 403 and exchange.response is None:
         yield Doubt(exchange, f"{exchange.probe} was forbidden before it was looked at")
     elif exchange.result is None and not has_control(seen):
-        yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
+        yield no_control(exchange)
     elif (code is not None and exchange.code != code) or (status and exchange.status != status):
         wanted = []
         if status:
@@ -113,8 +119,8 @@ def expect_header_refusal(seen: Observation, exchange: Exchange) -> Notes:
 
 
 def expect_shape(seen: Observation, exchange: Exchange | None, what: str, value: object, shape: Shape) -> Notes:
-    if flaw := flaw_in(value, shape, seen.revision or NEWEST):
-        yield Problem(exchange, f"{what}: {flaw}")
+    if mismatch := find_mismatch(value, shape, seen.revision or NEWEST):
+        yield Problem(exchange, f"{what}: {mismatch}")
 
 
 def expect_page_shapes(seen: Observation, listing: PagedList) -> Notes:
@@ -127,8 +133,8 @@ def expect_list_shape(seen: Observation, listing: PagedList, noun: str, named_by
     item_shape = message_shapes.ITEMS[listing.kind.key]
     yield from expect_page_shapes(seen, listing)
     for page, item in listing.objects:
-        if flaw := flaw_in(item, item_shape, revision):
-            yield Problem(page, f"{noun} {quote(item.get(named_by))}: {flaw}")
+        if mismatch := find_mismatch(item, item_shape, revision):
+            yield Problem(page, f"{noun} {quote(item.get(named_by))}: {mismatch}")
 
 
 def has_list(*kinds: ListKind) -> Condition:

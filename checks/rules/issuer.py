@@ -7,7 +7,7 @@ from checks.parse.jsontext import as_list, as_text
 from checks.parse.url import Url, parse_url
 from checks.protocol.message_shapes import TEXT, TEXTS
 from checks.protocol.revisions import R2025_03, R2025_06, R2025_11, R2026_07
-from checks.protocol.shape_language import Record, flaw_in
+from checks.protocol.shape_language import Record, find_mismatch
 from checks.rules.authorization import discovered
 from checks.util.text import quote
 
@@ -65,8 +65,8 @@ def issuer_metadata_is_found(seen: Observation) -> Notes:
 def issuer_metadata_is_complete(seen: Observation) -> Notes:
     """The authorization server's metadata has the fields that RFC 8414 section 2 requires."""
     found = discovered(seen)
-    if flaw := flaw_in(found.issuer, _METADATA, R2025_06):
-        yield Problem(found.issuer_reply, str(flaw))
+    if mismatch := find_mismatch(found.issuer, _METADATA, R2025_06):
+        yield Problem(found.issuer_reply, str(mismatch))
     needed = []
     if found.grants_codes:
         needed.append("authorization_endpoint")

@@ -11,7 +11,7 @@ from checks.parse.jsontext import as_object, is_integer
 from checks.plan.legacy import stands_for_unknown_method
 from checks.protocol import message_shapes, spec
 from checks.protocol.revisions import R2024_11, R2025_03, R2026_07
-from checks.rules.expect import doubt_about, drew, expect_served, expect_shape, has_control, last_tries
+from checks.rules.expect import doubt_about, drew, expect_served, expect_shape, has_control, last_tries, no_control
 from checks.util.text import quote
 
 MAX_ERROR_MESSAGE = 400
@@ -123,7 +123,7 @@ def bad_requests_draw_errors(seen: Observation) -> Notes:
         elif silent or (exchange.accepted and exchange.error is None and not as_object(exchange.result).get("isError")):
             yield Problem(exchange, drew(exchange))
         elif not has_control(seen):
-            yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
+            yield no_control(exchange)
 
 
 @rule(

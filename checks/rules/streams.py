@@ -4,7 +4,7 @@ from checks.judging.rule import MUST, PRACTICE, READINESS, SHOULD, STREAMABLE, D
 from checks.observation.observe import NotProbed, Observation
 from checks.observation.transcript import Exchange, Fault, Transport
 from checks.protocol.revisions import R2025_03, R2025_11, R2026_07
-from checks.rules.expect import doubt_about, expect_ignored, has_control
+from checks.rules.expect import doubt_about, expect_ignored, has_control, no_control
 from checks.util.text import quote
 
 _HTTP_SSE = (Transport.HTTP_SSE,)
@@ -72,7 +72,7 @@ def plain_text_is_refused(seen: Observation) -> Notes:
     elif doubt := doubt_about(exchange):
         yield doubt
     elif not has_control(seen):
-        yield Doubt(exchange, "no valid request was served, so a refusal proves nothing")
+        yield no_control(exchange)
 
 
 @rule(

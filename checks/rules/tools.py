@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-from urllib.parse import unquote
 
 from checks.judging.rule import MUST, PRACTICE, SHOULD, STREAMABLE, Doubt, Notes, Problem, rule
 from checks.observation.observe import Observation
 from checks.observation.paged_list import TOOLS
+from checks.parse.json_pointer import resolve_fragment
 from checks.parse.jsontext import Json, as_list, as_object, is_integer
 from checks.plan.probes import HEADER_TOKEN
 from checks.protocol.message_shapes import TOOL
 from checks.protocol.revisions import NEWEST, R2025_06, R2025_11, R2026_07
-from checks.protocol.shape_language import Flaw, flaw_in
+from checks.protocol.shape_language import Mismatch, find_mismatch
 from checks.rules.expect import expect_page_shapes, expect_whole_list, has_list
 from checks.tools.definition import DEFAULT_DIALECT, Definition, Schema, Tool
 from checks.util.text import quote
@@ -44,8 +43,8 @@ def _each_tool(seen: Observation, faults: Callable[[Tool], Iterable[str]]) -> No
             yield first
 
 
-def _flaw(tool: Definition, revision: str) -> Flaw | None:
-    return flaw_in(tool.document, TOOL, revision)
+def _shape_mismatch(tool: Definition, revision: str) -> Mismatch | None:
+    return find_mismatch(tool.document, TOOL, revision)
 
 
 @rule(
@@ -62,8 +61,8 @@ def tools_are_well_typed(seen: Observation) -> Notes:
     yield from expect_whole_list(seen.listings[TOOLS])
     yield from expect_page_shapes(seen, seen.listings[TOOLS])
     for tool in seen.tools:
-        if flaw := tool.shared.once(_flaw, seen.revision or NEWEST):
-            yield Problem(tool.page, f"{tool.label}: {flaw}")
+        if mismatch := tool.shared.once(_shape_mismatch, seen.revision or NEWEST):
+            yield Problem(tool.page, f"{tool.label}: {mismatch}")
 
 
 @rule(
@@ -131,18 +130,8 @@ def dialect_is_recommended(seen: Observation) -> Notes:
     yield from _each_tool(seen, faults)
 
 
-def _pointed_at(document: Any, pointer: str) -> Any:
-    """What a JSON pointer leads to, or None if it leads nowhere."""
-    for step in unquote(pointer).split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(document, list) and step.isdecimal() and len(step) < 9 and int(step) < len(document):
-            document = document[int(step)]
-        else:
-            document = as_object(document).get(step)
-    return document
-
-
 def _dangling_references(schema: Schema) -> Iterator[str]:
+    """Each `$ref` of a schema that leads to nothing within it."""
     nodes = [node for node, _ in schema.nodes()]
     if any(isinstance(node.get("$id"), str) for node in nodes[1:]):
         return  # embedded resources move the base of a reference
@@ -152,7 +141,7 @@ def _dangling_references(schema: Schema) -> Iterator[str]:
         if isinstance(reference, str):
             local = reference.removeprefix(base) or "#"
             if local == "#" or local.startswith("#/"):
-                resolves = _pointed_at(schema.document, local) is not None
+                resolves = resolve_fragment(schema.document, local) is not None
             else:
                 resolves = local in anchors
             if not resolves:
@@ -299,7 +288,7 @@ def _allows_no_primitive(document: Json, start: Json) -> bool:
             return True
         parts = [part for keyword in ("anyOf", "oneOf", "allOf") for part in as_list(node.get(keyword))]
         if str(node.get("$ref")).startswith("#/"):
-            parts.append(_pointed_at(document, node["$ref"]))
+            parts.append(resolve_fragment(document, node["$ref"]))
         waiting += [part for part in parts[:MAX_ALTERNATIVES] if isinstance(part, dict) and id(part) not in visited]
     return False
 

@@ -61,14 +61,14 @@ class Schema:
             return self.document
         stand_ins: dict[str, int] = {}
 
-        def modest(digits: str) -> int:
+        def moderate(digits: str) -> int:
             if len(digits) < _HUGE_DIGITS:
                 return int(digits)
             magnitude: int = 10**_HUGE_DIGITS + len(stand_ins)
             return stand_ins.setdefault(digits, -magnitude if digits[0] == "-" else magnitude)
 
         return json.loads(
-            self.text, parse_int=modest, parse_constant=lambda name: math.copysign(sys.float_info.max, float(name))
+            self.text, parse_int=moderate, parse_constant=lambda name: math.copysign(sys.float_info.max, float(name))
         )
 
     @cached_property
@@ -173,7 +173,7 @@ def shared_definition(memo: Memo[Definition], document: Json) -> Definition:
 
 
 class Tool:
-    """A definition, on the page that listed it."""
+    """A listed tool. `definition` is its JSON, `shared` what follows from that, and `page` the reply that listed it."""
 
     def __init__(self, page: Exchange, shared: Definition) -> None:
         self.page = page

@@ -9,22 +9,23 @@ from checks.traits.compiled import COMPILED
 from checks.traits.hosting import HOSTING
 from checks.traits.javascript import JAVASCRIPT
 from checks.traits.python import PYTHON
-from checks.traits.trait import Definition, Kind, Trait
+from checks.traits.trait import Kind, Trait, TraitDefinition
 
-__all__ = ["DEFINITIONS", "LABELS", "SDK_PRODUCTS", "Kind", "Trait", "named", "traits_of", "upgrade_advice"]
+__all__ = ["DEFINITIONS", "LABELS", "SDK_PRODUCTS", "Kind", "Trait", "one_name_per_kind", "traits_of", "upgrade_advice"]
 
 DEFINITIONS = {each.name: each for each in (*PYTHON, *JAVASCRIPT, *COMPILED, *HOSTING)}
 LABELS = {name: each.label for name, each in DEFINITIONS.items()}
 SDK_PRODUCTS = {name: each.product or each.label for name, each in DEFINITIONS.items() if each.kind is Kind.SDK}
 _OF_KIND = {kind: [each for each in DEFINITIONS.values() if each.kind is kind] for kind in Kind}
-_OF_HOSTING = (Kind.PLATFORM, Kind.EDGE)
+_HOSTING_KINDS = (Kind.PLATFORM, Kind.EDGE)
 
 
 def traits_of(seen: Observation) -> list[Trait]:
     """Every trait that shows, once each, even where two of a kind disagree."""
     clues = Clues(seen)
     traits: list[Trait] = []
-    for kind in _OF_KIND if seen.is_open else _OF_HOSTING:
+    kinds = tuple(Kind) if seen.is_open else _HOSTING_KINDS
+    for kind in kinds:
         found = {trait.name for trait in traits}
         candidates = [each for each in _OF_KIND[kind] if _is_possible(each, clues, found)]
         for name, exchange in _evidence(candidates, clues).items():
@@ -32,14 +33,14 @@ def traits_of(seen: Observation) -> list[Trait]:
     return traits
 
 
-def _is_possible(definition: Definition, clues: Clues, found: set[str]) -> bool:
+def _is_possible(definition: TraitDefinition, clues: Clues, found: set[str]) -> bool:
     """Whether a trait is worth looking for: one of its cues shows, and so does an SDK that it needs."""
     if definition.cues and definition.cues.isdisjoint(clues.cues):
         return False
     return not definition.needs or not found.isdisjoint(definition.needs)
 
 
-def _evidence(candidates: list[Definition], clues: Clues) -> dict[str, Exchange | None]:
+def _evidence(candidates: list[TraitDefinition], clues: Clues) -> dict[str, Exchange | None]:
     """The first exchange that shows each candidate. A hint counts only if it outranks every trait that has a sign."""
     by_sign = {}
     for each in candidates:
@@ -55,7 +56,7 @@ def _evidence(candidates: list[Definition], clues: Clues) -> dict[str, Exchange 
     return by_sign | by_hint
 
 
-def named(traits: Iterable[Trait]) -> dict[str, str]:
+def one_name_per_kind(traits: Iterable[Trait]) -> dict[str, str]:
     """The one name of each kind. A kind whose signs are missing or disagree is left out."""
     found = [DEFINITIONS[trait.name] for trait in traits]
     outranked = {name for each in found for name in each.outranks}
@@ -66,7 +67,7 @@ def named(traits: Iterable[Trait]) -> dict[str, str]:
 
 def upgrade_advice(seen: Observation, traits: Iterable[Trait]) -> str | None:
     """What would make a server ready, for the caller to show if it is not. A framework decides for its SDK."""
-    names = named(traits)
+    names = one_name_per_kind(traits)
     needs_upgrade = not seen.is_modern and seen.discover is None
     for kind in (Kind.FRAMEWORK, Kind.SDK):
         if kind in names and (advice := DEFINITIONS[names[kind]].advice(needs_upgrade=needs_upgrade)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from checks.access import openings
 from checks.observation.observe import Observation
-from checks.observation.transcript import Exchange, Transport
+from checks.observation.transcript import Exchange, Transport, result_of
 from checks.parse.jsontext import Json, as_object, as_text
 from checks.parse.url import parse_url
 from checks.protocol import spec
@@ -33,12 +33,16 @@ class Clues:
         if served:  # wherever a redirect led, this is the server
             return [exchange for exchange in opening if exchange.url == served.url]
         listed = self.seen.transcript.url
-        return [exchange for exchange in opening if exchange.url == listed or _place(exchange.url) == _place(listed)]
+        return [
+            exchange
+            for exchange in opening
+            if exchange.url == listed or _host_and_path(exchange.url) == _host_and_path(listed)
+        ]
 
     @cached_property
     def host(self) -> str:
         """The host name, with a dot in front as `alias` has, so that each label starts with one."""
-        return "." + _place(self.own[0].url if self.own else self.seen.transcript.url)[0]
+        return "." + _host_and_path(self.own[0].url if self.own else self.seen.transcript.url)[0]
 
     @cached_property
     def alias(self) -> str | None:
@@ -82,19 +86,24 @@ class Clues:
         return next((exchange for exchange in streams if exchange.reply.announced), None)
 
     def announces(self, part: str) -> list[Exchange]:
+        """The HTTP+SSE stream, if the message URL that it announces has this part."""
         return [self.stream] if self.stream and part in (self.stream.reply.announced or "") else []
 
     @cached_property
     def envelope_order(self) -> list[str]:
-        return list(as_object(self.seen.greeting and self.seen.greeting.response))
+        """The keys of the response to discover or `initialize`, in the order in which they came."""
+        greeting = self.seen.greeting
+        return list(as_object(greeting.response)) if greeting else []
 
     @cached_property
     def sorts_handshake(self) -> bool:
-        keys = [key for key in as_object(self.seen.handshake and self.seen.handshake.result) if key != "_meta"]
+        """Whether the keys of the `initialize` result are in alphabetical order."""
+        keys = [key for key in result_of(self.seen.handshake) if key != "_meta"]
         return len(keys) > 1 and keys == sorted(keys)
 
     @cached_property
     def sorts_tools(self) -> bool:
+        """Whether the keys of the first tool are in alphabetical order."""
         keys = [key for tool in self.seen.tools[:1] for key in tool.definition if key != "_meta"]
         return "inputSchema" in keys and "name" in keys and keys == sorted(keys)
 
@@ -108,6 +117,7 @@ class Clues:
 
 
 def last_labels(host: str) -> str:
+    """The last two labels of a host name."""
     return ".".join(host.split(".")[-2:])
 
 
@@ -117,7 +127,7 @@ def _wording(exchange: Exchange) -> str:
     return "" if exchange.accepted else exchange.body[:_WORDING_LENGTH].decode(errors="replace")
 
 
-def _place(address: str) -> tuple[str, str]:
+def _host_and_path(address: str) -> tuple[str, str]:
     """A URL's host and path. A redirect that only adds TLS or a slash still ends at the endpoint."""
     url = parse_url(address)
     return (url.host, url.path.rstrip("/")) if url else ("", "")

@@ -7,7 +7,7 @@ from checks.observation.transcript import Exchange
 from checks.parse.jsontext import as_object, as_text
 from checks.protocol import spec
 from checks.traits.clues import Clues
-from checks.traits.trait import Definition, Kind, Sign
+from checks.traits.trait import Detector, Kind, TraitDefinition
 
 _GO_ERRORS = re.compile(
     r"JSON RPC not handled: |header mismatch: Mcp-Method header value '"
@@ -33,7 +33,7 @@ _TOOLBOX_BUILD = re.compile(r"\d+\.\d+\.\d+\+\w+\.\w+\.\w+")  # as in 1.15.0+bin
 _KEEP_HEADERS = "check that no proxy drops the Mcp-* headers."
 
 
-def _saying(pattern: re.Pattern[str]) -> Sign:
+def _saying(pattern: re.Pattern[str]) -> Detector:
     return lambda clues: clues.says(pattern)
 
 
@@ -90,7 +90,7 @@ def _toolbox(clues: Clues) -> Iterator[Exchange]:
 
 
 COMPILED = (
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "go-sdk",
         "Go SDK",
@@ -100,7 +100,7 @@ COMPILED = (
         setting="Over HTTP the Go SDK is ready when stateless: serve with `NewStreamableHTTPHandler`, and set "
         "`Stateless: true` in its options. Tools must then keep no state in the session.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "mcp-go",
         "mcp-go",
@@ -109,7 +109,7 @@ COMPILED = (
         upgrade="`github.com/mark3labs/mcp-go` supports 2026-07-28 from 1.0.",
         setting="Over HTTP, serve with `NewStreamableHTTPServer`.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "mcp-go-1",
         "mcp-go 1.x",
@@ -118,7 +118,7 @@ COMPILED = (
         product="mcp-go",
         setting=f"`github.com/mark3labs/mcp-go` 1.x supports 2026-07-28; {_KEEP_HEADERS}",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "csharp",
         "C# SDK",
@@ -127,7 +127,7 @@ COMPILED = (
         upgrade="The `ModelContextProtocol` packages for .NET support 2026-07-28 from 2.0.",
         setting="Over HTTP, serve Streamable HTTP with `Stateless = true`, which is the default from 2.0.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "csharp-2",
         "C# SDK 2.x",
@@ -137,7 +137,7 @@ COMPILED = (
         setting="`ModelContextProtocol` 2.x is ready when stateless: set `Stateless = true` in `WithHttpTransport`, "
         f"keep no state in the session, and {_KEEP_HEADERS}",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "rust",
         "Rust SDK",
@@ -146,7 +146,7 @@ COMPILED = (
         upgrade="The crate `rmcp` supports 2026-07-28 from 3.0.",
         setting="Over HTTP, serve with `StreamableHttpService`.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "rust-3",
         "Rust SDK 3.x",
@@ -155,7 +155,7 @@ COMPILED = (
         product="Rust SDK",
         setting=f"`rmcp` 3.x supports 2026-07-28; {_KEEP_HEADERS}",
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "toolbox",
         "Google MCP Toolbox",

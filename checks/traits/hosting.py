@@ -6,7 +6,7 @@ from functools import partial
 
 from checks.observation.transcript import Exchange
 from checks.traits.clues import Clues, last_labels
-from checks.traits.trait import Definition, Kind
+from checks.traits.trait import Kind, TraitDefinition
 
 ANY = ""  # as a header's pattern: it is there
 _ON_AWS = ("aws",)
@@ -21,7 +21,7 @@ def _hosted(
     headers: Mapping[str, str] | None = None,
     aliases: str = "",
     outranks: tuple[str, ...] = (),
-) -> Definition:
+) -> TraitDefinition:
     """A trait that shows in a header or a host name.
 
     `domains` are default domains, where * is one label. They and `aliases` also count as a CNAME's target.
@@ -46,15 +46,17 @@ def _hosted(
         return clues.own[:1] if clues.alias and canonical.search(clues.alias) else []
 
     cues = frozenset({name, *patterns, *map(last_labels, f"{domains} {aliases}".split())})
-    return Definition(kind, name, label, sign, hint, outranks, cues=cues)
+    return TraitDefinition(kind, name, label, sign, hint, outranks, cues=cues)
 
 
 def _under(domains: str) -> re.Pattern[str]:
+    """A pattern for the host names under any of these domains."""
     choices = "|".join(re.escape(domain).replace(r"\*", "[^.]+") for domain in domains.split())
     return re.compile(rf"\.(?:{choices})$" if choices else "(?!)")
 
 
-_platform, _edge = partial(_hosted, Kind.PLATFORM), partial(_hosted, Kind.EDGE)
+_platform = partial(_hosted, Kind.PLATFORM)
+_edge = partial(_hosted, Kind.EDGE)
 
 HOSTING = (
     _platform("cloudflare_workers", "Cloudflare Workers", "workers.dev"),

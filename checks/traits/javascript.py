@@ -8,7 +8,7 @@ from checks.parse.jsontext import Json, as_object
 from checks.protocol import spec
 from checks.protocol.revisions import R2025_11
 from checks.traits.clues import Clues
-from checks.traits.trait import Definition, Kind
+from checks.traits.trait import Kind, TraitDefinition
 
 _ENVELOPE = ["result", "jsonrpc", "id"]
 _SERVER_ERROR = -32000
@@ -108,7 +108,7 @@ def _mcp_lite(clues: Clues) -> Iterator[Exchange]:
 
 
 JAVASCRIPT = (
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "typescript-1",
         "TypeScript SDK 1.x",
@@ -119,7 +119,7 @@ JAVASCRIPT = (
         "`createMcpHandler` (or `serveStdio`). If a framework or gateway brings the SDK in, which cannot always be "
         "told from the wire, upgrade that instead, as with `fastmcp`, `mcp-handler` and `supergateway`.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "typescript-2",
         "TypeScript SDK 2.x",
@@ -129,7 +129,7 @@ JAVASCRIPT = (
         setting="`@modelcontextprotocol/server` 2.x supports 2026-07-28 when served with `createMcpHandler` "
         "(or `serveStdio`); check that no proxy drops the Mcp-* headers.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "tmcp",
         "tmcp",
@@ -138,7 +138,7 @@ JAVASCRIPT = (
         upgrade="`tmcp` supports 2026-07-28 from 1.20.",
         setting="Over HTTP, serve with `@tmcp/transport-http` 0.9 or later.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "mcp-lite",
         "mcp-lite",
@@ -146,7 +146,7 @@ JAVASCRIPT = (
         upgrade="`mcp-lite` 0.10 does not support 2026-07-28. Upgrade once a release does, "
         "or move to `@modelcontextprotocol/server` 2.x.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "fastmcp-typescript",
         "FastMCP for TypeScript",
@@ -155,7 +155,7 @@ JAVASCRIPT = (
         upgrade="The npm package `fastmcp` 4.20 is built on `@modelcontextprotocol/sdk` 1.x. Upgrade once a release "
         "is built on 2.x, or serve the tools with `@modelcontextprotocol/server` 2.x alone.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "hono-mcp",
         "@hono/mcp",
@@ -164,7 +164,7 @@ JAVASCRIPT = (
         upgrade="`@hono/mcp` 0.3 requires `@modelcontextprotocol/sdk` 1.x. Replace both with "
         "`@modelcontextprotocol/server` 2.x, and hand Hono's requests to its `createMcpHandler`.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "supergateway",
         "supergateway",

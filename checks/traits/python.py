@@ -7,7 +7,7 @@ from checks.observation.transcript import Exchange
 from checks.parse.jsontext import Json, as_object, as_text
 from checks.protocol import spec
 from checks.traits.clues import Clues
-from checks.traits.trait import Definition, Kind, Sign
+from checks.traits.trait import Detector, Kind, TraitDefinition
 
 _MISMATCH = re.compile(r"mcp-method header does not match")
 _DJANGO_REFUSAL = re.compile(r"Session required for stateful server$")
@@ -64,7 +64,7 @@ def _is_from_fastmcp(tool: Json) -> bool:
     return "outputSchema" in tool and "x-fastmcp-wrap-result" in as_object(tool["outputSchema"])
 
 
-def _fastmcp_tools(*, on_2: bool) -> Sign:
+def _fastmcp_tools(*, on_2: bool) -> Detector:
     return lambda clues: clues.lists(_is_from_fastmcp) if _is_2(clues) == on_2 else ()
 
 
@@ -82,7 +82,7 @@ def _django(clues: Clues) -> Iterator[Exchange]:
     yield from clues.lists(lambda tool: _schema_title(tool) == "_get_server_instructionsArguments")
 
 
-def _held_back(framework: str, how: str) -> str:
+def _advice_to_wait(framework: str, how: str) -> str:
     return (
         f"Do not upgrade `mcp` by itself: {framework} {how}. "
         "Upgrade to a release of it that supports `mcp` 2.x once there is one, or serve the tools with `mcp` 2.x alone."
@@ -90,7 +90,7 @@ def _held_back(framework: str, how: str) -> str:
 
 
 PYTHON = (
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "python-1",
         "Python SDK 1.x",
@@ -101,7 +101,7 @@ PYTHON = (
         "which cannot always be told from the wire, upgrade that instead: Gradio, fastapi-mcp, django-mcp-server "
         "and `fastmcp` before 4 may not start on `mcp` 2.x.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "python-2",
         "Python SDK 2.x",
@@ -110,7 +110,7 @@ PYTHON = (
         product="Python SDK",
         setting=f"The Python package `mcp` 2.x {_OVER_HTTP}",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "fastmcp-legacy",
         "FastMCP 2 or 3",
@@ -119,7 +119,7 @@ PYTHON = (
         product="FastMCP",
         upgrade="Upgrade `fastmcp` to 4.x, which builds on `mcp` 2.x, and serve Streamable HTTP.",
     ),
-    Definition(
+    TraitDefinition(
         Kind.SDK,
         "fastmcp-4",
         "FastMCP 4",
@@ -128,35 +128,35 @@ PYTHON = (
         product="FastMCP",
         setting=f"`fastmcp` 4.x {_OVER_HTTP}",
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "fastmcp",
         "FastMCP for Python",
         lambda clues: clues.lists(_is_from_fastmcp),
         needs=("fastmcp-legacy", "fastmcp-4"),
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "gradio",
         "Gradio",
         _gradio,
         needs=_SDKS,
-        upgrade=_held_back("Gradio 6.34", "requires `mcp<2`"),
+        upgrade=_advice_to_wait("Gradio 6.34", "requires `mcp<2`"),
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "fastapi-mcp",
         "fastapi-mcp",
         lambda clues: clues.lists(_is_from_fastapi_mcp),
         needs=_SDKS,
-        upgrade=_held_back("fastapi-mcp 0.4", "does not start on 2.x"),
+        upgrade=_advice_to_wait("fastapi-mcp 0.4", "does not start on 2.x"),
     ),
-    Definition(
+    TraitDefinition(
         Kind.FRAMEWORK,
         "django-mcp-server",
         "django-mcp-server",
         _django,
         needs=_SDKS,
-        upgrade=_held_back("django-mcp-server 0.5", "does not start on 2.x"),
+        upgrade=_advice_to_wait("django-mcp-server 0.5", "does not start on 2.x"),
     ),
 )

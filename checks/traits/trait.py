@@ -8,7 +8,7 @@ from checks.observation.transcript import Exchange
 from checks.traits.clues import Clues
 
 # Yields the exchanges that show it, or None for a default domain, which is seen without one.
-Sign = Callable[[Clues], Iterable[Exchange | None]]
+Detector = Callable[[Clues], Iterable[Exchange | None]]
 
 
 class Kind(StrEnum):
@@ -23,14 +23,14 @@ def nothing(clues: Clues) -> Iterable[Exchange]:
 
 
 @dataclass(frozen=True, slots=True)
-class Definition:
+class TraitDefinition:
     """How one SDK, framework, platform or edge network is recognised, and what its users should do."""
 
     kind: Kind
     name: str
     label: str
-    sign: Sign = nothing
-    hint: Sign = nothing  # weaker: it counts only where no rival of its kind shows a sign
+    sign: Detector = nothing
+    hint: Detector = nothing  # weaker: it counts only where no rival of its kind shows a sign
     outranks: tuple[str, ...] = ()  # no rivals: it is built on them, or is a generation of them
     needs: tuple[str, ...] = ()  # SDKs, one of which must show too
     product: str | None = None  # the name that the generations of one SDK share, if the label is not that

@@ -78,7 +78,7 @@ def _heading(scan: Scan, row: Row, evidence: Evidence) -> Iterator[str]:
 
 def _access_and_readiness(row: Row, rules: dict[str, Row], evidence: Evidence) -> Iterator[str]:
     reason = row["access_reason"]
-    yield from ("", f"Access: {row['access']} ({reason}). The endpoint {REASONS[reason][1]}.")
+    yield from ("", f"Access: {row['access']} ({reason}). The endpoint {REASONS[reason].meaning}.")
     yield from _indented(evidence.of_access())
     if reason in ADVICE:
         yield f"  What to try: {ADVICE[reason]}."

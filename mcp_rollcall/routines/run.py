@@ -181,7 +181,7 @@ def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: CheckQ
                 if not _has_undamaged_tables(usable[folder]):
                     del usable[folder]
             else:
-                ScanFolder(folder).drop_previous(but=result.kept_in)
+                ScanFolder(folder).drop_previous(except_for=result.kept_in)
                 usable[folder] = scans_in(folder, named=False)[0]
     queue.requeue(usable[folder] for folder in due)
     return list(usable.values()), problems

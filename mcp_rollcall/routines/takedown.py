@@ -19,7 +19,7 @@ from scanner.formats.manifest import EXPORT_MANIFEST
 from scanner.formats.scans import readable_scans
 from scanner.optout.exclusions import FORGET, as_exclusions, standing_exclusions
 from scanner.optout.redaction import Redactor
-from scanner.optout.selector import Kind
+from scanner.optout.selector import SelectorKind
 
 
 def publications_naming(home: Path, lines: Sequence[str], ids: Collection[str]) -> Iterator[Path]:
@@ -74,7 +74,10 @@ def note_erased_releases(home: Path, ledger: Ledger, exclude: Iterable[str]) -> 
 def _matcher(lines: Sequence[str], ids: Collection[str]) -> Callable[[str], bool]:
     """A test of whether a value in an export is theirs."""
     redactor = Redactor(lines)
-    all_ids = {*ids, *(selector.value for selector in as_exclusions(lines).selectors if selector.kind is Kind.ID)}
+    all_ids = {
+        *ids,
+        *(selector.value for selector in as_exclusions(lines).selectors if selector.kind is SelectorKind.ID),
+    }
     return lambda text: text in all_ids or redactor.mentions(text)
 
 

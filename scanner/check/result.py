@@ -123,7 +123,7 @@ class CheckResult:
         return json.dumps(versions | asdict(self) | {"exchanges": brief}, indent=2)
 
 
-def result_of(
+def build_result(
     seen: Observation,
     verdict: Verdict,
     selected: Mapping[str, Rule],
@@ -144,9 +144,10 @@ def result_of(
         error = why_unfinished(seen, verdict, selected)
     traits = traits_of(seen)
     facts = describe(seen, verdict, clean, traits)
+    exit_code = 1 if failed else 0
     return CheckResult(
         target=clean(seen.transcript.url),
-        exit_code=2 if error else int(failed),
+        exit_code=2 if error else exit_code,
         error=clean(error) if error else None,
         depth=seen.transcript.depth.value,
         authenticated=authenticated,
@@ -185,8 +186,17 @@ def _clients(seen: Observation, policy: Policy, scrubber: Scrubber) -> Iterator[
     for id_, (outcome, obstacle, tools_lost, _) in judge_clients(seen).items():
         client = CLIENTS[id_]
         fails_run = id_ in policy.clients and outcome is not ClientOutcome.WORKS
-        about = (id_, client.title, client.version, client.kind, client.basis, client.source)
-        shown = CheckClient(*about, outcome.value, tools_lost, fails_run)
+        shown = CheckClient(
+            client=id_,
+            title=client.title,
+            version=client.version,
+            kind=client.kind,
+            basis=client.basis,
+            source=client.source,
+            outcome=outcome.value,
+            tools_lost=tools_lost,
+            fails_run=fails_run,
+        )
         if obstacle:
             shown = replace(
                 shown,
@@ -201,6 +211,7 @@ def _clients(seen: Observation, policy: Policy, scrubber: Scrubber) -> Iterator[
 
 
 def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], failed: bool) -> str | None:
+    """Why the check can neither pass nor fail, or None if it can."""
     if not seen.is_open:
         return _why_not_open(seen)
     if not seen.is_ahead and not any(finding.outcome in (Outcome.PASS, Outcome.FAIL) for finding in findings):
@@ -213,7 +224,7 @@ def _reason_for_no_verdict(seen: Observation, findings: list[CheckFinding], fail
 
 def _why_not_open(seen: Observation) -> str:
     """Why the server could not be checked, with any detail and what to try."""
-    message = f"the server {REASONS[seen.reason][1]}"
+    message = f"the server {REASONS[seen.reason].meaning}"
     details = [each.detail for each in seen.transcript.exchanges if each.fault == seen.reason and each.detail]
     if details:
         message += f" ({details[-1]})"

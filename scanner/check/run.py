@@ -15,9 +15,10 @@ from checks.parse.url import Url, parse_url
 from checks.plan.probes import PROBES
 from checks.plan.scope import Scope, Trigger
 from checks.protocol.revisions import REVISIONS
-from scanner.check.result import CheckResult, Policy, result_of
+from scanner.check.result import CheckResult, Policy, build_result
 from scanner.check.selection import select, with_catalogue
 from scanner.interrupts import run_interruptibly
+from scanner.net.channels.follow import ENDPOINT_TIMEOUTS, follow_plan
 from scanner.net.channels.http import HttpChannel
 from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.guard import Guard
@@ -27,7 +28,6 @@ from scanner.net.transport import dial
 from scanner.net.transport.tls import tls_context
 from scanner.secrets import MIN_SECRET_LENGTH, Scrubber, parse_headers, query_values, without_query
 from scanner.settings import parse_networks
-from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 
 FULL_DEPTH_TIMEOUTS = 5 * ENDPOINT_TIMEOUTS
 
@@ -51,7 +51,7 @@ class Check:
     call_tools: str = "none"
     max_tools: int = 20
     triggers: Sequence[Trigger] = ()
-    house_rules: Sequence[Rule] = ()
+    own_rules: Sequence[Rule] = ()
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     policy: Policy = field(default_factory=Policy)
@@ -73,7 +73,7 @@ class Check:
 
 def run_check(check: Check) -> CheckResult:
     """Probe the server, grade it, and return the result."""
-    rules = with_catalogue(check.house_rules)
+    rules = with_catalogue(check.own_rules)
     selected = select(rules, check.only, check.skip)
     tests = {test for revision in REVISIONS.values() for test in revision.readiness_tests}
     scope = _scope(check, [rule for rule in rules if rule.id in selected or rule.id in tests])
@@ -95,16 +95,16 @@ def run_check(check: Check) -> CheckResult:
     except Outage as outage:
         raise RollcallError(str(outage)) from outage
     seen = Observation(scope.transcript(str(url or check.name), exchanges))
-    return result_of(seen, grade(seen, rules), selected, check.policy, check.scrubber(), scope.has_credentials)
+    return build_result(seen, grade(seen, rules), selected, check.policy, check.scrubber(), scope.has_credentials)
 
 
 def _scope(check: Check, wanted: list[Rule]) -> Scope:
     """What the check may send. It leaves out each probe of full depth that no wanted rule needs."""
     if check.call_tools not in ("none", "safe", "all"):
         raise RollcallError(f"call_tools is none, safe or all, not {check.call_tools!r}")
-    house_probes = {probe.name: probe for rule in wanted for probe in rule.own_probes}
-    if check.depth is not Depth.FULL and (check.call_tools != "none" or check.triggers or house_probes):
-        raise RollcallError("tool calls, triggers and house probes need --depth full")
+    own_probes = {probe.name: probe for rule in wanted for probe in rule.own_probes}
+    if check.depth is not Depth.FULL and (check.call_tools != "none" or check.triggers or own_probes):
+        raise RollcallError("tool calls, triggers and the probes of your own rules need --depth full")
     is_url = isinstance(check.target, str)
     if is_url and (check.env or check.cwd):
         raise RollcallError("--env and --cwd are for a stdio command, not a URL")
@@ -122,7 +122,7 @@ def _scope(check: Check, wanted: list[Rule]) -> Scope:
         call_tools=check.call_tools,
         max_tools=check.max_tools,
         triggers=tuple(check.triggers),
-        house_probes=tuple(house_probes.values()),
+        own_probes=tuple(own_probes.values()),
         omitted=frozenset(name for name, (depth, _) in PROBES.items() if depth is Depth.FULL and name not in used),
     )
 

@@ -13,7 +13,7 @@ from checks.judging.rule import Rule, rules_in
 from checks.plan.probes import Probe
 
 
-def load_house_rules(path: Path) -> list[Rule]:
+def load_own_rules(path: Path) -> list[Rule]:
     """The rules that a Python file defines. This runs the file, as any import would."""
     if not path.is_file():
         raise RollcallError(f"cannot read {path}: there is no such file")
@@ -34,13 +34,13 @@ def _describe_failure(path: Path, error: BaseException) -> str:
     return f"{path}, line {lines[-1] if lines else 1}: {type(error).__name__}: {error}"
 
 
-def with_catalogue(house_rules: Iterable[Rule]) -> list[Rule]:
+def with_catalogue(own_rules: Iterable[Rule]) -> list[Rule]:
     """The built-in rules and then these. Two rules with one id, or two probes with one name, are refused."""
     rules = {rule.id: rule for rule in CATALOGUE}
     probes: dict[str, Probe] = {}
-    for rule in house_rules:
+    for rule in own_rules:
         if rules.setdefault(rule.id, rule) is not rule:
-            raise RollcallError(f"two rules have the id {rule.id}; give yours a group of its own, such as house.")
+            raise RollcallError(f"two rules have the id {rule.id}; give yours a group of its own, such as acme.")
         for probe in rule.own_probes:
             if probes.setdefault(probe.name, probe) != probe:
                 raise RollcallError(f"two different probes are named {probe.name}; rename one")

@@ -24,7 +24,7 @@ from scanner.formats.listings import Target
 from scanner.formats.visits import Visit
 from scanner.net.failure import Outage
 from scanner.net.network import Network
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 TICK_SECONDS = 0.1
 STOP_SECONDS = 3.0  # for replies in flight, which may bring a session that has to be deleted
@@ -60,7 +60,7 @@ class Crawler:
         options: CrawlOptions,
         journal: Journal,
         tally: Tally,
-        last_scan: Collection[Outcome] = (),
+        last_scan: Collection[EndpointOutcome] = (),
     ) -> None:
         self.stopped: Stop | None = None
         self.halted_probes = HaltedProbes(len(targets))
@@ -106,7 +106,10 @@ class Crawler:
         self._recorder.skip([each for each in remaining.values() if each.target.request_url is None], "secret_host")
 
     async def run(self) -> None:
-        """Crawl until every endpoint has a final record; unless `stop` is called, the journal fails, or `stopped`."""
+        """Crawl until every endpoint has a final record.
+
+        It ends sooner if `stop` is called, if the journal fails, or for a reason that it leaves in `stopped`.
+        """
         self._jobs = JobQueue(self._recorder.remaining.values())
         trio.lowlevel.add_instrument(self._pacer)
         with self._crawl_scope, self._visitor.step_limit.enforced():
@@ -168,6 +171,7 @@ class Crawler:
     # Ten times a second
 
     async def _supervise(self) -> None:
+        """Start jobs, run the diagnoser's tests and adjust the pace, until the crawl is over."""
         started = trio.current_time()
         finished_before = len(self._tally.finished)
         self._diagnoser.clock.tick()
@@ -246,6 +250,7 @@ class Crawler:
             self._nursery.start_soon(self._run_job, job)
 
     async def _run_job(self, job: HostJob, *, despite_pause: bool = False) -> None:
+        """Make a host's visits, and then start whichever jobs may follow."""
         host = self._network.hosts.acquire(job.host)  # keeps its connection open between visits
         try:
             await self._visit_in_turn(job, despite_pause)
@@ -290,6 +295,7 @@ class Crawler:
         return reply is not None and not http_hints.is_unmeasured(reply)
 
     def _postponed(self, planned: PlannedVisit, since: float) -> PlannedVisit:
+        """The visit, put off until half a time-out after `since`."""
         return replace(planned, not_before=since + self._network.conduct.timeout / 2)
 
     @property

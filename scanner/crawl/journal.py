@@ -25,7 +25,10 @@ def _is_out_of_descriptors(error: BaseException) -> bool:
 
 
 class Journal:
-    """Use with `with`: leaving it saves everything that was appended, or raises why it could not."""
+    """Appends visits to the files of raw/visits.
+
+    Use it in a `with` statement. Leaving that saves everything that was appended, or raises why it could not.
+    """
 
     def __init__(
         self, folder: Path, on_full_segment: Callable[[Path], None], record_of: Callable[[Visit], Json] = to_record
@@ -36,7 +39,8 @@ class Journal:
         self._record_of = record_of
         self._pending: list[Visit] = []
         self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._handed_over = self._saved = 0  # in bytes; each has one writer
+        self._handed_over = 0  # bytes; only the caller's thread writes this
+        self._saved = 0  # bytes; only the journal's thread writes this
         self._thread = threading.Thread(target=self._save_all, name="journal", daemon=True)
 
     def __enter__(self) -> "Journal":

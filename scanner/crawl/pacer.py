@@ -64,7 +64,8 @@ class Pacer(trio.abc.Instrument):
         self._most_hosts = most_hosts
         self._fewest_hosts = min(MIN_HOSTS, most_hosts)
         self._hosts = float(min(FIRST_HOSTS, most_hosts))
-        self._adjusted_at = self._waiting_since = time.perf_counter()
+        self._adjusted_at = time.perf_counter()
+        self._waiting_since = self._adjusted_at
         self._idle = 0.0  # since the last adjustment
         self._busy_in_all = 0.0
 

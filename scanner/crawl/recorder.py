@@ -19,6 +19,8 @@ from scanner.formats.visits import Visit
 
 
 class Recorder:
+    """Writes visits to the journal, counts them, and plans the later tries."""
+
     def __init__(
         self, targets: Collection[Target], depth: Depth, journal: Journal, tally: Tally, halted: HaltedProbes
     ) -> None:

@@ -19,10 +19,10 @@ from scanner.crawl.jobs import PlannedVisit
 from scanner.crawl.step_limit import StepLimit
 from scanner.formats.manifest import now
 from scanner.formats.visits import Visit
+from scanner.net.channels.follow import ENDPOINT_TIMEOUTS, follow_plan
 from scanner.net.channels.http import HttpChannel
 from scanner.net.failure import Outage
 from scanner.net.network import Network
-from scanner.visit import ENDPOINT_TIMEOUTS, follow_plan
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _DECISIVE_PROBES = ("discover", "initialize", "tools", "prompts", "resources", "
 
 
 class Visitor:
-    """`on_exchange` hears of each exchange as it ends, and of when its connection was begun."""
+    """Makes the visits of a crawl. `on_exchange` gets each exchange, and the time when its connection was begun."""
 
     def __init__(
         self,
@@ -93,6 +93,7 @@ class Visitor:
         return pending
 
     def _scope_of(self, planned: PlannedVisit) -> Scope:
+        """What this visit may send: no probe that is halted, or that this server failed after."""
         halted_here: dict[str, str] = {}
         if planned.earlier_open and (harm := Observation(planned.earlier_open.transcript).harm):
             halted_here = dict.fromkeys(suspect_probes(harm), "this server gave only errors after it")

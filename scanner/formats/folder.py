@@ -156,11 +156,11 @@ class ScanFolder:
             self.previous.mkdir(exist_ok=True)
             copy.rename(self.previous / name)
 
-    def drop_previous(self, but: Path | None = None) -> None:
+    def drop_previous(self, except_for: Path | None = None) -> None:
         """Delete the earlier tables that regrades have kept. Any other file in previous/ stays."""
         for manifest_file in self.previous.glob(f"*/{SCAN_MANIFEST}"):
             kept = manifest_file.parent
-            if kept != but and not (kept.is_symlink() or (kept / "raw").exists()):
+            if kept != except_for and not (kept.is_symlink() or (kept / "raw").exists()):
                 for path in (*kept.glob("*.parquet"), manifest_file):
                     path.unlink()
                 remove_if_empty(kept)

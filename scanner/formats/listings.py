@@ -70,6 +70,7 @@ class Target:
 
 
 def endpoint_id(url: str) -> str:
+    """The id of an endpoint, from its URL in normal form."""
     return hashlib.sha256(url.encode()).hexdigest()[:16]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from checks.errors import RollcallError
 from checks.version import NAME, RULESET_VERSION, VERSION
-from scanner.check.selection import load_house_rules
+from scanner.check.selection import load_own_rules
 from scanner.formats.files import source_checksum
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.regrade import regrade
@@ -44,7 +44,7 @@ def _check_environment(request: dict[str, Any]) -> None:
     if checksums_of(rule_files) != request["rule_checksums"]:
         raise RollcallError(f"it sees other rules in {', '.join(request['rule_files'])}; give every worker the same")
     for file in rule_files:
-        load_house_rules(file)  # the grader would go on without a file that raises
+        load_own_rules(file)  # the grader would go on without a file that raises
 
 
 def _handle(request: dict[str, Any], workers: WorkerPool) -> dict[str, str]:

@@ -14,10 +14,10 @@ from typing import Any
 from checks.errors import RollcallError
 from scanner.formats.folder import ScanFolder
 from scanner.grading import watchdog
-from scanner.grading.job import Job
+from scanner.grading.job import GradingJob
 from scanner.grading.own_rules import checksums_of
 from scanner.grading.workers import Executor, WorkerPool
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 
 class WorkerDied(RollcallError):
@@ -43,7 +43,7 @@ class Grader:
         self._workers = workers or WorkerPool()
         self._owns_workers = workers is None
         self._folder = folder
-        self._job = Job(folder.path, folder.new_scratch(), scan_id, tuple(rule_files), watchdog.STEP_SECONDS)
+        self._job = GradingJob(folder.path, folder.new_scratch(), scan_id, tuple(rule_files), watchdog.STEP_SECONDS)
         self.tables = self._job.tables  # where `finish` leaves them
         self._superseded = folder.manifest().get("superseded", ())  # rows of a stop, after which the scan went on
         self._background: Executor | None = None
@@ -98,8 +98,8 @@ class Grader:
     def count_changes(self) -> dict[str, int | None]:
         return dict(self._ask("count_changes", self._job))
 
-    def read_outcomes(self, endpoints: Path) -> list[Outcome]:
-        return [Outcome(**row) for row in self._ask("read_columns", endpoints, Outcome._fields)]
+    def read_outcomes(self, endpoints: Path) -> list[EndpointOutcome]:
+        return [EndpointOutcome(**row) for row in self._ask("read_columns", endpoints, EndpointOutcome._fields)]
 
     def count_opt_outs(self, earlier: frozenset[str] = frozenset()) -> dict[str, list[str]]:
         return dict(self._ask("count_opt_outs", self._job, earlier))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Job:
+class GradingJob:
     """One scan to grade: where it is, where its parts and tables are written, and with which rules."""
 
     folder: Path

@@ -11,7 +11,7 @@ from checks.judging.grade import Finding, Outcome, judge
 from checks.judging.rule import Rule
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth
-from scanner.check.selection import load_house_rules, with_catalogue
+from scanner.check.selection import load_own_rules, with_catalogue
 from scanner.formats.files import checksum
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def usable_rule_files(paths: Iterable[Path]) -> list[Path]:
     files: dict[Path, list[Rule]] = {}
     for path in paths:
         try:
-            files[path.resolve()] = load_house_rules(path)
+            files[path.resolve()] = load_own_rules(path)
         except RollcallError as error:
             if not path.is_file():
                 raise
@@ -46,7 +46,7 @@ def rules_of(files: tuple[Path, ...]) -> list[Rule]:
     rules: list[Rule] = []
     for path in files:
         with suppress(RollcallError):
-            rules += load_house_rules(path)
+            rules += load_own_rules(path)
     return rules
 
 

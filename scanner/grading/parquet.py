@@ -16,7 +16,7 @@ from scanner.formats.table import COUNT, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, T
 from scanner.formats.table_inputs import ScanInputs
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.visits import from_record
-from scanner.grading.job import Job
+from scanner.grading.job import GradingJob
 from scanner.grading.own_rules import rules_of
 from scanner.grading.rows import rows_of_failure, visit_rows
 from scanner.grading.watchdog import Barred, Watchdog
@@ -78,7 +78,7 @@ class TablePart:
             ids["endpoint_id"] = pl.Series(self._endpoint_ids, dtype=pl.String())
         return frame.with_columns(**ids).select(list(schema_of(self._table)))
 
-    def write(self, job: Job, name: str) -> None:
+    def write(self, job: GradingJob, name: str) -> None:
         frame = self.frame(job.scan_id)
         with writing(job.scratch / f"{self._table.name}.{name}.part") as file:
             frame.write_parquet(file, compression="lz4", statistics=False)
@@ -101,7 +101,7 @@ def warm_up() -> None:
     """Do nothing, so that a new worker has loaded this module before its first real task."""
 
 
-def grade_segment(job: Job, segment: Path, barred: Barred = frozenset()) -> None:
+def grade_segment(job: GradingJob, segment: Path, barred: Barred = frozenset()) -> None:
     """Grade the final visits in one file of raw/visits, and write a part of each table that visits fill."""
     watchdog = Watchdog(job.progress_file(segment), barred, job.step_seconds)
     own_rules = rules_of(job.rule_files)
@@ -123,7 +123,7 @@ def grade_segment(job: Job, segment: Path, barred: Barred = frozenset()) -> None
         part.write(job, segment.name.partition(".")[0])
 
 
-def write_fixed_parts(job: Job) -> None:
+def write_fixed_parts(job: GradingJob) -> None:
     """Write the parts that do not depend on the crawl, and an empty part of every other table, so that it exists."""
     folder = ScanFolder(job.folder)
     listed = ScanInputs(folder.listings, latest_kept_entries(folder), rules_of(job.rule_files))
@@ -135,7 +135,7 @@ def write_fixed_parts(job: Job) -> None:
         part.write(job, "0")
 
 
-def join_parts(job: Job) -> dict[str, Any]:
+def join_parts(job: GradingJob) -> dict[str, Any]:
     """Write each whole table, streaming. Return the counts that a scan's status rests on."""
     job.tables.mkdir()
     for table in STORED_TABLES:
@@ -167,7 +167,7 @@ def _without_repeats(rows: pl.LazyFrame, key: str) -> pl.LazyFrame:
     return rows.with_row_index().filter(pl.col("index").is_in(firsts.implode())).drop("index")
 
 
-def count_opt_outs(job: Job, earlier: frozenset[str]) -> dict[str, list[str]]:
+def count_opt_outs(job: GradingJob, earlier: frozenset[str]) -> dict[str, list[str]]:
     """The hosts whose robots.txt opted out in this scan, and those of `earlier` that no longer do.
 
     A host that opted out earlier is probed only once its robots.txt allows it, so a request shows a withdrawal.
@@ -184,7 +184,7 @@ def read_columns(table: Path, names: Sequence[str]) -> list[dict[str, Any]]:
     return rows.select(name for name in names if name in rows.collect_schema()).collect().to_dicts()
 
 
-def count_changes(job: Job) -> dict[str, int | None]:
+def count_changes(job: GradingJob) -> dict[str, int | None]:
     """How many endpoints and findings have another verdict. None where there is no old table to compare."""
 
     def changed(table: str, keys: list[str], verdict: list[str]) -> int | None:

@@ -50,7 +50,7 @@ def _rows(visit: Visit, segment: str, own_rules: Iterable[Rule], watch: Watch) -
     graded = GradedVisit(visit, seen, grade(seen, watch=watch), scrub, segment)
     rows = {name: list(make(graded)) for name, make in _ROW_FUNCTIONS.items()}
     if own_rules:  # last, and on an observation of their own, because they may change what they read
-        theirs = replace(graded.verdict, findings=own_findings(_observe_apart(visit.transcript), own_rules))
+        theirs = replace(graded.verdict, findings=own_findings(_observe_unshared(visit.transcript), own_rules))
         rows[findings.name] += _ROW_FUNCTIONS[findings.name](replace(graded, verdict=theirs))
     return rows
 
@@ -64,6 +64,6 @@ def _observe_shared(transcript: Transcript) -> Observation:
     return Observation(transcript, define=partial(shared_definition, _definitions))
 
 
-def _observe_apart(transcript: Transcript) -> Observation:
+def _observe_unshared(transcript: Transcript) -> Observation:
     """An observation that shares nothing with any other."""
     return Observation(replace(transcript, exchanges=tuple(map(replace, transcript.exchanges))))

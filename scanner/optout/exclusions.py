@@ -10,7 +10,7 @@ from checks.parse.url import Url, parse_url
 from checks.util.text import quote
 from scanner.formats.listings import endpoint_id
 from scanner.net.conduct.guard import Exclusions
-from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Kind, Selector, as_network, readings
+from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Selector, SelectorKind, as_network, readings
 from scanner.secrets import without_query
 from scanner.sources.text_files import column_name, line_error, read_rows
 
@@ -134,7 +134,7 @@ def warn_of_incomplete_exclusions(lines: Iterable[str], listed: Iterable[Selecto
 
 def _urls_on(host: str, selectors: Iterable[Selector]) -> Iterator[Url]:
     for selector in selectors:
-        if selector.kind is Kind.URL and host in selector.value:
+        if selector.kind is SelectorKind.URL and host in selector.value:
             url = parse_url(f"https://{selector.value}")
             if url and url.host == host:
                 yield url

@@ -15,7 +15,7 @@ from checks.plan.probes import METADATA_PROBES
 from scanner.formats.listings import Entry, ListedRemote
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.optout.exclusions import FORGET, as_exclusions
-from scanner.optout.selector import Kind, Selector
+from scanner.optout.selector import Selector, SelectorKind
 from scanner.sources.entries import UnknownShape, read_remote
 from scanner.sources.target_files import URL_COLUMNS, entries_in, is_page
 from scanner.sources.text_files import read_rows
@@ -31,17 +31,17 @@ _LISTS_OF_REMOTES = ("remotes", "urls", "endpoints", "targets")
 def _pattern(selector: Selector) -> str | None:
     """A regular expression for the text that names what the selector covers. Ids and networks have none."""
     name = re.escape(selector.value).replace("/", _SLASH)
-    if selector.kind in (Kind.ID, Kind.NETWORK):
+    if selector.kind in (SelectorKind.ID, SelectorKind.NETWORK):
         return None
-    if selector.kind is Kind.PATH:  # on any port
+    if selector.kind is SelectorKind.PATH:  # on any port
         name = name.replace(_SLASH, rf"(?::\d+)?{_SLASH}", 1)
-    if selector.kind in (Kind.DOMAIN, Kind.NAMESPACE):
+    if selector.kind in (SelectorKind.DOMAIN, SelectorKind.NAMESPACE):
         return _START + name + _END
     whole = rf"(?<!\.){_START}{name}{_END}"  # not under a subdomain
-    if selector.kind is Kind.URL:  # a port or a longer path makes another endpoint
+    if selector.kind is SelectorKind.URL:  # a port or a longer path makes another endpoint
         scheme = "" if "/" in selector.value else "(?:(?<=/)|(?<=%2f))"  # without it, this would be the whole host
         return rf"""{scheme}{whole}(?![~+@]|(?:{_SLASH}|:)[^\s"'?#\\])"""
-    if selector.kind is Kind.HOST:
+    if selector.kind is SelectorKind.HOST:
         return whole
     return whole + "(?![~+@])"
 

@@ -8,7 +8,7 @@ from scanner.formats.manifest import Manifest
 from scanner.formats.scans import Scan
 
 
-class Outcome(NamedTuple):
+class EndpointOutcome(NamedTuple):
     """How one endpoint ended. Each field is a column of the table `endpoints`."""
 
     endpoint_id: str

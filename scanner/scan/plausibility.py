@@ -12,7 +12,7 @@ from checks.parse.url import parse_url
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id, publisher_of
 from scanner.formats.scans import Scan
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +52,11 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Survey:
+class ScanOutcomes:
     """A scan, and how each of its endpoints ended."""
 
     scan: Scan
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[EndpointOutcome]
 
     @cached_property
     def listed(self) -> list[tuple[str | None, str, str]]:
@@ -88,7 +88,7 @@ class Survey:
         return Counts(endpoints, hosts, len(tried_hosts), len(answering), failure, with_that_failure)
 
 
-def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
+def doubts(now: ScanOutcomes, before: ScanOutcomes | None) -> Iterator[str]:
     """The reasons not to believe a scan. What one publisher alone explains is that publisher's news, and no doubt."""
     manifest = now.scan.manifest
     counts = now.counts()
@@ -106,7 +106,7 @@ def doubts(now: Survey, before: Survey | None) -> Iterator[str]:
         yield from _falls(now, before, counts)
 
 
-def _falls(now: Survey, before: Survey, counts: Counts) -> Iterator[str]:
+def _falls(now: ScanOutcomes, before: ScanOutcomes, counts: Counts) -> Iterator[str]:
     """The ways in which a scan, with these counts, has far less than the one before it."""
     then = before.counts()
     if then.hosts < MIN_HOSTS:
@@ -153,7 +153,7 @@ def _fewer_answer_in_sample(now: Counts, then: Counts) -> bool:
     return _fewer_answer(now, then, now.tried if now.tried < now.hosts else math.inf)
 
 
-def _largest_publishers(now: Survey, before: Survey | None) -> Iterator[set[str]]:
+def _largest_publishers(now: ScanOutcomes, before: ScanOutcomes | None) -> Iterator[set[str]]:
     """The endpoint ids of each of the largest publishers. With `before`, only those that were added or dropped since.
 
     One that leaves too few others to judge by is passed over. All of a private registry may be in one namespace, so

@@ -1,4 +1,4 @@
-"""A scan from start to end: source, frozen targets, crawl, tables. Any step can be cut off and continued."""
+"""A scan from start to end: read the source, crawl, and write the tables. Any step can be cut off and continued."""
 
 import gc
 import logging
@@ -32,8 +32,8 @@ from scanner.optout.redaction import Redactor
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_entries
 from scanner.scan.baseline import baseline_of
-from scanner.scan.plausibility import Survey, doubts
-from scanner.scan.status import Ending, conclude, new_manifest, resume
+from scanner.scan.plausibility import ScanOutcomes, doubts
+from scanner.scan.status import Ending, new_manifest, record_ending, resume
 from scanner.settings import Settings
 from scanner.settings.conduct import conduct_of, require_contact
 from scanner.sources.funnel import build_funnel, choose_targets, targets_of
@@ -68,7 +68,7 @@ def run_scan(settings: Settings, out: Path, watch: Watcher = nullcontext, *, syn
             settings = replace(settings, exclude=(*settings.exclude, *standing))
             if manifest["funnel"] is None:
                 with _removing_on_failure(folder, existed):
-                    _freeze_targets(folder, manifest, settings, deadline)
+                    _store_targets(folder, manifest, settings, deadline)
             _crawl_and_grade(folder, manifest, settings, rule_files, watch, deadline)
     return manifest
 
@@ -118,7 +118,7 @@ def _require_no_gaps(segments: list[Path], advice: str) -> None:
             raise RollcallError(f"{path} is damaged; {advice}")
 
 
-def _freeze_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, deadline: float) -> None:
+def _store_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, deadline: float) -> None:
     """Read the source and write its listings, which a continued scan reads in its place."""
     entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
     listings, funnel = build_funnel(entries, settings.guard, left_out)
@@ -147,6 +147,7 @@ def _short_garbage_collections() -> Iterator[None]:
 def _crawl_and_grade(
     folder: ScanFolder, manifest: Manifest, settings: Settings, rule_files: list[Path], watch: Watcher, deadline: float
 ) -> None:
+    """Visit the endpoints that have no final record yet, build the tables, judge the scan, and commit it."""
     targets, excluded_ids = _targets_and_excluded(folder, settings)
     tally = Tally(len(targets))
     record_of = Redactor(settings.exclude).record
@@ -156,7 +157,7 @@ def _crawl_and_grade(
     settings = replace(settings, exclude=(*settings.exclude, *excluded_ids))  # so that no redirect leads to them either
     network = Network(conduct_of(settings, opted_out_before))
     with Grader(folder, manifest["scan_id"], rule_files) as grader:
-        baseline = _survey_of(baseline_of(manifest, other_scans), grader)
+        baseline = _outcomes_of(baseline_of(manifest, other_scans), grader)
         saved = [path for path in records.segments(folder.visits) if path.name not in manifest.get("superseded", ())]
         for segment in saved:
             grader.start(segment)
@@ -179,8 +180,8 @@ def _crawl_and_grade(
             left_on_dead_hosts=crawler.left_on_dead_hosts,
         )
         summary = grader.finish(records.segments(folder.visits), len(targets))
-        survey = Survey(Scan(folder.path, manifest), grader.read_outcomes(grader.tables / "endpoints.parquet"))
-        conclude(manifest, summary, ending, [*doubts(survey, baseline), *crawler.halted_probes.doubts])
+        outcomes = ScanOutcomes(Scan(folder.path, manifest), grader.read_outcomes(grader.tables / "endpoints.parquet"))
+        record_ending(manifest, summary, ending, [*doubts(outcomes, baseline), *crawler.halted_probes.doubts])
         if crawler.halted_probes.reasons:
             manifest["halted_probes"] = crawler.halted_probes.reasons
         manifest["opt_outs"] = grader.count_opt_outs(frozenset(opted_out_before))
@@ -212,13 +213,13 @@ def _save_unvisited(
     return [path.name]
 
 
-def _survey_of(scan: Scan | None, grader: Grader) -> Survey | None:
+def _outcomes_of(scan: Scan | None, grader: Grader) -> ScanOutcomes | None:
     """An earlier scan with its outcomes, or with none if its table cannot be read."""
     if scan is None:
         return None
     try:
         table = scan.file("endpoints.parquet")
-        return Survey(scan, grader.read_outcomes(table) if table else ())
+        return ScanOutcomes(scan, grader.read_outcomes(table) if table else ())
     except RollcallError as error:
         log.warning("Who answers is not compared with the last scan: %s.", error)
-        return Survey(scan, ())
+        return ScanOutcomes(scan, ())

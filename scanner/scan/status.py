@@ -117,7 +117,7 @@ class Ending:
     left_on_dead_hosts: int
 
 
-def conclude(manifest: Manifest, summary: dict[str, Any], ending: Ending, doubts: Sequence[str]) -> None:
+def record_ending(manifest: Manifest, summary: dict[str, Any], ending: Ending, doubts: Sequence[str]) -> None:
     """Write a finished scan's status, the reasons for it and its summary into the manifest."""
     reasons: Counter[str] = Counter(summary["access_reason"])
     total = summary["endpoints"]

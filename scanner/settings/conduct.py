@@ -10,7 +10,7 @@ from scanner.net.network import Conduct
 from scanner.net.transport import dial, tls
 from scanner.optout.robots import Disallows
 from scanner.settings import Settings
-from scanner.sources.funnel import screen
+from scanner.sources.funnel import screen_url
 
 
 def conduct_of(settings: Settings, opted_out_before: Mapping[str, Disallows] | None = None) -> Conduct:
@@ -47,4 +47,4 @@ def _has_real_contact(settings: Settings) -> bool:
     """Whether there is a contact, and it is not on a placeholder or private domain such as example.com."""
     contact = settings.contact or ""
     url = contact if "://" in contact else "https://" + contact.rpartition("@")[2]
-    return isinstance(screen(url, Guard()), Url)
+    return isinstance(screen_url(url, Guard()), Url)

@@ -80,7 +80,7 @@ def read_entry(raw: Any) -> Entry:
     if not is_entry(raw):
         raise UnknownShape(f"an entry is no server that we know how to read: {_describe(raw)}")
     server: Json = as_object(raw.get("server")) or raw
-    detail = as_object(_first((server,), "version_detail", "versionDetail"))
+    detail = as_object(_value(server, "version_detail", "versionDetail"))
     meta = as_object(raw.get("_meta"))
     # Sub-registries keep these facts under keys of their own. A publisher's block is never trusted for them.
     other_blocks = [as_object(block) for key, block in meta.items() if "publisher" not in key]
@@ -146,28 +146,29 @@ def read_remote(raw: Any) -> Remote:
     if isinstance(raw, str):
         return Remote(raw)
     remote = as_object(raw)
-    url = masked = as_text(_first((remote,), "url", "url_direct")) or ""
+    url = as_text(_value(remote, "url", "url_direct")) or ""
+    masked = url
     for name, variable in as_object(remote.get("variables")).items():
-        value = _first((as_object(variable),), "value", "default")
+        value = _value(as_object(variable), "value", "default")
         if isinstance(value, str | int) and value != "":
             url = url.replace(f"{{{name}}}", str(value))
             is_secret = _is_true(as_object(variable), "isSecret", "is_secret")
             masked = masked.replace(f"{{{name}}}", MASK if is_secret else str(value))
-    transport = declared_transport(_first((remote,), "type", "transport_type", "transportType", "transport"))
-    required = (_first((as_object(header),), "isRequired", "is_required") for header in as_list(remote.get("headers")))
+    transport = declared_transport(_value(remote, "type", "transport_type", "transportType", "transport"))
+    required = (_value(as_object(header), "isRequired", "is_required") for header in as_list(remote.get("headers")))
     return Remote(url, transport, any(flag is True for flag in required), masked if masked != url else None)
 
 
 def _read_package(raw: Any) -> Package:
     package = as_object(raw)
-    registry = as_text(_first((package,), "registryType", "registry_type", "registry_name", "registryName")) or ""
+    registry = as_text(_value(package, "registryType", "registry_type", "registry_name", "registryName")) or ""
     version = package.get("version")
-    transport = _first((package,), "transport", "transport_type", "transportType")
+    transport = _value(package, "transport", "transport_type", "transportType")
     inputs = [item for key in _PACKAGE_INPUTS for item in as_list(package.get(key))]
     inputs += as_list(as_object(transport).get("headers"))
     return Package(
         registry_type=registry.lower() if re.fullmatch(r"[\w.-]{1,32}", registry, re.ASCII) else "other",
-        identifier=as_text(_first((package,), "identifier", "name")) or None,
+        identifier=as_text(_value(package, "identifier", "name")) or None,
         version=str(version) if isinstance(version, str | int | float) and version != "" else None,
         transport=_package_transport(as_object(transport).get("type", transport)),
         requires_secrets=any(_is_required_secret(as_object(item)) for item in inputs),
@@ -188,7 +189,12 @@ def _is_required_secret(item: Json) -> bool:
 
 
 def _is_true(place: Json, *keys: str) -> bool:
-    return str(_first((place,), *keys)).lower() == "true"
+    return str(_value(place, *keys)).lower() == "true"
+
+
+def _value(place: Json, *keys: str) -> Any:
+    """The first value that is not null under any of the keys, which are spellings of one name."""
+    return _first((place,), *keys)
 
 
 def _first(places: tuple[Json, ...], *keys: str) -> Any:

@@ -17,7 +17,7 @@ _DOCUMENTATION = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|invali
 _PRIVATE_NAME = re.compile(r"^[^.:]+$|\.(?:local|internal|lan|home\.arpa)$")
 
 
-def screen(text: str, guard: Guard) -> Url | str:
+def screen_url(text: str, guard: Guard) -> Url | str:
     """The URL in normal form, or why it is excluded. Nothing is resolved."""
     if has_placeholder(text):
         return "placeholder"
@@ -77,7 +77,7 @@ def build_funnel(
     hosts = set()
     for entry in active:
         for remote in entry.remotes:
-            screened = screen(remote.url, guard)
+            screened = screen_url(remote.url, guard)
             if isinstance(screened, Url):
                 url = str(screened)
                 excluded = None

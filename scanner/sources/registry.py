@@ -29,6 +29,15 @@ MAX_MALFORMED = 5
 MAX_MALFORMED_SHARE = 0.02
 
 
+class Page:
+    """One page of a registry. Making it raises UnknownShape if the JSON is no such page."""
+
+    def __init__(self, document: Any) -> None:
+        self.document = document
+        self.items, self.cursor = read_page(document)
+        self.entries, self.malformed = read_entries(self.items)
+
+
 @dataclass
 class Walk:
     """What has been read of a registry so far. Adding saved pages continues a walk that was cut short."""
@@ -57,39 +66,36 @@ class Walk:
             return f"{self.malformed} entries could not be read"
         return None
 
-    def looks_wrong(self, page: Any) -> bool:
+    def looks_wrong(self, page: Page) -> bool:
         """Whether the next page looks empty, unreadable, cut short or repeated. It may be right all the same."""
-        raws, cursor = read_page(page)
-        entries, malformed = read_entries(raws)
-        if malformed and not entries and not self.pages:
-            raise malformed[0]
-        stated = as_object(as_object(page).get("metadata")).get("count")
-        is_unreadable = len(malformed) > 1 and not entries
-        lacks_cursor = cursor is None and len(raws) == PAGE_SIZE
-        is_short = is_integer(stated) and len(raws) < stated <= PAGE_SIZE
-        is_stale = bool(entries) and self._seen.issuperset(map(hash, entries)) and cursor is not None
-        return not raws or is_unreadable or lacks_cursor or is_short or is_stale or cursor in self._cursors
+        if page.malformed and not page.entries and not self.pages:
+            raise page.malformed[0]
+        stated = as_object(as_object(page.document).get("metadata")).get("count")
+        is_unreadable = len(page.malformed) > 1 and not page.entries
+        lacks_cursor = page.cursor is None and len(page.items) == PAGE_SIZE
+        is_short = is_integer(stated) and len(page.items) < stated <= PAGE_SIZE
+        is_stale = bool(page.entries) and self._seen.issuperset(map(hash, page.entries)) and page.cursor is not None
+        return not page.items or is_unreadable or lacks_cursor or is_short or is_stale or page.cursor in self._cursors
 
-    def add_page(self, page: Any) -> None:
+    def add_page(self, page: Page) -> None:
         """Add the next page's entries, and note if the walk cannot go on or has a gap."""
-        raws, self.cursor = read_page(page)
-        entries, malformed = read_entries(raws)
-        new_entries = [entry for entry in entries if hash(entry) not in self._seen]
+        self.cursor = page.cursor
+        new_entries = [entry for entry in page.entries if hash(entry) not in self._seen]
         self._seen.update(map(hash, new_entries))
         self.entries += (entry for entry in new_entries if entry.status != "deleted")
         self.deleted += (entry for entry in new_entries if entry.status == "deleted")
         self.pages += 1
-        self.malformed += len(malformed)
+        self.malformed += len(page.malformed)
         self._pages_with_nothing_new = 0 if new_entries else self._pages_with_nothing_new + 1
         if self.cursor is not None:
             if self.cursor in self._cursors or self._pages_with_nothing_new >= MAX_PAGES_WITH_NOTHING_NEW:
                 self._why_stopped = (
                     f"the registry repeated itself at page {self.pages}, so later entries may be missing"
                 )
-            elif not raws:
+            elif not page.items:
                 self._why_gap = f"page {self.pages} of the registry stayed empty, so entries may be missing"
             self._cursors.add(self.cursor)
-        elif has_next_page(page):
+        elif has_next_page(page.document):
             self._why_stopped = (
                 f"page {self.pages} points to a further one in a way that the registry API does not have"
             )
@@ -106,8 +112,8 @@ async def walk_registry(
     """Read a registry's pages, going on after the `saved` ones, for at most `seconds`. `on_page` gets each new one."""
     walk = Walk()
     shown = without_query(url)
-    for page in saved:
-        walk.add_page(page)
+    for document in saved:
+        walk.add_page(Page(document))
     async with httpx.AsyncClient(verify=conduct.tls, proxy=conduct.proxy, trust_env=False, timeout=None) as client:
         fetcher = PageFetcher(client, url, {"User-Agent": conduct.user_agent, **headers}, conduct)
         try:
@@ -116,7 +122,7 @@ async def walk_registry(
                     page = await _next_page(fetcher, walk, conduct.patience, is_known=url == OFFICIAL_REGISTRY)
                     walk.add_page(page)
                     if on_page:
-                        on_page(page, walk)
+                        on_page(page.document, walk)
         except UnknownShape as error:
             raise RollcallError(f"{shown} is no registry that we can read: at page {walk.pages + 1}, {error}") from None
         except (TransientError, trio.TooSlowError) as error:
@@ -131,13 +137,13 @@ async def walk_registry(
     return walk
 
 
-async def _next_page(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Any:
+async def _next_page(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Page:
     """Fetch a page. One that looks wrong is asked for again until no cache can still hold it, and then believed."""
     retrying = retrying_for(lambda _: min(REFETCH_SECONDS, patience), retry_if_result(walk.looks_wrong))
     return await retrying(_fetch, fetcher, walk, patience, is_known=is_known)
 
 
-async def _fetch(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Any:
+async def _fetch(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known: bool) -> Page:
     """Fetch a page that can be read. Once a registry has served one, every kind of failure is retried."""
     is_known = is_known or walk.pages > 0
 
@@ -146,10 +152,8 @@ async def _fetch(fetcher: PageFetcher, walk: Walk, patience: float, *, is_known:
         is_known = is_known or (isinstance(error, TransientError) and error.is_busy)
         return patience if is_known else min(patience, UNKNOWN_URL_SECONDS)
 
-    async def fetch_readable() -> Any:
-        page = await fetcher.fetch(walk.cursor)
-        read_page(page)
-        return page
+    async def fetch_readable() -> Page:
+        return Page(await fetcher.fetch(walk.cursor))
 
     retried = (TransientError, RollcallError, UnknownShape) if walk.pages else (TransientError,)
     return await retrying_for(seconds, retry_if_exception_type(retried))(fetch_readable)

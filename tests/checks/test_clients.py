@@ -12,7 +12,7 @@ from checks.clients.sdks import SDKS
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth
 from checks.protocol.revisions import NEWEST
-from checks.protocol.shape_language import flaw_in
+from checks.protocol.shape_language import find_mismatch
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.site import Response, Site
 from scanner.formats.visits import Visit, from_record, to_record
@@ -172,7 +172,7 @@ def test_what_fits_the_strictest_types_fits_the_shapes_of_every_client():
         return results
 
     def refused(results, shapes):
-        return [result for result in results for shape in shapes if flaw_in(result, shape, NEWEST)]
+        return [result for result in results for shape in shapes if find_mismatch(result, shape, NEWEST)]
 
     legacy = {client.handshake.shapes for client in SDKS if client.handshake}
     modern = {client.discovery.shapes for client in SDKS if client.discovery}

@@ -168,7 +168,7 @@ def test_a_house_probe_is_withheld_too():
     def asks_again(seen):
         seen.need("house-discover")
 
-    checked = check(with_the_sign(server()), house_rules=[asks_again], only=["house"])
+    checked = check(with_the_sign(server()), own_rules=[asks_again], only=["house"])
     assert outcomes(checked, "not_probed") == {"house.discover"}
 
 

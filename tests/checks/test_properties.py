@@ -29,6 +29,7 @@ from scanner.formats.tables import TABLES
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.grading.parquet import TablePart
 from scanner.grading.rows import visit_rows
+from scanner.net.channels.follow import follow_plan
 from scanner.net.channels.http import HttpChannel
 from scanner.net.conduct.guard import Guard
 from scanner.net.conduct.permit import require_permitted
@@ -36,7 +37,6 @@ from scanner.net.conduct.robots import Robots
 from scanner.net.network import Conduct, Network
 from scanner.secrets import Scrubber
 from scanner.sources.funnel import Target
-from scanner.visit import follow_plan
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

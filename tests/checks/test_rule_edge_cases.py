@@ -10,7 +10,7 @@ from checks.observation.transcript import Depth
 from checks.plan.probes import UNKNOWN_METHOD
 from checks.protocol import message_shapes
 from checks.protocol.revisions import REVISIONS
-from checks.protocol.shape_language import flaw_in
+from checks.protocol.shape_language import find_mismatch
 from checks.protocol.spec import META
 from docs.requirements import REQUIREMENTS
 from mcp_rollcall.cli.check_formats import RENDERERS
@@ -261,10 +261,10 @@ NOTE = {"name": "a", "uri": "notes://a"}
     ],
 )
 def test_a_shape_is_that_of_its_revision(shape, value, wrong_in, place):
-    flaws = {revision: flaw for revision in REVISIONS if (flaw := flaw_in(value, shape, revision))}
+    flaws = {revision: flaw for revision in REVISIONS if (flaw := find_mismatch(value, shape, revision))}
     assert list(flaws) == wrong_in
     assert all(str(flaw).startswith(place) for flaw in flaws.values())
-    assert bool(flaw_in(value, shape, "2031-01-01")) == (E in wrong_in)
+    assert bool(find_mismatch(value, shape, "2031-01-01")) == (E in wrong_in)
 
 
 @pytest.mark.parametrize(

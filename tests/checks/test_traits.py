@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth, Exchange, Fault, Peer, Transcript
-from checks.traits import DEFINITIONS, LABELS, named, traits_of, upgrade_advice
+from checks.traits import DEFINITIONS, LABELS, one_name_per_kind, traits_of, upgrade_advice
 from mcp_rollcall.demo.site import Response, as_page
 from tests.support.files import ROOT
 from tests.support.handlers import server
@@ -51,7 +51,7 @@ def legacy(refusal, *more, tools=(), order=("jsonrpc", "id", "result"), handshak
 
 
 def names(seen):
-    return named(traits_of(seen))
+    return one_name_per_kind(traits_of(seen))
 
 
 def walled(headers=None, url=URL, **more):
@@ -245,7 +245,7 @@ def test_any_reply_gives_our_own_names_or_none(first, second, order):
     seen = legacy(error(first, second, data=first), tools=[first, second], order=order, handshake=handshake)
     traits = traits_of(seen)
     assert {trait.name for trait in traits} <= LABELS.keys()
-    assert bool(upgrade_advice(seen, traits)) == bool(named(traits))
+    assert bool(upgrade_advice(seen, traits)) == bool(one_name_per_kind(traits))
 
 
 def test_the_definitions_fit_together_and_are_documented():

@@ -204,16 +204,14 @@ def test_a_usage_error_replaces_the_file_too(tmp_path, before, after, cause):
     assert written["exit_code"] == 2 and cause in written["error"]
 
 
-def test_house_rules(world, tmp_path):
+def test_own_rules(world, tmp_path):
     url = world.add("owner", server("modern"))
     result = json.loads(
-        cli(
-            "check", url, "--rules", ROOT / "docs/examples/house_rules.py", "--only", "house", "--json", expect=1
-        ).stdout
+        cli("check", url, "--rules", ROOT / "docs/examples/own_rules.py", "--only", "acme", "--json", expect=1).stdout
     )
     assert {f["rule"]: f["outcome"] for f in result["findings"]} == {
-        "house.tool-prefix": "fail",
-        "house.french-prompts": "pass",
+        "acme.tool-prefix": "fail",
+        "acme.french-prompts": "pass",
     }
     assert [request.method for request in world.requests if request.headers.get("accept-language") == "fr"] == [
         "prompts/list"

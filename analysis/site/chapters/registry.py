@@ -142,7 +142,7 @@ def _reasons(rows: Rows) -> Exhibit:
     def name(row: Row) -> str:
         if row["reason"] not in REASONS:  # an export does not say how a wall asked
             return label(row["access"])
-        return f"{label(row['access'])}: {REASONS[row['reason']][1]}"
+        return f"{label(row['access'])}: {REASONS[row['reason']].meaning}"
 
     return exhibit(
         "access_reasons",

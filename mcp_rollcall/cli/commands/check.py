@@ -24,7 +24,7 @@ from mcp_rollcall.cli.help import Command
 from mcp_rollcall.cli.terminal import console, say
 from scanner.check.result import CheckResult, Policy
 from scanner.check.run import Check, run_check
-from scanner.check.selection import client_ids, load_house_rules
+from scanner.check.selection import client_ids, load_own_rules
 from scanner.interrupts import Interrupted
 from scanner.secrets import parse_headers
 
@@ -245,7 +245,7 @@ def check(
             triggers=_parse_triggers(trigger, trigger_args, trigger_answer),
             only=only or (),
             skip=skip or (),
-            house_rules=[rule for path in rules or () for rule in load_house_rules(path)],
+            own_rules=[rule for path in rules or () for rule in load_own_rules(path)],
             policy=Policy(strict, require_ready, client_ids(client or ())),
             allow_risky_probes=allow_risky_probes,
         )

@@ -1,4 +1,7 @@
-"""Test whether we are widely banned, by a poll of owners drawn at random. Unlike a crawl, a sample has no order."""
+"""Test whether we are widely banned, by polling owners that are drawn at random.
+
+The crawl's own order would mislead, since similar servers are visited one after another.
+"""
 
 import random
 from collections.abc import Callable
@@ -42,12 +45,12 @@ class BanTest:
 
     @property
     def is_due(self) -> bool:
-        return self._brake.has_surge or self._brake.losses is not None
+        return self._brake.has_surge or self._brake.losses_since_baseline is not None
 
     async def run(self) -> None:
         """Raise Outage if we are widely refused. Once, that gets a while to pass, in case a filter of ours did it."""
         self._pause.is_active = True
-        cause = self._brake.losses or await self._poll()
+        cause = self._brake.losses_since_baseline or await self._poll()
         refused = [pending for pending in self._unsaved.visits if pending.is_refused]
         bans = [
             Symptom(pending, pending.opening, dialled=0.0)

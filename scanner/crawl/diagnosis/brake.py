@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 
 from checks.access.classify import Access
 from scanner.formats.listings import Target
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 # A third. Of the endpoints in the July 2026 public scan, at most 6% refused with no sign of OAuth.
 MIN_REFUSING, SAMPLE_SIZE = 12, 36
@@ -21,7 +21,7 @@ LIKELY_CAUSE = "an edge network or a filter on our own side may be blocking this
 class Brake:
     """Counts refusals by owner, so that neither one publisher's many domains nor one gateway's tenants add up."""
 
-    def __init__(self, targets: Collection[Target], last_scan: Collection[Outcome] = ()) -> None:
+    def __init__(self, targets: Collection[Target], last_scan: Collection[EndpointOutcome] = ()) -> None:
         self._targets = targets
         self._owners = _owners_by_domain(targets)
         self._answered_before = {each.endpoint_id for each in last_scan if each.is_answering}
@@ -71,7 +71,7 @@ class Brake:
         return len({self._owners[domain] for domain, refused in self._recent.items() if refused}) >= MIN_REFUSING
 
     @property
-    def losses(self) -> str | None:
+    def losses_since_baseline(self) -> str | None:
         """Why the crawl must stop, if too many of those who answered the last scan block this one."""
         needed = max(MIN_REFUSING, LARGEST_SHARE_LOST * self._owners_before)
         if len(self._lost) < needed:  # the usual case, and this is asked before every visit

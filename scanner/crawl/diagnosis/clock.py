@@ -16,6 +16,8 @@ WRONG_BY_SECONDS = 3600.0
 
 
 class Clock:
+    """Compares this machine's time with servers' Date headers, and notices gaps between its own ticks."""
+
     def __init__(self) -> None:
         self._last_tick: tuple[float, float] | None = None  # on trio's clock, and on the wall clock
         self._stalled_until = -math.inf
@@ -32,6 +34,7 @@ class Clock:
         self._last_tick = (now, wall)
 
     def stalled_since(self, moment: float) -> bool:
+        """Whether the scanner was suspended at some time after this moment."""
         self.tick()
         return self._stalled_until > moment
 

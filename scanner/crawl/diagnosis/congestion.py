@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import trio
 
 from checks.observation.paged_list import LISTS
-from checks.observation.transcript import Exchange, Fault
+from checks.observation.transcript import Exchange, Fault, reply_bytes
 from checks.rules.health import SLOW_LIST_MS
 from scanner.net.transport.link_meter import WINDOW_SECONDS, LinkMeter
 
@@ -92,4 +92,4 @@ def is_slow(exchange: Exchange) -> bool:
 
 def _speed(exchange: Exchange) -> float:
     """A reply's bytes a second. Its head counts as one byte."""
-    return 1000 * (1 + len(exchange.body) + sum(map(len, exchange.relayed))) / max(exchange.elapsed_ms, 1.0)
+    return 1000 * (1 + reply_bytes(exchange)) / max(exchange.elapsed_ms, 1.0)

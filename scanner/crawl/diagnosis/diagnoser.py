@@ -25,7 +25,7 @@ from scanner.crawl.diagnosis.symptoms import SymptomGroup
 from scanner.crawl.diagnosis.unsaved import UnsavedVisits
 from scanner.formats.listings import Target
 from scanner.net.network import Network
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 HOPELESS_HOSTS = 200  # that are held while no host has answered: the rest are not tried
 
@@ -39,7 +39,7 @@ class Diagnoser:
         self,
         network: Network,
         targets: Collection[Target],
-        last_scan: Collection[Outcome],
+        last_scan: Collection[EndpointOutcome],
         crawl: Crawl,
         *,
         may_brake: bool,

@@ -68,7 +68,7 @@ class FinalChecks:
         return failures
 
     async def _look_up_again(self, names: set[str]) -> set[str]:
-        """Those of these dead names that resolve now. If it is our resolver that fails, this waits for it."""
+        """Look these dead names up again, and return those that resolve now. If our resolver fails, wait for it."""
         answers: dict[str, Lookup] = {}
 
         async def any_is_found() -> bool:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from checks.access import http_hints
 from checks.observation.observe import Observation
-from checks.observation.transcript import Exchange, Fault
+from checks.observation.transcript import Exchange, Fault, reply_bytes
 from checks.parse.url import parse_url
 from scanner.crawl.diagnosis.congestion import Delay
 from scanner.crawl.jobs import PlannedVisit
@@ -43,7 +43,7 @@ class PendingVisit:
 
     @cached_property
     def size(self) -> int:
-        return sum(len(exchange.body) + sum(map(len, exchange.relayed)) for exchange in self.exchanges)
+        return sum(reply_bytes(exchange) for exchange in self.exchanges)
 
     @cached_property
     def unresolved(self) -> set[str]:

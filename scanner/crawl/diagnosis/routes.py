@@ -10,7 +10,7 @@ import trio
 from checks.observation.transcript import Exchange, Fault
 from scanner.crawl.diagnosis.pending import PendingVisit
 from scanner.net.network import Network
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 
 MIN_UNROUTED_HOSTS = 2  # a router says "host unreachable" for one machine that is switched off, too
 MIN_SILENT_ADDRESSES = 3  # in one network; a firewall or a dead machine is as silent as a lost route
@@ -25,7 +25,7 @@ def subnet_of(address: str) -> str:
 class Routes:
     """The subnets to which this scan or the last has connected."""
 
-    def __init__(self, network: Network, last_scan: Iterable[Outcome]) -> None:
+    def __init__(self, network: Network, last_scan: Iterable[EndpointOutcome]) -> None:
         self._network = network
         self._known = {subnet_of(each.peer_address) for each in last_scan if each.peer_address}
         self._reached: dict[str, Exchange] = {}  # by subnet: an exchange of this scan that connected there

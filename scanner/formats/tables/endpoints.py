@@ -6,7 +6,7 @@ from statistics import median
 from checks.observation.facts import describe, instructions_of, is_whole, stored_text
 from checks.observation.features import OFFICIAL_EXTENSIONS
 from checks.observation.paged_list import PROMPTS, TOOLS
-from checks.observation.transcript import Exchange, Peer
+from checks.observation.transcript import Exchange, Peer, reply_bytes
 from checks.parse.url import parse_url
 from checks.plan.probes import METADATA_PROBES
 from checks.tools.digests import digest_of, list_hash, text_hash
@@ -323,6 +323,6 @@ def exchanges(graded: GradedVisit) -> Rows:
             "error_code": code if code is not None and -(2**31) <= code < 2**31 else None,
             "fault": exchange.fault.value if exchange.fault else None,
             "elapsed_ms": exchange.elapsed_ms,
-            "bytes": len(exchange.body) + sum(map(len, exchange.relayed)),
+            "bytes": reply_bytes(exchange),
             "requests": exchange.requests,
         }

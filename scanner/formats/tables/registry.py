@@ -25,7 +25,6 @@ from scanner.formats.table import (
 )
 from scanner.formats.table_inputs import ScanInputs
 
-_DISTRIBUTIONS = {(True, True): "both", (True, False): "remote", (False, True): "local", (False, False): "none"}
 _NUMBERED = Narrowed(
     "coalesce(position, row_number() OVER (PARTITION BY scan_id ORDER BY name, endpoint_id) - 1)::INTEGER",
     "In the order of the names, for a scan of format 1 that was not regraded",
@@ -122,7 +121,7 @@ def entries(inputs: ScanInputs) -> Rows:
     for entry in _named_entries(inputs):
         yield _identity(entry) | {
             "status": entry.status,
-            "distribution": _DISTRIBUTIONS[bool(entry.remotes), bool(entry.package_registries)],
+            "distribution": _distribution(entry),
             "package_registries": list(map(storable, entry.package_registries)),
             "repository": storable(entry.repository) if entry.repository else None,
         }
@@ -166,6 +165,12 @@ ENTRY_TABLES = (entries, packages)  # whose rows belong to the entry in their `n
 def _named_entries(inputs: ScanInputs) -> Iterable[Entry]:
     """The entries that have a name, each name once."""
     return {_escaped(entry.name): entry for entry in inputs.entries if entry.name}.values()
+
+
+def _distribution(entry: Entry) -> str:
+    if entry.remotes:
+        return "both" if entry.package_registries else "remote"
+    return "local" if entry.package_registries else "none"
 
 
 def _escaped(name: str) -> str:

@@ -15,7 +15,7 @@ MAX_EVENT_ID_BYTES = 1_024
 
 
 class AnswerStream:
-    """`reopen` sends the GET that resumes the stream after an event id."""
+    """Reads messages, and resumes the stream if it breaks off. `reopen` sends the GET for an event id."""
 
     def __init__(self, body: Body, reopen: Callable[[str], Awaitable[Body]]) -> None:
         body.rewind()

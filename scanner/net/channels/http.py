@@ -35,7 +35,10 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class HttpChannel:
-    """Use with `async with`: leaving it deletes every session that it was given, unless DELETE is withheld."""
+    """Sends one visit's requests over HTTP, and records each exchange.
+
+    Use it with `async with`. Leaving that deletes every session that it was given, unless DELETE is withheld.
+    """
 
     def __init__(
         self,
@@ -171,6 +174,7 @@ class HttpChannel:
         return exchange
 
     def _track_sessions(self, request: Request, exchange: Exchange) -> None:
+        """Keep the headers that a new session's DELETE will need, and forget a session that was deleted."""
         sessions = self._identity.open_sessions
         if exchange.session in sessions and request.message and exchange.method == "initialize":
             sessions[exchange.session].headers = session_headers(exchange)

@@ -26,7 +26,10 @@ STDERR_TAIL_BYTES = 16_384
 
 
 class StdioChannel:
-    """Use with `async with`: leaving it ends the process and whatever that started."""
+    """Sends one check's requests to a child process, and records each exchange.
+
+    Use it with `async with`. Leaving that ends the process and whatever it started.
+    """
 
     def __init__(
         self, command: Sequence[str], scope: Scope, timeout: float, env: Mapping[str, str], cwd: Path | None

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from publicsuffixlist import PublicSuffixList
 
 from checks.parse.url import Url, is_localhost
-from scanner.optout.selector import Kind, Selector, selectors_of_entry, selectors_of_host, selectors_of_url
+from scanner.optout.selector import Selector, SelectorKind, selectors_of_entry, selectors_of_host, selectors_of_url
 
 Address = IPv4Address | IPv6Address
 IpNetwork = IPv4Network | IPv6Network
@@ -42,6 +42,7 @@ def _unwrapped(address: Address) -> Address:
 
 
 def is_public(address: Address) -> bool:
+    """Whether an address is on the public internet, and in no private, reserved or multicast range."""
     address = _unwrapped(address)
     if isinstance(address, IPv6Address) and address not in _GLOBAL_UNICAST:
         return False
@@ -73,7 +74,7 @@ class Exclusions:
 
     @cached_property
     def networks(self) -> list[IpNetwork]:
-        return [ipaddress.ip_network(each.value) for each in self.selectors if each.kind is Kind.NETWORK]
+        return [ipaddress.ip_network(each.value) for each in self.selectors if each.kind is SelectorKind.NETWORK]
 
     def covers_entry(self, name: str | None) -> bool:
         return name is not None and not self.selectors.isdisjoint(selectors_of_entry(name))

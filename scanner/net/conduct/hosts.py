@@ -33,6 +33,8 @@ class Host:
 
 
 class Hosts:
+    """The hosts that a scan has contacted, by name."""
+
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._hosts: dict[str, Host] = {}

@@ -29,6 +29,7 @@ class NotPermitted(Exception):
 
 
 def require_permitted(request: Request, scope: Scope) -> None:
+    """Raise NotPermitted unless the scope allows this request."""
     if not _is_permitted(request, scope):
         raise NotPermitted(f"the probe {request.probe} is not allowed at depth {scope.depth}")
 

@@ -75,7 +75,7 @@ def _matches(parts: list[str], is_anchored: bool, target: str) -> bool:
     return target.endswith(others[-1]) if others else target == first
 
 
-class Rule:
+class PathRule:
     """An Allow or Disallow line."""
 
     def __init__(self, pattern: str, *, allows: bool) -> None:
@@ -94,10 +94,10 @@ class Rule:
 
 
 @dataclass
-class Group:
+class AgentGroup:
     """All that a robots.txt says to one agent."""
 
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[PathRule] = field(default_factory=list)
     delay: float = 0.0
 
     def disallows(self, url: Url) -> bool:
@@ -109,10 +109,10 @@ class Group:
         return not allows and target != "/robots.txt"
 
 
-def _read_groups(body: bytes) -> dict[Agent, Group]:
+def _read_groups(body: bytes) -> dict[Agent, AgentGroup]:
     """Each agent's rules. Only a User-agent line after a rule ends a group, and not even a Crawl-delay does."""
-    groups: dict[Agent, Group] = defaultdict(Group)
-    current: dict[Agent, Group] = {}
+    groups: dict[Agent, AgentGroup] = defaultdict(AgentGroup)
+    current: dict[Agent, AgentGroup] = {}
     has_rules = False
     for raw in re.split(r"[\r\n]", body.decode("utf-8-sig", errors="surrogateescape")):
         line = raw.partition("#")[0].strip()
@@ -125,7 +125,7 @@ def _read_groups(body: bytes) -> dict[Agent, Group]:
             has_rules = True
             if found[1]:
                 for group in current.values():
-                    group.rules.append(Rule(found[1], allows=found.re is _ALLOW_LINE))
+                    group.rules.append(PathRule(found[1], allows=found.re is _ALLOW_LINE))
         elif delay := _DELAY_LINE.match(line):
             for group in current.values():
                 group.delay = max(group.delay, float(delay[1]))
@@ -152,11 +152,11 @@ class Robots:
         asked = max((group.delay for group in self._obeyed(obey_all)), default=0.0)
         return min(asked, MAX_CRAWL_DELAY_SECONDS)
 
-    def _obeyed(self, obey_all: bool) -> list[Group]:
+    def _obeyed(self, obey_all: bool) -> list[AgentGroup]:
         """The groups that bind us. Only one with our exact name takes the place of the one for crawlers."""
         if obey_all and Agent.US not in self._groups:
             return self._groups_of(Agent.MAYBE_US, Agent.CRAWLERS, Agent.MAYBE_CRAWLERS)
         return self._groups_of(Agent.US, Agent.MAYBE_US)
 
-    def _groups_of(self, *agents: Agent) -> list[Group]:
+    def _groups_of(self, *agents: Agent) -> list[AgentGroup]:
         return [self._groups[agent] for agent in agents if agent in self._groups]

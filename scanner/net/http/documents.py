@@ -15,6 +15,8 @@ MAX_DOCUMENT_BYTES = 64 * 2**10
 
 
 class SharedDocuments:
+    """The latest documents that were fetched, by URL."""
+
     def __init__(self) -> None:
         self._known: OrderedDict[str, Exchange] = OrderedDict()
         self._fetching: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()

@@ -23,8 +23,8 @@ _SESSION_PARAMETER = re.compile(r"session_?id=([^&]+)", re.I)
 
 
 @dataclass
-class Session:
-    """One that we have to delete."""
+class OpenSession:
+    """A session that we were given, and have to delete."""
 
     url: Url
     headers: dict[str, str]  # for its DELETE
@@ -34,7 +34,7 @@ class Identity:
     """Keeps the real values, and puts them into requests. Plans and records only ever see stand-ins."""
 
     def __init__(self, endpoint: Url, user_agent: str, credentials: Mapping[str, str]) -> None:
-        self.open_sessions: dict[str, Session] = {}  # by stand-in
+        self.open_sessions: dict[str, OpenSession] = {}  # by stand-in
         self._endpoint = endpoint
         self._user_agent = user_agent
         self._credentials = credentials
@@ -76,7 +76,7 @@ class Identity:
                 self._sessions[alias] = (session, url.origin)
                 self._secrets.add(session)
                 if may_open_session:
-                    self.open_sessions[alias] = Session(url, {SESSION_HEADER: alias})
+                    self.open_sessions[alias] = OpenSession(url, {SESSION_HEADER: alias})
         return recorded
 
     def note_message_url(self, announced: str) -> None:

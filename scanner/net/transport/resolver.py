@@ -126,6 +126,7 @@ class Resolver:
 
 
 def _without_lookup(host: str) -> tuple[Address, ...]:
+    """The addresses that a literal address or a name under localhost stands for. Empty for any other name."""
     address = as_address(host)
     if address is None:
         return ()

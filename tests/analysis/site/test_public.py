@@ -193,7 +193,7 @@ def test_a_contact_that_no_link_can_lead_to_is_refused(contact):
 def test_operators_see_the_probes_of_that_depth_and_lines_that_do_opt_out(tmp_path, depth, sent):
     page = operators.page(Publication(), find_scans([september(tmp_path / "scan", options={"depth": depth})]))
     sections = {section.id: section for section in page.sections}
-    assert [name for _, name, _ in sections["sent"].entries] == [name for name in PROBES if PROBES[name][0] in sent]
+    assert [name for _, name, _ in sections["sent"].entries] == [name for name in PROBES if PROBES[name].depth in sent]
     robots = Robots(sections["opt-out"].snippets[0][1].encode())
     assert robots.disallows_us(parse_url("https://x.example/mcp"), obey_all=False)
 

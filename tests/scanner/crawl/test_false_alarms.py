@@ -9,7 +9,7 @@ from mcp_rollcall.demo.registry import entry
 from mcp_rollcall.demo.site import Response, as_page
 from scanner.crawl.diagnosis.brake import Brake
 from scanner.formats.listings import Target
-from scanner.scan.baseline import Outcome
+from scanner.scan.baseline import EndpointOutcome
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.handlers import server
@@ -123,7 +123,7 @@ def test_one_publishers_many_domains_are_no_surge():
 
 def test_those_who_refused_the_last_scan_too_are_no_surge():
     listed = targets([None] * 30)
-    brake = Brake(listed, [Outcome(each.endpoint_id, each.host, "blocked", "bot_filter") for each in listed])
+    brake = Brake(listed, [EndpointOutcome(each.endpoint_id, each.host, "blocked", "bot_filter") for each in listed])
     for target in listed:
         brake.note(target, is_refused=True)
         brake.note_blocked(target)
@@ -133,7 +133,7 @@ def test_those_who_refused_the_last_scan_too_are_no_surge():
 @pytest.mark.parametrize("blocking, stops", [(29, False), (30, True)])
 def test_a_tenth_of_those_who_answered_the_last_scan_must_be_lost(blocking, stops):
     listed = targets([None] * 300)
-    brake = Brake(listed, [Outcome(each.endpoint_id, each.host, "open", "answered") for each in listed])
+    brake = Brake(listed, [EndpointOutcome(each.endpoint_id, each.host, "open", "answered") for each in listed])
     for target in listed[:blocking]:
         brake.note_blocked(target)
     assert (brake.losses is not None) == stops

@@ -17,8 +17,8 @@ from mcp_rollcall.demo.registry import entry
 from mcp_rollcall.demo.site import as_json, as_page
 from scanner.formats.scans import Scan, scans_in
 from scanner.grading.regrade import regrade
-from scanner.scan.baseline import Outcome, baseline_of
-from scanner.scan.plausibility import Survey, doubts
+from scanner.scan.baseline import EndpointOutcome, baseline_of
+from scanner.scan.plausibility import ScanOutcomes, doubts
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import printed_by
@@ -40,8 +40,8 @@ def survey(manifest, answering, failing, reason):
     reasons = ["answered"] * answering + [reason] * failing
     others = itertools.cycle(["web_page", "http_404", "reset"])
     reasons += itertools.islice(others, manifest.get("tried", 100) - len(reasons))
-    outcomes = [Outcome(str(n), f"h{n}", REASONS[each][0], each) for n, each in enumerate(reasons)]
-    return Survey(Scan(Path(), manifest), outcomes)
+    outcomes = [EndpointOutcome(str(n), f"h{n}", REASONS[each].access, each) for n, each in enumerate(reasons)]
+    return ScanOutcomes(Scan(Path(), manifest), outcomes)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from scanner.formats.table_inputs import ScanInputs
 from scanner.formats.tables import STORED_TABLES
 from scanner.net.conduct.guard import Guard
 from scanner.sources.credentials import entry_to_keep
-from scanner.sources.funnel import screen
+from scanner.sources.funnel import screen_url
 from scanner.sources.target_files import dump_entries, read_targets
 from tests.support.command import FAST, cli
 from tests.support.files import files_naming
@@ -96,8 +96,8 @@ def test_an_error_after_a_comment_names_its_line(tmp_path):
 )
 def test_what_is_kept_of_a_url(listed, kept):
     assert entry_to_keep(Entry("a", remotes=(Remote(listed),))).remotes == (Remote(kept),)
-    if isinstance(reason := screen(listed, Guard()), str):
-        assert screen(kept, Guard()) == reason
+    if isinstance(reason := screen_url(listed, Guard()), str):
+        assert screen_url(kept, Guard()) == reason
 
 
 def test_the_kept_entries_read_back_the_same(tmp_path):

@@ -31,11 +31,11 @@ from checks.observation.transcript import Transcript, Transport
 from checks.parse.url import parse_url
 from checks.plan.scope import Scope
 from mcp_rollcall.demo.site import Site, as_page
+from scanner.net.channels.follow import follow_plan
 from scanner.net.channels.http import HttpChannel
 from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct, Network
-from scanner.visit import follow_plan
 from tests.support.clients.servers import recorded_cases, variations
 from tests.support.files import ROOT
 from tests.support.world import LOOPBACK

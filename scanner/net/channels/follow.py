@@ -1,4 +1,4 @@
-"""Run the plan against one endpoint."""
+"""Send a plan's requests through a channel, and feed it the replies."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Protocol
 
 from checks.access import http_hints
 from checks.limits import MAX_VISIT_BYTES
-from checks.observation.transcript import Exchange, Request
+from checks.observation.transcript import Exchange, Request, reply_bytes
 from checks.plan.scope import Scope
 from checks.plan.sequence import plan
 
@@ -32,7 +32,7 @@ async def follow_plan(
         while not should_stop():
             exchange = await channel.send(request)
             seconds -= exchange.elapsed_ms / 1000
-            bytes_left -= len(exchange.body) + sum(map(len, exchange.relayed))
+            bytes_left -= reply_bytes(exchange)
             if seconds <= 0 or bytes_left <= 0 or http_hints.is_throttled(exchange):
                 return
             request = steps.send(exchange)
