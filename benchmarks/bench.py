@@ -15,7 +15,8 @@ from servers import serving
 from mcp_rollcall.demo.site import HANDSHAKE_ROUND_TRIPS
 from scanner.formats.records import read_records
 
-TIMEOUT, LEAST_TIMEOUT = 10, 2
+TIMEOUT = 10
+LEAST_TIMEOUT = 2
 ON_A_NEW_CONNECTION = "relist"  # the one probe of a census that needs it
 
 

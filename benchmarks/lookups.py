@@ -16,7 +16,9 @@ _SET_UP = """
     rm $file && exec "$@"
 """
 _HEAD_BYTES = 12
-_ANSWER, _NO_SUCH_NAME = 0x8180, 0x8183  # the flags of a reply
+# The flags of a reply.
+_ANSWER = 0x8180
+_NO_SUCH_NAME = 0x8183
 _TYPE_A = b"\0\1"
 _A_RECORD_HEAD = struct.pack("!HHHIH", 0xC00C, 1, 1, 300, 4)  # the question's name, A, IN, 300 s, four bytes
 

@@ -22,8 +22,10 @@ def compare(scan: Path, baseline: Path, rounds: int) -> None:
         # An installed package has its bytecode. So a first round, which does not count, writes it for both.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+        regrade_a_copy(scan, baseline)
+        regrade_a_copy(scan, HERE)
         # In turns, so that a change in the machine's load meets both.
-        _, *pairs = [(regrade_a_copy(scan, baseline), regrade_a_copy(scan, HERE)) for _ in range(1 + rounds)]
+        pairs = [(regrade_a_copy(scan, baseline), regrade_a_copy(scan, HERE)) for _ in range(rounds)]
     for name, costs in zip(("baseline", "this checkout"), zip(*pairs, strict=True), strict=True):
         each = 1000 * median(cost.cpu for cost in costs) / endpoints
         print(f"{name}: {each:.2f} ms CPU an endpoint; {max(cost.peak for cost in costs):.0f} MB")

@@ -8,16 +8,21 @@ from mcp_rollcall.demo.ecosystem import Ecosystem
 
 # The endpoints of each of the largest hosts, and the numbers of hosts with two endpoints and with one.
 JULY_LARGEST = (1217, 217, 99, 57, 54, 38, 34, 33, 30, 24)
-JULY_WITH_TWO, JULY_WITH_ONE = 508, 5031
+JULY_WITH_TWO = 508
+JULY_WITH_ONE = 5031
 # September's 60 hosts with eight listings or more have 7,192, and its other 14,914 have 15,800.
 TOP_THREE = (2365, 1712, 1115)
 TOP_ROUND_TRIP = 0.05
 SEPTEMBER_LARGEST = (*TOP_THREE, 218, *(8 + round(425 / rank) for rank in range(3, 59)))
-SEPTEMBER_WITH_TWO, SEPTEMBER_WITH_ONE = 886, 14_028
-NEAREST, FARTHEST = 0.02, 0.3  # seconds a round trip
+SEPTEMBER_WITH_TWO = 886
+SEPTEMBER_WITH_ONE = 14_028
+# Seconds a round trip.
+NEAREST = 0.02
+FARTHEST = 0.3
 # The shares of hosts with no such name, with a closed port, that drop every packet, and that shake hands and no more.
 FAILURES = {"no_name": 0.035, "closed_port": 0.01, "drops_packets": 0.01, "no_reply": 0.01}
-EDGE_SHARE, EDGE_ADDRESSES = 1 / 3, 16  # so many of the hosts share so few addresses
+EDGE_SHARE = 1 / 3  # of the hosts are behind an edge network
+EDGE_ADDRESSES = 16  # which they share
 
 
 @dataclass(frozen=True)

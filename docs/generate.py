@@ -9,7 +9,7 @@ import requirements
 import typer
 from typer.core import TyperGroup
 
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.figures import FIGURES
 from analysis.site.glossary import TERMS
 from checks.access.classify import REASONS
@@ -153,7 +153,7 @@ PARTS = {
     "model apis": model_apis(),
     "causes": causes(doubts=False),
     "doubts": causes(doubts=True),
-    "shared": table(("Name", "Gives"), [(f"`{each.heading}`", each.meaning) for each in SHARED.values()]),
+    "shared": table(("Name", "Gives"), [(f"`{each.heading}`", each.meaning) for each in SHARED_QUERIES.values()]),
     "scan probes": probes(Depth.QUICK, Depth.CENSUS),
     "full probes": probes(Depth.FULL),
     "reasons": table(

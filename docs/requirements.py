@@ -7,7 +7,8 @@ from typing import NamedTuple
 from checks.protocol.clauses import clause_url
 from checks.protocol.revisions import R2026_07
 
-M, S = "must", "should"
+M = "must"
+S = "should"
 
 
 class Unseen(StrEnum):
@@ -36,7 +37,8 @@ def under(clause, *rows):
 
 
 INSIDE, CALL, CHANGE, TOKEN, ABUSE, MEANING, EITHER = Unseen
-PATTERNS, UTILITIES = "basic/patterns", "server/utilities"
+PATTERNS = "basic/patterns"
+UTILITIES = "server/utilities"
 
 # fmt: off
 REQUIREMENTS = {

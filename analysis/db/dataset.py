@@ -11,7 +11,7 @@ import duckdb
 import msgspec
 
 from analysis.db.files import Files, connect, damage_error, literal
-from analysis.db.macros import SHARED, SUMMARIES
+from analysis.db.macros import SHARED_QUERIES, SUMMARIES
 from analysis.db.parsing import lists_tables, names_in
 from analysis.db.pruning import scans_read
 from analysis.db.view import View
@@ -70,8 +70,8 @@ class Dataset:
 
     def ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
         """The database, with every table and macro that this SQL names."""
-        names = {*TABLES, *SHARED} if lists_tables(sql) else names_in(sql)
-        for name in (*TABLES, *SHARED):
+        names = {*TABLES, *SHARED_QUERIES} if lists_tables(sql) else names_in(sql)
+        for name in (*TABLES, *SHARED_QUERIES):
             if name in names and name not in self._opened:
                 self._open(name)
         return self._db
@@ -104,8 +104,8 @@ class Dataset:
     def _open(self, name: str) -> None:
         if name in self._summaries:
             self._open_summary(name)
-        elif name in SHARED:
-            self.ready_for(SHARED[name].query).execute(SHARED[name].statement)
+        elif name in SHARED_QUERIES:
+            self.ready_for(SHARED_QUERIES[name].query).execute(SHARED_QUERIES[name].statement)
         elif name == "scans":
             self.load("main.scans", _kinds(TABLES[name]), map(_scan_row, self.scans))
         else:
@@ -119,7 +119,7 @@ class Dataset:
 
         view = self._view or View(self.scans)
         parts = [
-            summary_of(SHARED[name], replace(view, only=[s for s in self.scans if s.series == series]), execute)
+            summary_of(SHARED_QUERIES[name], replace(view, only=[s for s in self.scans if s.series == series]), execute)
             for series in dict.fromkeys(scan.series for scan in self.scans)
         ]
         rows = (dict(zip(part.kinds, row, strict=True)) for part in parts for row in part.rows)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import duckdb
 
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.db.parsing import Node, names_in, nodes_in, syntax_tree
 from scanner.formats.tables import TABLES
 
@@ -38,7 +38,7 @@ def _may_read_tables_unseen(sql: str, nodes: list[Node]) -> bool:
     names = names_in(sql)
     defined = {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
     return (
-        any(name in names and not shared.is_scalar for name, shared in SHARED.items())
+        any(name in names and not shared.is_scalar for name, shared in SHARED_QUERIES.items())
         or any(node.get("type") == "TABLE_FUNCTION" for node in nodes)
         or not defined.isdisjoint(TABLES)
     )

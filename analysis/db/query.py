@@ -39,7 +39,7 @@ def run_query(dataset: Dataset, sql: str) -> tuple[list[str], Iterator[list[Any]
     def rows(batch: list[Any]) -> Iterator[list[Any]]:
         try:
             while batch:
-                yield from ([plain(cell) for cell in row] for row in batch)
+                yield from ([json_value(cell) for cell in row] for row in batch)
                 batch = cursor.fetchmany(_BATCH)
         except duckdb.Error as error:
             raise RollcallError(explained(error)) from error
@@ -87,12 +87,12 @@ def explained(error: duckdb.Error) -> str:
     return message
 
 
-def plain(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """A value from DuckDB as a JSON value."""
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [json_value(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): json_value(item) for key, item in value.items()}
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, date | time):

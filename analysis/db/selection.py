@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from checks.errors import RollcallError
-from scanner.formats.scans import Scan, find_scans, refuse_future_scans
+from scanner.formats.scans import Scan, find_scans, refuse_future_scans, unfinished_message
 from scanner.formats.series import OFFICIAL_SERIES
 
 
@@ -63,7 +63,7 @@ def _usable(found: Sequence[Scan], allow_partial: bool) -> tuple[list[Scan], lis
         if scan.is_void:
             problem = f"{scan.folder} was marked void; `mcp-rollcall mark --accept` takes that back"
         elif scan.status == "running":
-            problem = f"{scan.folder} is unfinished; continue it with scan --out {scan.folder}"
+            problem = unfinished_message(scan.folder)
         else:
             problem = f"{scan.folder} is {scan.status}; --allow-partial takes it all the same"
         if scan.named or not finished or scan is finished[-1]:

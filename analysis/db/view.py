@@ -8,7 +8,7 @@ from textwrap import indent
 
 from analysis.db import revision
 from analysis.db.files import literal
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.db.parsing import PINNED_SCANS, names_in
 from analysis.privacy.policy import ROWS_OF_TOTALS, Audience, Totals, public_values, totals_sql
 from checks.protocol.revisions import HEADLINE
@@ -88,7 +88,7 @@ class View:
         for name, body in reversed(self._relations.items()):
             if name in needed and name not in ready_made:
                 needed |= names_in(body, qualified=False)
-                if name not in SHARED or SHARED[name].is_view:
+                if name not in SHARED_QUERIES or SHARED_QUERIES[name].is_view:
                     how = "NOT MATERIALIZED " if name in TABLES else ""
                     parts.append(f"{name} AS {how}(\n{indent(body, '    ')}\n)")
         ids = ",\n".join(f"    ({literal(scan.id)})" for scan in self.pinned)
@@ -111,7 +111,7 @@ class View:
         for name in ("endpoints", *ROWS_OF_TOTALS):
             relations[f"withheld_{name}"] = totals_sql(self.totals, name, [scan.id for scan in self.shown])
         relations |= {name: self._rows_of(table) for name, table in TABLES.items()}
-        return relations | {name: each.query for name, each in SHARED.items()}
+        return relations | {name: each.query for name, each in SHARED_QUERIES.items()}
 
     def _rows_of(self, table: Table) -> str:
         """The SELECT that stands in for a table."""

@@ -11,7 +11,7 @@ import msgspec
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import LeftOut, View
-from analysis.export.descriptions import DESCRIPTIONS, describe
+from analysis.export.descriptions import DESCRIPTIONS, write_descriptions
 from analysis.export.existing import ExistingExport, Manifests
 from analysis.export.release import Release
 from analysis.export.tables import write_tables
@@ -156,7 +156,7 @@ def _write_descriptions(release: Release, manifests: Manifests, key: bytes | Non
     index = {"anonymous": key is not None, "release": about, "scans": manifests}
     indented = msgspec.json.format(json.dumps(index))  # json itself takes seconds to indent a year of scans
     (out / EXPORT_MANIFEST).write_text(indented + "\n", encoding="utf-8")
-    describe(release, out)
+    write_descriptions(release, out)
     _write_checksums(out)
 
 

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 from analysis.db.files import all_columns, no_rows
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.export.card import card
 from analysis.export.package import data_package
 from analysis.export.release import ABOUT, CFF_LICENCES, Release, as_yaml
 from analysis.figures.aggregates import public_facts
-from analysis.site.method import method
+from analysis.site.method_text import method
 from checks.protocol.revisions import HEADLINE
 from scanner.formats.table import Table
 from scanner.formats.tables import TABLES
@@ -17,7 +17,7 @@ from scanner.formats.tables import TABLES
 DESCRIPTIONS = ("README.md", "CITATION.cff", "METHOD.md", "datapackage.json", "setup.sql")
 
 
-def describe(release: Release, out: Path) -> None:
+def write_descriptions(release: Release, out: Path) -> None:
     """Write the descriptions beside the tables in `out`."""
     paragraphs = dict.fromkeys(
         paragraph for scan in release.scans for paragraph in method(public_facts(scan), HEADLINE)
@@ -74,5 +74,5 @@ def _setup(release: Release) -> str:
         "-- Run it in this folder, or after SET file_search_path = 'this folder'.\n"
         "SET TimeZone = 'UTC'"
     )
-    shared = (each.statement.replace("CREATE", "CREATE OR REPLACE", 1) for each in SHARED.values())
+    shared = (each.statement.replace("CREATE", "CREATE OR REPLACE", 1) for each in SHARED_QUERIES.values())
     return ";\n".join([heading, *map(view, TABLES.values()), *shared]) + ";"

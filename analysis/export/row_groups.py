@@ -14,11 +14,23 @@ from analysis.export.thrift import Struct, read_struct, write_struct
 _MAGIC = b"PAR1"
 _LENGTH_BYTES = 4  # of the footer's length, which lies between it and the closing magic
 
-# The numbers of fields in parquet.thrift, for each of its structs.
-_SCHEMA, _FILE_ROWS, _ROW_GROUPS = 2, 3, 4  # FileMetaData
-_CHUNKS, _GROUP_ROWS, _GROUP_OFFSET, _ORDINAL = 1, 3, 5, 7  # RowGroup
-_CHUNK_OFFSET, _CHUNK_METADATA, _PAGE_INDEXES = 2, 3, (4, 5, 6, 7)  # ColumnChunk
-_CHUNK_BYTES, _PAGE_OFFSETS, _BLOOM_FILTER = 7, (9, 10, 11), (14, 15)  # ColumnMetaData
+# The numbers of fields in parquet.thrift. In FileMetaData:
+_SCHEMA = 2
+_FILE_ROWS = 3
+_ROW_GROUPS = 4
+# In RowGroup:
+_CHUNKS = 1
+_GROUP_ROWS = 3
+_GROUP_OFFSET = 5
+_ORDINAL = 7
+# In ColumnChunk:
+_CHUNK_OFFSET = 2
+_CHUNK_METADATA = 3
+_PAGE_INDEXES = (4, 5, 6, 7)
+# In ColumnMetaData:
+_CHUNK_BYTES = 7
+_PAGE_OFFSETS = (9, 10, 11)
+_BLOOM_FILTER = (14, 15)
 
 
 def have_same_schema(one: Path, other: Path) -> bool:

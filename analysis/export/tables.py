@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -129,7 +130,7 @@ def _append(earlier: Path, last_scan: str, parts: Sequence[Path], file: Path, sc
     Row groups that stay as they are get copied as bytes. The last one is filled up first, or a table would come to
     have a small group for each scan, and pack badly.
     """
-    groups = connect().execute(_ROW_GROUPS.format(file=path_literal(earlier))).fetchall()
+    groups = _copying_database().execute(_ROW_GROUPS.format(file=path_literal(earlier))).fetchall()
     copied_rows = []
     for rows, its_last_scan in groups[:-1]:
         if its_last_scan is None or its_last_scan > last_scan:
@@ -150,10 +151,17 @@ def _append(earlier: Path, last_scan: str, parts: Sequence[Path], file: Path, sc
 
 def _copy_in_order(parts: Sequence[Path], file: Path, condition: str = "true") -> None:
     """Write the rows of several files to one, whose schema does not depend on them. UNION ALL would lose the order."""
+    _copy(_copying_database(), f"FROM {read_parquet(*parts)} WHERE {condition}", file)
+
+
+@cache
+def _copying_database() -> duckdb.DuckDBPyConnection:
+    """The database that copies rows from file to file."""
     db = connect()
     db.execute("SET threads = 1")  # more would read far ahead of the writing, into memory
     db.execute("SET disabled_optimizers = 'statistics_propagation'")  # or a column without nulls is declared required
-    _copy(db, f"FROM {read_parquet(*parts)} WHERE {condition}", file)
+    db.execute("SET enable_external_file_cache = false")  # the scratch files are rewritten under the same names
+    return db
 
 
 def _copy(db: duckdb.DuckDBPyConnection, select: str, file: Path) -> None:

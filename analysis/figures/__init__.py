@@ -10,8 +10,8 @@ from functools import cached_property
 from importlib.resources import files
 from string import Template
 
-from analysis.db.macros import SHARED
-from analysis.db.parsing import columns_in, names_in
+from analysis.db.macros import names_behind
+from analysis.db.parsing import columns_in
 from analysis.privacy.policy import has_private_rows, private_columns
 from checks.errors import RollcallError
 
@@ -57,11 +57,7 @@ class Figure:
     @cached_property
     def _names(self) -> set[str]:
         """The tables and macros that it reads, also through a macro."""
-        names = set(names_in(self.sql))
-        for name, each in reversed(SHARED.items()):
-            if name in names:
-                names |= names_in(each.query)
-        return names
+        return names_behind(self.sql)
 
     @cached_property
     def private_columns(self) -> set[str]:

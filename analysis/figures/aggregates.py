@@ -26,7 +26,8 @@ _IDENTIFYING_COLUMNS |= {"platform", "edge"}
 
 def public_facts(scan: Scan) -> dict[str, Any]:
     """What may be said about a scan: no location, contact, network or exclusion."""
-    manifest, options = scan.manifest, scan.manifest["options"]
+    manifest = scan.manifest
+    options = scan.manifest["options"]
     facts = {key: manifest.get(key) for key in (*_PUBLIC_FACTS, *_PUBLIC_FACTS_OF_METHOD)}
     if scan.revisions != [HEADLINE]:
         facts["revisions"] = scan.revisions
@@ -58,13 +59,13 @@ def report_view(view: View, *, has_cohorts: bool = False) -> View:
 
 def figure_view(figure: Figure, view: View) -> tuple[View, str]:
     """The view and the query that give a figure's rows in a report."""
-    its = replace(
+    narrowed = replace(
         view,
         audience=Audience.PUBLIC if "rows" in figure.header else view.audience,
         revealed=figure.revealed if view.audience is Audience.GUARDED else (),
         only=None if figure.spans_scans else view.scans[-1:],
     )
-    return its, figure.query(view.revision, guarded=its.audience is Audience.GUARDED)
+    return narrowed, figure.query(view.revision, guarded=narrowed.audience is Audience.GUARDED)
 
 
 def is_left_out(figure: Figure, view: View) -> bool:
@@ -89,9 +90,9 @@ def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[
     opened: dict[object, Dataset] = {}
 
     def work_out(figure: Figure, view: View) -> Rows:
-        its, query = figure_view(figure, view)
-        key = tuple(scan.id for scan in its.shown), its.audience, its.revealed
-        return opened.setdefault(key, dataset.through(its)).rows(query)
+        narrowed, query = figure_view(figure, view)
+        key = tuple(scan.id for scan in narrowed.shown), narrowed.audience, narrowed.revealed
+        return opened.setdefault(key, dataset.through(narrowed)).rows(query)
 
     def rows(figure: Figure) -> Iterator[dict[str, Any]]:
         """A figure's rows. An export carries each scan's part of a figure whose rows it lacks."""
@@ -164,7 +165,8 @@ def _difference_of_export(dataset: Dataset, view: View) -> dict[str, Any] | None
         return None
     counts = dataset.rows("SELECT scan_id, count(*) AS n FROM endpoints GROUP BY scan_id")
     kept = {row["scan_id"]: row["n"] for row in counts}
-    lacking, lacking_observed = {}, {}
+    lacking = {}
+    lacking_observed = {}
     for scan in exported:
         for row in scan.manifest.get("figures", {}).get("data_quality", []):
             if row["measure"] == "opted_out":

@@ -19,7 +19,7 @@ class Cohort(NamedTuple):
         return frozenset().union(*self.members.values())
 
 
-class Handshake(StrEnum):
+class HandshakeNeed(StrEnum):
     """What dropping the handshake would do to a member, from the worst news to the best."""
 
     NEEDED = "need_it"
@@ -42,7 +42,7 @@ LEFT JOIN by_clients USING (endpoint_id) LEFT JOIN entries_of USING (endpoint_id
 """
 
 
-def members_by_handshake(dataset: Dataset, view: View, cohort: Cohort) -> dict[Handshake, list[str]]:
+def members_by_handshake(dataset: Dataset, view: View, cohort: Cohort) -> dict[HandshakeNeed, list[str]]:
     """The cohort's members, grouped by whether they need the handshake in the view's newest scan.
 
     A subset does not narrow this, since a client needs every member of its list.
@@ -50,21 +50,21 @@ def members_by_handshake(dataset: Dataset, view: View, cohort: Cohort) -> dict[H
     rows_of_server = defaultdict(list)
     for row in dataset.through(replace(view, subset=None, only=view.scans[-1:])).rows(_SERVERS):
         rows_of_server[row["server_id"]].append(row)
-    groups: dict[Handshake, list[str]] = {answer: [] for answer in Handshake}
+    groups: dict[HandshakeNeed, list[str]] = {answer: [] for answer in HandshakeNeed}
     for member, servers in cohort.members.items():
         rows = [row for server in servers for row in rows_of_server[server]]
         groups[_answer(rows)].append(member)
     return groups
 
 
-def _answer(servers: Rows) -> Handshake:
+def _answer(servers: Rows) -> HandshakeNeed:
     """The answer for one member. Of an entry's URLs one is enough, but a host needs every entry on it to work."""
     if not servers:
-        return Handshake.UNMATCHED
+        return HandshakeNeed.UNMATCHED
     working_entries = {entry for row in servers if row["works_without"] for entry in row["entries"]}
     answers = {row["works_without"] for row in servers if working_entries.isdisjoint(row["entries"])}
     if False in answers:
-        return Handshake.NEEDED
+        return HandshakeNeed.NEEDED
     if None in answers:
-        return Handshake.UNKNOWN
-    return Handshake.NOT_NEEDED
+        return HandshakeNeed.UNKNOWN
+    return HandshakeNeed.NOT_NEEDED

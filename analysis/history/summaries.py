@@ -9,7 +9,7 @@ import duckdb
 from msgspec import Struct, field
 
 from analysis.db.files import damage_error, literal
-from analysis.db.macros import Shared
+from analysis.db.macros import SharedQuery
 from analysis.db.view import View
 from analysis.history.cache import Cache
 
@@ -24,7 +24,7 @@ class Summary(Struct):
     rows: list[tuple[Any, ...]] = field(default_factory=list)
 
 
-def summary_of(shared: Shared, view: View, execute: Callable[[View, str], duckdb.DuckDBPyConnection]) -> Summary:
+def summary_of(shared: SharedQuery, view: View, execute: Callable[[View, str], duckdb.DuckDBPyConnection]) -> Summary:
     """A shared view's rows for the scans that `view` shows, which are of one series."""
     scans = sorted(view.shown, key=lambda scan: (datetime.fromisoformat(scan.manifest["started_at"]), scan.id))
     is_whole = view.subset is None and scans == [scan for scan in view.scans if scan.series == scans[0].series]

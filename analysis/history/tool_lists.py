@@ -13,6 +13,7 @@ from analysis.history.state import Server, State, ToolChange, ToolList
 from checks.drift import Change, Changes, ToolSnapshot, annotation_changes, changes, renamed_tools
 from checks.parse.jsontext import as_object
 from checks.tools.digests import tool_id
+from checks.tools.outline import HINTS
 from checks.util.text import storable
 from scanner.formats.scans import Scan
 from scanner.formats.tables.lists import PLAIN_TOOL_NAME
@@ -25,7 +26,6 @@ TOOLS_UNSEEN = {
     "not_offered": "it declares no tools",
     "failed": "the list could not be read",
 }
-_HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
 
 class _Tool(NamedTuple):
@@ -94,7 +94,7 @@ def compare_lists(wanted: Sequence[ListToCompare], scans: Sequence[Scan], reader
     differing = [each for each in wanted if _may_differ(each.before, each.now)]
     lists = _read_lists([each for _, before, now in differing for each in (*before, now)], scans, reader)
     pairs = {(server.id, now.scan): _differing_tools(before, now, lists, scans) for server, before, now in differing}
-    texts = _read_texts([tool for its in pairs.values() for tool in _needing_texts(its)], scans, reader)
+    texts = _read_texts([tool for changed in pairs.values() for tool in _needing_texts(changed)], scans, reader)
     classify = cache(partial(_classify, texts=texts))  # one edit often reaches all the endpoints of a host
     compared = []
     for server, before, now in wanted:
@@ -189,7 +189,7 @@ def _classify(old: _Tool | None, new: _Tool | None, texts: dict[str | None, Tool
         return {Change.ADDED if new else Change.REMOVED: ""}
     if old.definition_hash in texts and new.definition_hash in texts:
         return changes(texts[old.definition_hash], texts[new.definition_hash])
-    found = annotation_changes(dict(zip(_HINTS, old.hints, strict=True)), dict(zip(_HINTS, new.hints, strict=True)))
+    found = annotation_changes(dict(zip(HINTS, old.hints, strict=True)), dict(zip(HINTS, new.hints, strict=True)))
     if any(a != b for a, b in zip(old.sizes, new.sizes, strict=True) if None not in (a, b)):
         found[Change.UNCLASSIFIED] = "its text is not in both scans' tables"
     return found

@@ -26,5 +26,7 @@ FROM theirs
 def left_out(dataset: Dataset, endpoint_ids: Collection[str] = (), names: Collection[str] = ()) -> LeftOut:
     """Who is left out: these endpoints and entries, and the endpoints that had opted out when they were last seen."""
     (row,) = dataset.rows(_LEFT_OUT, {"ids": list(endpoint_ids)})
-    servers, observed, listing = (frozenset(row[column] or ()) for column in ("servers", "observed", "names"))
-    return LeftOut(servers, observed, listing.union(names))
+    servers = frozenset(row["servers"] or ())
+    observed = frozenset(row["observed"] or ())
+    listed_names = frozenset(row["names"] or ())
+    return LeftOut(servers, observed, listed_names.union(names))

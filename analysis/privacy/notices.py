@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from analysis.db.dataset import Dataset
 from analysis.db.files import literal
-from analysis.db.macros import SHARED
-from analysis.db.parsing import comparisons_in, names_in, reads_no_rows, tables_read, words_in
+from analysis.db.macros import names_behind
+from analysis.db.parsing import comparisons_in, reads_no_rows, tables_read, words_in
 from analysis.privacy.policy import PRIVATE_ROWS, withheld_columns
 from checks.access.classify import REASONS, Access
 from checks.judging.catalogue import CATALOGUE
@@ -87,7 +87,7 @@ def _planned_reads(sql: str) -> Reads | None:
     Each private id gets a table of its own, which the planner drops if the query's conditions rule that id out.
     """
     blank = Dataset([])
-    names = _names_behind(sql)
+    names = names_behind(sql)
     for table in (TABLES[name] for name in names if name in TABLES):
         blank.load(f"main.{table.name}", {column.name: column.kind for column in table.columns}, [])
     db = blank.ready_for("")
@@ -107,7 +107,7 @@ def _planned_reads(sql: str) -> Reads | None:
 
 def _named_reads(sql: str) -> Reads:
     """All that SQL may read if it cannot be planned ahead, as with PIVOT or a table of the user's own."""
-    names = _names_behind(sql)
+    names = names_behind(sql)
     words = words_in(sql)
     has_star = _STAR.search(sql) or words.isdisjoint({"select", "group"})  # as in a bare FROM
     reads: Reads = {}
@@ -116,12 +116,3 @@ def _named_reads(sql: str) -> Reads:
         for id_ in _private_ids(table):
             reads[f"{table.name} {id_}"] = set()
     return reads
-
-
-def _names_behind(sql: str) -> set[str]:
-    """The names in some SQL, and in the views and macros that it uses."""
-    names = set(names_in(sql))
-    for name, shared in reversed(SHARED.items()):  # each comes after those that it uses
-        if name in names:
-            names |= names_in(shared.query)
-    return names

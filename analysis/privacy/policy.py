@@ -62,8 +62,8 @@ def totals_sql(totals: Totals, table: str, scan_ids: Collection[str]) -> str:
     rows = []
     for scan_id in scan_ids:
         measures = totals.get(scan_id, {}).items()
-        its = {name.removeprefix(f"{table} "): counts for name, counts in measures if name.startswith(f"{table} ")}
-        rows.append(f"    ({literal(scan_id)}, {literal(json.dumps(its, separators=(',', ':')))})")
+        of_table = {name.removeprefix(f"{table} "): counts for name, counts in measures if name.startswith(f"{table} ")}
+        rows.append(f"    ({literal(scan_id)}, {literal(json.dumps(of_table, separators=(',', ':')))})")
     values = ",\n".join(rows)
     return f"""SELECT scan_id, split_part(measures.key, ' ', 1) AS measure, split_part(measures.key, ' ', 2) AS level,
     outcomes.key AS outcome, outcomes.value::INT AS hosts

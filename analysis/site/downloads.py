@@ -1,6 +1,5 @@
 """The pages that offer the dataset and its releases."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from analysis.db.view import View
+from analysis.export.release import unlinked
 from analysis.publication import Publication
 from analysis.site import citing, front
-from analysis.site.parts import Page, Scope, Section, Site
+from analysis.site.parts import Page, Section, Site, SiteScope
 from analysis.site.render import Renderer
 from analysis.site.words import count, day, size
 from checks.errors import RollcallError
@@ -206,7 +206,7 @@ def _file_lists(export: Download) -> list[Section]:
 
 def _about(file: Path) -> str:
     if file.suffix == ".parquet" and file.stem in TABLES:
-        return re.sub(r"\[(.*?)\]\(.*?\)", r"\1", TABLES[file.stem].row)  # without its links into the docs
+        return unlinked(TABLES[file.stem].row)
     return _TEXTS.get(file.name, "")
 
 
@@ -216,5 +216,5 @@ def _rendered(page: Page, about: Download | None = None, notice: str = "") -> tu
     if about and any(scan.synthetic for scan in about.scans):
         tag = "Synthetic data"
         warnings.append("Synthetic data: these servers were invented.")
-    site = Site(Scope("The dataset and its releases", tag, warnings), [page], [], [])
-    return page.path, Renderer(site, None, View([])).html(page, front.MENU, front.SETTING)
+    site = Site(SiteScope("The dataset and its releases", tag, warnings), [page], [], [])
+    return page.path, Renderer(site, None, View([])).html(page, front.MENU, front.PLACEMENT)

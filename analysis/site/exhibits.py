@@ -101,7 +101,7 @@ def readiness(rows: Rows, heading: str, key: str, *, as_counts: bool = False) ->
     return table(rows, columns, readiness_bars(rows, name, value, as_counts=as_counts))
 
 
-def plain(id_: str, question: str, rows: Rows) -> Exhibit:
+def bare_table(id_: str, question: str, rows: Rows) -> Exhibit:
     """A bare table, for a figure that no page places."""
     cells = [[percent(cell) if name == "share" else str(cell) for name, cell in row.items()] for row in rows]
     return exhibit(id_, Drawing(list(rows[0]), cells), "", "As its SQL says.", question=question)

@@ -35,8 +35,10 @@ def moved(rows: Rows, column: str = "share") -> str:
     known = [row for row in rows if row[column] is not None]
     if len(known) < 2:
         return "could be measured in fewer than two scans"
-    first, last = known[0], known[-1]
-    old, new = (f"{percent(row[column])} on {day(row['started'])}" for row in (first, last))
+    first = known[0]
+    last = known[-1]
+    old = f"{percent(first[column])} on {day(first['started'])}"
+    new = f"{percent(last[column])} on {day(last['started'])}"
     if percent(first[column]) == percent(last[column]):
         return f"was {old}, and the same on {day(last['started'])}"
     if first.get("is_sample") or last.get("is_sample"):

@@ -3,7 +3,7 @@
 from analysis.publication import Publication
 from analysis.site import citing, operators
 from analysis.site.parts import Page, Section, Site
-from analysis.site.render import Setting
+from analysis.site.render import Placement
 
 REPORT = "report/"
 MENU = [
@@ -17,7 +17,7 @@ MENU = [
         REPORT + operators.PAGE: "For operators",
     }.items()
 ]
-SETTING = Setting(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
+PLACEMENT = Placement(links={"Contact and opt-out": REPORT + operators.PAGE}, report_at=REPORT)
 
 
 def page(site: Site, publication: Publication, citation: citing.Citation, *, has_lookup: bool) -> Page:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from analysis.site.charts import WIDE
 from analysis.site.charts.style import characters_in
-from analysis.site.parts import Exhibit, Scope
+from analysis.site.parts import Exhibit, SiteScope
 from analysis.site.prose import without_marks
 
 _MARGIN = 28
@@ -17,7 +17,7 @@ _VARIABLE_DEFINITION = re.compile(r"(--[\w-]+): (#\w+)")
 _VARIABLE_USE = re.compile(r"var\((--[\w-]+)\)")
 
 
-def standalone(template: jinja2.Template, figure: Exhibit, drawn: str, scope: Scope, css: str) -> str:
+def standalone(template: jinja2.Template, figure: Exhibit, drawn: str, scope: SiteScope, css: str) -> str:
     """A whole SVG file around a chart that was drawn wide. It has the light colours of the stylesheet."""
     lines: list[dict[str, object]] = []
     top = float(_MARGIN)

@@ -4,6 +4,7 @@ import re
 
 from checks.clients import CLIENTS
 from checks.traits import LABELS as TRAITS
+from checks.util.text import printable
 from scanner.formats.tables.history import CLIENT_EVENT
 
 # Names that fit in a sentence, where a client's own title has an aside.
@@ -121,9 +122,10 @@ LEVELS = {
     "readiness": "Asked by the newest revision",
 }
 GUARDED = "Each host counts once, and a total of fewer than 20 hosts, or of all, is not published."
+NO_API_CALLED = "No API was called: this rests on documented limits alone."
 COUNTED_WHOLE = ("endpoint", "entry", "without_largest_host")  # the other units count by their mean
 
-FEATURES = {
+FEATURE_NAMES = {
     "handshake": "The handshake",
     "session": "Sessions",
     "transport.http_sse": "The HTTP+SSE transport",
@@ -173,7 +175,11 @@ def label(value: object) -> str:
 
 def feature_label(feature: str) -> str:
     """A feature's name in words: the one that is given above, or else the end of its id."""
-    if feature in FEATURES:
-        return FEATURES[feature]
+    if feature in FEATURE_NAMES:
+        return FEATURE_NAMES[feature]
     name = re.split(r"[./]", feature)[-1].replace("_", " ").capitalize()
     return f"{name} extension" if feature.startswith("extension.") else name
+
+
+def client_name(client: str) -> str:
+    return CLIENT_NAMES.get(client, printable(client))

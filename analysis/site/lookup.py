@@ -128,7 +128,7 @@ def _which_url(server: Row) -> str:
 
 
 def _in_the_index(server: Row, part: int, addresses: Row) -> list[Any]:
-    """What a search needs of a server, as `asServer` in finding.js reads it. `part` is the file that has the rest."""
+    """What a search needs of a server, as `asServer` in matching.js reads it. `part` is the file that has the rest."""
     standing = server["readiness"] if server["access"] == "open" else server["access"]
     if server["has_left"]:
         standing = "left"
@@ -146,9 +146,11 @@ def lookup_files(folder: Path, report: View) -> dict[str, str]:
     for row in dataset.rows(_TIMELINES):
         timelines[row.pop("server_id")].append(_shown(list(row.values())))
     servers = [{key: _shown(value) for key, value in row.items()} for row in dataset.rows(_SERVERS)]
-    index, parts = [], defaultdict[int, dict[str, Any]](dict)
+    index = []
+    parts = defaultdict[int, dict[str, Any]](dict)
     for server in servers:
-        id_, part = server["id"], zlib.crc32(server["id"].encode()) % (1 + len(servers) // _SERVERS_A_FILE)
+        id_ = server["id"]
+        part = zlib.crc32(server["id"].encode()) % (1 + len(servers) // _SERVERS_A_FILE)
         index.append(_in_the_index(server, part, addresses[id_]))
         parts[part][id_] = server | {"timeline": timelines[id_], "next": next_step(server)}
     words = {
@@ -161,7 +163,7 @@ def lookup_files(folder: Path, report: View) -> dict[str, str]:
         "clients": {row.pop("client"): _shown(list(row.values())) for row in dataset.rows(_CLIENTS)},
         "causes": {cause.id: [cause.meaning, cause.fix] for cause in CAUSES.values()},
     }
-    return {f"lookup/{part}.js": _script(str(part), its) for part, its in parts.items()} | {
-        "lookup/index.js": _script("index", {"servers": index} | words),
-        "lookup/search.js": "\n".join(map(asset, ("finding.js", "server.js", "search.js"))),
-    }
+    files = {f"lookup/{part}.js": _script(str(part), details) for part, details in parts.items()}
+    files["lookup/index.js"] = _script("index", {"servers": index} | words)
+    files["lookup/search.js"] = "\n".join(map(asset, ("matching.js", "server.js", "search.js")))
+    return files

@@ -49,7 +49,7 @@ def _upgrade(server: Row) -> str:
     return ""
 
 
-def upgrade_advice(name: str, revision: str) -> str:
+def advice_for_stack(name: str, revision: str) -> str:
     """The advice for all users of an SDK or a framework. Empty if we have none for that revision."""
     stack = DEFINITIONS.get(name)
     if stack is None or revision != HEADLINE:

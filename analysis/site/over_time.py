@@ -80,7 +80,8 @@ def first_and_latest(lines: Mapping[str, Rows], heading: str, drawn: Chart | Non
 
 def estimated_curves(rows: Rows, start: float, event: str, outcome: str) -> Drawing:
     """A curve for each cohort of servers, from the share `start` on day 0, with its 95% band."""
-    lines, shown = {}, []
+    lines = {}
+    shown = []
     for cohort, name in COHORTS.items():
         if its_rows := where(rows, cohort=cohort):
             lines[name] = [Point(row["days"], row["share"], (row["low"], row["high"])) for row in its_rows]
@@ -102,7 +103,8 @@ def last_estimates(rows: Rows, claim: str) -> str:
     """A sentence on the end of each cohort's curve. `claim` has a place for the time, as in "are alive after {}"."""
     sentences = []
     for cohort, name in _COHORTS_IN_PROSE.items():
-        for row in where(rows, cohort=cohort)[-1:]:
+        if curve := where(rows, cohort=cohort):
+            row = curve[-1]
             servers = count(row["total"], "server")
             sentences.append(
                 f"Of the {servers} {name}, an estimated {estimate(row)} {claim.format(count(row['days'], 'day'))}."

@@ -71,7 +71,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Scope:
+class SiteScope:
     """What a reader must know of the data, wherever they land."""
 
     subtitle: str
@@ -82,7 +82,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Site:
-    scope: Scope
+    scope: SiteScope
     chapters: Sequence[Page]  # the overview first
     references: Sequence[Page]  # linked from every page, but not in report.md
     rules: Sequence[Page]

@@ -16,7 +16,8 @@ from markupsafe import Markup
 
 from analysis.site import downloads
 from analysis.site.downloads import Download, download_in
-from analysis.site.editions import EDITIONS, ERRATA, correction_of, editions_in, read_json
+from analysis.site.editions import EDITIONS, editions_in, read_json
+from analysis.site.errata import ERRATA, correction_of
 from analysis.site.front import REPORT
 from analysis.site.writing import INDEX, own_files, write_files
 from checks.version import NAME

@@ -21,7 +21,7 @@ from checks.version import VERSION
 
 
 @dataclass(frozen=True)
-class Setting:
+class Placement:
     """Where one copy of the site stands."""
 
     more_pages: Sequence[Page] = ()
@@ -81,7 +81,8 @@ class Renderer:
         """Draw a figure's chart for both widths, and as an image. A page's lead is also a PNG, for link previews."""
         if figure.chart is None:
             return
-        narrow, wide = (charts.svg(figure.chart, width) for width in (charts.NARROW, charts.WIDE))
+        narrow = charts.svg(figure.chart, charts.NARROW)
+        wide = charts.svg(figure.chart, charts.WIDE)
         self._charts[figure.id] = {"narrow": Markup(narrow), "wide": Markup(wide)}
         template = _templates().get_template("image.svg")
         image = images.standalone(template, figure, wide, self._site.scope, asset("site.css"))
@@ -92,29 +93,29 @@ class Renderer:
     def _caveats(self, figure: Exhibit) -> list[str]:
         return sources.caveats(figure.figure, self._results, self._view) if self._results else []
 
-    def files(self, setting: Setting) -> Iterator[tuple[str, str | bytes]]:
+    def files(self, placement: Placement) -> Iterator[tuple[str, str | bytes]]:
         """The name and the content of each file of one copy."""
         yield from self._data.items()
-        others = [*self._site.references, *setting.more_pages]
+        others = [*self._site.references, *placement.more_pages]
         for page in (*self._site.chapters, *others, *self._site.rules):
-            yield page.path, self.html(page, self._site.chapters, setting, others)
+            yield page.path, self.html(page, self._site.chapters, placement, others)
 
-    def html(self, page: Page, menu: Sequence[Page], setting: Setting, second_menu: Sequence[Page] = ()) -> str:
+    def html(self, page: Page, menu: Sequence[Page], placement: Placement, second_menu: Sequence[Page] = ()) -> str:
         top = "../" * page.path.count("/")
-        root = top + setting.report_at
+        root = top + placement.report_at
         context = {
             "site": self._site,
             "page": page,
             "menu": [each for each in menu if each.name],
             "second_menu": [each for each in second_menu if each.name],
-            "setting": setting,
+            "placement": placement,
             "scan": self._results and self._results.scan,
             "root": root,
             "link": lambda address: address if is_outside(address) else top + address,
             "prose": Prose(root),
             "charts": self._charts,
             "leads": self._leads,
-            "preview": self._preview(page, setting.url or root),
+            "preview": self._preview(page, placement.url or root),
             "caveats": self._caveats,
             "with_sql": FIGURES,
             "version": VERSION,

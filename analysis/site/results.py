@@ -16,6 +16,12 @@ def where(rows: Rows, **values: object) -> Rows:
     return [row for row in rows if all(row[column] == value for column, value in values.items())]
 
 
+def find(rows: Rows, **values: object) -> Row | None:
+    """The row that has these values, if there is one."""
+    found = where(rows, **values)
+    return found[0] if found else None
+
+
 @dataclass(frozen=True)
 class Results:
     aggregates: dict[str, Any]
@@ -37,8 +43,8 @@ class Results:
         found = []
         for place, cohort in enumerate(self.aggregates["cohorts"], 1):
             figures = {id_: {"rows": rows} for id_, rows in cohort["figures"].items()}
-            its = Results(self.aggregates | {"figures": figures, "cohorts": []})
-            found.append((f"list-{place}-", printable(cohort["name"]), its))
+            results = Results(self.aggregates | {"figures": figures, "cohorts": []})
+            found.append((f"list-{place}-", printable(cohort["name"]), results))
         return found
 
     @property

@@ -3,14 +3,15 @@
 from textwrap import shorten
 
 from analysis.site.labels import SOURCES
-from analysis.site.parts import Scope
+from analysis.site.parts import SiteScope
 from analysis.site.results import Results
 from analysis.site.words import count, day, listed, number, of
 
 
-def scope_of(results: Results) -> Scope:
+def scope_of(results: Results) -> SiteScope:
     """What every page and image must say about its data."""
-    scan, subset = results.scan, results.aggregates["subset"]
+    scan = results.scan
+    subset = results.aggregates["subset"]
     source = "a synthetic ecosystem" if scan["synthetic"] else SOURCES.get(scan["source"]["kind"], "a list")
     date = day(scan["started_at"])
     subtitle = f"{'A subset of a' if subset else 'A'} {'sample' if scan['is_sample'] else 'census'} of {source}, {date}"
@@ -26,7 +27,7 @@ def scope_of(results: Results) -> Scope:
     if scan["status"] != "complete":
         remarks.append(f"{scan['status'].capitalize()} scan")
     warnings = _warnings_on_the_scan(results) + _warnings_on_the_selection(results)
-    return Scope(subtitle, " · ".join([*remarks, date]), warnings, [f"{remark}." for remark in remarks])
+    return SiteScope(subtitle, " · ".join([*remarks, date]), warnings, [f"{remark}." for remark in remarks])
 
 
 def _warnings_on_the_scan(results: Results) -> list[str]:
@@ -51,7 +52,8 @@ def _warnings_on_the_scan(results: Results) -> list[str]:
 
 
 def _warnings_on_the_selection(results: Results) -> list[str]:
-    series, subset = results.aggregates["series"], results.aggregates["subset"]
+    series = results.aggregates["series"]
+    subset = results.aggregates["subset"]
     warnings = []
     if len(series["names"]) > 1:
         warnings.append(f"The series {' and '.join(series['names'])} are joined, so a change may be one of the list.")

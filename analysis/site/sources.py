@@ -5,7 +5,7 @@ from dataclasses import replace
 from textwrap import wrap
 
 from analysis.db.dataset import Dataset, Rows
-from analysis.db.query import csv_lines, plain
+from analysis.db.query import csv_lines, json_value
 from analysis.db.view import LeftOut, View
 from analysis.figures import FIGURES, Figure
 from analysis.figures.aggregates import figure_view
@@ -42,9 +42,9 @@ def files(site: Site, results: Results, view: View) -> Iterator[tuple[str, str]]
         return _csv(list(rows[0]) if rows else nothing.ready_for(figure.sql).sql(figure.sql).columns, rows)
 
     for figure in (figure for figure in FIGURES.values() if results.has(figure.id)):
-        its, query = figure_view(figure, replace(view, left_out=LeftOut()))
+        narrowed, query = figure_view(figure, replace(view, left_out=LeftOut()))
         yield f"figures/{figure.id}.csv", figure_csv(figure, results[figure.id])
-        yield f"figures/{figure.id}.sql", f"{_heading(figure, site, results, view)}{its.sql(query)};\n"
+        yield f"figures/{figure.id}.sql", f"{_heading(figure, site, results, view)}{narrowed.sql(query)};\n"
     if cohorts := results.aggregates["cohorts"]:
         rows = [
             {key: cohort[key] for key in ("name", "listed", "matched", "endpoints")}
@@ -64,7 +64,7 @@ def files(site: Site, results: Results, view: View) -> Iterator[tuple[str, str]]
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> str:
-    return "".join(line + "\n" for line in csv_lines(columns, (plain(list(row.values())) for row in rows)))
+    return "".join(line + "\n" for line in csv_lines(columns, (json_value(list(row.values())) for row in rows)))
 
 
 def _heading(figure: Figure, site: Site, results: Results, view: View) -> str:

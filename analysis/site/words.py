@@ -51,6 +51,7 @@ def are(value: float) -> str:
 
 
 def of(part: float | None, whole: float | None) -> str:
+    """Such as "1 of 4"."""
     return f"{number(part)} of {number(whole)}"
 
 

@@ -11,11 +11,12 @@ from analysis.figures.aggregates import aggregate, report_view
 from analysis.figures.cohorts import Cohort
 from analysis.publication import Publication
 from analysis.site import citing, editions, front, operators
+from analysis.site.contents import compose
+from analysis.site.errata import review
 from analysis.site.lookup import lookup_files, lookup_page
-from analysis.site.parts import Page, Scope, Site
-from analysis.site.render import Renderer, Setting, is_outside
+from analysis.site.parts import Page, Site, SiteScope
+from analysis.site.render import Placement, Renderer, is_outside
 from analysis.site.results import Results
-from analysis.site.story import compose
 from scanner.formats.files import link_or_copy, replacing
 from scanner.formats.scans import Scan
 
@@ -35,8 +36,8 @@ def write_report(
     searched = lookup_files(lookup, reported) if lookup else {}
     results = Results(aggregate(view, cohorts, series))
     site = compose(results)
-    setting = Setting([lookup_page()] if searched else [])
-    write_files(out, [*Renderer(site, results, reported).files(setting), *searched.items()])
+    placement = Placement([lookup_page()] if searched else [])
+    write_files(out, [*Renderer(site, results, reported).files(placement), *searched.items()])
     return site
 
 
@@ -74,32 +75,34 @@ def publish(
         up = "../" * address.count("/")
         data = dataset_link if is_outside(dataset_link) else up + dataset_link
         page = citing.page(publication, citation, "index.html", data)
-        its_links = links | {"Contact and opt-out": up + operators.PAGE}
+        edition_links = links | {"Contact and opt-out": up + operators.PAGE}
         url = publication.address_of(front.REPORT + address)
-        frozen = renderer.files(Setting([page], its_links, current=up, url=url))
+        frozen = renderer.files(Placement([page], edition_links, current=up, url=url))
         write_files(out / address, [*frozen, editions.record(site, reported, number)])
 
-    pages, errata = editions.review(out, view, name)
+    pages, errata = review(out, view, name)
     pages.append(citing.page(publication, citation, f"{address}index.html", dataset_link))
     pages.append(operators.page(publication, view.scans, has_lookup=bool(searched)))
     links[citing.LAST_EDITION if cited_edition else citing.LASTING_ADDRESS] = f"{address}index.html"
     links |= {"Errata": "errata.html", "Contact and opt-out": operators.PAGE}
-    setting = Setting([lookup_page(), *pages] if searched else pages, links, url=publication.address_of(front.REPORT))
-    write_files(out, [*renderer.files(setting), *searched.items(), *errata.items()])
+    placement = Placement(
+        [lookup_page(), *pages] if searched else pages, links, url=publication.address_of(front.REPORT)
+    )
+    write_files(out, [*renderer.files(placement), *searched.items(), *errata.items()])
     front_page = front.page(site, publication, citation, has_lookup=bool(searched))
-    return renderer.html(front_page, front.MENU, replace(front.SETTING, url=setting.url))
+    return renderer.html(front_page, front.MENU, replace(front.PLACEMENT, url=placement.url))
 
 
 def withdraw(out: Path, notice: str, publication: Publication, scans: Sequence[Scan]) -> str:
     """Put a notice in the place of the current site, withdraw every edition, and return a front page that says so."""
-    pages, errata = editions.review(out, View([]))
+    pages, errata = review(out, View([]))
     first = Page("index.html", "Overview", "Withdrawn", notice)
     site = Site(
-        Scope("No scan is published", "Withdrawn", []), [first], [*pages, operators.page(publication, scans)], []
+        SiteScope("No scan is published", "Withdrawn", []), [first], [*pages, operators.page(publication, scans)], []
     )
     renderer = Renderer(site, None, View([]))
-    write_files(out, [*renderer.files(Setting()), *errata.items()])
-    return renderer.html(front.withdrawn(notice), front.MENU, front.SETTING)
+    write_files(out, [*renderer.files(Placement()), *errata.items()])
+    return renderer.html(front.withdrawn(notice), front.MENU, front.PLACEMENT)
 
 
 def write_files(

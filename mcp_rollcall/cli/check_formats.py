@@ -155,7 +155,7 @@ def text_lines(result: CheckResult) -> Iterator[Text]:
         yield from (_client_line(client, width) for client in result.clients)
 
 
-def as_text(result: CheckResult) -> str:
+def as_plain_text(result: CheckResult) -> str:
     lines = [line.plain for line in text_lines(result)]
     if result.error:
         lines.append(f"error: {printable(result.error)}")
@@ -258,7 +258,7 @@ def as_badge(result: CheckResult) -> str:
 
 
 RENDERERS = {
-    "text": as_text,
+    "text": as_plain_text,
     "json": CheckResult.to_json,
     "markdown": as_markdown,
     "junit": as_junit,

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import View
-from analysis.figures.cohorts import Cohort, Handshake, members_by_handshake
+from analysis.figures.cohorts import Cohort, HandshakeNeed, members_by_handshake
 from analysis.history.timeline import addresses_in
 from checks.errors import RollcallError
 from checks.util.text import printable, quote
@@ -20,9 +20,9 @@ from scanner.sources.text_files import column_name, line_error, read_rows
 
 _NAME_COLUMNS = ("registry_name", "entry_name", "entry", "entries", "server_name", "name", "names", "server")
 _HEADINGS = {
-    Handshake.NEEDED: "Need the handshake",
-    Handshake.UNKNOWN: "Cannot be told, since they need credentials or gave no clear answer",
-    Handshake.UNMATCHED: "Not in the scan",
+    HandshakeNeed.NEEDED: "Need the handshake",
+    HandshakeNeed.UNKNOWN: "Cannot be told, since they need credentials or gave no clear answer",
+    HandshakeNeed.UNMATCHED: "Not in the scan",
 }
 
 

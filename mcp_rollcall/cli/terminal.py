@@ -72,8 +72,9 @@ def print_figures(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> N
     for part in parts:
         if part is not parts[0]:
             print()
-        heads, *cells = ([row[place] for place in (0, *part)] for row in (columns, *rows))
-        print_table(list(map(str, heads)), cells, figures=True)
+        places = [0, *part]  # each table repeats the labels
+        cells = [[row[place] for place in places] for row in rows]
+        print_table([columns[place] for place in places], cells, figures=True)
 
 
 def _progress_line(tally: Tally) -> str:

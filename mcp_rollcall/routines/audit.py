@@ -13,7 +13,7 @@ from checks.errors import RollcallError
 from checks.observation.transcript import Exchange
 from checks.util.text import shorten
 from mcp_rollcall.routines.evidence import Evidence
-from scanner.formats.scans import Scan, recorded_visits
+from scanner.formats.scans import Scan, recorded_visits, unfinished_message
 
 COMMONEST_REPLIES = 10
 GIST_LENGTH = 100
@@ -36,7 +36,7 @@ def audit(scan: Scan, each: int, seed: int) -> Iterator[str]:
     if scan.is_exported:
         raise RollcallError(f"{scan.folder} is an export, which holds no evidence; name the scan folder")
     if scan.status == "running":
-        raise RollcallError(f"{scan.folder} is unfinished; continue it with scan --out {scan.folder}")
+        raise RollcallError(unfinished_message(scan.folder))
     rows = Dataset([scan]).rows(_ROWS)
     if any(row["answered_by"] is None for row in rows):
         raise RollcallError(f"{scan.folder} has the tables of an older release; `mcp-rollcall regrade` renews them")

@@ -30,7 +30,7 @@ def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> st
     is_detour = bool(exchange.redirects) and exchange.response is None and exchange.probe not in METADATA_PROBES
     if is_detour:
         follow = f"-iL --post301 --post302 --max-redirs {MAX_REDIRECTS}"
-        return _curl(exchange, user_agent, follow, _address(transcript.url))
+        return _curl(exchange, user_agent, follow, _quoted_url(transcript.url))
     session = exchange.sent_headers.get(SESSION_HEADER)
     opener = next((each for each in earlier if session and each.session == session), None)
     if opener is None:
@@ -100,10 +100,10 @@ def _curl(
         words += ["--data-raw", quote(json.dumps(exchange.sent, separators=(",", ":")))]
     elif exchange.verb != "GET":
         words += ["-X", quote(exchange.verb)]
-    return " ".join(filter(None, (*words, "--url", url or _address(exchange.url))))
+    return " ".join(filter(None, (*words, "--url", url or _quoted_url(exchange.url))))
 
 
-def _address(url: str) -> str:
+def _quoted_url(url: str) -> str:
     """A URL as one shell word, with a variable in the place of each value in its query that may be a key."""
     base, mark, query = url.partition("?")
     word = ""

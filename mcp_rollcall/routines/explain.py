@@ -14,7 +14,7 @@ from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.evidence import Evidence
 from mcp_rollcall.routines.explain_client import explain_client
 from mcp_rollcall.routines.who import endpoint_ids
-from scanner.formats.scans import Scan, recorded_visit
+from scanner.formats.scans import Scan, recorded_visit, unfinished_message
 
 MAX_ENDPOINTS = 10
 _NEWEST_ROWS = """
@@ -40,7 +40,7 @@ def explain(who: str, scans: Sequence[Scan], rule: str | None = None, client: st
     """Lines about each endpoint that `who` means, from the newest scan that has it. They hold a server's text."""
     by_id = {scan.id: scan for scan in scans if scan.status != "running"}
     if not by_id:
-        raise RollcallError(f"{scans[-1].folder} is unfinished; continue it with scan --out {scans[-1].folder}")
+        raise RollcallError(unfinished_message(scans[-1].folder))
     dataset = Dataset(list(by_id.values()))
     rows = dataset.rows(_NEWEST_ROWS, {"ids": endpoint_ids(dataset, who)})
     if not rows:

@@ -31,7 +31,7 @@ from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, as_network
 
 
 @dataclass
-class Forgetting:
+class ErasureReport:
     """What `forget` has done, or would do."""
 
     lines: list[str]  # for exclude.txt
@@ -41,7 +41,7 @@ class Forgetting:
     taken_down: Path | None = None  # `public/`, if those were taken out of it
 
 
-def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
+def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> ErasureReport:
     """Erase whom these texts mean from a folder of scans. Unless it is `for_real`, only find what would go."""
     if (folder / SCAN_MANIFEST).exists() or not folder.is_dir():
         raise RollcallError(f"{folder} is no folder of scans; name the folder that holds them, such as data/scans")
@@ -50,7 +50,7 @@ def forget(whom: Sequence[str], folder: Path, *, for_real: bool) -> Forgetting:
         raise RollcallError(f"{folder} holds no scan; name the folder of scans, such as data/scans")
     standing = standing_exclusions(folder)
     lines = list(dict.fromkeys(line for who in whom for line in _lines_for(who.strip(), scans, standing)))
-    result = Forgetting(lines, problems=problems)
+    result = ErasureReport(lines, problems=problems)
     redactor = Redactor([*standing, *lines])
     if for_real:  # first, so that a run which is killed later leaves a record of whom it meant
         _append(folder / STANDING_FILE, [line for line in lines if line not in standing])

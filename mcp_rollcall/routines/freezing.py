@@ -8,7 +8,8 @@ from analysis.db.view import View
 from analysis.export.existing import ExistingExport
 from analysis.publication import Publication
 from analysis.site.downloads import download_in
-from analysis.site.editions import editions_in, standing_edition
+from analysis.site.editions import editions_in
+from analysis.site.errata import standing_edition
 from analysis.site.words import size
 from mcp_rollcall.routines.ledger import Ledger
 from scanner.formats.files import files_under

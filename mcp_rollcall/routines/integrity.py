@@ -1,4 +1,4 @@
-"""Choose the scans whose files `run` checks this time. Old scans take turns, since a year of nights has gigabytes."""
+"""Choose the scans whose files `run` verifies this time. Old scans take turns, since a year of nights has gigabytes."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,8 +12,8 @@ OLD_SCANS_A_RUN = 30
 _QUEUE_FILE = ".checked"  # a line for each scan that was found up to date and undamaged, longest ago first
 
 
-class CheckQueue:
-    """The order in which the scans in a folder of `run` are checked. Without its file, all are due."""
+class VerifyQueue:
+    """The order in which the scans in a folder of `run` are verified. Without its file, all are due."""
 
     def __init__(self, home: Path, rule_files: Sequence[Path]) -> None:
         self._file = home / _QUEUE_FILE

@@ -76,5 +76,5 @@ def _rebuilt(home: Path, scans: Sequence[Scan]) -> Ledger:
             ledger.releases = [*(version for version in ledger.releases if version != export.version), export.version]
         figures |= {scan.id: scan.manifest["figures"] for scan in export.scans if scan.manifest.get("guarded")}
     by_id = {scan.id: scan for scan in scans}
-    ledger.totals = {id_: totals_in(its, by_id.get(id_)) for id_, its in figures.items()}
+    ledger.totals = {id_: totals_in(edition_figures, by_id.get(id_)) for id_, edition_figures in figures.items()}
     return ledger

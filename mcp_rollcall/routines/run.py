@@ -9,7 +9,7 @@ from analysis.publication import Publication
 from analysis.site.public import PUBLIC
 from checks.errors import RollcallError
 from mcp_rollcall.routines.freezing import suggest_freezing
-from mcp_rollcall.routines.integrity import CheckQueue
+from mcp_rollcall.routines.integrity import VerifyQueue
 from mcp_rollcall.routines.publish import publish, withdraw
 from scanner.formats.files import write_atomically
 from scanner.formats.folder import ScanFolder, exclusive_lock
@@ -31,14 +31,14 @@ _UNDER_WAY = ".under-way"  # names the scan that a run began and has not yet see
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """How a run ended. The summary is its last line."""
 
     is_published: bool
     summary: str
 
 
-def run(home: Path, settings: Settings, publication: Publication, watch: Watcher, *, scan: bool = True) -> Outcome:
+def run(home: Path, settings: Settings, publication: Publication, watch: Watcher, *, scan: bool = True) -> RunOutcome:
     """Scan into `home`, unless told not to, and publish its scans if the new one can be trusted."""
     if settings.per_host is not None:
         raise RollcallError("run publishes, and a pilot is not for that; use scan --per-host")
@@ -49,7 +49,7 @@ def run(home: Path, settings: Settings, publication: Publication, watch: Watcher
         series = series_for(settings)
         newest = _scan(home, series, settings, watch) if scan else None
         if newest and not newest.is_trusted:
-            outcome = Outcome(False, _why_not_published(newest))
+            outcome = RunOutcome(False, _why_not_published(newest))
         else:
             outcome = _check_and_publish(home, series, settings, publication)
         if scan:
@@ -113,10 +113,10 @@ def _why_not_published(scan: Scan) -> str:
     return f"Not published: {scan.folder} is {scan.status} ({reasons}). What was published before stays."
 
 
-def _check_and_publish(home: Path, series: str, settings: Settings, publication: Publication) -> Outcome:
+def _check_and_publish(home: Path, series: str, settings: Settings, publication: Publication) -> RunOutcome:
     """Publish after checking the scans that are due, or all of them if publishing meets damage in another."""
     rule_files = usable_rule_files(settings.rules)
-    queue = CheckQueue(home, rule_files)
+    queue = VerifyQueue(home, rule_files)
     usable, problems = _usable_scans(home, series, rule_files, queue)
     try:
         return _publish(home, usable, problems, series, settings, publication)
@@ -130,7 +130,7 @@ def _check_and_publish(home: Path, series: str, settings: Settings, publication:
 
 def _publish(
     home: Path, usable: list[Scan], problems: list[str], series: str, settings: Settings, publication: Publication
-) -> Outcome:
+) -> RunOutcome:
     """Publish the trusted scans, or withdraw the site if none is left, and say what was done."""
     for problem in problems:
         log.warning("Going on despite this: %s.", problem)
@@ -138,7 +138,9 @@ def _publish(
     if not scans:
         void = [scan for scan in usable if scan.is_void]
         if editions := withdraw(void, home, publication, settings.exclude):
-            return Outcome(False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {editions}.")
+            return RunOutcome(
+                False, f"Not published: no scan is left that is fit for it. Withdrawn editions: {editions}."
+            )
         raise RollcallError(f"{home / 'scans'} has no complete scan of the series {series} to publish")
 
     release = publish(usable, home, publication, settings.exclude)
@@ -152,14 +154,14 @@ def _publish(
     if release.follows:
         dataset = f"an interim dataset after release {release.follows}"
     damage = f"; {len(problems)} damaged, as said above" if problems else ""
-    return Outcome(
+    return RunOutcome(
         True,
         f"Published: {scans[-1].folder} ({scans[-1].manifest['summary']['endpoints']} endpoints) "
         f"in {home / 'report'}, and {dataset} in {home / 'dataset'} ({len(scans)} scans{damage}).",
     )
 
 
-def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: CheckQueue) -> tuple[list[Scan], list[str]]:
+def _usable_scans(home: Path, series: str, rule_files: list[Path], queue: VerifyQueue) -> tuple[list[Scan], list[str]]:
     """The finished scans, and a line on each that is damaged.
 
     Those that are due are checked, and regraded if they are stale. One whose tables can be neither trusted nor rebuilt

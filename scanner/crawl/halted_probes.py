@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 _READINESS_PROBES = ("method-mismatch", "prompts", "resources")  # a modern server gets discover whatever happens
 MIN_DOMAINS = 3
 MIN_SHARE = 1 / 3  # of all domains that failed: an outage of a platform catches its visits at any probe
-WATCHED_SHARE, WATCHED_ENDPOINTS = 0.05, 100  # that are checked after DELETE, whichever is more
+# How many endpoints get a ping after DELETE: whichever is more.
+WATCHED_SHARE = 0.05
+WATCHED_ENDPOINTS = 100
 
 
 def suspect_probes(harm: Harm) -> list[str]:

@@ -13,10 +13,13 @@ import trio
 
 MIN_HOSTS = 6
 FIRST_HOSTS = 16
-QUIET_LOAD, FULL_LOAD = 0.2, 0.95  # shares of the time that the loop may be busy
+# Shares of the time that the loop may be busy.
+QUIET_LOAD = 0.2
+FULL_LOAD = 0.95
 FINISH_EARLY = 0.95  # the other hosts aim to be done by this share of the largest one's time
 MAX_WAITING_HANDSHAKES = 8
-DESCRIPTORS_A_HOST, SPARE_DESCRIPTORS = 3, 48
+DESCRIPTORS_A_HOST = 3
+SPARE_DESCRIPTORS = 48
 
 
 def affordable_concurrency(concurrency: int) -> int:

@@ -18,6 +18,10 @@ SET_ASIDE = "set-aside"  # in a folder of scans: unfinished ones that will not b
 CLOCK_TOLERANCE = timedelta(days=1)  # between the machine that scanned and the one that reads
 
 
+def unfinished_message(folder: Path) -> str:
+    return f"{folder} is unfinished; continue it with scan --out {folder}"
+
+
 @dataclass(frozen=True)
 class Scan:
     """A scan that was found on disk, in its own folder or in an export."""

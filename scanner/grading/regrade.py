@@ -12,6 +12,7 @@ from checks.version import RULESET_VERSION
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.manifest import now, timestamp
+from scanner.formats.scans import unfinished_message
 from scanner.grading.grader import Grader, WorkerDied
 from scanner.grading.workers import WorkerPool
 
@@ -67,7 +68,7 @@ def regrade(
 def _rebuild(folder: ScanFolder, rule_files: Sequence[Path], workers: WorkerPool | None, regrade_id: str) -> Regraded:
     manifest = folder.manifest()
     if manifest["status"] == "running":
-        raise RollcallError(f"{folder.path} is unfinished; continue it with scan --out {folder.path}")
+        raise RollcallError(unfinished_message(folder.path))
     if "endpoints" not in (manifest.get("summary") or ()):
         raise RollcallError(f"{folder.manifest_file} is damaged; restore it from a copy")
     folder.verify_raw(manifest)

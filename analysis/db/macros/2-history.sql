@@ -20,13 +20,17 @@ CREATE VIEW main.scan_pairs AS
 SELECT base, if(base = 'first', first_id, previous_id) AS base_id, scan_id, started
 FROM scan_steps, (VALUES ('previous'), ('first')) AS bases (base) WHERE previous_id IS NOT NULL;
 
--- `lineage`, with each row's `class` (readiness if it is open, or else access) and `standing`: `ready`, `not_ready`,
--- `ahead`, `dark` (walled, blocked, dead or not MCP) or `unobserved`
+-- An endpoint's standing in a scan of that `status`: `ready`, `not_ready`, `ahead`, `dark` (walled, blocked, dead or
+-- not MCP) or `unobserved`
+CREATE MACRO main.standing_of(access, readiness, status) AS CASE
+    WHEN access = 'open' AND readiness <> 'unknown' THEN readiness
+    WHEN access IN ('open', 'not_probed') OR status NOT IN ('complete', 'partial') THEN 'unobserved'
+    ELSE 'dark' END;
+
+-- `lineage`, with each row's `class` (readiness if it is open, or else access) and `standing`
 CREATE VIEW main.standings AS
 SELECT scan_id, endpoint_id, server_id, if(access = 'open', readiness, access) AS class,
-    CASE WHEN access = 'open' AND readiness <> 'unknown' THEN readiness
-        WHEN access IN ('open', 'not_probed') OR status NOT IN ('complete', 'partial') THEN 'unobserved'
-        ELSE 'dark' END AS standing
+    standing_of(access, readiness, status) AS standing
 FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN scans USING (scan_id);
 
 -- Each open `endpoint_id` of a `scan_id` whose whole list of tools was not read, and why (`tools_unseen`): `gated`,
@@ -48,10 +52,7 @@ WHERE access = 'open' AND (tool_count IS NULL OR (catalogue_hash IS NULL AND lis
 -- lacks it
 -- summary: 1
 CREATE VIEW main.turns AS WITH states AS (
-    SELECT scan_id, server_id, endpoint_id, access, readiness,
-        CASE WHEN access = 'open' AND readiness <> 'unknown' THEN readiness
-        WHEN access IN ('open', 'not_probed') OR status NOT IN ('complete', 'partial') THEN 'unobserved'
-        ELSE 'dark' END AS standing,
+    SELECT scan_id, server_id, endpoint_id, access, readiness, standing_of(access, readiness, status) AS standing,
         sdk_family, tool_count IS NOT NULL AS has_tools, depth, tools_unseen
     FROM lineage JOIN endpoints USING (scan_id, endpoint_id) JOIN scans USING (scan_id)
     LEFT JOIN unseen_tools USING (scan_id, endpoint_id)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
+from analysis.db.parsing import names_in
 from checks.clients.sdks import SDKS
 from checks.observation.features import OFFICIAL_EXTENSIONS
 from checks.traits import SDK_PRODUCTS
@@ -23,7 +24,9 @@ _VALUES = {
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedQuery:
+    """One macro or view."""
+
     heading: str  # with parameters for a macro, and without for a view
     meaning: str
     statement: str
@@ -47,7 +50,7 @@ class Shared:
         return f"SELECT {self.body}" if self.is_scalar else self.body.removeprefix("TABLE ")
 
 
-def _read() -> Iterator[Shared]:
+def _read() -> Iterator[SharedQuery]:
     for file in sorted((file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=str):
         text = Template(file.read_text("utf-8")).substitute(_VALUES)
         for entry in filter(str.strip, text.split(";\n\n")):
@@ -55,8 +58,17 @@ def _read() -> Iterator[Shared]:
                 raise ValueError(f"{file.name} has a statement that is no commented macro or view: {entry[:80]}")
             comment, looks_back, statement, heading, body = match.groups()
             meaning = " ".join(line.removeprefix("-- ") for line in comment.splitlines())
-            yield Shared(heading, meaning, statement, body, int(looks_back) if looks_back else None)
+            yield SharedQuery(heading, meaning, statement, body, int(looks_back) if looks_back else None)
 
 
-SHARED = {each.name: each for each in _read()}
-SUMMARIES = [name for name, each in SHARED.items() if each.looks_back is not None]
+SHARED_QUERIES = {each.name: each for each in _read()}
+SUMMARIES = [name for name, each in SHARED_QUERIES.items() if each.looks_back is not None]
+
+
+def names_behind(sql: str) -> set[str]:
+    """The names in some SQL, and in the views and macros that it uses."""
+    names = set(names_in(sql))
+    for name, shared in reversed(SHARED_QUERIES.items()):  # each comes after those that it uses
+        if name in names:
+            names |= names_in(shared.query)
+    return names

@@ -9,7 +9,7 @@ from analysis.site.exhibits import Column, counted, exhibit, shares
 from analysis.site.findings import commonest, moved_most
 from analysis.site.labels import GUARDED, feature_label, label
 from analysis.site.parts import Exhibit
-from analysis.site.results import Results, Row, where
+from analysis.site.results import Results, Row, find
 from analysis.site.words import count, joined, listed, mid_sentence, percent, share, some_of
 from checks.observation.features import FEATURES
 
@@ -68,7 +68,7 @@ def _authorization(results: Results) -> Exhibit:
     rows = results["authorization"]
     noun = "host" if results.is_guarded else "endpoint"
     finding = "No total can be published for this scan." if results.is_guarded and not rows else ""
-    for row in where(rows, measure="uses_oauth"):
+    if row := find(rows, measure="uses_oauth"):
         finding = f"{some_of(row['n'], row['total'], f'walled {noun}', ('shows', 'show'))} a sign of OAuth."
     denominator = f"Walled {noun}s for which the document behind the measure was read."
     unmeasured = [] if results.is_guarded else [counted("Not measured", "not_measured")]

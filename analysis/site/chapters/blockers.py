@@ -7,7 +7,7 @@ from analysis.site.charts import style
 from analysis.site.exhibits import Column, exhibit, shares
 from analysis.site.findings import commonest, leaders
 from analysis.site.labels import faults, label
-from analysis.site.next_steps import upgrade_advice
+from analysis.site.next_steps import advice_for_stack
 from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import count, mid_sentence, number, percent, share, some_of
@@ -80,7 +80,7 @@ def _headline(levers: Rows) -> str:
 def _advice(levers: Rows, revision: str) -> list[Advice]:
     advice = []
     for row in _on_sdks(levers)[:_MOST_ADVISED]:
-        if text := upgrade_advice(row["lever"], revision):
+        if text := advice_for_stack(row["lever"], revision):
             advice.append(Advice(f"If you use {label(row['lever'])}", text))
     if levers:
         text = "`mcp-rollcall check URL` names your SDK if it can, with each failed test and its fix."

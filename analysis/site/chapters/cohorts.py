@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from analysis.figures.cohorts import Handshake
+from analysis.figures.cohorts import HandshakeNeed
 from analysis.site import exhibits
 from analysis.site.chapters import clients
 from analysis.site.charts import Bar, style
@@ -14,17 +14,19 @@ from checks.util.text import printable
 
 # For each answer: its name, and its colour.
 ANSWERS = {
-    Handshake.NEEDED: ("Need the handshake", style.ORANGE),
-    Handshake.UNKNOWN: ("Cannot be told", style.HATCHED),
-    Handshake.UNMATCHED: ("Not in the scan", style.GREY),
-    Handshake.NOT_NEEDED: ("Work without it", style.BLUE),
+    HandshakeNeed.NEEDED: ("Need the handshake", style.ORANGE),
+    HandshakeNeed.UNKNOWN: ("Cannot be told", style.HATCHED),
+    HandshakeNeed.UNMATCHED: ("Not in the scan", style.GREY),
+    HandshakeNeed.NOT_NEEDED: ("Work without it", style.BLUE),
 }
 
 
 def handshake_answer(name: str, counts: dict[str, int]) -> str:
     """Whether a client of this list can drop the handshake, and the counts behind that. They add up to the list."""
-    needing, working = counts[Handshake.NEEDED], counts[Handshake.NOT_NEEDED]
-    unknown, unmatched = counts[Handshake.UNKNOWN], counts[Handshake.UNMATCHED]
+    needing = counts[HandshakeNeed.NEEDED]
+    working = counts[HandshakeNeed.NOT_NEEDED]
+    unknown = counts[HandshakeNeed.UNKNOWN]
+    unmatched = counts[HandshakeNeed.UNMATCHED]
     members = sum(counts.values())
     if needing:
         answer = f"The list “{name}” cannot drop the handshake yet."
@@ -56,7 +58,7 @@ def sections(results: Results) -> list[Section]:
 def _figure(results: Results) -> Exhibit:
     rows = [cohort | {"name": printable(cohort["name"])} for cohort in results.aggregates["cohorts"]]
 
-    def members(answer: Handshake) -> Column:
+    def members(answer: HandshakeNeed) -> Column:
         return ANSWERS[answer][0], lambda row: number(row["handshake"][answer])
 
     def ready(row: Row) -> str:
@@ -67,12 +69,12 @@ def _figure(results: Results) -> Exhibit:
         ("List", lambda row: row["name"]),
         ("Matched", lambda row: of(row["matched"], row["listed"])),
     ]
-    columns += [members(answer) for answer in (Handshake.NEEDED, Handshake.NOT_NEEDED, Handshake.UNKNOWN)]
+    columns += [members(answer) for answer in (HandshakeNeed.NEEDED, HandshakeNeed.NOT_NEEDED, HandshakeNeed.UNKNOWN)]
     columns.append(("Ready endpoints", ready))
     bars = []
     for row in rows:
         parts = {name: row["handshake"][answer] for answer, (name, _) in ANSWERS.items()}
-        value = f"needed by {of(row['handshake'][Handshake.NEEDED], row['listed'])}"
+        value = f"needed by {of(row['handshake'][HandshakeNeed.NEEDED], row['listed'])}"
         bars.append(Bar(row["name"], value, parts, row["listed"]))
     return exhibit(
         "cohorts",

@@ -10,7 +10,7 @@ from analysis.site.findings import commonest
 from analysis.site.labels import GUARDED, LEVELS
 from analysis.site.parts import Exhibit
 from analysis.site.prose import without_marks
-from analysis.site.results import Results, Row, where
+from analysis.site.results import Results, Row, find
 from analysis.site.words import count, joined, mid_sentence, of, some_of
 
 _MOST_SHOWN = 8
@@ -19,7 +19,9 @@ _NONE = "No failure of such a rule is published for this scan."
 
 def figures(results: Results) -> list[Exhibit]:
     """The broken requirements, the ignored advice and, where it may be shown, the check of a request's Origin."""
-    requirements, advice, origin = [], [], []
+    requirements = []
+    advice = []
+    origin = []
     for row in results["failed_rules"]:
         if row["rule"].startswith("origin."):
             origin.append(row)
@@ -76,7 +78,7 @@ def _ranking(results: Results, part: str, question: str, rows: Rows, finding: st
 
 def _origin(results: Results, rows: Rows) -> Exhibit:
     finding = ""
-    for row in where(rows, rule="origin.validated"):
+    if row := find(rows, rule="origin.validated"):
         noun = "tested host" if _counts_hosts(row, results) else "tested endpoint"
         finding = (
             f"{some_of(row['n'], row['total'], noun, ('serves', 'serve'))} a request that comes from a foreign "

@@ -8,12 +8,13 @@ from analysis.site.exhibits import Column, counted, exhibit
 from analysis.site.findings import moved
 from analysis.site.labels import GUARDED, feature_label
 from analysis.site.parts import Advice, Exhibit, Page, Section
-from analysis.site.results import Results, Row, where
+from analysis.site.results import Results, Row, find, where
 from analysis.site.words import count, day, joined, mid_sentence, number, of, round_percent, some_of
 from checks.observation.features import FEATURES
 
 _CATALOGUE = {feature.id: feature for feature in FEATURES}
-_REGISTRATION, _LOGGING = "auth.dynamic_registration", "capability.logging"
+_REGISTRATION = "auth.dynamic_registration"
+_LOGGING = "capability.logging"
 # The features without which a client cannot reach a server at all. They are shown first.
 _WAYS_IN = ("handshake", "session", "transport.http_sse", _REGISTRATION)
 _FILLS = {
@@ -79,14 +80,14 @@ def _name(row: Row) -> str:
 
 
 def _headline(rows: Rows) -> str:
-    for row in where(rows, feature="handshake"):
-        if row["n"] and row["total"] > 1:
-            least = "at least " if row["unknown"] else ""
-            return (
-                f"Dropping the old handshake today would cut off {least}{round_percent(row['share'])} of open endpoints"
-            )
-        if not row["n"] and not row["unknown"]:
-            return "No open endpoint is known to need the old handshake"
+    row = find(rows, feature="handshake")
+    if row is None:
+        return ""
+    if row["n"] and row["total"] > 1:
+        least = "at least " if row["unknown"] else ""
+        return f"Dropping the old handshake today would cut off {least}{round_percent(row['share'])} of open endpoints"
+    if not row["n"] and not row["unknown"]:
+        return "No open endpoint is known to need the old handshake"
     return ""
 
 
@@ -98,8 +99,9 @@ def _population(row: Row) -> str:
 
 
 def _who_breaks(row: Row) -> str:
-    """Sentences on those that have a feature and nothing in {its} place."""
-    name, noun = mid_sentence(_name(row)), _population(row)
+    """Sentences on those that have a feature and nothing in its place."""
+    name = mid_sentence(_name(row))
+    noun = _population(row)
     its = "their" if name.endswith("s") else "its"
     offering = f"{some_of(row['offering'], row['total'], noun, ('offers', 'offer'))} {name}."
     if not row["offering"]:

@@ -6,7 +6,7 @@ from analysis.site import exhibits
 from analysis.site.chapters import rules
 from analysis.site.exhibits import exhibit, shares
 from analysis.site.labels import DATA_QUALITY, GUARDED
-from analysis.site.method import method
+from analysis.site.method_text import method
 from analysis.site.parts import Exhibit, Page, Section
 from analysis.site.results import Results
 from analysis.site.words import count, day, some_of
@@ -37,7 +37,7 @@ def page(results: Results, placed: Collection[str]) -> Page:
     details = [_quality(results), rules.coverage(results)]
     files = [("Every figure as JSON", "aggregates.json"), ("This report as Markdown", "report.md")]
     rest = [
-        exhibits.plain(id_, figure["question"], results[id_])
+        exhibits.bare_table(id_, figure["question"], results[id_])
         for id_, figure in results.aggregates["figures"].items()
         if results[id_] and id_ not in (*placed, *(figure.id for figure in details))
     ]

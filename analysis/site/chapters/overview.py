@@ -165,7 +165,8 @@ def _account_finding(results: Results) -> str:
     """Sentences in which every listed endpoint counts once."""
     rows = results["account"]
     counts = {row["class"]: row["n"] for row in rows}
-    total, walled = rows[0]["total"], counts["auth_required"]
+    total = rows[0]["total"]
+    walled = counts["auth_required"]
     if not total:
         return ""
     open_ = sum(row["n"] for row in where(rows, is_open=True))
@@ -255,7 +256,8 @@ def _units(results: Results) -> Exhibit:
         columns.append(("95% interval", interval))
     finding = ""
     if rows:
-        lowest, highest = (percent(pick(row["share"] for row in rows)) for pick in (min, max))
+        lowest = percent(min(row["share"] for row in rows))
+        highest = percent(max(row["share"] for row in rows))
         finding = f"From {lowest} to {highest} are ready, depending on what is counted."
         if lowest == highest:
             finding = f"{lowest} are ready, whatever is counted."

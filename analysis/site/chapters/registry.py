@@ -9,7 +9,7 @@ from analysis.site.exhibits import Column, Drawing, counted, exhibit, ready_shar
 from analysis.site.findings import commonest
 from analysis.site.labels import COUNTED_WHOLE, DISTRIBUTIONS, label
 from analysis.site.parts import Advice, Exhibit, Page, Section
-from analysis.site.results import Results, Row, where
+from analysis.site.results import Results, Row, find, where
 from analysis.site.words import (
     count,
     interval,
@@ -117,7 +117,8 @@ def _access(rows: Rows) -> Exhibit:
             return f"{number(row['n'])} ({percent(row['share'])})"
         return percent(row["share"])
 
-    cells, bars = [], []
+    cells = []
+    bars = []
     for unit, by_access in units.items():
         open_ = by_access["open"]
         cells.append((label(unit), number(open_["total"]), *(cell(by_access[access]) for access in _ACCESS_FILLS)))
@@ -189,7 +190,8 @@ def _concentration(results: Results) -> Exhibit:
         return f"The largest {row['unit']}" if row["top"] == 1 else f"The {row['top']} largest {row['unit']}s"
 
     rows = [row for row in results["concentration"] if row["top"] == 1 or row["top"] < row["groups"]]
-    finding, denominator = "", "Listed endpoints."
+    finding = ""
+    denominator = "Listed endpoints."
     if rows:
         largest = rows[0]
         finding = f"No {largest['unit']} holds more than one endpoint."
@@ -274,8 +276,11 @@ def _july(results: Results) -> Exhibit:
     def in_july(row: Row) -> str:
         return share({"n": row["july_n"], "total": row["july_total"], "share": row["july_share"]})
 
-    rows, scan = results["july_2026"], results.scan
-    sentences = [f"In July, {in_july(row)} of open endpoints were ready." for row in where(rows, measure="ready")]
+    rows = results["july_2026"]
+    scan = results.scan
+    sentences = []
+    if ready := find(rows, measure="ready"):
+        sentences.append(f"In July, {in_july(ready)} of open endpoints were ready.")
     if scan["synthetic"] or scan["source"]["kind"] != "official_registry":
         sentences.append(
             "This scan is not of the live official registry, so the difference between the columns is no trend."

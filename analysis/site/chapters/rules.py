@@ -105,7 +105,8 @@ def _finding(rule: Rule, results: Results) -> str:
 
 def _who_fails(rule: Rule, rows: list[Row], results: Results) -> str:
     """Sentences on a rule's failures. One that applies only where it fails is set against all open endpoints."""
-    failing, decided = (sum(row[column] for row in rows) for column in ("n", "total"))
+    failing = sum(row["n"] for row in rows)
+    decided = sum(row["total"] for row in rows)
     if not rule.public:
         noun = "tested host" if results.is_guarded else "tested endpoint"
         return f"{some_of(failing, decided, noun, ('fails', 'fail'))} this rule."
@@ -120,10 +121,12 @@ def _who_fails(rule: Rule, rows: list[Row], results: Results) -> str:
 def _figure(rule: Rule, results: Results) -> Exhibit:
     name: Column
     if rule.public:
-        id_, rows = "rule_outcomes", where(results["rule_outcomes"], rule=rule.id)
+        id_ = "rule_outcomes"
+        rows = where(results["rule_outcomes"], rule=rule.id)
         name = ("SDK", lambda row: "All" if row["family"] == "all" else label(row["family"]))
     else:
-        id_, rows = "failed_rules", _totals(rule, results)
+        id_ = "failed_rules"
+        rows = _totals(rule, results)
         name = ("Level", lambda row: LEVELS[row["level"]])
     columns = [name, counted("Fail", "n"), ("Pass", lambda row: number(row["total"] - row["n"]))]
     columns.append(counted("Undecided", "undecided"))

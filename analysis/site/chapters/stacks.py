@@ -8,7 +8,7 @@ from analysis.site.charts import style
 from analysis.site.exhibits import Column, counted, exhibit, ready_share
 from analysis.site.findings import estimate, leaders, moved
 from analysis.site.labels import label
-from analysis.site.next_steps import upgrade_advice
+from analysis.site.next_steps import advice_for_stack
 from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import agree, count, listed, mid_sentence, number, of
@@ -93,7 +93,8 @@ def _totals(rows: Rows) -> Exhibit:
             names = listed([_with_article(row) for row in lagging])
             each = number(lagging[0]["not_ready"])
             finding = f"There is a tie for the most endpoints that are not ready: {names}, with {each} each."
-        recognised, everything = (sum(row["total"] for row in each) for each in (known, rows))
+        recognised = sum(row["total"] for row in known)
+        everything = sum(row["total"] for row in rows)
         finding += f" We recognise the SDK of {number(recognised)} of {count(everything, 'open endpoint')}."
     return exhibit(
         "sdk_totals",
@@ -113,7 +114,7 @@ def _advice_by_sdk(results: Results) -> list[tuple[str, str, str]]:
     stacks += [(row["framework"], row) for row in _recognised(results["frameworks"], "framework")]
     entries = []
     for name, row in stacks:
-        if advice := upgrade_advice(name, results.revision):
+        if advice := advice_for_stack(name, results.revision):
             entries.append((f"advice-{name}", f"{label(name)} ({of(row['ready'], row['total'])} ready)", advice))
     return entries
 

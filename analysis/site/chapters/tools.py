@@ -23,7 +23,8 @@ from analysis.site.words import (
     some_of,
 )
 
-_PATH, _NAME = "tools.html", "Tools"
+_PATH = "tools.html"
+_NAME = "Tools"
 _CHANGES = {
     "any": "Any change",
     "added": "A tool was added",
@@ -56,8 +57,10 @@ _WHY_CHANGE_MATTERS = (
 
 def page(results: Results) -> Page:
     """With a history the story is how tools change. With one scan it is what they cost."""
-    cost, quality = _cost(results["context_cost"], results), _quality(results["tool_quality"])
-    drift, breaks = _drift(results), _breaks(results["tool_breaks"])
+    cost = _cost(results["context_cost"], results)
+    quality = _quality(results["tool_quality"])
+    drift = _drift(results)
+    breaks = _breaks(results["tool_breaks"])
     unseen = _unseen(results["tools_unseen"])
     if not results.has_history or not results["tool_drift"]:
         headline = ""
@@ -170,7 +173,8 @@ def _drift(results: Results) -> Exhibit:
         finding = "No list of tools that was read twice had changed."
     if rows:
         finding = _drift_finding(rows[0], results)
-        broke, total = _servers_with_breaks(results), rows[0]["all_servers"]
+        broke = _servers_with_breaks(results)
+        total = rows[0]["all_servers"]
         bars.insert(
             1, Bar("Any break or removal", share_of(broke / total, broke, total), {"Can break a client": broke}, total)
         )

@@ -97,7 +97,8 @@ def _labels_beside(
     chart: Bars, left: int, right: int, top: float, thickness: int
 ) -> tuple[list[Vega], list[float], float]:
     """The texts of a wide chart, the top of each bar, and the chart's height."""
-    texts, bar_tops = [], []
+    texts = []
+    bar_tops = []
     has_track = _shows_the_whole(chart)
     pixels = (right - left) / _full_length(chart)
     for bar, end in zip(chart.rows, _ends(chart), strict=True):
@@ -115,7 +116,8 @@ def _labels_beside(
 
 def _labels_above(chart: Bars, width: int, top: float) -> tuple[list[Vega], list[float], float]:
     """The texts of a narrow chart, the top of each bar, and the chart's height."""
-    texts, bar_tops = [], []
+    texts = []
+    bar_tops = []
     room = characters_in(width, 13)
     for bar in chart.rows:
         lines = wrap(bar.label, room, max_lines=3, placeholder="…") or [""]

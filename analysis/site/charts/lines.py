@@ -56,7 +56,8 @@ def _panels(chart: Lines, width: int) -> Vega:
     panel_width = (width - gap * (columns - 1)) / columns
     plot_height = 170 if panel_width > style.NARROW else 120
     panel_height = plot_height + 76
-    groups, texts = [], []
+    groups = []
+    texts = []
     for place, (name, points) in enumerate(chart.lines.items()):
         left = (place % columns) * (panel_width + gap)
         top = (place // columns) * panel_height
@@ -83,10 +84,12 @@ def _share_ticks(points: Sequence[Point], most_steps: int) -> list[float]:
     """Round shares that enclose the points. They start at zero, unless every point is far above it."""
     shares = [point.share for point in points if point.share is not None]
     shares += [end for point in points for end in point.bounds if end is not None]
-    low, high = min(shares, default=0), max(shares, default=0) or 0.01
+    low = min(shares, default=0)
+    high = max(shares, default=0) or 0.01
     low = max(0, min(low, high - 0.1)) if low > 0.7 else 0
     for step in _TICK_STEPS:
-        first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))
+        first = math.floor(round(low / step, 6))
+        last = math.ceil(round(high / step, 6))
         if last - first <= most_steps:
             break
     return [round(number * step, 3) for number in range(first, last + 1)]
@@ -102,7 +105,8 @@ def _end_labels(
     wrapped = {name: wrap(name, characters_in(width, size), max_lines=3, placeholder="…") for name in names}
     room = {name: line_height * (len(wrapped[name]) + 1) + 6 for name in names}
     texts = []
-    free_from, still_needed = 0.0, float(sum(room.values()))
+    free_from = 0.0
+    still_needed = float(sum(room.values()))
     for name in names:
         lowest_top = plot.y + plot.height + 16 - still_needed
         top = max(free_from, min(heights[name] - line_height * 0.7, lowest_top))
@@ -127,12 +131,15 @@ def _x_axis(chart: Lines, positions: Sequence[int], width: float) -> Vega:
     axis: Vega = {"scale": "x", "orient": "bottom", "labelFlush": True, "labelPadding": 13}
     if chart.days_title:
         return axis | {"title": chart.days_title, "titlePadding": 10, "tickCount": width // 50, "tickMinStep": 1}
-    first, last = positions[0], positions[-1]
-    date_format, label_width = "%-d %b %Y", 108
+    first = positions[0]
+    last = positions[-1]
+    date_format = "%-d %b %Y"
+    label_width = 108
     if last - first < 2 * _DAY:
         date_format = "%-d %b %H:%M"
     elif last - first >= 300 * _DAY:
-        date_format, label_width = "%b %Y", 90
+        date_format = "%b %Y"
+        label_width = 90
     gaps = max(1, int(width / label_width))
     least_gap = 0.85 * (last - first) * label_width / width
     ticks = [first]

@@ -4,13 +4,20 @@ from typing import Any
 
 Vega = dict[str, Any]
 
-NARROW, WIDE = 328, 860  # pixels: the room on a phone of 360, and in the column of a desktop
+NARROW = 328  # pixels: the room on a phone of 360
+WIDE = 860  # the room in the column of a desktop
 
-INK, MUTED, RULE, PAPER, TRACK = "var(--ink)", "var(--muted)", "var(--rule)", "var(--paper)", "var(--track)"
+INK = "var(--ink)"
+MUTED = "var(--muted)"
+RULE = "var(--rule)"
+PAPER = "var(--paper)"
+TRACK = "var(--track)"
 BLUE, ORANGE, GREEN, PURPLE, RED, BROWN = (f"var(--c{number})" for number in range(1, 7))
 LINE_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, BROWN)
 # Neighbours in a bar differ in lightness or pattern too, and never in hue alone.
-LIGHT_BLUE, LIGHT_ORANGE, GREY = "var(--light-blue)", "var(--light-orange)", "var(--pale)"
+LIGHT_BLUE = "var(--light-blue)"
+LIGHT_ORANGE = "var(--light-orange)"
+GREY = "var(--pale)"
 HATCHED = "url(#hatched)"  # for what is unknown; hatching.svg defines it
 
 CHARACTER_WIDTH = 0.52  # of the font size: the mean for Arial, with a little to spare

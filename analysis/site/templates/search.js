@@ -48,7 +48,7 @@ async function show() {
   if (!row) return void (panel.hidden = true);
   const server = (await load(String(row.part)))[row.id];
   const others = servers.filter((other) => other !== row && row.name && other.name === row.name).map(item);
-  panel.replaceChildren(...account(server, row.which, others), element("p", panel.dataset.scope, { className: "source" }));
+  panel.replaceChildren(...serverDetails(server, row.which, others), element("p", panel.dataset.scope, { className: "source" }));
   panel.hidden = false;
   panel.focus({ preventScroll: true });
   panel.scrollIntoView();

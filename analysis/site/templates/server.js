@@ -80,7 +80,7 @@ function facts(server) {
   ].filter(([, value]) => value);
 }
 
-function happening([, event, before, after, confirmed, methodChanged]) {
+function eventText([, event, before, after, confirmed, methodChanged]) {
   const what = event === "tool"
     ? `Tool ${before ?? "with a malformed name"}: ${String(after).replaceAll("_", " ")}`
     : PLAIN_EVENTS[event] ?? `${EVENTS[event] ?? label(event)}: ${label(before ?? "none")} → ${label(after ?? "none")}`;
@@ -88,9 +88,9 @@ function happening([, event, before, after, confirmed, methodChanged]) {
 }
 
 // `others` are the list items of the other URLs of its entry.
-function account(server, which, others) {
+function serverDetails(server, which, others) {
   const blockers = server.access === "open" ? server.blockers ?? [] : [];
-  const events = server.timeline.filter(([, event]) => event !== "arrived").map((each) => [each[0], happening(each)]);
+  const events = server.timeline.filter(([, event]) => event !== "arrived").map((each) => [each[0], eventText(each)]);
   const isCut = server.timeline.filter(([, event]) => event === "tool").length >= index.mostChanges;
   return [
     element("h2", server.name ?? server.host),

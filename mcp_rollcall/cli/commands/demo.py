@@ -43,7 +43,7 @@ STAGES = (
 app = typer.Typer(cls=Group, invoke_without_command=True, rich_markup_mode=None)
 
 
-class Kind(StrEnum):
+class ServerKind(StrEnum):
     MODERN = "modern"
     DUAL = "dual"
     LEGACY = "legacy"
@@ -87,7 +87,7 @@ def serve(
         list[str] | None, option("FLAW", "Give it this flaw, usually the id of a rule to break. Repeatable.", "--break")
     ] = None,
     kind: Annotated[
-        Kind | None,
+        ServerKind | None,
         option(
             "KIND",
             "modern (2026-07-28 only), dual (both eras), legacy, stateful (legacy with sessions), sse (HTTP+SSE) or "
@@ -108,7 +108,7 @@ def serve(
     flaws = flaws or []
     if unknown := [flaw for flaw in flaws if flaw not in FLAWS]:
         raise RollcallError(f"there is no flaw {unknown[0]!r}; --list-breaks lists them")
-    default_kind = FLAWS[flaws[0]].server_kind if flaws else Kind.MODERN
+    default_kind = FLAWS[flaws[0]].server_kind if flaws else ServerKind.MODERN
     wanted = kind or default_kind
     if stdio or wanted == "stdio":
         say("Serving a synthetic server on standard input and output; run this after `check --`.")
@@ -117,7 +117,7 @@ def serve(
     try:
         with Site(flawed_server(wanted, flaws), port=port) as site:
             print(f"http://127.0.0.1:{site.port}/mcp", flush=True)
-            token = f" The token {DEMO_TOKEN} opens it." if wanted == Kind.WALL else ""
+            token = f" The token {DEMO_TOKEN} opens it." if wanted == ServerKind.WALL else ""
             say(f"Serving a synthetic {wanted} server; Ctrl-C ends it.{token}")
             threading.Event().wait()
     except OSError as error:

@@ -12,7 +12,7 @@ from mcp_rollcall.cli.terminal import say
 from scanner.optout.exclusions import STANDING_FILE
 
 if TYPE_CHECKING:
-    from mcp_rollcall.routines.forget import Forgetting
+    from mcp_rollcall.routines.forget import ErasureReport
 
 
 MAX_NAMES_SHOWN = 10
@@ -43,7 +43,7 @@ def forget(
     raise typer.Exit(2 if result.problems else 0)
 
 
-def _describe(result: "Forgetting", folder: Path, is_done: bool) -> Iterator[str]:
+def _describe(result: "ErasureReport", folder: Path, is_done: bool) -> Iterator[str]:
     """The lines that say what was erased, or would be, and what is left for the user to do."""
     affected = [erased for erased in result.by_scan.values() if erased]
     entries = {name for each in affected for name in each.entries}

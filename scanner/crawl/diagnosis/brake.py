@@ -13,7 +13,8 @@ from scanner.formats.listings import Target
 from scanner.scan.baseline import EndpointOutcome
 
 # A third. Of the endpoints in the July 2026 public scan, at most 6% refused with no sign of OAuth.
-MIN_REFUSING, SAMPLE_SIZE = 12, 36
+MIN_REFUSING = 12
+SAMPLE_SIZE = 36
 LARGEST_SHARE_LOST = 0.1  # of the owners that answered the last scan
 LIKELY_CAUSE = "an edge network or a filter on our own side may be blocking this address"
 

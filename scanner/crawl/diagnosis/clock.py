@@ -11,7 +11,8 @@ import trio
 from checks.observation.transcript import Exchange
 
 STALL_SECONDS = 1.0
-MIN_DATES, MAX_DATES = 3, 64
+MIN_DATES = 3
+MAX_DATES = 64
 WRONG_BY_SECONDS = 3600.0
 
 

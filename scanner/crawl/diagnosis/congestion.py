@@ -17,7 +17,9 @@ BEYOND_THE_LINK = 3  # times the rate of all hosts together
 FULL_SHARE = 0.5  # of the capacity, above which late bytes are put down to the link
 QUIET_RATE = 4 * 2**10  # bytes a second
 FIRST_HOSTS_ON_A_NARROW_LINK = 2
-DECREASE, INCREASE = 0.7, 1.25  # of the hosts at once, at each adjustment
+# Each adjustment multiplies the number of hosts at once by one of these.
+DECREASE = 0.7
+INCREASE = 1.25
 _LIST_PROBES = frozenset(kind.probe for kind in LISTS)
 
 

@@ -22,8 +22,10 @@ from scanner.net.conduct.guard import as_address
 from scanner.net.network import Network
 from scanner.net.transport.resolver import Lookup
 
-MAX_CONTROLS, MAX_IN_A_DOMAIN = 64, 4
-MIN_FAILING, MOST_ASKED = 2, 3  # one host alone may simply have gone down
+MAX_CONTROLS = 64
+MAX_IN_A_DOMAIN = 4
+MIN_FAILING = 2  # one host alone may simply have gone down
+MOST_ASKED = 3
 WAIT_TIMEOUTS = 3  # for a host's gate too, which a Retry-After may have closed
 
 

@@ -12,7 +12,9 @@ from scanner.net.network import Network
 from scanner.net.transport.resolver import Lookup
 
 MIN_FAILING_NAMES = 3  # that get no answer at all, before the resolver is tested
-MIN_DEAD_NAMES, DEAD_NAMES_SHARE = 5, 0.25  # so many dead names get a while to come back
+# If this many names are dead, and this share of all, they get a while to come back.
+MIN_DEAD_NAMES = 5
+DEAD_NAMES_SHARE = 0.25
 MIN_EARLY_CERTIFICATES = 2  # domains; authorities date certificates back, so hardly any is not yet valid
 
 

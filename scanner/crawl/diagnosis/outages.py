@@ -13,7 +13,8 @@ from scanner.crawl.diagnosis.symptoms import MIN_CLUSTER_HOSTS, Symptom, Symptom
 from scanner.crawl.diagnosis.unsaved import UnsavedVisits
 
 # With no control host, a failure or a reply is ours if most hosts give it, and at least so many.
-MIN_SILENT_HOSTS, MIN_ALIKE_HOSTS = 10, 20
+MIN_SILENT_HOSTS = 10
+MIN_ALIKE_HOSTS = 20
 
 
 class OutageTest:

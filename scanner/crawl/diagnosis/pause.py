@@ -16,7 +16,8 @@ from scanner.net.failure import Outage
 log = logging.getLogger(__name__)
 
 UNCONFIRMED_SECONDS = 20.0  # of --patience, for trouble that no control host confirms
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 15.0
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 15.0
 
 
 class Pause:

@@ -7,8 +7,10 @@ from checks.observation.transcript import Exchange
 from scanner.crawl.diagnosis.pending import PendingVisit
 
 # The hosts that make a cluster, and the seconds between two tests. Both double whenever the servers were the cause.
-MIN_CLUSTER_HOSTS, MAX_CLUSTER_HOSTS = 3, 24
-MIN_TEST_INTERVAL, MAX_TEST_INTERVAL = 1.0, 30.0
+MIN_CLUSTER_HOSTS = 3
+MAX_CLUSTER_HOSTS = 24
+MIN_TEST_INTERVAL = 1.0
+MAX_TEST_INTERVAL = 30.0
 ENDPOINTS_A_HOST = 3  # so many failing endpoints count as one host
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import mcp_rollcall
 from analysis.db.dataset import Dataset
-from analysis.db.query import csv_lines, plain, run_query, servers_in
+from analysis.db.query import csv_lines, json_value, run_query, servers_in
 from analysis.db.view import View
 from analysis.export import export
 from analysis.figures import FIGURES, parse_figure
@@ -54,7 +54,7 @@ def random_series(rng, folder, *, is_next_like_now=False):
 
 
 def as_csv(cursor):
-    return list(csv_lines([column[0] for column in cursor.description], map(plain, cursor.fetchall())))
+    return list(csv_lines([column[0] for column in cursor.description], map(json_value, cursor.fetchall())))
 
 
 @pytest.mark.slow
@@ -79,11 +79,11 @@ def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_a_rand
     for figure in figures:
         its, query = figure_view(figure, view)
         columns, rows = run_query(Dataset(everything), its.sql(query))
-        assert [dict(zip(columns, row, strict=True)) for row in rows] == plain(on_scans[figure.id]), figure.id
+        assert [dict(zip(columns, row, strict=True)) for row in rows] == json_value(on_scans[figure.id]), figure.id
         lacks_rows = figure.private_columns or (figure.is_carried and view.audience is Audience.OWNER)
         if not lacks_rows and "the whole source" not in figure.header.get("counts", ()):
             found = outsider.execute(its.sql(query)).fetchall()
-            assert plain(found) == [plain(list(row.values())) for row in on_site[figure.id]], figure.id
+            assert json_value(found) == [json_value(list(row.values())) for row in on_site[figure.id]], figure.id
 
     exported = View(scans, audience=Audience.EXPORT, left_out=excluded)
     for table in PUBLIC_TABLES:

@@ -8,7 +8,7 @@ from analysis.db.dataset import Dataset
 from analysis.db.view import View
 from analysis.figures import FIGURES
 from analysis.figures.aggregates import figures_of
-from analysis.figures.cohorts import Cohort, Handshake, members_by_handshake
+from analysis.figures.cohorts import Cohort, HandshakeNeed, members_by_handshake
 from analysis.privacy.policy import Audience
 from analysis.site.chapters.cohorts import handshake_answer
 from scanner.formats.scans import find_scans
@@ -95,10 +95,10 @@ def test_each_member_of_a_cohort_gets_one_answer(scan):
     members |= {"entry": ["both-sse", "both-new"], "two entries": ["both-new", "old"], "stranger": []}
     cohort = Cohort("ours", {name: frozenset(map(server.get, ids)) for name, ids in members.items()})
     assert members_by_handshake(dataset, View(scans, subset="host = 'old.org'"), cohort) == {
-        Handshake.NEEDED: ["old", "both-sse", "refuses", "flawed", "two entries"],
-        Handshake.UNKNOWN: ["unclear", "wall0"],
-        Handshake.UNMATCHED: ["stranger"],
-        Handshake.NOT_NEEDED: ["lax", "entry"],
+        HandshakeNeed.NEEDED: ["old", "both-sse", "refuses", "flawed", "two entries"],
+        HandshakeNeed.UNKNOWN: ["unclear", "wall0"],
+        HandshakeNeed.UNMATCHED: ["stranger"],
+        HandshakeNeed.NOT_NEEDED: ["lax", "entry"],
     }
 
 
@@ -121,7 +121,7 @@ def test_each_member_of_a_cohort_gets_one_answer(scan):
     ],
 )
 def test_a_cohort_gets_a_yes_only_if_every_member_is_known_to_work(counts, start, end):
-    answer = handshake_answer("a", dict(zip(Handshake, counts, strict=True)))
+    answer = handshake_answer("a", dict(zip(HandshakeNeed, counts, strict=True)))
     assert answer.startswith(start) and answer.endswith(end)
 
 

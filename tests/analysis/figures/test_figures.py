@@ -12,8 +12,8 @@ from analysis.figures import FIGURES, parse_figure
 from analysis.figures.aggregates import aggregate
 from analysis.history.diff import diff
 from analysis.site import write_report
+from analysis.site.contents import compose
 from analysis.site.results import Results
-from analysis.site.story import compose
 from checks.errors import RollcallError
 from scanner.formats.scans import find_scans
 from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from analysis.db.dataset import Dataset
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.db.query import servers_in
 from analysis.db.selection import one_series
 from analysis.db.view import View
@@ -95,7 +95,7 @@ def test_the_figures_run_in_plain_duckdb_on_an_export(whole, exported):
     for file in exported.glob("*.parquet"):
         db.execute(f"CREATE VIEW {file.stem} AS FROM '{file}'")
     db.execute("CREATE OR REPLACE VIEW rules AS SELECT NULL AS scan_id, NULL AS rule, false AS own")
-    db.execute(";".join(each.statement for each in SHARED.values()))
+    db.execute(";".join(each.statement for each in SHARED_QUERIES.values()))
     for figure in (each for each in FIGURES.values() if each.spans_scans and not each.is_carried):
         assert pl.DataFrame(db.sql(figure.sql)).to_dicts() == whole["figures"][figure.id]["rows"]
 

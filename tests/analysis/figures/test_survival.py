@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from analysis.db.dataset import Dataset
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.figures import FIGURES
 from scanner.formats.scans import find_scans
 from tests.support.histories import write
@@ -30,7 +30,7 @@ SCHEDULES = {
 def estimated(periods):
     db = duckdb.connect()
     for name in ("wilson", "still_to_come", "life_table", "kaplan_meier"):
-        db.execute(SHARED[name].statement)
+        db.execute(SHARED_QUERIES[name].statement)
     kinds = {name: "BOOLEAN" if name == "happened" else "INT" for name in periods[0]} | {"cohort": "VARCHAR"}
     rows = f"SELECT unnest(from_json(?, '{json.dumps([kinds])}'), max_depth := 2)"
     db.execute(f"CREATE TABLE given AS SELECT *, 'all' AS family FROM ({rows})", [json.dumps(periods)])

@@ -8,7 +8,7 @@ import pytest
 
 from analysis.db.dataset import Dataset
 from analysis.db.files import Files
-from analysis.db.macros import SHARED
+from analysis.db.macros import SHARED_QUERIES
 from analysis.db.query import run_query
 from analysis.db.view import View
 from analysis.export import tables
@@ -25,7 +25,7 @@ from tests.support.files import flip
 from tests.support.histories import at, day, tool, write
 from tests.support.pages import exported
 
-SUMMARIES = [view for view in SHARED.values() if view.looks_back is not None]
+SUMMARIES = [view for view in SHARED_QUERIES.values() if view.looks_back is not None]
 NEWEST = "scan_id = (SELECT arg_max(scan_id, started_at) FROM scans)"
 
 

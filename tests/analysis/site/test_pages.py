@@ -8,15 +8,15 @@ import pytest
 
 import mcp_rollcall
 from analysis.db.dataset import Dataset
-from analysis.db.query import csv_lines, plain, run_query
+from analysis.db.query import csv_lines, json_value, run_query
 from analysis.db.selection import as_one_series
 from analysis.db.view import View
 from analysis.figures import FIGURES
 from analysis.figures.aggregates import aggregate, report_view
 from analysis.site import charts, publish, sources
+from analysis.site.contents import compose
 from analysis.site.lookup import lookup_files
 from analysis.site.results import Results
-from analysis.site.story import compose
 from analysis.site.words import day
 from analysis.site.writing import write_files
 from checks.errors import RollcallError
@@ -86,7 +86,7 @@ def test_each_figures_sql_gives_its_csv_among_other_scans_and_runs_on_the_export
         sql, csv = files[f"figures/{id_}.sql"], files[f"figures/{id_}.csv"].splitlines()
         assert list(csv_lines(*run_query(everything, sql))) == csv, id_
         answer = db.sql(sql)
-        is_the_same = list(csv_lines(answer.columns, map(plain, answer.fetchall()))) == csv
+        is_the_same = list(csv_lines(answer.columns, map(json_value, answer.fetchall()))) == csv
         assert is_the_same or sources.caveats(id_, results, view), id_
 
 

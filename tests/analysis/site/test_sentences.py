@@ -7,10 +7,10 @@ import pytest
 
 from analysis.db.view import View
 from analysis.figures.aggregates import aggregate
+from analysis.site.contents import compose
 from analysis.site.findings import commonest, moved, moved_most
-from analysis.site.next_steps import upgrade_advice
+from analysis.site.next_steps import advice_for_stack
 from analysis.site.results import Results
-from analysis.site.story import compose
 from analysis.site.words import interval, round_percent, share_of, some_of
 from checks.protocol.revisions import HEADLINE
 from checks.traits import SDK_PRODUCTS
@@ -233,9 +233,9 @@ def test_the_tools_page_opens_with_the_breaks(demo_site):
 
 @pytest.mark.parametrize("family", SDK_PRODUCTS)
 def test_each_sdk_has_advice_that_names_a_package_and_a_version(family):
-    advice = upgrade_advice(family, HEADLINE)
+    advice = advice_for_stack(family, HEADLINE)
     assert re.search(r"`[\w@./-]+`", advice) and re.search(r"\b\d+\.(?:x|\d+)\b", advice)
-    assert upgrade_advice(family, "2027-03-30") == ""
+    assert advice_for_stack(family, "2027-03-30") == ""
 
 
 @pytest.mark.slow

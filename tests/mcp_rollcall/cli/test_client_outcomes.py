@@ -11,7 +11,7 @@ import pytest
 import mcp_rollcall
 from checks.clients import CLIENTS
 from checks.errors import RollcallError
-from mcp_rollcall.cli.check_formats import as_junit, as_markdown, as_text
+from mcp_rollcall.cli.check_formats import as_junit, as_markdown, as_plain_text
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.explain import explain
@@ -103,10 +103,10 @@ def test_unknown_fails_a_named_client_and_a_closed_server_has_no_verdict(town):
 
 def test_text_markdown_junit_and_json_name_the_failure_without_escapes_or_secrets(town):
     result = mcp_rollcall.check(town.urls["null"], depth="census", clients=["typescript-1"])
-    for text in (as_text(result), as_markdown(result), as_junit(result), result.to_json()):
+    for text in (as_plain_text(result), as_markdown(result), as_junit(result), result.to_json()):
         assert "description is null, not a string" in text
         assert "\x1b" not in text and KEY not in text
-    assert "breaks a documented limit (tool_name)" in as_text(result)
+    assert "breaks a documented limit (tool_name)" in as_plain_text(result)
     failed = ElementTree.fromstring(as_junit(result)).findall(".//testcase[@classname='clients'][failure]")
     assert [case.get("name") for case in failed] == ["typescript-1"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from analysis.history import cache
 from mcp_rollcall.routines import integrity
-from mcp_rollcall.routines.integrity import CheckQueue
+from mcp_rollcall.routines.integrity import VerifyQueue
 from mcp_rollcall.routines.mark import mark
 from scanner.formats.scans import find_scans
 from tests.support.files import flip
@@ -22,7 +22,7 @@ def home(tmp_path):
 
 def check(home, damaged=(), rule_files=()):
     """The days of the scans that one run checks."""
-    queue = CheckQueue(home, rule_files)
+    queue = VerifyQueue(home, rule_files)
     due = {int(scan.id[-1]): scan for scan in queue.due(find_scans([home / "scans"]))}
     queue.requeue(scan for day, scan in due.items() if day not in damaged)
     return list(due)

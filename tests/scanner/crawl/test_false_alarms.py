@@ -127,7 +127,7 @@ def test_those_who_refused_the_last_scan_too_are_no_surge():
     for target in listed:
         brake.note(target, is_refused=True)
         brake.note_blocked(target)
-    assert (brake.has_surge, brake.losses, brake.refuses(listed[0])) == (False, None, False)
+    assert (brake.has_surge, brake.losses_since_baseline, brake.refuses(listed[0])) == (False, None, False)
 
 
 @pytest.mark.parametrize("blocking, stops", [(29, False), (30, True)])
@@ -136,7 +136,7 @@ def test_a_tenth_of_those_who_answered_the_last_scan_must_be_lost(blocking, stop
     brake = Brake(listed, [EndpointOutcome(each.endpoint_id, each.host, "open", "answered") for each in listed])
     for target in listed[:blocking]:
         brake.note_blocked(target)
-    assert (brake.losses is not None) == stops
+    assert (brake.losses_since_baseline is not None) == stops
 
 
 @pytest.mark.slow

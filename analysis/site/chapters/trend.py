@@ -10,7 +10,9 @@ from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
 from analysis.site.words import are, count, day, joined, listed, mid_sentence, number, percent, share
 
-_PATH, _NAME, _TITLE = "change.html", "Trend", "Where do the ready servers come from?"
+_PATH = "change.html"
+_NAME = "Trend"
+_TITLE = "Where do the ready servers come from?"
 _MOST_MARKS = 12
 _MOSTLY = 0.6  # of the net growth, before a headline credits one source
 _TERMS = {

@@ -5,7 +5,6 @@ from dataclasses import replace
 from analysis.site import glossary
 from analysis.site.chapters import (
     blockers,
-    change,
     clients,
     cohorts,
     features,
@@ -15,12 +14,13 @@ from analysis.site.chapters import (
     rules,
     stacks,
     tools,
+    trend,
 )
 from analysis.site.parts import Page, Site
 from analysis.site.results import Results
 from analysis.site.scope import scope_of
 
-_CHAPTERS = (overview, change, blockers, stacks, clients, features, tools, registry)
+_CHAPTERS = (overview, trend, blockers, stacks, clients, features, tools, registry)
 
 
 def compose(results: Results) -> Site:

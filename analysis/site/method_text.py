@@ -6,8 +6,10 @@ from checks.protocol.revisions import JULY_TESTS, REVISIONS
 
 
 def method(scan: dict[str, Any], revision: str) -> list[str]:
+    """The paragraphs that say how a scan was made."""
     options = scan["options"]
-    started, finished = (scan[key][:16].replace("T", " ") for key in ("started_at", "finished_at"))
+    started = scan["started_at"][:16].replace("T", " ")
+    finished = scan["finished_at"][:16].replace("T", " ")
     pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
     sampling = (
         f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
