@@ -1,10 +1,17 @@
-"""Rewrite the parts of the docs that come from the code. With --check, only say whether they are current."""
+"""Rewrite the parts of the docs that come from the code. With --check, only say whether they are current.
 
+A part is marked `<!-- generated: NAME -->`. NAME is a key of PARTS, or the dotted name of a module, class or function,
+whose docstring is then taken from its second paragraph on.
+"""
+
+import inspect
+import pkgutil
 import re
 import sys
 from itertools import groupby
 from pathlib import Path
 
+import limits
 import requirements
 import typer
 from typer.core import TyperGroup
@@ -139,8 +146,37 @@ def traits():
     return table(("Column", "Value", "Is", "Advice if it is not ready"), rows)
 
 
+def python_names(*names):
+    """A heading, a signature and the docstring for each of these public names."""
+    sections = []
+    for name in names:
+        value = pkgutil.resolve_name(f"mcp_rollcall:{name}")
+        heading = f"### `{name}`"
+        if inspect.isfunction(value) or name in ("Probe", "Problem", "Doubt"):
+            heading += f"\n\n`{name}{bare_signature(value)}`"
+        sections.append(f"{heading}\n\n{inspect.getdoc(value)}")
+    return "\n\n".join(sections)
+
+
+def bare_signature(function):
+    """A signature without `self` and annotations. Each default that a dataclass makes here is an empty dict."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    signature = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return str(signature).replace("<factory>", "{}")
+
+
+def part(name):
+    if name in PARTS:
+        return PARTS[name]
+    return inspect.getdoc(pkgutil.resolve_name(name)).partition("\n\n")[2]
+
+
 PARTS = {
+    "python check": python_names("check", "CheckResult", "CheckFinding"),
+    "python scans": python_names("open_scan", "Scans", "Scans.query", "Scans.manifests", "WithheldWarning"),
+    "python rules": python_names("rule", "Problem", "Doubt", "Probe"),
     "commands": commands(),
+    "limits": table(("What", "Limit", "Outcome"), limits.LIMITS),
     "figures": figures(),
     "glossary": glossary(),
     "traits": traits(),
@@ -165,7 +201,7 @@ MARKED = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.S)
 if __name__ == "__main__":
     for page in Path(__file__).parent.rglob("*.md"):
         text = page.read_text()
-        current = MARKED.sub(lambda part: f"{part[1]}{PARTS[part[2]]}\n{part[3]}", text)
+        current = MARKED.sub(lambda found: f"{found[1]}{part(found[2])}\n{found[3]}", text)
         if current != text and "--check" in sys.argv:
             sys.exit(f"{page} is out of date")
         if current != text:

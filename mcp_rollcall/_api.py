@@ -32,7 +32,10 @@ def check(
     allow_risky_probes: bool = False,
     clients: Sequence[str] = (),
 ) -> CheckResult:
-    """Judge the server at a URL, or the stdio server that a list of arguments starts. No real tool is called."""
+    """Judge the server at a URL, or the stdio server that a list of arguments starts.
+
+    It blocks, and calls no real tool. The arguments mean what the flags of `mcp-rollcall check` do.
+    """
     if depth not in tuple(Depth):
         raise RollcallError(f"depth is quick, census or full, not {depth!r}")
     policy = Policy(strict, require_ready, client_ids([clients] if isinstance(clients, str) else clients))
@@ -64,7 +67,7 @@ class Scans:
         return [scan.manifest for scan in self._dataset.scans]
 
     def query(self, sql: str) -> "polars.DataFrame":
-        """Run DuckDB SQL over the tables. docs/reference/columns.md lists them.
+        """Run DuckDB SQL over the tables, and return a polars DataFrame.
 
         It gives a `WithheldWarning` if the SQL reads something that an export among them withholds.
         """

@@ -1,4 +1,9 @@
-"""A cohort is a user's own list of servers. This says which of its members need the handshake."""
+"""A cohort is a user's own list of servers. This says which of its members need the handshake.
+
+Each cohort gets an answer to one question: can a client of these servers drop the old handshake? The answer is yes
+only if every member is known to work without it. A registry entry works without it if any of its URLs does, and a host
+if all its entries do.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping

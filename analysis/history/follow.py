@@ -1,4 +1,12 @@
-"""Add one scan to what is known of its series. What a scan failed to see is no event."""
+"""Add one scan to what is known of its series.
+
+An event is a value that differs from the last one observed, however long ago. What a scan failed to observe is no
+event. Only a complete scan that is no sample shows departures, and a server has arrived only if an earlier such scan
+lacked it. A sample shows no arrivals either, and a suspect scan counts only its open endpoints as observed.
+
+A server has ended when it is unlisted, unreachable or not MCP, and has not answered since. A block does not end it. Nor
+do the reasons `app_paused`, `silent_stream`, `rpc_error`, `unexplained`, `session_taken` and `version_refused`.
+"""
 
 import logging
 from collections import deque

@@ -1,4 +1,15 @@
-"""Which server is at each endpoint of a scan."""
+"""Which server is at each endpoint of a scan.
+
+Between two scans:
+
+- If an entry drops one URL and gains another, its server has moved. If two entries swap URLs, both have.
+- If it drops or gains several, there is a move only where just one was dropped and one gained with the same transport.
+  The others are departures and arrivals.
+- If several entries list one URL, that is one server. Only the entry whose namespace matches the host, or else the
+  oldest, can move it.
+- If an entry switches to the URL of a server that stays, its own server has departed.
+- If a URL stays under another entry, it is the same server with a new `name`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

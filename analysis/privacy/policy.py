@@ -16,12 +16,18 @@ Totals = dict[str, dict[str, dict[str, int]]]
 
 
 class Audience(StrEnum):
-    """For whom rows are read, and so what they may see."""
+    """For whom rows are read, and so what they may see.
 
-    OWNER = "owner"  # everything
-    GUARDED = "guarded"  # what is public, and the totals of withheld results that may be published
-    PUBLIC = "public"  # what is declared public
-    EXPORT = "export"  # the same, without even the rows that only say that an endpoint opted out
+    - `OWNER` sees everything. It is the audience of `query`, and of a plain `report`.
+    - `PUBLIC` sees what is declared public. Subsets and cohorts have this audience.
+    - `GUARDED` also sees the totals of withheld results that may be published. It is the audience of `run`.
+    - `EXPORT` sees what is public, without even the rows that only say that an endpoint opted out.
+    """
+
+    OWNER = "owner"
+    GUARDED = "guarded"
+    PUBLIC = "public"
+    EXPORT = "export"
 
 
 class PrivateRows(NamedTuple):

@@ -1,7 +1,14 @@
 """The totals of withheld results that may be published, although a dataset names the hosts month after month.
 
-Each host counts once. A total that is published never changes. A new one is published only if neither it nor its
-difference from any earlier one says how a host fared.
+A total can expose a host. If 40 failures end in the month when a host with 40 endpoints upgrades, they were its own. So
+the totals that `run` publishes are guarded in three ways:
+
+- A total counts each host once. It is shown only if at least 20 hosts count towards it and at least one does not.
+- A scan's totals never change once they are published. A corrected rule therefore shows only in later scans.
+- A new total must equal each earlier one, or differ from it in at least 5 hosts that did not all move the same way.
+  Otherwise it is left out, so a small list that hardly changes will have gaps.
+
+Someone who knows the results of all hosts but one can still work out the last.
 """
 
 from collections import Counter, defaultdict

@@ -1,4 +1,12 @@
-"""Find the editions whose figures would differ today, and write the pages that list editions and errata."""
+"""Find the editions whose figures would differ today, and write the pages that list editions and errata.
+
+After a regrade, an opt-out or an upgrade, `run` computes each edition's figures again. `errata.html` lists the editions
+that would read differently today, and `errata/<edition>.csv` has every changed value. If the newest scan's figures
+changed, they get a new edition at `editions/<scan_id>-r2/`.
+
+An edition whose scan is no longer published is withdrawn. In `public/`, an old, corrected or withdrawn edition has a
+notice that leads to the current one.
+"""
 
 import json
 from contextlib import suppress

@@ -1,6 +1,11 @@
 """What a reply says apart from MCP: slow down, go away, or show credentials.
 
-Signs rank in one order: a 401 or a challenge, a platform's exact signature, the status, and loose wording last.
+The first of these signs that fits a reply decides:
+
+1. A 401, or a 403 with a challenge, asks for credentials.
+2. A platform's exact signature. For example, the 402 of a disabled deployment is no demand for payment.
+3. The status: 402, 429, 451 or 5xx.
+4. Loose wording, such as "send an API key".
 """
 
 import json

@@ -1,4 +1,14 @@
-"""The exchanges of a visit that stand for a client's own requests, read once for all clients."""
+"""The exchanges of a visit that stand for a client's own requests, read once for all clients.
+
+A visit differs from a client's in these ways, each of which can make `works` wrong:
+
+- We read a dual-era server's tools only in the modern era, and assume that a legacy client gets the same.
+- Our request ids are numbers from 1. Some clients start at 0 or use a string.
+- We return cookies, which Node.js does not, and a server may treat our User-Agent differently.
+- We ask for HTTP+SSE streams uncompressed, which clients do not, and we do not record their events' names.
+- Our HTTP parser is more lenient than that of Node.js, and our TLS settings differ.
+- Older scans do not say whether a gzip body had several members, of which `python-1` reads one.
+"""
 
 from typing import NamedTuple
 

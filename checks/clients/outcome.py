@@ -9,6 +9,14 @@ from checks.observation.transcript import Exchange
 
 
 class ClientOutcome(StrEnum):
+    """What happens when a client connects to a server and lists its tools.
+
+    - `works`: the client connects, and gets every tool. No tool is called, so a call may still fail.
+    - `loses_tools`: it connects, but refuses the list or drops tools from it.
+    - `cannot_connect`: it fails or hangs before it has a session.
+    - `unknown`: it would send something that we did not, or the list was not read.
+    """
+
     WORKS = "works"
     LOSES_TOOLS = "loses_tools"
     CANNOT_CONNECT = "cannot_connect"

@@ -1,4 +1,8 @@
-"""How a tool's definition changed. Key order and list order are no change."""
+"""How a tool's definition changed.
+
+A new or changed `pattern`, `format`, conditional or remote `$ref` counts as breaking without further analysis, and
+`oneOf` is read as `anyOf`. The order of keys and lists, icons and `_meta` are ignored.
+"""
 
 import re
 from bisect import bisect
@@ -20,6 +24,20 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 class Change(StrEnum):
+    """The classes of change in a tool.
+
+    - `added`, `removed`: the name is new or gone. A renamed tool is both. A list that was read in part proves no
+      absence.
+    - `breaking`: a valid call may no longer be valid, or a parameter is gone or renamed. Or an output field is gone,
+      optional or of another type.
+    - `additive`: a schema changed and nothing broke.
+    - `annotations`: an annotation differs.
+    - `wording`: a title, description or example differs.
+    - `digits_only`: the wording differs only in numbers.
+    - `unclassified`: a keyword of unknown effect differs, such as `default`; or the schemas are too large to compare;
+      or a scan lacks the texts.
+    """
+
     ADDED = "added"
     REMOVED = "removed"
     BREAKING = "breaking"

@@ -20,6 +20,14 @@ _TESTED = [revision for revision in REVISIONS.values() if revision.readiness_tes
 
 
 class Outcome(StrEnum):
+    """How one rule came out on one endpoint.
+
+    - `pass` or `fail`. A refusal passes only if the server also served a valid request.
+    - `inconclusive`: the reply says nothing about the rule.
+    - `not_probed`: the rule applies, but its probe was not sent.
+    - `error`: a bug of ours.
+    """
+
     PASS = "pass"
     FAIL = "fail"
     INCONCLUSIVE = "inconclusive"
@@ -28,9 +36,17 @@ class Outcome(StrEnum):
 
 
 class Readiness(StrEnum):
+    """Whether an endpoint passes a revision's readiness tests.
+
+    - `ready`: all pass. Stdio has no headers, so there the test of a header is left out.
+    - `not_ready`: one fails. `blockers` lists which, and also `deprecated.http-sse`.
+    - `ahead`: the server lists only later revisions. It is not counted among those that lag.
+    - `unknown`: the endpoint is not open, or a test was inconclusive.
+    """
+
     READY = "ready"
     NOT_READY = "not_ready"
-    AHEAD = "ahead"  # it lists only later revisions
+    AHEAD = "ahead"
     UNKNOWN = "unknown"
 
 

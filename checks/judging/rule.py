@@ -13,6 +13,14 @@ from checks.protocol.revisions import HEADLINE, NEWEST, R2024_11, R2025_03, REVI
 
 
 class Level(StrEnum):
+    """How strongly a rule is demanded.
+
+    - `must`: required by the specification's text, its schema or an RFC that it builds on.
+    - `should`: recommended there.
+    - `practice`: good practice that the specification does not demand.
+    - `readiness`: a 2026-07-28 rule on a server that does not claim that revision. Failing it is no violation.
+    """
+
     MUST = "must"
     SHOULD = "should"
     PRACTICE = "practice"
@@ -109,11 +117,20 @@ def rule(
     when: Condition | None = None,
     public: bool = False,
 ) -> Callable[[Test], Rule]:
-    """Make a rule of a function that yields a Problem for each breach. Its docstring is its meaning.
+    """Make a rule of a function of an `Observation`. The function's docstring is the rule's meaning.
 
-    `level` holds from revision `since` to `until`, or to every later one, and `earlier` before that. With
-    `unclaimed`, the rule also applies to an endpoint of no known revision. `when` narrows it to the servers that
-    it is about. Only a built-in rule can be `public`.
+    It yields a `Problem` for each breach, or a `Doubt` if it cannot tell. If it yields nothing, the rule passes.
+
+    - `id` is `group.name`, in lower case, and `level` is `MUST`, `SHOULD` or `PRACTICE`.
+    - `fix` says what to change, and `spec` may be a URL.
+    - `since` and `until` are the revisions that it covers, such as `"2026-07-28"`. Without `until`, it also covers
+      those to come.
+    - `when` is a function of the observation. If it is false, the rule does not apply.
+    - `probes` has the names of the built-in probes that it reads, and any `Probe` of your own.
+
+    The other arguments are for built-in rules. `earlier` is the level before `since`, and `unclaimed` that on an
+    endpoint of no known revision. `transports` narrows the rule to those, and `public` lets an export have its
+    findings.
     """
     if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9.-]+", id):
         raise ValueError(f"a rule id looks like group.short-name, not {id!r}")

@@ -1,6 +1,11 @@
 """The features that a read-only visit can see. Each is one record: what it is, and the sign of it.
 
-A sign is None where the visit could not tell, which is not the same as absent.
+A feature's sign is true or false. It is None where the visit could not tell, which is not the same as absent.
+
+- A tool list that was read only in part can show that a tool has a feature, but never that none has.
+- A dual-era server is read on its modern side, except for `handshake` and `session`.
+- Roots and sampling cannot be seen, because a server asks for them only inside a tool call.
+- The `auth.*` features can be seen only on endpoints that need credentials.
 """
 
 from collections.abc import Callable

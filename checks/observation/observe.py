@@ -165,6 +165,18 @@ class Observation:
 
     @cached_property
     def era(self) -> Era | None:
+        """Which side of the 2026-07-28 change the server is on.
+
+        - `modern`: `supportedVersions` has 2026-07-28 or later, or a refusal has a code from -32020 to -32022; and
+          `initialize` is refused.
+        - `dual`: the same, but `initialize` works. Only its modern side is judged.
+        - `legacy`: `initialize` works, or discover lists only older versions.
+
+        Those three codes count only under HTTP 400 or with a modern `data.supported`, since older servers were free to
+        use them. If discover gets a 5xx or silence, the server is legacy only if it is still up and fails a second
+        time. Otherwise it has no era.
+        """
+
         if self.is_modern:
             return Era.DUAL if self.handshake else Era.MODERN
         if not self.is_open or not (self.handshake or self.discover):

@@ -134,7 +134,10 @@ HEADER_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 @dataclass(frozen=True)
 class Probe:
-    """A read-only request that a user's own rule needs. It is sent in the era that the server speaks."""
+    """A read-only request that a user's own rule needs. It is sent in the era that the server speaks.
+
+    Its method is a list, `server/discover`, `ping`, `resources/read`, `prompts/get` or `completion/complete`.
+    """
 
     name: str
     method: str

@@ -1,6 +1,12 @@
 """What a server's messages look like in each revision. A later revision inherits the newest shapes.
 
-Fields that have a rule of their own are left out: `resultType`, the cache hints, and the root type of `inputSchema`.
+Messages are held to the schema of the revision spoken. A field that the revision does not define may hold anything.
+Fields that have a rule of their own are left to it: `resultType`, the cache hints, and the root type of `inputSchema`.
+The shapes differ from the published `schema.json` in three ways:
+
+- Resource URIs and URI templates must follow their RFCs.
+- In a request for sampling or elicitation, only the required fields are checked.
+- Settings objects may hold `null` and fractions, as in the authoritative TypeScript schema.
 """
 
 import re

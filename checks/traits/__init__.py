@@ -1,4 +1,11 @@
-"""What an endpoint is built and hosted on. A wrong name is worse than none, and no name is a server's text."""
+"""What an endpoint is built and hosted on. No name is ever a server's own text.
+
+An SDK is recognised by the wording of its errors. Weaker hints, such as the order of keys, count only when no other SDK
+shows its wording. A platform or an edge network is recognised by its headers or its default domain, or failing that by
+a CNAME.
+
+Nothing is named when the signs are missing or disagree, because a wrong name is worse than none.
+"""
 
 from collections.abc import Iterable
 

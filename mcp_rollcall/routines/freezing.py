@@ -1,4 +1,15 @@
-"""Decide when `run` keeps an edition and a release, and suggest keeping fewer when they pile up."""
+"""Decide when `run` keeps an edition and a release, and suggest keeping fewer when they pile up.
+
+With `freeze = "monthly"`, the site and `dataset/` still follow each scan, but an edition and a release are kept only in
+these cases:
+
+- The scan is the first to be published in its calendar month (UTC).
+- The last edition or release needs a correction, after an opt-out, a regrade or a void scan.
+- The release would describe itself differently, as with another licence, or the last one was emptied.
+
+Between releases, `dataset/` is an interim dataset, with a version such as `2026.9.14-interim-1a2b3c4d`. It is not kept,
+so it has no citation and no zip, and names the last release as the one to cite.
+"""
 
 import logging
 from datetime import datetime, timedelta

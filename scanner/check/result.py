@@ -88,7 +88,11 @@ class CheckClient:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """All that a check found. `exit_code` is 0 for a pass, 1 for a failure, and 2 if there is no verdict."""
+    """All that a check found. `exit_code` is 0 for a pass, 1 for a failure, and 2 if there is no verdict.
+
+    Its `findings` are `CheckFinding` objects. These and its `clients` have the fields of `check --json`, except for
+    that output's three versions. `to_json()` gives the output itself.
+    """
 
     target: str
     exit_code: int = 2

@@ -1,4 +1,11 @@
-"""Stop sending a probe that unrelated servers fail after."""
+"""Stop sending a probe that unrelated servers fail after.
+
+The scan stops sending a probe once servers in three domains, and at least a third of all that failed, have failed after
+it. Rules that need the probe are then `not_probed`. The handshake, `tools/list` and `ping` are never halted.
+
+A server that fails after a visit's last request goes unnoticed. That request is often DELETE, so a scan follows it with
+a `ping` on 100 endpoints or one in 20, whichever is more. Once one has failed that way, all get the `ping`.
+"""
 
 import logging
 from collections import defaultdict

@@ -1,4 +1,11 @@
-"""Atomic writes and checksums: a crash leaves a file whole or as it was, and a later change is noticed."""
+"""Atomic writes and checksums: a crash leaves a file whole or as it was, and a later change is noticed.
+
+A site or an export is written beside its folder, and then swapped with it in one step. Files that are not ours are
+kept, and one that is in the way is an error. The swap is not possible if the file system lacks it, or if the folder is
+a mount point, is the working directory or has a read-only parent. Nor is it done if the folder holds a folder that is
+not ours, such as `.git`, except for `public/`. The files are then moved one at a time, so a kill can leave old files
+beside new ones until the command is run again.
+"""
 
 import ctypes
 import fcntl

@@ -1,4 +1,15 @@
-"""Whether a finished scan can be true: judged by itself, and beside the last good one of its series."""
+"""Whether a finished scan can be true: judged by itself, and beside the last good one of its series.
+
+A scan is `suspect` if the registry lists no entry. With 20 hosts or more, it is also `suspect` in these cases:
+
+- Most hosts end in one access reason, other than `answered` and `http_401`.
+- Its endpoints or hosts have fallen by a quarter since the baseline.
+- The share of hosts that are open or ask for credentials has fallen by a quarter. A sample gets two standard errors of
+  leeway.
+
+A change that one publisher explains does not count, as long as 5 hosts of others are listed. Servers that stay listed
+and stop answering always count.
+"""
 
 import logging
 import math

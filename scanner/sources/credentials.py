@@ -1,4 +1,13 @@
-"""Find and remove credentials in listed URLs. None is sent, and those in a user's own file are not stored either."""
+"""Find and remove credentials in listed URLs.
+
+A scan never sends a server's credentials, so a server that needs them is `auth_required`. It removes these from a URL:
+a password, the default of an `isSecret` variable, a parameter or path segment that is labelled as a key or token, and a
+value in a well-known key format. An endpoint with a secret in its host name is `not_probed`.
+
+A registry's URL is stored as it was listed. A target file's URL is stored without its credentials, and the file itself
+is not kept. Registry entries in a file lose only their user info, so that their ids match those of a scan of that
+registry.
+"""
 
 import re
 from dataclasses import replace

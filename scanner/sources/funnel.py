@@ -1,4 +1,12 @@
-"""From registry entries to the endpoints that a scan visits, counting what is left out."""
+"""From registry entries to the endpoints that a scan visits, counting what is left out.
+
+A scan takes the latest version of each entry, unless that is deprecated or deleted. It never falls back to an older
+one. Template variables take their defaults. A URL is skipped if it still has a placeholder, is not a valid HTTP URL, is
+in a documentation domain, or names an address that is not public.
+
+URLs are one endpoint if they differ only in the case of the scheme or host, a default port, a fragment, a user name, or
+an empty path against `/`. Any other trailing slash makes another endpoint.
+"""
 
 import hashlib
 import re

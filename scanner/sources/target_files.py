@@ -1,4 +1,19 @@
-"""Read the entries in a file given with --targets."""
+"""Read the entries in a file given with --targets.
+
+The file may be gzipped, may have comments, and may be in UTF-8, UTF-16 or Windows-1252. It can be:
+
+- Text, with one URL on each line.
+- CSV or TSV, with a column `url` or `endpoint`, and optionally `name` and `transport`.
+- JSON or JSON Lines, with URLs, objects that have those keys, registry entries or registry pages.
+- A client's configuration, in JSON or TOML. Its servers are under `mcpServers`, `servers`, `mcp_servers`,
+  `context_servers` or `mcp`, which may be nested in `projects`. Each has a `url`, `serverUrl`, `httpUrl` or `baseUrl`.
+
+A file that cannot be read stops the scan with its line and the cause. Stdio servers and rows without a URL are skipped
+with a warning, and no command is ever run.
+
+In a directory of servers, `url` is often a page about the server. So `endpoint` is preferred, and a row with fields
+such as `slug` or `stars` needs either that column or a remote `transport`.
+"""
 
 import json
 import re

@@ -10,7 +10,13 @@ from checks.judging.catalogue import CATALOGUE
 from tests.support.files import ROOT
 
 FOLDERS = ("analysis", "benchmarks", "checks", "docs", "mcp_rollcall", "notebooks", "scanner", "tests")
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", ROOT / "tests/recorded/README.md", *ROOT.glob("docs/**/*.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "data/README.md",
+    ROOT / "tests/recorded/README.md",
+    ROOT / "benchmarks/README.md",
+    *ROOT.glob("docs/**/*.md"),
+]
 
 
 def text_of(path):

@@ -1,7 +1,13 @@
 """Count the hosts that ban or throttle us. If many unrelated ones do, the cause is our address and not their servers.
 
-Refusals bunch for harmless reasons: throttled visits end late, and like servers are neighbours in a listing. So a
-surge decides nothing. It only calls for the poll in `bans`.
+The brake counts owners, so all the domains of one publisher count once. It ignores endpoints that blocked the baseline
+too. It stops the scan in two cases:
+
+- A tenth of the owners that answered the baseline, and at least 12, block us now.
+- In a random poll of up to 36 owners, 12 refuse us.
+
+The poll is taken whenever 12 of the last 36 domains have refused. Such a surge decides nothing by itself, because
+refusals bunch for harmless reasons: throttled visits end late, and similar servers are neighbours in a listing.
 """
 
 import random

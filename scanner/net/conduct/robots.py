@@ -1,6 +1,10 @@
 """What a robots.txt asks of us, and of web crawlers.
 
-It is read as RFC 9309 says. What may be meant as a refusal counts as one too, but only a well-formed line lets us in.
+The file is read as RFC 9309 says, with two differences:
+
+- A `User-agent: *` group is meant for web crawlers, so only a scan with `--robots all` obeys it.
+- A misspelt `Disallow` counts, and so does a `User-agent` line that may mean us, such as a list with our name in it.
+  Only a well-formed `Allow` in the same group overrides them.
 """
 
 import re
