@@ -34,7 +34,8 @@ def check(
 ) -> CheckResult:
     """Judge the server at a URL, or the stdio server that a list of arguments starts.
 
-    It blocks, and calls no real tool. The arguments mean what the flags of `mcp-rollcall check` do.
+    It blocks, and calls no real tool. The arguments mean what the flags of `mcp-rollcall check` do, but `rules` takes
+    rules rather than files, and `headers` is a mapping.
     """
     if depth not in tuple(Depth):
         raise RollcallError(f"depth is quick, census or full, not {depth!r}")

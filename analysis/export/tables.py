@@ -156,7 +156,7 @@ def _copy_in_order(parts: Sequence[Path], file: Path, condition: str = "true") -
 
 @cache
 def _copying_database() -> duckdb.DuckDBPyConnection:
-    """The database that copies rows from file to file."""
+    """The database that copies rows from file to file. It lasts as long as the process, so use it from one thread."""
     db = connect()
     db.execute("SET threads = 1")  # more would read far ahead of the writing, into memory
     db.execute("SET disabled_optimizers = 'statistics_propagation'")  # or a column without nulls is declared required

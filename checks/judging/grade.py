@@ -155,7 +155,7 @@ def _finding(seen: Observation, rule: Rule, level: Level, notes: list[Problem | 
 
 
 def _readiness_for(seen: Observation, findings: list[Finding], revision: Revision) -> RevisionReadiness:
-    """Ready if all of the revision's tests pass, not ready if one fails, and otherwise unknown."""
+    """The endpoint's readiness for one revision, with the rules that block it."""
     if not seen.is_open:
         return RevisionReadiness(Readiness.UNKNOWN)
     deciding_rules = (*revision.readiness_tests, "deprecated.http-sse")

@@ -1,6 +1,6 @@
 """The features that a read-only visit can see. Each is one record: what it is, and the sign of it.
 
-A feature's sign is true or false. It is None where the visit could not tell, which is not the same as absent.
+A feature is present or absent, or else the visit could not tell.
 
 - A tool list that was read only in part can show that a tool has a feature, but never that none has.
 - A dual-era server is read on its modern side, except for `handshake` and `session`.
@@ -33,7 +33,7 @@ class Sign(Struct, frozen=True):
     exchange: Exchange | None
 
 
-Reader = Callable[[Observation], Sign | None]
+Reader = Callable[[Observation], Sign | None]  # None where the visit could not tell
 
 
 @dataclass(frozen=True, slots=True)

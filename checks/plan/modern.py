@@ -71,7 +71,10 @@ def _mismatch_the_method(dialogue: Dialogue, method: str) -> Steps[None]:
 
 
 def _read_lists(dialogue: Dialogue, seen: Observation) -> Steps[None]:
-    """Read each declared list, and the tools in any case. A quick visit stops at the first page that is served."""
+    """Read each declared list. A quick visit stops at the first page that is served.
+
+    Undeclared tools are tried too, unless the visit is quick and discover answered.
+    """
     quick = dialogue.scope.depth is Depth.QUICK
     kinds = MAIN_LISTS if quick else LISTS
     for kind in kinds:

@@ -18,7 +18,7 @@ def drew(exchange: Exchange) -> str:
 
 
 def unmeasured(exchange: Exchange) -> Doubt:
-    """The doubt about a reply that is broken, throttled or a firewall's."""
+    """The doubt about a reply that no rule may judge."""
     return Doubt(exchange, f"{drew(exchange)}, which proves nothing")
 
 
