@@ -86,6 +86,12 @@ class Scans:
             frame = polars.DataFrame(result)
         except duckdb.Error as error:
             raise RollcallError(explained(error)) from error
+        except polars.exceptions.ComputeError as error:
+            if "interval" not in str(error):
+                raise
+            raise RollcallError(
+                "polars cannot hold an INTERVAL; use days_between(earlier, later) or epoch()"
+            ) from error
         for notice in withheld_notices(dataset.scans, sql):
             warnings.warn(notice, WithheldWarning, stacklevel=2)
         return frame

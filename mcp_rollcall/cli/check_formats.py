@@ -77,7 +77,8 @@ def _totals(result: CheckResult) -> str:
 
 
 def _why_not_probed(result: CheckResult) -> str:
-    if result.error and result.access == "open":
+    a_rule_crashed = any(finding.outcome == "error" for finding in result.findings)
+    if result.error and result.access == "open" and not a_rule_crashed:
         return "the check broke off"
     if result.withheld:
         return "see below"

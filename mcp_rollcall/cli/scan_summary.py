@@ -10,7 +10,10 @@ def say_summary(manifest: Manifest) -> None:
     """Say the scan's status with its reasons, and how many endpoints are in each class of access."""
     summary = manifest["summary"]
     counts = ", ".join(f"{count} {access}" for access, count in summary["access"].items())
-    say(f"Scan {manifest['status']}: {summary['endpoints']} endpoints" + (f" ({counts})." if counts else "."))
+    noun = "endpoint" if summary["endpoints"] == 1 else "endpoints"
+    say(f"Scan {manifest['status']}: {summary['endpoints']} {noun}" + (f" ({counts})." if counts else "."))
+    if opted_out := summary["access_reason"].get("opted_out"):
+        say(f"{opted_out} opted out, by robots.txt or by exclusion.")
     for reason in manifest["status_reasons"]:
         say(f"It is {manifest['status']}: {reason}.")
     say_what_crashed(summary)

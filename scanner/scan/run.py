@@ -36,7 +36,7 @@ from scanner.scan.plausibility import ScanOutcomes, doubts
 from scanner.scan.status import Ending, new_manifest, record_ending, resume
 from scanner.settings import Settings
 from scanner.settings.conduct import conduct_of, require_contact
-from scanner.sources.funnel import build_funnel, choose_targets, targets_of
+from scanner.sources.funnel import build_funnel, choose_targets, targets_of, warn_of_skipped_urls
 from scanner.sources.source import read_source, registry_of
 
 log = logging.getLogger(__name__)
@@ -122,6 +122,8 @@ def _store_targets(folder: ScanFolder, manifest: Manifest, settings: Settings, d
     """Read the source and write its listings, which a continued scan reads in its place."""
     entries, incomplete, left_out = read_source(settings, conduct_of(settings), folder, deadline)
     listings, funnel = build_funnel(entries, settings.guard, left_out)
+    if settings.targets:
+        warn_of_skipped_urls(settings.targets, listings)
     require_contact(settings, (listing.url for listing in listings if not listing.excluded))
     warn_of_incomplete_exclusions(settings.exclude, selectors_of_entries(entries))
     folder.write_listings(listings)
@@ -153,7 +155,7 @@ def _crawl_and_grade(
     record_of = Redactor(settings.exclude).record
     other_scans, _ = readable_scans(folder.path.absolute().parent)
     opted_out_before = standing_opt_outs(other_scans)
-    log.info("Scanning %d endpoints into %s.", len(targets), folder.path)
+    log.info("Scanning %d %s into %s.", len(targets), "endpoint" if len(targets) == 1 else "endpoints", folder.path)
     settings = replace(settings, exclude=(*settings.exclude, *excluded_ids))  # so that no redirect leads to them either
     network = Network(conduct_of(settings, opted_out_before))
     with Grader(folder, manifest["scan_id"], rule_files) as grader:

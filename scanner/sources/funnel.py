@@ -9,15 +9,19 @@ an empty path against `/`. Any other trailing slash makes another endpoint.
 """
 
 import hashlib
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from checks.parse.url import Url, parse_url
 from scanner.formats.listings import Entry, ListedRemote, Target, claim_rank, endpoint_id, publisher_of
 from scanner.net.conduct.guard import Guard, as_address, domain_of
 from scanner.sources.credentials import has_placeholder, without_credentials
+
+log = logging.getLogger(__name__)
 
 EXCLUSIONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")
 
@@ -110,6 +114,16 @@ def build_funnel(
         "endpoints": len({listing.url for listing in listings if not listing.excluded}),
         "hosts": len(hosts),
     }
+
+
+def warn_of_skipped_urls(file: Path, listings: list[ListedRemote]) -> None:
+    """Warn if URLs in a target file will not be visited. In a registry, that is routine."""
+    reasons = Counter(listing.excluded for listing in listings if listing.excluded)
+    if not reasons:
+        return
+    counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
+    advice = " --allow-network allows addresses that are not public." if "non_public_address" in reasons else ""
+    log.warning("%s: skipped %d of %d URLs (%s).%s", file, reasons.total(), len(listings), counts, advice)
 
 
 def targets_of(listings: Iterable[ListedRemote]) -> list[Target]:

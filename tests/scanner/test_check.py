@@ -19,7 +19,7 @@ from checks.errors import RollcallError
 from checks.judging.catalogue import CATALOGUE
 from checks.observation.transcript import Depth
 from checks.plan.scope import Trigger
-from mcp_rollcall.cli.check_formats import RENDERERS
+from mcp_rollcall.cli.check_formats import RENDERERS, as_plain_text
 from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.site import Response, as_page
@@ -221,7 +221,9 @@ def test_own_rules(world, tmp_path):
         "check", url, "--rules", tmp_path / "bad.py"
     )
     crashes = mcp_rollcall.rule("house.crashes", mcp_rollcall.MUST, fix="")(lambda seen: 1 / 0)
-    assert mcp_rollcall.check(url, rules=[crashes]).exit_code == 2
+    result = mcp_rollcall.check(url, rules=[crashes])
+    assert result.exit_code == 2
+    assert "Not probed (--call-tools and --trigger send more)" in as_plain_text(result)
 
 
 def test_stdio_gets_its_environment_and_folder(tmp_path):

@@ -232,8 +232,9 @@ def test_a_cohort_file_as_people_save_it(scans, tmp_path, text):
 
 def test_the_documented_queries_of_history(scans):
     section = (ROOT / "docs/research/queries.md").read_text().partition("## History")[2].partition("\n## ")[0]
-    _, lives, waits, breaks, handshake = re.findall(r"```sql\n(.*?)```", section, re.S)
+    _, gone, lives, waits, breaks, handshake = re.findall(r"```sql\n(.*?)```", section, re.S)
     dataset = Dataset(find_scans([scans]))
+    assert pick(dataset.rows(gone), "left_the_list ended") == [(1, 2)]
     assert pick(dataset.rows(lives), "days alive why") == [(10, 1, None), (20, 0.5, {"dead": 1, "deprecated": 1})]
     assert pick(dataset.rows(waits), "servers median_days", family="python-1") == [(2, 10)]
     assert pick(dataset.rows(breaks), "breaks same_version share") == [(1, 1, 1)]
