@@ -20,8 +20,9 @@ from scanner.sources.funnel import Target
 from tests.support.clients import contents, real
 from tests.support.clients.contents import GONE
 from tests.support.clients.servers import LOOKS_FRAGILE, OPENING, Case, recorded_cases, varied
-from tests.support.files import ROOT
+from tests.support.files import ROOT, read_json
 from tests.support.handlers import error, on, server
+from tests.support.schemas import of
 
 TESTED = {client.id for client in SDKS}
 TYPESCRIPT = {"typescript-1", "typescript-2", "typescript-2-auto"}
@@ -43,10 +44,6 @@ def troubles(case, among=TESTED):
 
 def with_tool(kind, **fields):
     return varied(kind, [("tools/list", ("tools", 0, key), value) for key, value in fields.items()])
-
-
-def taking(**properties):
-    return {"type": "object", "properties": properties}
 
 
 def test_our_outcomes_never_contradict_the_recorded_clients_and_most_are_decided():
@@ -75,7 +72,7 @@ def test_our_outcomes_never_contradict_the_real_clients_and_most_are_decided():
 @pytest.mark.needs_extra_software
 def test_the_installed_clients_are_the_versions_that_we_name():
     def of_node(package):
-        return json.loads((real.DRIVERS / "node_modules" / package / "package.json").read_text())["version"]
+        return read_json(real.DRIVERS / "node_modules" / package / "package.json")["version"]
 
     def of_python(client):
         code = "from importlib.metadata import version; print(version('mcp'))"
@@ -110,17 +107,17 @@ CAUSED = {
         ("loses_tools", "null_field", 4),
     ),
     "a Python pattern": (
-        with_tool("dual", outputSchema=taking(a={"pattern": "(?P<a>b)"})),
+        with_tool("dual", outputSchema=of(a={"pattern": "(?P<a>b)"})),
         {"typescript-1"},
         ("loses_tools", "output_schema_pattern", 4),
     ),
     "a dangling reference": (
-        with_tool("legacy", outputSchema=taking(a={"$ref": "#/$defs/a"})),
+        with_tool("legacy", outputSchema=of(a={"$ref": "#/$defs/a"})),
         {"typescript-1"},
         ("loses_tools", "output_schema_reference", 4),
     ),
     "a ring of references": (
-        with_tool("legacy", outputSchema=taking(a={"$ref": "#/properties/b"}, b={"$ref": "#/properties/a"})),
+        with_tool("legacy", outputSchema=of(a={"$ref": "#/properties/b"}, b={"$ref": "#/properties/a"})),
         {"typescript-1"},
         ("loses_tools", "output_schema_reference", 4),
     ),
@@ -131,7 +128,7 @@ CAUSED = {
     ),
     "no cache hints": (varied("dual", [("tools/list", ("ttlMs",), GONE)]), MODERN, ("loses_tools", "cache_hints", 4)),
     "a header on an object": (
-        with_tool("dual", inputSchema=taking(a={"type": "object", "x-mcp-header": "A"})),
+        with_tool("dual", inputSchema=of(a={"type": "object", "x-mcp-header": "A"})),
         MODERN,
         ("loses_tools", "header_annotation", 1),
     ),
@@ -219,14 +216,14 @@ def test_a_cause_is_the_only_one_if_nothing_else_stands_in_the_way():
 
 def test_a_bug_costs_only_the_clients_that_meet_it(monkeypatch):
     monkeypatch.setattr(js_regex, "compiles", lambda _: 1 / 0)
-    case = with_tool("dual", outputSchema=taking(a={"pattern": "a"}))
+    case = with_tool("dual", outputSchema=of(a={"pattern": "a"}))
     assert troubles(case) == {"typescript-1": ("unknown", "scanner_error", None)}
 
 
 def as_stored(seen, without=None):
     """The outcomes from a visit's line in raw/, which may lack a key as older lines do."""
     line = to_record(Visit(Target("id", seen.transcript.url, "h", "d", None), seen.transcript, "2026-01-01T00:00:00Z"))
-    jsonschema.validate(line, json.loads((ROOT / "scanner/formats/raw.schema.json").read_text()))
+    jsonschema.validate(line, read_json(ROOT / "scanner/formats/raw.schema.json"))
     for exchange in line["exchanges"]:
         exchange.pop(without, None)
     found = judge_clients(Observation(from_record(line).transcript))
@@ -260,7 +257,7 @@ def test_references_that_would_take_too_long_to_follow_are_unknown():
     chain = {f"p{n}": {"$ref": f"#/properties/p{n + 1}"} for n in range(20)} | {"p20": {}}
     long = {"a": {"$ref": "#/properties/" + "b" * 400}, "b" * 400: {}}
     for properties in (chain, long):
-        case = with_tool("dual", outputSchema=taking(**properties))
+        case = with_tool("dual", outputSchema=of(**properties))
         assert troubles(case) == {"typescript-1": ("unknown", "not_modelled", None)}
 
 
@@ -278,11 +275,11 @@ def test_a_pattern_that_depends_on_the_engine_is_unknown(pattern):
         ({"name": "3d"}, {"gemini-api"}, "tool_name"),
         ({"name": "erase"}, {"anthropic-api"}, "duplicate_name"),
         ({"inputSchema": {}}, {"openai-api", "anthropic-api"}, "input_schema_type"),
-        ({"inputSchema": taking() | {"anyOf": [{}]}}, {"openai-api", "anthropic-api"}, "root_combinator"),
-        ({"inputSchema": taking(a={"anyOf": [{"type": "array"}]})}, {"openai-api"}, "array_without_items"),
-        ({"inputSchema": taking(a={"type": "array", "items": {}, "default": {"type": "array"}})}, set(), None),
-        ({"inputSchema": taking(**{"ids[]": {}})}, {"anthropic-api"}, "property_name"),
-        ({"inputSchema": taking(a={"type": "str"})}, {"anthropic-api"}, "input_schema_invalid"),
+        ({"inputSchema": of() | {"anyOf": [{}]}}, {"openai-api", "anthropic-api"}, "root_combinator"),
+        ({"inputSchema": of(a={"anyOf": [{"type": "array"}]})}, {"openai-api"}, "array_without_items"),
+        ({"inputSchema": of(a={"type": "array", "items": {}, "default": {"type": "array"}})}, set(), None),
+        ({"inputSchema": of(**{"ids[]": {}})}, {"anthropic-api"}, "property_name"),
+        ({"inputSchema": of(a={"type": "str"})}, {"anthropic-api"}, "input_schema_invalid"),
     ],
 )
 def test_documented_limit(fields, refusing, cause):

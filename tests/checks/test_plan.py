@@ -10,7 +10,7 @@ from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.site import as_page
 from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.permit import NotPermitted, require_permitted
-from tests.support.handlers import server
+from tests.support.handlers import recording, server
 from tests.support.scanning import check
 
 ONLY_TOOLS = {"offers": ("tools",)}
@@ -37,8 +37,8 @@ def test_request_count_and_verdict_at_each_depth(kind):
     make, *budget = BUDGET[kind]
     counts, verdicts = [], set()
     for depth in (Depth.QUICK, Depth.CENSUS):
-        handler, requests = make(), []
-        result = check(lambda request, h=handler, log=requests: log.append(request) or h(request), depth=depth)
+        requests = []
+        result = check(recording(make(), requests), depth=depth)
         counts.append(len(requests))
         verdicts.add((result.access, result.era, result.protocol_version, result.readiness, *result.blockers))
     assert counts == budget

@@ -10,7 +10,7 @@ import pytest
 
 from checks.judging.catalogue import CATALOGUE
 from tests.support.command import FAST, one_line_error
-from tests.support.files import ROOT
+from tests.support.files import ROOT, read_json
 from tests.support.handlers import server
 from tests.support.scanning import Scanned, check, target_file
 from tests.support.world import World
@@ -99,7 +99,7 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
     in_the_future("run", tmp_path, "--no-scan")
 
     site = tmp_path / "report"
-    found = json.loads((site / "aggregates.json").read_text())
+    found = read_json(site / "aggregates.json")
     rows = {id_: figure["rows"] for id_, figure in found["figures"].items()}
     assert (found["revision"], found["left_out"]) == (NEXT, ["july_2026"])
     assert found["not_compared"] == [{"scan_id": "never-asked", "reason": f"it never asked in {NEXT}"}]
@@ -117,6 +117,6 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
     assert sentences == [f"28.6% (2 of 7) are ready for {NOW}. 28.6% (2 of 7) are ready for {NEXT}."]
 
     in_the_future("report", tmp_path / "dataset", "--revision", NEXT, "--out", tmp_path / "again")
-    again = json.loads((tmp_path / "again/aggregates.json").read_text())["figures"]
+    again = read_json(tmp_path / "again/aggregates.json")["figures"]
     assert [id_ for id_ in rows if again[id_]["rows"] != rows[id_]] == ["data_quality"]  # which lacks private rows
     assert "no readiness tests of" in one_line_error("report", scans, "--revision", UNKNOWN, "--out", tmp_path / "no")

@@ -19,6 +19,7 @@ from mcp_rollcall.demo.server import event
 from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.check.run import Check, run_check
 from tests.support.handlers import SILENCE, error, on, reframed, result, server, stdio_command
+from tests.support.odd_servers import PRM
 from tests.support.scanning import check, outcomes, scan
 from tests.support.world import OFF_LIMITS, World
 
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.slow
 
 RULES = {rule.id: rule for rule in CATALOGUE}
 A, B, C, D, E = REVISIONS
-PRM, ISSUER = "/.well-known/oauth-protected-resource", "/.well-known/oauth-authorization-server"
+ISSUER = "/.well-known/oauth-authorization-server"
 HEADER_RULES = ("header.method-mismatch", "header.method-required", "header.name-validated", "version.header-mismatch")
 
 

@@ -7,7 +7,11 @@ import pytest
 import trio
 
 from checks.judging.catalogue import CATALOGUE
-from checks.observation.transcript import Depth
+from checks.judging.grade import grade
+from checks.judging.rule import MUST
+from checks.judging.rule import rule as define_rule
+from checks.observation.observe import Observation
+from checks.observation.transcript import Depth, Transcript
 from checks.plan.probes import ANY, PROBES
 from checks.plan.scope import Trigger
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
@@ -139,3 +143,10 @@ def test_every_rule_has_its_own_id_a_meaning_a_fix_and_a_link():
     for rule in CATALOGUE:
         assert rule.meaning.endswith(".") and rule.fix.endswith(".")
         assert rule.url.startswith("https://modelcontextprotocol.io/specification/") or rule.id == "health.responsive"
+
+
+def test_a_bug_in_a_rule_costs_that_finding_alone():
+    crashes = define_rule("house.crashes", MUST, fix="", unclaimed=MUST)(lambda seen: 1 / 0)
+    works = define_rule("house.works", MUST, fix="", unclaimed=MUST)(lambda seen: [])
+    verdict = grade(Observation(Transcript("http://a.net/", Depth.CENSUS)), [crashes, works])
+    assert [finding.outcome for finding in verdict.findings] == ["error", "pass"]

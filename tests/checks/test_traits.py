@@ -12,7 +12,7 @@ from checks.observation.transcript import Depth, Exchange, Fault, Peer, Transcri
 from checks.traits import DEFINITIONS, LABELS, one_name_per_kind, traits_of, upgrade_advice
 from mcp_rollcall.demo.site import Response, as_page
 from tests.support.files import ROOT
-from tests.support.handlers import server
+from tests.support.handlers import redirect_to, server
 from tests.support.scanning import scan
 
 URL = "https://mcp.example.com/mcp"
@@ -134,23 +134,20 @@ def test_only_the_endpoints_own_replies_count(world, tmp_path):
 
         return handle
 
-    def moved(to):
-        return lambda request: Response(307, headers={"location": to})
-
     page = marked(lambda request: as_page(200, "Sign in"))
     metadata = world.add("issuer", page, "/metadata")
     challenge = {"www-authenticate": f'Bearer resource_metadata="{metadata}"'}
     world.add("slash", marked(lambda request: Response(401)), "/mcp/")
     unnamed = [
-        world.add("away", moved(world.add("login", page))),
-        world.add("near", moved(world.add("near", page, "/login"))),
+        world.add("away", redirect_to(world.add("login", page))),
+        world.add("near", redirect_to(world.add("near", page, "/login"))),
         world.add("wall", lambda request: Response(401, headers=challenge)),
     ]
     hosted = [
         world.add("open", marked(server())),
         world.add("gone", marked(lambda request: as_page(404))),
-        world.add("old", moved(world.add("new", marked(server("modern"))))),
-        world.add("slash", moved("/mcp/")),
+        world.add("old", redirect_to(world.add("new", marked(server("modern"))))),
+        world.add("slash", redirect_to("/mcp/")),
     ]
     scanned = scan(tmp_path, unnamed + hosted)
     assert world.probes_to("issuer") and world.probes_to("login")

@@ -15,10 +15,9 @@ from scanner.grading.regrade import regrade
 from tests.support.command import FAST, cli, wait_for
 from tests.support.files import ROOT
 from tests.support.handlers import server
+from tests.support.releases import FIRST_RELEASE, WITHOUT_THIS_CHECKOUT, unpack_release
 from tests.support.scanning import VERDICTS, Scanned
 from tests.support.surface import surface
-
-FORMAT_1_RELEASE = "901ee6e"
 
 
 @pytest.mark.slow
@@ -37,13 +36,8 @@ def test_a_users_file_that_hides_one_of_our_packages_is_named(tmp_path, hider):
 
 @pytest.mark.slow
 def test_scans_that_the_first_release_wrote_or_began_get_the_same_verdicts(tmp_path):
-    archive = subprocess.run(
-        ["git", "archive", FORMAT_1_RELEASE, "checks", "scanner", "analysis"], cwd=ROOT, capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("this copy has no git history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
-    guarded = os.environ | {"PYTHONPATH": str(ROOT / "tests/guard")}
+    unpack_release(FIRST_RELEASE, tmp_path, "checks", "scanner", "analysis")
+    guarded = os.environ | WITHOUT_THIS_CHECKOUT
     ecosystem, begun = Ecosystem([20, *[1] * 60]), tmp_path / "begun"
     with Site(ecosystem, latency=0.01) as site:
         ecosystem.stage(site.port, 0.45)

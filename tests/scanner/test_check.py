@@ -25,11 +25,11 @@ from mcp_rollcall.demo.flaws import FLAWS, flawed_server
 from mcp_rollcall.demo.site import Response, as_page
 from scanner.check.result import Policy
 from tests.support.command import COMMAND, cli, one_line_error, wait_for
-from tests.support.files import ROOT
-from tests.support.handlers import on, server, stdio_command
+from tests.support.files import ROOT, read_json
+from tests.support.handlers import on, recording, server, stdio_command
 from tests.support.scanning import check, outcomes, scan
 
-SCHEMA = json.loads((ROOT / "scanner/check/result.schema.json").read_text())
+SCHEMA = read_json(ROOT / "scanner/check/result.schema.json")
 TOKEN = "t0ken/with+odd=chars~0123456789"
 
 
@@ -92,7 +92,7 @@ def test_the_schema_lists_every_top_level_field():
 
 def calls(handler, **options):
     requests = []
-    check(lambda request: requests.append(request) or handler(request), **options)
+    check(recording(handler, requests), **options)
     return [request.message["params"].get("name") for request in requests if request.method == "tools/call"]
 
 
@@ -181,7 +181,7 @@ def test_the_file_is_written_for_an_unknown_rule_and_for_a_bad_target(tmp_path):
     assert "did you mean cache?" in one_line_error("check", "http://127.0.0.1:9/", "--only", "cach", "-o", out)
     assert ElementTree.parse(out).getroot().get("errors") == "1"
     assert "put -- before" in one_line_error("check", "ls", "-o", tmp_path / "result.json")
-    jsonschema.validate(json.loads((tmp_path / "result.json").read_text()), SCHEMA)
+    jsonschema.validate(read_json(tmp_path / "result.json"), SCHEMA)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_a_usage_error_replaces_the_file_too(tmp_path, before, after, cause):
     assert written["exit_code"] == 2 and cause in written["error"]
 
 
-def test_own_rules(world, tmp_path):
+def test_own_rules_run_with_their_own_probes_and_may_only_read(world, tmp_path):
     url = world.add("owner", server("modern"))
     result = json.loads(
         cli("check", url, "--rules", ROOT / "docs/examples/own_rules.py", "--only", "acme", "--json", expect=1).stdout
@@ -255,9 +255,7 @@ def test_a_stubborn_process_and_its_child_are_ended_after_a_time_out_or_a_signal
         wait_for(lambda: ids.exists() and ids.read_text().endswith("\n"))
         if interrupted:
             os.kill(process.pid, signal.SIGTERM)
-    assert (
-        json.loads((tmp_path / "r.json").read_text())["exit_code"] == process.returncode == (143 if interrupted else 2)
-    )
+    assert read_json(tmp_path / "r.json")["exit_code"] == process.returncode == (143 if interrupted else 2)
     for id_ in map(int, ids.read_text().split()):
         assert not psutil.pid_exists(id_) or psutil.Process(id_).status() == psutil.STATUS_ZOMBIE
 

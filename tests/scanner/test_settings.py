@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from analysis.publication import Publication
 from checks.errors import RollcallError
 from scanner.settings import Settings, make_settings
 from tests.support.command import cli
@@ -63,9 +62,3 @@ def test_a_files_credentials_go_to_no_other_registry_and_into_no_record(tmp_path
     filed = make_settings({}, tmp_path / "rollcall.toml")
     assert filed.registry_headers == {"X-Key": "s3cret"} and "s3cret" not in json.dumps(filed.described()) + repr(filed)
     assert make_settings({"registry": "https://b.net"}, tmp_path / "rollcall.toml") == Settings("https://b.net")
-
-
-def test_a_title_may_hold_any_space_but_no_line_break():
-    assert Publication(title="MCP\u00a0census\u202f2027").title
-    with pytest.raises(RollcallError, match="one line of text"):
-        Publication(title="MCP\u2028census")

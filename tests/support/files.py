@@ -1,6 +1,7 @@
 """The checkout's own files, and ways to read and damage what a command wrote."""
 
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -41,4 +42,16 @@ def flip(path, place=None):
 
 
 def bytes_in(*folders):
-    return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
+    """The content of each file below these folders, except for locks."""
+    paths = [path for folder in folders for path in folder.rglob("*")]
+    return {path: path.read_bytes() for path in paths if path.is_file() and path.name != ".lock"}
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def edit_manifest(folder, **changes):
+    """Set these keys in a scan's scan.json."""
+    file = folder / "scan.json"
+    file.write_text(json.dumps(read_json(file) | changes))

@@ -1,12 +1,15 @@
 """Request handlers: the demo's server, and wrappers that change some of its replies."""
 
 import sys
+from dataclasses import replace
 
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
 from mcp_rollcall.demo.site import Response, as_json
 
 SILENCE = Response(delay=3600)
+HANG_UP = Response(raw=b"")
+OPT_OUT = Response(body=b"User-agent: mcp-rollcall\nDisallow: /")  # as robots.txt
 
 
 def server(kind="legacy", *flaws, **methods):
@@ -25,6 +28,7 @@ def error(request, code, message="No.", status=200, id_=..., **data):
 
 
 def result(request, value, status=200):
+    """A JSON-RPC result as a response."""
     return as_json({"jsonrpc": "2.0", "id": request.message.get("id"), "result": value}, status)
 
 
@@ -49,6 +53,26 @@ def reframed(change, inner=None):
     def handle(request):
         response = inner(request)
         return change(response.body) if response.status == 200 and response.body else response
+
+    return handle
+
+
+def redirect_to(location):
+    """A server that answers every request with a 307."""
+    return lambda _: Response(307, headers={"location": location})
+
+
+def delayed(inner, seconds):
+    """A server that waits before it sends each response of `inner`."""
+    return lambda request: replace(inner(request), delay=seconds)
+
+
+def recording(inner, requests):
+    """A server that appends each request to a list before `inner` answers it."""
+
+    def handle(request):
+        requests.append(request)
+        return inner(request)
 
     return handle
 

@@ -1,27 +1,19 @@
 """Folders that `run` keeps, filled a month at a time."""
 
-import json
-import os
-import subprocess
-import sys
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-
-import pytest
 
 from analysis.publication import Publication
 from checks.version import RULESET_VERSION
 from mcp_rollcall.routines.run import run
 from scanner.settings import Settings
-from tests.support.files import ROOT
+from tests.support.files import edit_manifest, read_json
 from tests.support.handmade import endpoint, listing, write_scan
-
-RELEASED = "3565f18"
 
 
 def month(home, day, failing=range(24), passing=range(24, 46)):
     """A scan of hosts that fail or pass the Origin check. The first has ten endpoints, and every third is ready."""
-    ids = [(f"e{host}.{n}", host) for host in (*failing, *passing) for n in range(1 if host else 10)]
+    ids = [(f"e{host}.{n}", host) for host in (*failing, *passing) for n in range(10 if host == 0 else 1)]
     rows = [endpoint(id_, f"h{host}.org", readiness="not_ready" if host % 3 else "ready") for id_, host in ids]
     finding = {"rule": "origin.validated", "level": "must"}
     findings = [finding | {"endpoint_id": id_, "outcome": "fail" if host in failing else "pass"} for id_, host in ids]
@@ -31,32 +23,20 @@ def month(home, day, failing=range(24), passing=range(24, 46)):
 
 
 def republish(home, **publication):
+    """Do what `run --no-scan` does, for the series of hand-made scans."""
     return run(home, Settings(series="by-hand"), Publication(**publication), nullcontext, scan=False)
 
 
-def run_released_version(folder, *arguments):
-    """Unpack the last release into a folder, and run its command."""
-    packages = ["checks", "scanner", "analysis", "mcp_rollcall"]
-    archive = subprocess.run(["git", "archive", RELEASED, *packages], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("this copy has no git history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/guard")}
-    subprocess.run([sys.executable, "-m", "mcp_rollcall", *arguments], cwd=folder, env=environment, check=True)
-
-
-def edit_manifests(scans, change):
+def edit_manifests(scans, **changes):
+    """Set these keys in the scan.json of every scan in a folder."""
     for file in scans.glob("*/scan.json"):
-        manifest = json.loads(file.read_text())
-        file.write_text(json.dumps(manifest | change(manifest)))
+        edit_manifest(file.parent, **changes)
 
 
 def date_back(scans, month):
     """Move today's scans to that month of the past year."""
-
-    def earlier(manifest):
-        started = datetime.fromisoformat(manifest["started_at"])
-        is_new = datetime.now(UTC) - started < timedelta(days=1)
-        return {"started_at": (started - timedelta(days=30 * (13 - month))).isoformat()} if is_new else {}
-
-    edit_manifests(scans, earlier)
+    for file in scans.glob("*/scan.json"):
+        started = datetime.fromisoformat(read_json(file)["started_at"])
+        if datetime.now(UTC) - started < timedelta(days=1):
+            earlier = started - timedelta(days=30 * (13 - month))
+            edit_manifest(file.parent, started_at=earlier.isoformat())

@@ -4,12 +4,11 @@ from datetime import date, timedelta
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
-import duckdb
-
 from analysis.db.view import View
-from analysis.export import export
-from analysis.publication import Publication
-from mcp_rollcall.routines.opt_outs import left_out_of
+from analysis.figures.aggregates import aggregate
+from analysis.site.contents import compose
+from analysis.site.results import Results
+from scanner.formats.scans import find_scans
 from tests.support.handmade import MODERN, endpoint, listing, september
 
 HOSTILE = "</script><img src=x onerror=alert(1)> `x` \"'&amp; \u202e" + "x" * 90
@@ -39,7 +38,13 @@ class Markup(HTMLParser):
         self.text += data
 
 
+def site_of(*folders, subset=None):
+    """The site about these scans, before it is rendered."""
+    return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
+
+
 def pages_of(site):
+    """The markup of each page in a site's folder, by its path."""
     return {path: Markup(path) for path in site.resolve().rglob("*.html")}
 
 
@@ -54,12 +59,6 @@ def broken_links(pages):
                 if not target.is_file() or (link.fragment and link.fragment not in pages[target].ids):
                     broken.add((path.name, link.geturl()))
     return broken
-
-
-def exported(scans, out, *exclude, **options):
-    """Export scans as `export` does, with these further exclusions, and return the folder."""
-    export(View(scans, left_out=left_out_of(scans, exclude)), out, Publication(), **options)
-    return out
 
 
 def odd_series(folder, scans):
@@ -78,17 +77,9 @@ def odd_series(folder, scans):
         ]
         options = {1: {"depth": "quick"}, 2: {"sample": 11, "seed": 1}}.get(week)
         day = str(date(2026, 8, 1) + timedelta(7 * week))
-        september(folder / day, day, endpoints=rows, listings=listings, options=options, features=features(week))
+        september(folder / day, day, endpoints=rows, listings=listings, options=options, features=_features(week))
     return folder
 
 
-def features(week):
+def _features(week):
     return [{"endpoint_id": f"e{n}", "feature": "capability.logging", "present": n > week / 6} for n in range(9)]
-
-
-def plain_duckdb(folder):
-    """A DuckDB connection to an export, made by its own setup.sql and none of our code."""
-    db = duckdb.connect()
-    db.execute(f"SET file_search_path = '{folder}'")
-    db.execute((folder / "setup.sql").read_text())
-    return db

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from scanner.formats.files import checksum, files_under
+from scanner.formats.files import checksum
 from scanner.formats.scans import damage_in, scans_in
 from scanner.formats.tables import STORED_TABLES
 from tests.support.command import COMMAND, wait_for
@@ -30,7 +30,7 @@ def held(seen):
 """
 
 
-def history(folder, *formats):
+def copy_fixtures(folder, *formats):
     """Copy a fixture of each of these format versions into the folder, and return the copies."""
     return [
         shutil.copytree(ROOT / f"tests/fixtures/format-{version}", folder / str(number))
@@ -38,19 +38,16 @@ def history(folder, *formats):
     ]
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in files_under(folder) if path.name != ".lock"}
-
-
-def tables(folder):
+def table_checksums(folder):
     """The checksum of each table of a scan."""
     return {table.file: checksum(folder / table.file) for table in STORED_TABLES}
 
 
 def is_tidy(folder):
     """Whether a scan is undamaged, with one set of earlier tables and nothing left over."""
-    hidden = {path.name for path in folder.glob(".*")} - {".lock"}
-    return (damage_in(scans_in(folder)[0]), len(list(folder.glob("previous/*"))), hidden) == ([], 1, set())
+    left_over = {path.name for path in folder.glob(".*")} - {".lock"}
+    earlier_tables = list(folder.glob("previous/*"))
+    return not damage_in(scans_in(folder)[0]) and len(earlier_tables) == 1 and not left_over
 
 
 def own_rules(tmp_path):
@@ -60,7 +57,7 @@ def own_rules(tmp_path):
     return tmp_path / "own/rules.py"
 
 
-def graders(rules):
+def grader_pids(rules):
     """The ids of the processes that have run the rule file."""
     return [int(path.stem) for path in rules.parent.glob("*.pid")]
 
@@ -80,7 +77,7 @@ def held_midway(rules, *arguments, **options):
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
-            wait_for(lambda: graders(rules))
-            yield process, psutil.Process(graders(rules)[0])
+            wait_for(lambda: grader_pids(rules))
+            yield process, psutil.Process(grader_pids(rules)[0])
         finally:
             process.kill()

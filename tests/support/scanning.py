@@ -1,13 +1,15 @@
 """Scanning or checking servers on loopback, and reading the result."""
 
-import json
+from collections import Counter
 
 import polars as pl
 
+from checks.observation.transcript import Depth
 from mcp_rollcall.demo.site import Site
 from scanner.check.run import Check, run_check
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
+from tests.support.files import read_json
 from tests.support.world import LOOPBACK
 
 VERDICTS = ["endpoint_id", "access", "access_reason", "transport", "era", "protocol_version", "readiness", "blockers"]
@@ -19,7 +21,7 @@ class Scanned:
 
     def __init__(self, folder):
         self.folder = folder
-        self.manifest = json.loads((folder / "scan.json").read_text())
+        self.manifest = read_json(folder / "scan.json")
         self.rows = {row["url"]: row for row in self.table("endpoints").to_dicts()}
         self._findings = self.table("findings")
 
@@ -61,3 +63,14 @@ def check(handler, **options):
 def outcomes(checked, outcome="fail", level=None):
     """The ids of the rules that have this outcome in a check's result."""
     return {f.rule for f in checked.findings if f.outcome == outcome and level in (None, f.level)}
+
+
+def quick_scan(folder, urls, **options):
+    """A scan at quick depth, with few hosts at once and much patience."""
+    return scan(folder, urls, **{"depth": Depth.QUICK, "concurrency": 6, "patience": 60} | options)
+
+
+def verdicts(scanned):
+    """How many endpoints have each readiness or, if they are not open, each access reason."""
+    rows = scanned.rows.values()
+    return Counter(row["readiness"] if row["access"] == "open" else row["access_reason"] for row in rows)

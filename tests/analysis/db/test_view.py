@@ -21,9 +21,9 @@ from analysis.publication import Publication
 from checks.errors import RollcallError
 from checks.protocol.revisions import HEADLINE
 from scanner.formats.scans import find_scans
+from tests.support.exports import plain_duckdb
 from tests.support.handmade import endpoint, september, write_scan
 from tests.support.histories import SAMPLE, at, tool, write
-from tests.support.pages import plain_duckdb
 
 NEXT = "2031-01-01"
 STATES = ["ready"] * 4 + ["not_ready"] * 4 + ["ahead", "unknown", "walled", "dead", "lost"]

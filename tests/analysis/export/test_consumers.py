@@ -14,12 +14,12 @@ import pytest
 import mcp_rollcall
 from analysis.privacy.policy import PUBLIC_TABLES
 from scanner.formats.scans import find_scans
-from tests.support.files import ROOT, blocks
-from tests.support.pages import exported
+from tests.support.exports import ANONYMOUS_KEY, exported
+from tests.support.files import ROOT, blocks, read_json
 
 pytestmark = pytest.mark.slow
 
-KEYS = {"named": None, "anonymous": b"sixteen bytes or more"}
+KEYS = {"named": None, "anonymous": ANONYMOUS_KEY}
 LOAD_EVERY_CONFIG = """
 import datasets, json, sys
 rows = {}
@@ -73,7 +73,7 @@ def test_datasets_loads_every_config_of_the_card(exports, tmp_path, monkeypatch)
 def test_pandas_polars_and_plain_duckdb_read_every_table(exports, kind):
     import pandas as pd
 
-    for resource in json.loads((exports / kind / "datapackage.json").read_text())["resources"]:
+    for resource in read_json(exports / kind / "datapackage.json")["resources"]:
         file, fields = exports / kind / resource["path"], resource["schema"]["fields"]
         relation = duckdb.connect().read_parquet(str(file))
         assert relation.types == [duckdb.sqltype(field["duckdbType"]) for field in fields]

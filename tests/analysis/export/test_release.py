@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -10,6 +11,7 @@ import mcp_rollcall
 from analysis.db.dataset import Dataset
 from analysis.db.view import View
 from analysis.export import export
+from analysis.export import tables as export_tables
 from analysis.figures.aggregates import aggregate
 from analysis.privacy.left_out import left_out
 from analysis.privacy.policy import Audience
@@ -17,11 +19,12 @@ from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
 from checks.errors import RollcallError
 from mcp_rollcall.routines.anonymous_key import anonymous_key
+from scanner.formats.files import writing
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
-from tests.support.files import ROOT, blocks, everything_in
+from tests.support.exports import ANONYMOUS_KEY, exported, plain_duckdb
+from tests.support.files import ROOT, blocks, everything_in, read_json
 from tests.support.handmade import endpoint, september, write_scan
-from tests.support.pages import exported, plain_duckdb
 
 ABOUT = ["--licence", "cc-by-4.0", "--creator", "Census, Synthetic", "--creator", 'The "demo": a group']
 
@@ -41,7 +44,7 @@ def test_every_documented_query_runs_in_plain_duckdb_and_the_keys_hold(exports, 
     db, ours = plain_duckdb(exports / kind), mcp_rollcall.open_scan(exports / kind)
     for query in blocks("docs/research/queries.md", "sql"):
         assert len(db.sql(query).fetchall()) == ours.query(query).height
-    for resource in json.loads((exports / kind / "datapackage.json").read_text())["resources"]:
+    for resource in read_json(exports / kind / "datapackage.json")["resources"]:
         table, schema = pl.read_parquet(exports / kind / resource["path"]), resource["schema"]
         keys = table.select(schema["primaryKey"])
         assert table.columns == [field["name"] for field in schema["fields"]]
@@ -106,7 +109,7 @@ def test_a_version_stands_for_one_content_and_says_what_it_replaces(tmp_path):
         release("a2", version="v1")
 
 
-@pytest.mark.parametrize("key", [None, b"sixteen bytes or more"])
+@pytest.mark.parametrize("key", [None, ANONYMOUS_KEY])
 def test_whoever_is_left_out_and_whatever_is_private_is_in_no_table(tmp_path, key):
     scans = find_scans([ROOT / "tests/fixtures/format-2"])
     exported(scans, tmp_path, "modern.localhost", key=key)
@@ -174,3 +177,15 @@ def test_a_notebook_runs_on_the_anonymous_export_alone(exports, notebook, monkey
     assert sum("image/png" in output.data for output in outputs) >= 3
     assert not any("Empty DataFrame" in output.data["text/plain"] for output in outputs)
     assert "synthetic" in book.cells[0].source
+
+
+def test_a_full_disk_is_named_whether_polars_or_duckdb_meets_it(tmp_path, monkeypatch):
+    frame = pl.DataFrame({"n": [1]})
+    for write in (frame.write_parquet, frame.lazy().sink_parquet):
+        with pytest.raises(OSError, match="No space left on device"), writing(Path("/dev/full")) as file:
+            write(file)
+    real = export_tables._copy
+    monkeypatch.setattr(export_tables, "_copy", lambda db, select, _: real(db, select, Path("/dev/full")))
+    with pytest.raises(RollcallError, match=r"cannot write the export.*No space left on device"):
+        exported(find_scans([ROOT / "tests/fixtures/format-2"]), tmp_path / "out")
+    assert not list(tmp_path.iterdir())

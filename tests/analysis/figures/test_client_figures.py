@@ -1,7 +1,6 @@
 """The figures on clients, and the sentences of their page at the edges."""
 
 import csv
-import json
 
 import pytest
 
@@ -16,7 +15,8 @@ from checks.clients import CLIENTS
 from checks.clients.causes import CAUSES
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
-from tests.support.figures import CLIENT_FIGURES
+from tests.support.figures import CLIENT_FIGURES, pick
+from tests.support.files import read_json
 from tests.support.histories import SAMPLE, at, write
 from tests.support.pages import broken_links, pages_of
 
@@ -70,10 +70,6 @@ def results_of(folder, **view):
 def findings(folder, **view):
     page = clients.page(results_of(folder, **view))
     return {"page": page.finding} | {figure.id: figure.finding for figure in page.figures}
-
-
-def pick(rows, columns):
-    return [tuple(row[column] for column in columns.split()) for row in rows]
 
 
 def test_the_figures_count_each_endpoint_once_and_keep_the_unknown_apart(tmp_path):
@@ -217,7 +213,7 @@ def test_a_cohort_has_the_same_page_and_a_line_in_the_terminal(tmp_path):
 
 
 def test_the_demo_has_client_failures_of_several_causes_and_events_for_them(demo):
-    figures = json.loads((demo[0] / "report/aggregates.json").read_text())["figures"]
+    figures = read_json(demo[0] / "report/aggregates.json")["figures"]
     assert figures["client_readiness"]["rows"][0]["n"] > 1
     causes = {row["cause"] for row in figures["client_causes"]["rows"]}
     assert {"cache_hints", "output_schema_pattern", "array_without_items", "no_handshake"} < causes

@@ -1,7 +1,5 @@
 """Who would break if a deprecated feature went, and whether a cohort can drop the handshake."""
 
-import json
-
 import pytest
 
 from analysis.db.dataset import Dataset
@@ -14,6 +12,7 @@ from analysis.site.chapters.cohorts import handshake_answer
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
 from tests.support.figures import pick
+from tests.support.files import read_json
 from tests.support.handmade import MODERN, endpoint, listing, write_scan
 
 REGISTRATION, DOCUMENTS = "auth.dynamic_registration", "auth.client_id_documents"
@@ -132,6 +131,6 @@ def test_the_terminal_names_the_members_and_the_site_does_not(scan, tmp_path):
     assert "The list “ours” cannot drop the handshake yet. Of its 4 members, 3 are in the scan" in printed
     assert "Need the handshake:\n  x.y/old\nCannot be told" in printed and "  https://stranger.org/mcp" in printed
     assert "x.y/both" not in printed and "hunter2" not in printed
-    (cohort,) = json.loads((tmp_path / "site/aggregates.json").read_text())["cohorts"]
+    (cohort,) = read_json(tmp_path / "site/aggregates.json")["cohorts"]
     assert cohort["handshake"] == {"need_it": 1, "cannot_be_told": 1, "not_matched": 1, "work_without_it": 1}
     assert not [path for path in (tmp_path / "site").rglob("*.*") if b"x.y/old" in path.read_bytes()]

@@ -1,7 +1,5 @@
 """Every figure, against answers worked out on paper from tests/support/handmade.py."""
 
-import json
-
 import pytest
 from pytest import approx
 
@@ -12,12 +10,12 @@ from analysis.figures import FIGURES, parse_figure
 from analysis.figures.aggregates import aggregate
 from analysis.history.diff import diff
 from analysis.site import write_report
-from analysis.site.contents import compose
-from analysis.site.results import Results
 from checks.errors import RollcallError
 from scanner.formats.scans import find_scans
-from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS
+from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS, pick
+from tests.support.files import read_json
 from tests.support.handmade import UI, august, endpoint, september, write_scan
+from tests.support.pages import site_of
 
 THIRD, BIG = approx(1 / 3, abs=1e-5), "without_largest_host"
 
@@ -96,16 +94,8 @@ ANSWERS = {
 }  # fmt: skip
 
 
-def headline(*folders):
-    return compose(Results(aggregate(View(find_scans(folders))))).finding
-
-
 def figures_for(*folders):
     return {name: figure["rows"] for name, figure in aggregate(View(find_scans(folders)))["figures"].items()}
-
-
-def pick(rows, columns, **where):
-    return [tuple(row[name] for name in columns.split()) for row in rows if where.items() <= row.items()]
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +140,7 @@ def test_a_new_figure_needs_only_its_file(months, tmp_path, monkeypatch):
     assert (exhibit.id, exhibit.question, exhibit.rows) == ("dead", "How many are dead?", [["1"]])
     assert "How many are dead?" in (tmp_path / "method.html").read_text()
     assert (tmp_path / "figures/dead.csv").read_text() == "n\n1\n"
-    assert json.loads((tmp_path / "aggregates.json").read_text())["figures"]["dead"]["rows"] == [{"n": 1}]
+    assert read_json(tmp_path / "aggregates.json")["figures"]["dead"]["rows"] == [{"n": 1}]
 
 
 def test_the_shared_macros_serve_any_query_and_keep_scans_apart(months):
@@ -167,7 +157,7 @@ def test_a_server_that_is_ahead_is_not_among_those_that_lag(tmp_path):
     figures = figures_for(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows))
     assert pick(figures["readiness"], "ready ahead not_ready unknown total", unit="endpoint") == [(0, 1, 1, 0, 2)]
     assert pick(figures["levers"], "n") == [(1,)]
-    assert "1 is ahead" in headline(tmp_path / "scan")
+    assert "1 is ahead" in site_of(tmp_path / "scan").finding
 
 
 def test_access(figures):
@@ -210,7 +200,7 @@ def test_an_unsampled_scan_has_bounds_and_a_sample_has_wilson_intervals(figures,
         (approx(0.0715, abs=1e-4), approx(0.5907, abs=1e-4)),
         (None, None),
     ]
-    assert "95% interval 7.1% to 59.1%" in headline(sample)
+    assert "95% interval 7.1% to 59.1%" in site_of(sample).finding
 
 
 @pytest.mark.slow
@@ -220,7 +210,7 @@ def test_an_unsampled_scan_has_bounds_and_a_sample_has_wilson_intervals(figures,
 def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
     scans = [write_scan(tmp_path / day, day, endpoints=rows) for day in ("2026-08-01", "2026-09-01")]
     assert finding in write_report(View(find_scans(scans)), tmp_path / "report").finding
-    written = json.loads((tmp_path / "report/aggregates.json").read_text())
+    written = read_json(tmp_path / "report/aggregates.json")
     assert set(pick(written["figures"]["readiness"]["rows"], "total share")) == {(0, None)}
     assert "None%" not in (tmp_path / "report/index.html").read_text()
 
@@ -229,7 +219,7 @@ def test_the_headline_counts_walls_each_way(figures, months, tmp_path):
     bounds = "low high low_with_walls high_with_walls"
     assert pick(figures["readiness"], bounds, unit="endpoint") == [(0.25, 0.375, 0.2, 0.5)]
     assert pick(figures["readiness"], bounds, unit="host") == [(0.375, 0.625, 0.3, 0.74)]
-    assert "20.0% to 50.0% of those that are open or need credentials" in headline(months[1])
+    assert "20.0% to 50.0% of those that are open or need credentials" in site_of(months[1]).finding
 
 
 def test_a_scan_of_real_servers_is_not_on_the_line_of_invented_ones(tmp_path):

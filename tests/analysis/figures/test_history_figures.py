@@ -19,10 +19,10 @@ from checks.errors import RollcallError
 from mcp_rollcall.cli.cohorts import read_cohorts
 from scanner.formats.scans import find_scans
 from tests.support.command import printed_by
+from tests.support.exports import exported
 from tests.support.figures import HISTORY_ANSWERS, pick
 from tests.support.files import ROOT
 from tests.support.histories import SAMPLE, at, day, tool, url, write
-from tests.support.pages import exported as export
 
 OLD, NEW = {"sdk_family": "python-1"}, {"sdk_family": "python-2"}
 A, B, C = [tool("t", "Has 1.")], [tool("t", "Has 2.")], [tool("t", "Has 2."), tool("no plain name")]
@@ -67,9 +67,8 @@ def whole(scans):
 
 
 @pytest.fixture(scope="module")
-def exported(scans, tmp_path_factory):
-    export(find_scans([scans]), out := tmp_path_factory.mktemp("export"))
-    return out
+def export_folder(scans, tmp_path_factory):
+    return exported(find_scans([scans]), tmp_path_factory.mktemp("export"))
 
 
 @pytest.mark.parametrize("name", HISTORY_ANSWERS)
@@ -79,20 +78,20 @@ def test_figure(whole, name):
 
 
 @pytest.mark.slow
-def test_an_export_gives_the_same_history_and_report(whole, scans, exported):
-    assert aggregate(View(find_scans([exported]))) == whole
+def test_an_export_gives_the_same_history_and_report(whole, scans, export_folder):
+    assert aggregate(View(find_scans([export_folder]))) == whole
     ours, theirs = (
-        json.loads(printed_by("history", "x.y/m", path, "--json"))["servers"][0] for path in (scans, exported)
+        json.loads(printed_by("history", "x.y/m", path, "--json"))["servers"][0] for path in (scans, export_folder)
     )
     assert (ours["server_id"], ours["events"]) == (theirs["server_id"], theirs["events"])
     assert pick(theirs["tool_changes"], "tool change detail") == [("t", "digits_only", None), (None, "added", None)]
 
 
 @pytest.mark.slow
-def test_the_figures_run_in_plain_duckdb_on_an_export(whole, exported):
+def test_the_figures_run_in_plain_duckdb_on_an_export(whole, export_folder):
     db = duckdb.connect()
     db.execute("SET TimeZone = 'UTC'")
-    for file in exported.glob("*.parquet"):
+    for file in export_folder.glob("*.parquet"):
         db.execute(f"CREATE VIEW {file.stem} AS FROM '{file}'")
     db.execute("CREATE OR REPLACE VIEW rules AS SELECT NULL AS scan_id, NULL AS rule, false AS own")
     db.execute(";".join(each.statement for each in SHARED_QUERIES.values()))
@@ -101,9 +100,11 @@ def test_the_figures_run_in_plain_duckdb_on_an_export(whole, exported):
 
 
 @pytest.mark.slow
-def test_an_export_with_later_scans_keeps_the_tool_changes_that_it_cannot_tell_again(exported, tmp_path):
+def test_an_export_with_later_scans_keeps_the_tool_changes_that_it_cannot_tell_again(export_folder, tmp_path):
     later = write(tmp_path, 3, ("m new ready", {"tools": [*C, tool("more")]}))
-    rows = Dataset(find_scans([exported, later])).rows("FROM tool_changes WHERE change <> 'removed' ORDER BY scan_id")
+    rows = Dataset(find_scans([export_folder, later])).rows(
+        "FROM tool_changes WHERE change <> 'removed' ORDER BY scan_id"
+    )
     assert pick(rows, "tool change") == [("t", "digits_only"), (None, "added"), ("more", "added")]
 
 
@@ -112,7 +113,7 @@ def test_a_server_that_opted_out_is_in_no_exported_row_at_any_url_and_the_report
     write(tmp_path / "s", 0, ("shy first ready", {"tools": A}), "b b ready")
     write(tmp_path / "s", 1, ("shy first ready", {"tools": B}), "b b ready")
     write(tmp_path / "s", 2, "shy second opted_out", "b b ready")
-    export(find_scans([tmp_path / "s"]), tmp_path / "out")
+    exported(find_scans([tmp_path / "s"]), tmp_path / "out")
     everything = str([pl.read_parquet(file).rows() for file in (tmp_path / "out").glob("*.parquet")])
     (shy,) = Dataset(find_scans([tmp_path / "s"])).rows("SELECT server_id FROM servers WHERE name = 'x.y/shy'")
     assert at("b") in everything

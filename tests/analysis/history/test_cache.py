@@ -1,9 +1,7 @@
 """A long history stays quick: what is kept is never stale, and nothing is read that is not needed."""
 
-import json
 import shutil
 
-import polars as pl
 import pytest
 
 from analysis.db.dataset import Dataset
@@ -21,9 +19,9 @@ from checks.errors import RollcallError
 from mcp_rollcall.routines import forget
 from scanner.formats.scans import find_scans
 from scanner.formats.series import HISTORY_CACHE
-from tests.support.files import flip
+from tests.support.exports import exported, tables_in
+from tests.support.files import edit_manifest, flip
 from tests.support.histories import at, day, tool, write
-from tests.support.pages import exported
 
 SUMMARIES = [view for view in SHARED_QUERIES.values() if view.looks_back is not None]
 NEWEST = "scan_id = (SELECT arg_max(scan_id, started_at) FROM scans)"
@@ -99,21 +97,24 @@ def regraded(scans):
 
 
 def marked(scans):
-    file = scans / day(1) / "scan.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"status": "suspect"}))
+    edit_manifest(scans / day(1), status="suspect")
 
 
-CHANGES = {"regraded": regraded, "marked": marked, "inserted": lambda scans: night(scans, 2, "walled")}
-CHANGES["deleted"] = lambda scans: (shutil.rmtree(scans / day(1)), night(scans, 4))
+def inserted(scans):
+    night(scans, 2, "walled")
 
 
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_key_changes_from_the_first_scan_that_does(scans, change):
+def deleted(scans):
+    shutil.rmtree(scans / day(1))
+    night(scans, 4)
+
+
+@pytest.mark.parametrize("change, unchanged", [(regraded, 1), (marked, 1), (inserted, 2), (deleted, 1)])
+def test_a_key_changes_from_the_first_scan_that_does(scans, change, unchanged):
     before = list(cache.chained_keys(find_scans([scans])))
-    CHANGES[change](scans)
-    assert [key for key in cache.chained_keys(find_scans([scans])) if key in before] == before[
-        : 1 + (change == "inserted")
-    ]
+    change(scans)
+    after = cache.chained_keys(find_scans([scans]))
+    assert [key for key in after if key in before] == before[:unchanged]
 
 
 def test_a_key_changes_with_the_code(nights, monkeypatch):
@@ -188,10 +189,6 @@ def test_a_query_reads_only_what_it_needs(nights, read, sql, days):
     rows = list(run_query(Dataset(scans), sql)[1])
     assert read == {(day(number), "endpoints") for number in days}
     assert len(rows) == len(Dataset(scans).ready_for(sql).execute(sql).fetchall()) > 0
-
-
-def tables_in(folder):
-    return {file.name: pl.read_parquet(file).rows() for file in folder.glob("*.parquet")}
 
 
 @pytest.mark.slow

@@ -15,9 +15,9 @@ from checks.drift import MAX_DETAIL, ToolSnapshot, changes
 from checks.tools.digests import tool_id
 from scanner.formats.scans import find_scans
 from tests.support.command import printed_by
+from tests.support.exports import exported
 from tests.support.figures import pick
 from tests.support.histories import day, tool, write
-from tests.support.pages import exported
 from tests.support.schemas import INTEGER, STRING, of
 
 WIDE, NARROW = tool("t", a=STRING, b=STRING), tool("t", a=STRING)

@@ -13,9 +13,10 @@ from checks.judging.catalogue import CATALOGUE
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import Response, as_json
+from mcp_rollcall.demo.site import as_json
 from tests.support.command import FAST, cli, one_line_error
-from tests.support.handlers import reframed, server
+from tests.support.files import read_json
+from tests.support.handlers import OPT_OUT, reframed, server
 from tests.support.scanning import Scanned
 from tests.support.world import World
 
@@ -98,7 +99,7 @@ def planted(tmp_path_factory):
             world.add("secret-host-wall", flawed_server("wall", ["auth.pkce"]), "/secret-path", whole_host=True)
         )
         urls.append(world.add("shy-host", server()))
-        world.add("shy-host", lambda _: Response(body=b"User-agent: mcp-rollcall\nDisallow: /"), "/robots.txt")
+        world.add("shy-host", lambda _: OPT_OUT, "/robots.txt")
         names = [f"secret-publisher{n}/server" for n in range(len(urls) - 1)] + ["shy-host/server"]
         (folder / "secret-host.json").write_text(
             json.dumps([entry(n, [url]) for n, url in zip(names, urls, strict=True)])
@@ -180,7 +181,7 @@ def test_an_export_describes_itself(planted):
     for line in (planted.export / "SHA256SUMS").read_text().splitlines():
         digest, name = line.split()
         assert hashlib.sha256((planted.export / name).read_bytes()).hexdigest() == digest
-    resources = json.loads((planted.export / "datapackage.json").read_text())["resources"]
+    resources = read_json(planted.export / "datapackage.json")["resources"]
     assert {each["name"]: [field["name"] for field in each["schema"]["fields"]] for each in resources} == ALLOWED
 
 
@@ -188,26 +189,3 @@ def test_an_export_gives_the_same_report(planted, tmp_path):
     cli("report", planted.export, "--out", tmp_path)
     assert (tmp_path / "aggregates.json").read_text() == (planted.report / "aggregates.json").read_text()
     assert "holds other files" in one_line_error("export", planted.scan, "--out", planted.scan)
-
-
-def test_a_sampled_scan_probes_only_its_sample_and_reports_an_interval(world, tmp_path):
-    (tmp_path / "list").write_text("\n".join(world.add("host", server("dual"), f"/{n}") for n in range(30)))
-    cli(
-        "scan",
-        "--targets",
-        tmp_path / "list",
-        "--out",
-        tmp_path / "scan",
-        "--sample",
-        5,
-        "--seed",
-        3,
-        "--depth",
-        "quick",
-        *FAST,
-    )
-    assert len({request.path for request in world.probes_to("host")}) == 5
-    assert (
-        "5 of 5 open MCP endpoints (100.0%, 95% interval 56.6% to 100.0%)"
-        in cli("report", tmp_path / "scan", "--out", tmp_path / "r").stdout
-    )

@@ -10,8 +10,8 @@ from analysis.privacy.policy import WITHHELD
 from scanner.formats.scans import find_scans
 from scanner.formats.tables import TABLES
 from tests.support.command import cli
+from tests.support.exports import ANONYMOUS_KEY, exported
 from tests.support.files import ROOT
-from tests.support.pages import exported
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ OAUTH = "SELECT count(*) FILTER (uses_oauth) AS n FROM endpoints"
 def exports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("withheld")
     exported(find_scans([SCAN]), folder / "named")
-    exported(find_scans([SCAN]), folder / "anonymous", key=b"sixteen bytes or more")
+    exported(find_scans([SCAN]), folder / "anonymous", key=ANONYMOUS_KEY)
     return folder
 
 

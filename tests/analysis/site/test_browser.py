@@ -1,14 +1,13 @@
 """The site in Chromium, opened from its files."""
 
-import shutil
-
 import pytest
 
 from analysis.db.view import View
 from analysis.site import publish
 from scanner.formats.scans import find_scans
-from tests.support.browser import AXE, DESKTOP, PHONE, SERIOUS, STICKING_OUT
-from tests.support.pages import HOSTILE, broken_links, exported, odd_series, pages_of
+from tests.support.browser import AXE, DESKTOP, OVERFLOWING, PHONE, SERIOUS_VIOLATIONS, chromium
+from tests.support.exports import exported
+from tests.support.pages import HOSTILE, broken_links, odd_series, pages_of
 
 pytestmark = pytest.mark.needs_extra_software
 
@@ -23,11 +22,7 @@ OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = tru
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert program, "these tests need chromium on the PATH"
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as browser:
+    with chromium(*OFFLINE) as browser:
         yield browser
 
 
@@ -71,7 +66,7 @@ def test_every_page_fits_both_widths(page, sites):
         page.evaluate(OPEN_ALL)
         for size in (PHONE, DESKTOP)[:: 1 if page.viewport_size == PHONE else -1]:
             page.set_viewport_size(size)
-            assert page.evaluate(STICKING_OUT) == [], (path, size)
+            assert page.evaluate(OVERFLOWING) == [], (path, size)
 
 
 def test_axe_finds_nothing_serious_on_a_light_phone_or_a_dark_desktop(page, sites):
@@ -86,7 +81,7 @@ def test_axe_finds_nothing_serious_on_a_light_phone_or_a_dark_desktop(page, site
         for size, scheme, rules in ((PHONE, "light", None), (DESKTOP, "dark", ["color-contrast"])):
             page.set_viewport_size(size)
             page.emulate_media(color_scheme=scheme)
-            assert page.evaluate(SERIOUS, rules) == [], (path, scheme)
+            assert page.evaluate(SERIOUS_VIOLATIONS, rules) == [], (path, scheme)
 
 
 def test_editions_link_up_and_hold_no_lookup(odd):
@@ -133,6 +128,6 @@ def test_the_lookup_finds_a_server_by_url_and_shows_hostile_text_as_text(page, o
     assert page.locator("#server h2").inner_text() == HOSTILE.replace("\u202e", "\\u202e")
     timeline = page.locator("#server").inner_text()
     assert "First seen: Not ready" in timeline and "Readiness: Not ready → Ready (awaits the next scan)" in timeline
-    assert page.locator("img").count() == 0 and page.evaluate(STICKING_OUT) == []
+    assert page.locator("img").count() == 0 and page.evaluate(OVERFLOWING) == []
     page.get_by_label("Registry name, host or URL").fill("shy")
     assert page.get_by_role("status").inner_text() == "Found 0 servers."

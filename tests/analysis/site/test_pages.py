@@ -1,6 +1,5 @@
 """The site's pages, the data and the SQL behind them, its editions and its lookup. test_browser.py looks at them."""
 
-import json
 import re
 import shutil
 
@@ -18,14 +17,14 @@ from analysis.site.contents import compose
 from analysis.site.lookup import lookup_files
 from analysis.site.results import Results
 from analysis.site.words import day
-from analysis.site.writing import write_files
 from checks.errors import RollcallError
 from checks.judging.catalogue import CATALOGUE
 from scanner.formats.scans import find_scans
 from tests.support.command import cli, one_line_error
-from tests.support.files import ROOT
+from tests.support.exports import exported, plain_duckdb
+from tests.support.files import ROOT, read_json
 from tests.support.handmade import ENDPOINTS, FINDINGS, august, endpoint, september, write_scan
-from tests.support.pages import broken_links, exported, odd_series, pages_of, plain_duckdb
+from tests.support.pages import broken_links, odd_series, pages_of, site_of
 
 FILTER = "platform = 'vercel' OR endpoint_id IN (SELECT endpoint_id FROM tools WHERE position = 12) -- or many tools"
 
@@ -33,10 +32,6 @@ FILTER = "platform = 'vercel' OR endpoint_id IN (SELECT endpoint_id FROM tools W
 @pytest.fixture(scope="module")
 def pages(demo):
     return pages_of(demo[0] / "report")
-
-
-def site_of(*folders, subset=None):
-    return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
 
 
 def test_every_local_link_and_anchor_leads_somewhere_and_every_rule_has_a_page(pages):
@@ -64,7 +59,7 @@ def test_every_chart_has_its_table_and_no_rule_stands_bare_in_one(pages):
 
 
 def test_the_change_in_the_ready_count_is_explained_whole(demo):
-    site = compose(Results(json.loads((demo[0] / "report/aggregates.json").read_text())))
+    site = compose(Results(read_json(demo[0] / "report/aggregates.json")))
     for id_ in ("reconciliation", "reconciliation.previous"):
         before, *terms, after = [int(value) for _, value in site.figures[id_].rows]
         assert len(terms) > 1 and before + sum(terms) == after
@@ -130,15 +125,6 @@ def test_a_subset_is_named_on_every_figure_and_has_no_withheld_result(tmp_path):
     assert "withheld" in origin.finding and not origin.figures
 
 
-def test_the_site_replaces_its_own_files_and_keeps_the_users(tmp_path):
-    write_files(tmp_path, [("index.html", "old"), ("figures/old.csv", "old"), ("lookup/0.js", "names")])
-    for name in ("CNAME", "figures/mine.png"):
-        (tmp_path / name).write_text("mine")
-    write_files(tmp_path, [("index.html", "new"), ("figures/new.csv", "new")])
-    found = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("[!.]*")}
-    assert found == {"CNAME", "index.html", "figures", "figures/mine.png", "figures/new.csv"}
-
-
 @pytest.mark.slow
 def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tmp_path, no_charts):
     out, edition = tmp_path / "site", tmp_path / "site/editions/2026-09-01"
@@ -156,7 +142,7 @@ def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tm
     september(tmp_path / "scans/1", endpoints=regraded, findings=FINDINGS[1:])
     assert publish_again() == frozen
     assert "3 of 8 open" in (out / "report.md").read_text() and "2 of 8 open" in (edition / "report.md").read_text()
-    changed = json.loads((out / "errata.json").read_text())["2026-09-01"]["figures"]
+    changed = read_json(out / "errata.json")["2026-09-01"]["figures"]
     assert {"row": ["endpoint"], "column": "share", "published": 0.25, "now": 0.375} in changed["readiness"]["cells"]
     assert (changed["failed_rules"]["cells"], changed["failed_rules"]["withheld"]) == ([], True)
     assert "funnel" not in changed and "It would now say: 3 of 8 open" in (out / "errata.html").read_text()

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from analysis.publication import Publication
-from analysis.site import citing, operators, writing
+from analysis.site import citing, operators
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
 from checks.parse.url import parse_url
@@ -153,16 +153,6 @@ def test_editions_that_were_restored_from_it_get_no_second_notice(home):
     assert bytes_in(home / "public/report/editions") == before
 
 
-def test_where_files_cannot_be_linked_they_are_copied(tmp_path, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError
-
-    (tmp_path / "table").write_text("rows")
-    monkeypatch.setattr(files.os, "link", refuse)
-    writing.write_files(tmp_path / "site", [("a/b/table", tmp_path / "table")])
-    assert (tmp_path / "site/a/b/table").read_text() == "rows"
-
-
 @pytest.mark.parametrize("url", ["https://x.example/a", "https://X.example/a/", "https://x.example/a/index.html#top"])
 def test_a_citation_has_the_editions_address_and_escapes_tex(url):
     about = Publication("100% of {R&D}", ("Doe, Jo", "Smith and Sons"), url=url, doi="10.5281/zenodo.1")
@@ -176,17 +166,6 @@ def test_a_citation_has_the_editions_address_and_escapes_tex(url):
         "  author = {Doe, Jo and {Smith and Sons}},",
         r"  title = {{100\% of \textbraceleft{}R\&D\textbraceright{}}},",
     ]
-
-
-@pytest.mark.parametrize("contact", ["jo@x.example", " MAILTO:jo@x.example", "Jo Doe <jo@x.example>"])
-def test_a_contact_is_read_as_people_write_it(contact):
-    assert Publication(contact=contact).contact_link == "mailto:jo@x.example"
-
-
-@pytest.mark.parametrize("contact", ["Jo", "javascript:alert(1)", "a@x.example, b@x.example", "jo@x.example?bcc=1"])
-def test_a_contact_that_no_link_can_lead_to_is_refused(contact):
-    with pytest.raises(RollcallError, match="contact must be one mail address"):
-        Publication(contact=contact)
 
 
 @pytest.mark.parametrize("depth, sent", [("quick", {Depth.QUICK}), ("census", {Depth.QUICK, Depth.CENSUS})])

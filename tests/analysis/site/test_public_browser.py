@@ -1,7 +1,6 @@
 """`public/` as a reader meets it: in Chromium, under a sub-path of a web server that lists no folder."""
 
 import io
-import shutil
 import threading
 import zipfile
 from contextlib import contextmanager, nullcontext
@@ -27,7 +26,7 @@ from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import find_scans
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
-from tests.support.browser import AXE, DESKTOP, PHONE, SERIOUS, STICKING_OUT
+from tests.support.browser import AXE, DESKTOP, OVERFLOWING, PHONE, SERIOUS_VIOLATIONS, chromium
 from tests.support.files import files_naming
 from tests.support.handlers import server
 from tests.support.months import date_back
@@ -91,16 +90,13 @@ def scan_a_town(scans):
 @pytest.fixture(scope="module")
 def town(tmp_path_factory, no_charts):
     """A folder that `run` has published, served, and a page of a browser."""
-    from playwright.sync_api import sync_playwright
-
     home = tmp_path_factory.mktemp("town")
     urls = scan_a_town(home / "scans")
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    with served(home / "public") as address, sync_playwright() as playwright:
+    with served(home / "public") as address:
         about = Publication(creator=("Doe, Jo",), url=address, named=True, lookup=True, contact=CONTACT)
         publish = partial(run, home, Settings(series="town"), about, nullcontext, scan=False)
         publish()
-        with playwright.chromium.launch(executable_path=program, args=LOOPBACK_ONLY) as browser:
+        with chromium(*LOOPBACK_ONLY) as browser:
             page = browser.new_page(bypass_csp=True)
             yield SimpleNamespace(home=home, urls=urls, address=address, publish=publish, page=page)
 
@@ -170,7 +166,7 @@ def test_the_pages_around_the_report_fit_and_axe_finds_nothing_serious(town):
         for size, scheme, rules in ((PHONE, "light", None), (DESKTOP, "dark", ["color-contrast"])):
             town.page.set_viewport_size(size)
             town.page.emulate_media(color_scheme=scheme)
-            assert town.page.evaluate(STICKING_OUT) + town.page.evaluate(SERIOUS, rules) == [], (name, scheme)
+            assert town.page.evaluate(OVERFLOWING) + town.page.evaluate(SERIOUS_VIOLATIONS, rules) == [], (name, scheme)
 
 
 def walk(town):

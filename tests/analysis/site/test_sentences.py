@@ -1,21 +1,18 @@
 """What the site says, at the edges: none, one, a tie, all, one scan, a subset and a sample."""
 
-import json
 import re
 
 import pytest
 
-from analysis.db.view import View
-from analysis.figures.aggregates import aggregate
-from analysis.site.contents import compose
 from analysis.site.findings import commonest, moved, moved_most
 from analysis.site.next_steps import advice_for_stack
 from analysis.site.results import Results
 from analysis.site.words import interval, round_percent, share_of, some_of
 from checks.protocol.revisions import HEADLINE
 from checks.traits import SDK_PRODUCTS
-from scanner.formats.scans import find_scans
+from tests.support.files import read_json
 from tests.support.handmade import MODERN, endpoint, september, write_scan
+from tests.support.pages import site_of
 
 REGISTRY = {"manifest": {"source": {"kind": "registry"}}}
 SLIPS = re.compile(
@@ -23,10 +20,6 @@ SLIPS = re.compile(
     r"|(?<![\d,.])(?<!of )1 (?:are|were|have|need|speak|fail|offer|work|endpoints|servers|hosts|days|tools)\b"
     r"|(?<![\d.])(\d[\d.]*%) to \1"
 )
-
-
-def site_of(*folders, subset=None):
-    return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
 
 
 def page_of(site, name):
@@ -59,7 +52,7 @@ def two_months(folder, before, after, **changes):
 
 @pytest.fixture(scope="module")
 def demo_site(demo):
-    return compose(Results(json.loads((demo[0] / "report/aggregates.json").read_text())))
+    return compose(Results(read_json(demo[0] / "report/aggregates.json")))
 
 
 @pytest.mark.parametrize(
@@ -210,7 +203,7 @@ def test_who_would_break_claims_no_successor_that_cannot_be_seen(demo_site):
 
 
 def test_a_scan_that_cannot_tell_who_would_break_is_no_point_at_zero(demo):
-    aggregates = json.loads((demo[0] / "report/aggregates.json").read_text())
+    aggregates = read_json(demo[0] / "report/aggregates.json")
     rows = [row for row in aggregates["figures"]["removal_trend"]["rows"] if row["feature"].startswith("auth.")]
     rows[-1] |= {"n": 0, "share": 0, "unknown": 25}
     rows[0] |= {"by_host": True}

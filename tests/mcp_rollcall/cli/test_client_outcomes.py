@@ -17,7 +17,7 @@ from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.explain import explain
 from scanner.formats.scans import find_scans
 from tests.support.command import cli, one_line_error
-from tests.support.files import ROOT, blocks
+from tests.support.files import ROOT, blocks, read_json
 from tests.support.handlers import on, server
 from tests.support.scanning import scan
 from tests.support.world import World
@@ -85,7 +85,7 @@ def test_check_ends_with_a_line_for_each_client_and_fails_only_for_one_that_is_n
     result = json.loads(
         cli("check", url, "--only", "tools", "--client", "typescript-2-auto", "--json", expect=1).stdout
     )
-    jsonschema.validate(result, json.loads((ROOT / "scanner/check/result.schema.json").read_text()))
+    jsonschema.validate(result, read_json(ROOT / "scanner/check/result.schema.json"))
     (failing,) = [client for client in result["clients"] if client["fails_run"]]
     assert result["exchanges"][failing["exchange"]]["status"] == 500
     assert "there is no client 'cursor'; choose from typescript-1," in one_line_error(

@@ -11,14 +11,14 @@ import pytest
 from checks.errors import RollcallError
 from mcp_rollcall.demo.flaws import flawed_server
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.explain import explain
 from scanner.formats.scans import find_scans, recorded_visit
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import cli
 from tests.support.files import ROOT
-from tests.support.handlers import error, on, result, server
+from tests.support.handlers import OPT_OUT, error, on, redirect_to, result, server
 from tests.support.scanning import Scanned
 from tests.support.world import LOOPBACK, World
 
@@ -41,7 +41,7 @@ SERVERS = {
     "wall": (flawed_server("wall", ["auth.pkce"]), "auth.pkce"),
     "hostile": (on("tools/list", with_hostile_cursor), "page.cursor-works"),
     "keyed": (server("modern", "cache.ttl"), "cache.ttl"),
-    "moved": (lambda _: Response(307, headers={"location": HOSTILE_PATH}), "cache.ttl"),
+    "moved": (redirect_to(HOSTILE_PATH), "cache.ttl"),
 }
 
 
@@ -53,7 +53,7 @@ def town(tmp_path_factory):
         urls["keyed"] += f"?mode=fast&ref={KEY}"
         urls["gone"] = world.add("gone", lambda _: as_page(410, "Gone for good"))
         urls["shy"] = world.add("shy", server())
-        world.add("shy", lambda _: Response(body=b"User-agent: mcp-rollcall\nDisallow: /"), "/robots.txt")
+        world.add("shy", lambda _: OPT_OUT, "/robots.txt")
         moved = server("modern", "cache.ttl")
         world.add("127.0.0.1", lambda r: (moved if "pwned" in r.path else SERVERS["wall"][0])(r), whole_host=True)
         (folder / "list.json").write_text(json.dumps([entry(f"net.acme/{n}", [url]) for n, url in urls.items()]))

@@ -1,6 +1,5 @@
 """What `mcp-rollcall demo` writes and prints."""
 
-import json
 import os
 import pty
 import re
@@ -10,11 +9,12 @@ from contextlib import suppress
 import pytest
 
 from tests.support.command import COMMAND, cli
+from tests.support.files import read_json
 
 
 def test_the_demo_shows_a_trend_and_says_that_it_is_synthetic(demo):
     out, printed = demo
-    aggregates = json.loads((out / "report/aggregates.json").read_text())
+    aggregates = read_json(out / "report/aggregates.json")
     shares = [row["share"] for row in aggregates["figures"]["trend"]["rows"]]
     assert 0 < shares[0] < shares[1] < shares[2] < shares[3] < 1
     assert {"moved", "returned"} < {row["event"] for row in aggregates["figures"]["noise_floor"]["rows"]}

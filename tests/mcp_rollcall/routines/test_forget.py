@@ -1,6 +1,5 @@
 """After `forget`, the name is in no file but exclude.txt, and nothing else is lost."""
 
-import json
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
@@ -20,8 +19,8 @@ from scanner.optout.redaction import Redactor
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import cli
-from tests.support.files import ROOT, everything_in, files_naming
-from tests.support.handlers import server
+from tests.support.files import ROOT, bytes_in, edit_manifest, everything_in, files_naming
+from tests.support.handlers import redirect_to, server
 from tests.support.scanning import VERDICTS, Scanned
 from tests.support.world import LOOPBACK, World
 
@@ -34,7 +33,7 @@ def town(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town") / "scans"
     with World() as world:
         urls = {name: world.add(name, server("dual")) for name in ("ghost", "api.ghost", "noghost", "second")}
-        urls["alias"] = world.add("alias", lambda _: Response(307, headers={"location": urls["ghost"]}))
+        urls["alias"] = world.add("alias", redirect_to(urls["ghost"]))
         gossip = content.tool("ask", f"Asks\n{THEIRS.upper()}, or {urls['ghost']}.", read_only=True)
         urls["gossip"] = world.add("gossip", server("dual", tools=[gossip]))
         urls["binary"] = world.add("binary", lambda _: Response(body=b"\xff\xfe see " + THEIRS.encode()))
@@ -54,10 +53,6 @@ def town(tmp_path_factory):
 @pytest.fixture
 def scans(town, tmp_path):
     return shutil.copytree(town.folder, tmp_path / "scans")
-
-
-def bytes_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 @pytest.mark.slow
@@ -138,9 +133,7 @@ def test_interrupted_midway_it_loses_nothing_and_can_be_run_again(scans, monkeyp
 def test_an_unfinished_scan_and_one_of_format_1_forget_too(town, scans):
     shutil.copytree(ROOT / "tests/fixtures/format-1", scans / "0")
     host = Scanned(scans / "0").table("endpoints")["host"][0]
-    manifest = Scanned(scans / "1").manifest
-    manifest |= {"status": "running", "checksums": {}}
-    (scans / "1/scan.json").write_text(json.dumps(manifest))
+    edit_manifest(scans / "1", status="running", checksums={})
     for table in (scans / "1").glob("*.parquet"):
         table.unlink()
     assert not forget([host, "second.localhost"], scans, for_real=True).problems
@@ -179,3 +172,16 @@ def test_a_malformed_entry_goes_only_if_it_names_them():
 def test_a_name_is_told_from_its_lookalikes(item, theirs, others):
     redactor = Redactor([f"forget:{item}"])
     assert all(map(redactor.mentions, theirs.split())) and not any(map(redactor.mentions, others.split()))
+
+
+@pytest.mark.slow
+def test_forget_deletes_only_what_we_wrote(tmp_path):
+    scan = ScanFolder(shutil.copytree(ROOT / "tests/fixtures/format-2", tmp_path / "scan"))
+    scan.keep_previous("earlier")
+    names = ["scan/previous/notes", "scan/previous/earlier/notes", "scan/notes.tmp", "scan/.work-notes/1"]
+    names += ["exclude.txt.tmp", ".history/history.notes"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    forget(["modern.localhost"], tmp_path, for_real=True)
+    assert all((tmp_path / name).exists() for name in names) and not list(scan.previous.rglob("*.parquet"))

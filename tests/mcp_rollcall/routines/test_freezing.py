@@ -12,14 +12,14 @@ import pytest
 from analysis.export import existing
 from analysis.history import cache
 from analysis.publication import Publication
-from checks.errors import RollcallError
 from mcp_rollcall.routines import forget, freezing
 from mcp_rollcall.routines.mark import mark
 from scanner.formats.files import checksum
 from scanner.formats.scans import find_scans
-from tests.support.files import bytes_in, files_naming
-from tests.support.months import month, republish, run_released_version
+from tests.support.files import bytes_in, files_naming, read_json
+from tests.support.months import month, republish
 from tests.support.pages import broken_links, pages_of
+from tests.support.releases import run_last_release
 
 URL = "https://census.example/"
 ABOUT = {"named": True, "url": URL, "creator": ("Doe, Jo",), "freeze": "monthly"}
@@ -44,10 +44,6 @@ def home(two_nights, tmp_path):
     return shutil.copytree(two_nights, tmp_path / "home")
 
 
-def read(path):
-    return json.loads(path.read_text())
-
-
 def kept(home):
     return [sorted(path.name for path in (home / name).iterdir()) for name in ("report/editions", "releases")]
 
@@ -63,13 +59,16 @@ def cited(home):
     texts = [(public / name).read_text() for name in ("index.html", "report/cite.html")]
     (edition,) = {name for text in texts for name in re.findall(f"{URL}report/editions/([^/]+)/index.html", text)}
     (version,) = re.findall(r'href="\.\./releases/([^/]+)/index.html"', texts[1])
-    erratum = read(public / "report/errata.json")[edition]
+    erratum = read_json(public / "report/errata.json")[edition]
     assert erratum["current"] and not erratum["figures"] and not erratum["withdrawn"]
     assert "Do not rely" not in (page := (public / f"releases/{version}/index.html").read_text())
     assert "old release" not in page and (public / f"releases/{version}/mcp-rollcall-{version}.zip").is_file()
-    assert scans_of(public / "releases" / version) == read(public / f"report/editions/{edition}/edition.json")["scans"]
+    assert (
+        scans_of(public / "releases" / version)
+        == read_json(public / f"report/editions/{edition}/edition.json")["scans"]
+    )
 
-    newest = read(public / "report/aggregates.json")["scan"]["scan_id"]
+    newest = read_json(public / "report/aggregates.json")["scan"]["scan_id"]
     is_interim = not edition.startswith(newest)
     assert scans_of(public / "dataset")[-1] == newest
     assert all(("no copy of them is kept" in text) == is_interim for text in texts)
@@ -90,7 +89,7 @@ def test_the_site_and_the_dataset_follow_each_scan_and_one_release_is_kept_a_mon
     night(home, "2026-08-31")
     assert kept(home) == [["2026-08-01"], ["2026.8.1"]] and cited(home) == ("2026-08-01", "2026.8.1")
     assert "release 2026.9.3 in" in night(home, "2026-09-03").summary
-    assert read(home / "dataset/scans.json")["release"]["replaces"] == "2026.8.1"
+    assert read_json(home / "dataset/scans.json")["release"]["replaces"] == "2026.8.1"
     assert cited(home) == ("2026-09-03", "2026.9.3")
     night(home, "2026-09-04")
     assert kept(home) == [["2026-08-01", "2026-09-03"], ["2026.8.1", "2026.9.3"]]
@@ -111,7 +110,7 @@ def empty_the_release(home):
 
 def regrade_a_column_that_no_figure_reads(home):
     folder = home / "scans/2026-08-01"
-    manifest = read(folder / "scan.json")
+    manifest = read_json(folder / "scan.json")
     table = pl.read_parquet(folder / "endpoints.parquet").with_columns(resource_count=pl.lit(7, pl.Int32))
     table.write_parquet(folder / "endpoints.parquet")
     manifest["checksums"]["endpoints.parquet"] = checksum(folder / "endpoints.parquet")
@@ -138,7 +137,7 @@ def test_a_new_licence_anonymity_or_switching_it_off_makes_a_release(home, setti
 @pytest.mark.slow
 def test_a_corrected_figure_makes_an_edition_although_the_rows_are_the_same(home, monkeypatch):
     file = home / "report/editions/2026-08-01/aggregates.json"
-    published = read(file)
+    published = read_json(file)
     published["figures"]["blockers"]["rows"][0]["n"] += 1  # as a wrong query would have given it
     file.write_text(json.dumps(published))
     monkeypatch.setattr(cache, "_code", lambda: "with the query corrected")
@@ -188,7 +187,7 @@ def test_other_code_with_the_same_results_keeps_nothing_and_compares_the_rows_on
 def test_a_lost_ledger_is_rebuilt_without_the_interim_dataset(home):
     (home / "scans/published.json").unlink()
     republish(home, **ABOUT)
-    assert read(home / "scans/published.json")["releases"] == ["2026.8.1"] and cited(home)[1] == "2026.8.1"
+    assert read_json(home / "scans/published.json")["releases"] == ["2026.8.1"] and cited(home)[1] == "2026.8.1"
 
 
 @pytest.mark.slow
@@ -196,7 +195,7 @@ def test_it_is_switched_on_and_off_in_a_folder_that_an_earlier_release_kept(tmp_
     home = tmp_path / "home"
     month(home, "2026-08-01")
     (home / "rollcall.toml").write_text(f'[publication]\nnamed = true\nurl = "{URL}"\ncreator = "Doe, Jo"\n')
-    run_released_version(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
+    run_last_release(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
     frozen = bytes_in(home / "releases", home / "report/editions")
 
     night(home, "2026-08-02")  # a release, if this version publishes more about the first scan
@@ -223,8 +222,3 @@ def test_it_is_suggested_when_recent_scans_have_a_release_each(tmp_path, caplog,
     (newest,) = find_scans([month(tmp_path, day)])
     freezing.suggest_freezing(tmp_path, Publication(freeze=freeze), newest)
     assert ('freeze = "monthly"' in caplog.text) == is_suggested
-
-
-def test_another_period_is_refused():
-    with pytest.raises(RollcallError, match="""freeze is "monthly" or "always", not 'weekly'"""):
-        Publication(freeze="weekly")

@@ -1,6 +1,5 @@
 """One line of cron, for a year."""
 
-import json
 import os
 import shutil
 import signal
@@ -16,15 +15,16 @@ from analysis.publication import Publication
 from checks.errors import RollcallError
 from checks.version import RULESET_VERSION
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
-from mcp_rollcall.demo.site import Response, Site, as_page
+from mcp_rollcall.demo.site import Site, as_page
 from mcp_rollcall.routines.run import run
 from scanner.formats.folder import ScanFolder, exclusive_lock
 from scanner.formats.records import read_records
 from scanner.formats.scans import damage_in, find_scans, readable_scans
 from scanner.settings import Settings
 from tests.support.command import cli, started, wait_for
-from tests.support.files import ROOT, files_naming, flip
-from tests.support.months import date_back, edit_manifests
+from tests.support.files import ROOT, bytes_in, edit_manifest, files_naming, flip, read_json
+from tests.support.handlers import OPT_OUT
+from tests.support.months import date_back, edit_manifests, republish
 from tests.support.world import LOOPBACK
 
 SERVING = ("legacy", "stateful", "homemade", "oauth")
@@ -43,8 +43,7 @@ creators = ["The synthetic census"]
 
 
 def published(home):
-    files = [path for name in ("report", "dataset", "releases") for path in (home / name).rglob("*") if path.is_file()]
-    return {path: path.read_bytes() for path in files}
+    return bytes_in(home / "report", home / "dataset", home / "releases")
 
 
 @pytest.mark.slow
@@ -57,9 +56,7 @@ def test_a_year_with_kills_an_outage_an_older_ruleset_an_opt_out_and_a_forget(tm
         if "outage" in troubles and request.host != REGISTRY_HOST:
             return as_page(511, "Sign in to this network")
         if (request.host, request.path) == (shy, "/robots.txt") and "opt-out" in troubles:
-            return (
-                as_page(503) if "robots down" in troubles else Response(body=b"User-agent: mcp-rollcall\nDisallow: /")
-            )
+            return as_page(503) if "robots down" in troubles else OPT_OUT
         response = ecosystem(request)
         response.delay = 0.05 * ("slow" in troubles)
         return response
@@ -116,7 +113,7 @@ def assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased):
     probed = mcp_rollcall.open_scan(*(scan.folder for scan in whole)).query
     assert probed(f"SELECT count(*) FROM endpoints WHERE host = '{shy}' AND request_count > 0").item() == 3
 
-    figures = json.loads((tmp_path / "report/aggregates.json").read_text())["figures"]
+    figures = read_json(tmp_path / "report/aggregates.json")["figures"]
     ready = dict(probed("SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL").rows())
     assert {row["scan_id"]: row["ready"] for row in figures["trend"]["rows"]} == ready
     terms = pl.DataFrame(figures["reconciliation"]["rows"]).group_by("base_id", "scan_id", "base")
@@ -130,12 +127,8 @@ def home(tmp_path, no_charts):
     """A folder with two months behind it, the first from the first release."""
     for version in (1, 2):
         shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path / f"scans/{version}")
-    edit_manifests(tmp_path / "scans", lambda _: {"series": "mine"})
+    edit_manifests(tmp_path / "scans", series="by-hand")
     return tmp_path
-
-
-def republish(home):
-    return run(home, Settings(series="mine"), Publication(), nullcontext, scan=False)
 
 
 @pytest.mark.slow
@@ -154,7 +147,7 @@ def test_what_is_stale_or_damaged_is_regraded_with_no_pile_and_one_lost_scan_spo
 
 @pytest.mark.parametrize("status", ["partial", "suspect"])
 def test_a_scan_that_is_not_trusted_is_never_published(home, status):
-    edit_manifests(home / "scans", lambda _: {"status": status})
+    edit_manifests(home / "scans", status=status)
     shutil.rmtree(home / "scans/1")
     with pytest.raises(RollcallError, match="no complete scan"):
         republish(home)
@@ -170,7 +163,7 @@ def test_a_locked_folder_is_refused_and_so_is_a_folder_of_scans(home):
 
 def test_a_pilot_is_not_for_publishing(home):
     with pytest.raises(RollcallError, match="pilot"):
-        run(home, Settings(series="mine", per_host=1), Publication(), nullcontext, scan=False)
+        run(home, Settings(series="by-hand", per_host=1), Publication(), nullcontext, scan=False)
 
 
 @pytest.mark.parametrize("note", [b"", b".", b"..", b"../kept", b"other", b"\xff\x00", None])
@@ -180,7 +173,7 @@ def test_the_note_of_a_run_under_way_deletes_nothing(home, world, note):
         (folder / "notes.txt").write_text("Mine.")
     before = {path for path in home.rglob("*") if path.is_file()}
     (home / ".under-way").write_bytes(bytes(home / "kept") if note is None else note)
-    settings = Settings(registry=world.add("registry", lambda _: as_page(401), "/v0.1/servers"), series="mine")
+    settings = Settings(registry=world.add("registry", lambda _: as_page(401), "/v0.1/servers"), series="by-hand")
     with pytest.raises(RollcallError, match="HTTP 401"):
         run(home, replace(settings, allow_network=(LOOPBACK,)), Publication(), nullcontext)
     assert all(path.exists() for path in before)
@@ -188,9 +181,8 @@ def test_the_note_of_a_run_under_way_deletes_nothing(home, world, note):
 
 def test_a_scan_from_the_future_is_refused_by_name_until_it_is_void(home):
     shutil.copytree(home / "scans/2", home / "scans/3")
-    manifest = json.loads((home / "scans/3/scan.json").read_text())
-    ahead = {"scan_id": "ahead", "started_at": (datetime.now(UTC) + timedelta(days=3650)).isoformat()}
-    (home / "scans/3/scan.json").write_text(json.dumps(manifest | ahead))
+    in_ten_years = datetime.now(UTC) + timedelta(days=3650)
+    edit_manifest(home / "scans/3", scan_id="ahead", started_at=in_ten_years.isoformat())
     for read in (lambda: republish(home), lambda: mcp_rollcall.open_scan(home / "scans")):
         with pytest.raises(RollcallError, match=r"scans/3 is dated 20\d\d-.* in the future"):
             read()

@@ -1,6 +1,5 @@
 """The main job on real software: `run` over the official SDKs, some of them behind nginx and TLS."""
 
-import json
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -10,6 +9,7 @@ import trustme
 
 from mcp_rollcall.demo.registry import Registry, entry
 from tests.support.command import FAST, cli
+from tests.support.files import read_json
 from tests.support.real_servers import free_port, nginx, running, still_serves
 from tests.support.scanning import Scanned
 
@@ -81,6 +81,6 @@ def test_run_gives_the_right_verdicts_a_site_and_a_dataset_and_leaves_every_serv
     assert "proxy_buffering off" in cli("explain", urls["typescript-1", "sse", PROXIED], folder).stdout
 
     assert "4 of 12" in (out / "report/index.html").read_text()
-    assert json.loads((out / "dataset/datapackage.json").read_text())["resources"]
+    assert read_json(out / "dataset/datapackage.json")["resources"]
     counts = duckdb.sql(f"SELECT readiness, count(*) FROM '{out}/dataset/endpoints.parquet' GROUP BY 1").fetchall()
     assert dict(counts) == {"ready": 4, "not_ready": 8, "unknown": 2}

@@ -1,14 +1,10 @@
 """What years of use do to a folder that `run` keeps: copies, restores, upgrades, opt-outs and void scans."""
 
-import ctypes
 import json
 import shutil
-import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -18,22 +14,18 @@ from analysis.export import tables
 from analysis.figures import FIGURES
 from analysis.figures.aggregates import aggregate
 from analysis.history import cache
-from analysis.privacy.totals import with_new_totals
 from analysis.publication import Publication
-from analysis.site.writing import write_files
 from checks.errors import RollcallError
-from mcp_rollcall import __main__ as entry_point
-from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.mark import mark
 from mcp_rollcall.routines.run import run
-from scanner.formats import files
-from scanner.formats.folder import ScanFolder
 from scanner.formats.scans import find_scans
 from scanner.settings import Settings
 from tests.support.command import one_line_error
-from tests.support.files import ROOT, bytes_in
-from tests.support.months import month, republish, run_released_version
-from tests.support.pages import broken_links, exported, pages_of
+from tests.support.exports import tables_in
+from tests.support.files import bytes_in, read_json
+from tests.support.months import month, republish
+from tests.support.pages import broken_links, pages_of
+from tests.support.releases import run_last_release
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -50,18 +42,14 @@ def home(first_month, tmp_path):
     return shutil.copytree(first_month, tmp_path / "home")
 
 
-def read(path):
-    return json.loads(path.read_text())
-
-
 def versions(home):
     return sorted(path.name for path in (home / "releases").iterdir())
 
 
 def origin_totals(home):
     """Every total of the Origin check in the site, the editions and the releases."""
-    found = [read(path)["figures"]["failed_rules"]["rows"] for path in (home / "report").rglob("aggregates.json")]
-    found += [scan["figures"]["failed_rules"] for path in home.rglob("scans.json") for scan in read(path)["scans"]]
+    found = [read_json(path)["figures"]["failed_rules"]["rows"] for path in (home / "report").rglob("aggregates.json")]
+    found += [scan["figures"]["failed_rules"] for path in home.rglob("scans.json") for scan in read_json(path)["scans"]]
     return {(row["n"], row["total"]) for rows in found for row in rows if row["rule"] == "origin.validated"}
 
 
@@ -76,34 +64,6 @@ def test_a_published_total_stays_the_same_when_one_host_drops_out_of_the_scans(h
     assert "origin" not in (home / "report/errata.json").read_text()
 
 
-@pytest.mark.parametrize(
-    "failing, passing, is_shown",
-    [
-        (range(24), range(24, 46), True),
-        (range(23), range(24, 46), False),  # one leaves
-        (range(23), range(23, 46), False),  # one mends it
-        (range(24), range(24, 56), False),  # ten arrive, and all pass
-        ([*range(21)], [*range(24, 46), 50, 51, 52], False),  # three that fail leave, and three that pass arrive
-        ([*range(24), 50, 51, 52], [*range(24, 46), 53, 54, 55], True),
-    ],
-)
-def test_a_new_total_is_shown_only_if_its_difference_hides_each_host(tmp_path, failing, passing, is_shown):
-    first = with_new_totals({}, find_scans([month(tmp_path, "2026-08-01")]))
-    month(tmp_path, "2026-09-01", failing, passing)
-    totals = with_new_totals(first, find_scans([tmp_path / "scans"]))
-    assert totals["2026-08-01"] == {"findings origin.validated must": {"yes": 24, "no": 22}}
-    assert bool(totals["2026-09-01"]) == is_shown
-
-
-def test_a_total_is_compared_with_every_earlier_one_and_not_the_last_alone(tmp_path):
-    month(tmp_path, "2026-08-01")
-    month(tmp_path, "2026-09-01", [*range(24), *range(50, 55)], [*range(24, 46), *range(55, 60)])
-    earlier = with_new_totals({}, find_scans([tmp_path / "scans"]))
-    month(tmp_path, "2026-10-01", failing=range(1, 24))
-    assert list(map(bool, earlier.values())) == [True, True]
-    assert with_new_totals(earlier, find_scans([tmp_path / "scans"]))["2026-10-01"] == {}
-
-
 @pytest.mark.slow
 def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
     shutil.copytree(scan := home / "scans/2026-08-01", home / "scans/2026-08-01.bak")
@@ -112,7 +72,7 @@ def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
 
     mark(scan, "void", "The list was wrong")
     assert not republish(home).is_published and find_scans([home / "scans"])[0].is_void
-    assert read(home / "report/errata.json")["2026-08-01"]["withdrawn"]
+    assert read_json(home / "report/errata.json")["2026-08-01"]["withdrawn"]
     assert all("ithdrawn" in (home / name).read_text() for name in ("report/index.html", "report/editions.html"))
     assert not [
         *(home / "dataset").glob("*.parquet"),
@@ -122,7 +82,7 @@ def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
     assert not {link for _, link in broken_links(pages_of(home / "report")) if "releases" not in link}
 
     mark(scan, "accept", "It was right")
-    assert republish(home).is_published and not read(home / "report/errata.json")["2026-08-01"]["withdrawn"]
+    assert republish(home).is_published and not read_json(home / "report/errata.json")["2026-08-01"]["withdrawn"]
     assert bytes_in(home / "releases", home / "report/editions") == frozen
 
 
@@ -154,7 +114,7 @@ def test_from_the_scans_alone_no_key_is_made_anew_and_no_version_is_given_out_tw
         shutil.rmtree(home / name)
     with pytest.raises(RollcallError, match="restore report/ and releases/"):
         republish(home)
-    (home / "scans/published.json").write_text(json.dumps(read(home / "scans/published.json") | {"editions": []}))
+    (home / "scans/published.json").write_text(json.dumps(read_json(home / "scans/published.json") | {"editions": []}))
     assert "release 2026.8.1-r2" in republish(home).summary
     (home / "scans/.anonymous.key").unlink()
     assert ".anonymous.key is missing" in one_line_error("export", home / "scans", "--anonymous", "--out", home / "x")
@@ -196,7 +156,7 @@ def test_a_corrected_query_is_an_erratum(home, monkeypatch):
     monkeypatch.setitem(FIGURES, "blockers", replace(figure, sql=figure.sql.replace("count(*)", "count(*) - 1")))
     monkeypatch.setattr(cache, "_code", lambda: "with that correction")
     republish(home)
-    assert list(read(home / "report/errata.json")["2026-08-01"]["figures"]) == ["blockers"]
+    assert list(read_json(home / "report/errata.json")["2026-08-01"]["figures"]) == ["blockers"]
     assert versions(home) == ["2026.8.1"]
 
 
@@ -207,9 +167,9 @@ def test_an_exclusion_is_published_despite_a_fixed_version_and_the_site_agrees_w
     for _ in range(2):
         republish(home, version="v1", named=True)
     assert versions(home) == ["2026.8.1", "v1", "v1-r2"] and origin_totals(home) == {(24, 46)}
-    site, dataset = read(home / "report/aggregates.json"), aggregate(View(find_scans([home / "dataset"])))
+    site, dataset = read_json(home / "report/aggregates.json"), aggregate(View(find_scans([home / "dataset"])))
     assert site["figures"] == json.loads(json.dumps(dataset["figures"]))
-    erratum = read(home / "report/errata.json")["2026-08-01"]
+    erratum = read_json(home / "report/errata.json")["2026-08-01"]
     assert erratum["finding"].startswith("15 of 45 open") and "readiness" in erratum["figures"]
 
 
@@ -225,26 +185,22 @@ def test_after_a_scan_from_the_future_was_published_and_taken_back_it_goes_on(ho
     mend(ahead)
     month(home, "2026-09-01")
     assert "release 2026.9.1 " in republish(home).summary
-    assert read(home / "dataset/scans.json")["release"]["replaces"] == versions(home)[-1]
-    withdrawn = {name: erratum["withdrawn"] for name, erratum in read(home / "report/errata.json").items()}
+    assert read_json(home / "dataset/scans.json")["release"]["replaces"] == versions(home)[-1]
+    withdrawn = {name: erratum["withdrawn"] for name, erratum in read_json(home / "report/errata.json").items()}
     assert withdrawn == {ahead.name: True, "2026-09-01": False, "2026-08-01": False}
-    assert read(home / "report/aggregates.json")["scan"]["scan_id"] == "2026-09-01"
-
-
-def rows_in(export):
-    return {path.name: pl.read_parquet(path).to_dicts() for path in export.glob("*.parquet")}
+    assert read_json(home / "report/aggregates.json")["scan"]["scan_id"] == "2026-09-01"
 
 
 @pytest.mark.slow
 def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
     month(home := tmp_path / "home", "2026-08-01")
-    run_released_version(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
+    run_last_release(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
     frozen, first = bytes_in(home / "releases", home / "report/editions"), home / "releases/2026.8.1"
 
     def said(export):
         texts = ["".join((export / name).read_text().split()) for name in ("setup.sql", "METHOD.md")]
-        resources = read(export / "datapackage.json")["resources"]
-        return rows_in(export), texts, [resource["schema"] for resource in resources]
+        resources = read_json(export / "datapackage.json")["resources"]
+        return tables_in(export), texts, [resource["schema"] for resource in resources]
 
     republish(home)
     assert (versions(home) == ["2026.8.1"]) == (said(home / "dataset") == said(first))
@@ -257,60 +213,3 @@ def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
         for each in (first, home / "dataset")
     ]
     assert ids[0] == ids[1] and origin_totals(home) == {(24, 46)}
-
-
-def test_a_site_replaces_and_deletes_only_the_files_that_it_wrote(tmp_path):
-    out = tmp_path / "site"
-    (out / "notes").mkdir(parents=True)
-    for path in (out / "index.html", out / "notes/1", tmp_path / "outside"):
-        path.write_text("mine")
-    with pytest.raises(RollcallError, match=r"index\.html was not written by mcp-rollcall"):
-        write_files(out, [("index.html", "ours")])
-    (out / ".site-files").write_text(f"notes\n../outside\n{tmp_path / 'outside'}\n.\n")
-    write_files(out, [("other.html", "ours")])
-    assert [path.read_text() for path in (out / "index.html", out / "notes/1", tmp_path / "outside")] == ["mine"] * 3
-
-
-@pytest.mark.slow
-def test_forget_deletes_only_what_we_wrote(tmp_path):
-    scan = ScanFolder(shutil.copytree(ROOT / "tests/fixtures/format-2", tmp_path / "scan"))
-    scan.keep_previous("earlier")
-    names = ["scan/previous/notes", "scan/previous/earlier/notes", "scan/notes.tmp", "scan/.work-notes/1"]
-    names += ["exclude.txt.tmp", ".history/history.notes"]
-    for name in names:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text("mine")
-    forget(["modern.localhost"], tmp_path, for_real=True)
-    assert all((tmp_path / name).exists() for name in names) and not list(scan.previous.rglob("*.parquet"))
-
-
-def test_a_full_disk_is_named_whether_polars_or_duckdb_meets_it(tmp_path, monkeypatch):
-    frame = pl.DataFrame({"n": [1]})
-    for write in (frame.write_parquet, frame.lazy().sink_parquet):
-        with pytest.raises(OSError, match="No space left on device"), files.writing(Path("/dev/full")) as file:
-            write(file)
-    real = tables._copy
-    monkeypatch.setattr(tables, "_copy", lambda db, select, _: real(db, select, Path("/dev/full")))
-    with pytest.raises(RollcallError, match=r"cannot write the export.*No space left on device"):
-        exported(find_scans([ROOT / "tests/fixtures/format-2"]), tmp_path / "out")
-    assert not list(tmp_path.iterdir())
-
-
-def test_without_renameat2_a_folder_is_swapped_by_calling_a_stand_in_for_renamex_np(tmp_path, monkeypatch):
-    linux, flags = ctypes.CDLL(None), []
-
-    def renamex_np(one, other, flag):
-        flags.append(flag)
-        return linux.renameat2(-100, one, -100, other, 2)
-
-    monkeypatch.setattr(ctypes, "CDLL", lambda _: SimpleNamespace(renamex_np=renamex_np))
-    for text in ("old", "new"):
-        write_files(tmp_path / "site", [("index.html", text)])
-    assert (flags, (tmp_path / "site/index.html").read_text()) == ([2], "new")
-
-
-def test_where_the_platform_reads_win32_it_names_wsl(monkeypatch, capsys):
-    monkeypatch.setattr(entry_point, "sys", SimpleNamespace(platform="win32", stderr=sys.stderr, exit=sys.exit))
-    with pytest.raises(SystemExit, match="2"):
-        entry_point.main()
-    assert "WSL" in capsys.readouterr().err

@@ -13,8 +13,7 @@ from scanner.scan.baseline import EndpointOutcome
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.handlers import server
-from tests.support.scanning import Scanned
-from tests.support.trouble import quick, verdicts
+from tests.support.scanning import Scanned, quick_scan, verdicts
 from tests.support.world import LOOPBACK, OFF_LIMITS
 
 BAN = Response(403, b"error code: 1020")
@@ -101,7 +100,7 @@ def test_a_failure_late_in_a_visit_is_not_compared_with_the_answer_to_its_first_
 
     barred = f"http://{OFF_LIMITS}:{world.site.port}/messages"
     urls = [world.add(f"h{n}", announce_a_barred_address) for n in range(3)]
-    scanned = quick(tmp_path, urls)
+    scanned = quick_scan(tmp_path, urls)
     assert verdicts(scanned) == {"address_refused": 3}
     assert [request.verb for request in world.requests if request.path == "/mcp"].count("GET") <= 2 * len(urls)
 

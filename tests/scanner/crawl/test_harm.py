@@ -2,15 +2,13 @@
 
 import pytest
 
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.audit import audit
 from scanner.formats.records import read_records
 from scanner.formats.scans import find_scans
-from tests.support.handlers import on, server
+from tests.support.handlers import HANG_UP, on, server
 from tests.support.scanning import scan
 from tests.support.world import World
-
-HANG_UP = Response(raw=b"")
 
 
 def has_foreign_origin(request):

@@ -15,9 +15,9 @@ from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from scanner.settings.conduct import conduct_of
 from scanner.sources.credentials import MASK, without_credentials
-from tests.support.handlers import SILENCE, server
-from tests.support.scanning import Scanned, scan
-from tests.support.trouble import fleet, quick, verdicts
+from tests.support.handlers import SILENCE, redirect_to, server
+from tests.support.outages import ready_servers
+from tests.support.scanning import Scanned, quick_scan, scan, verdicts
 from tests.support.world import LOOPBACK, World
 
 KEY = "4f9a1c7e2b8d4f9a1c7e"
@@ -30,8 +30,8 @@ def most_at_once(requests):
 
 def test_names_that_share_an_address_share_its_limit_and_the_largest_host_does_not_queue(tmp_path):
     with World(latency=0.01) as world:
-        urls = fleet(world, 24) + [world.add("large", server("modern"), f"/{n}") for n in range(4)]
-        scanned = quick(tmp_path, urls, concurrency=24, address_concurrency=3)
+        urls = ready_servers(world, 24) + [world.add("large", server("modern"), f"/{n}") for n in range(4)]
+        scanned = quick_scan(tmp_path, urls, concurrency=24, address_concurrency=3)
     assert (most_at_once(world.requests), verdicts(scanned)) == (3, {"ready": 28})
     large = world.to("large")
     assert sum(request.arrived <= large[-1].arrived for request in world.requests) < 5 * len(large)
@@ -41,7 +41,7 @@ def test_names_that_share_an_address_share_its_limit_and_the_largest_host_does_n
 def test_a_host_is_not_given_up_for_a_few_endpoints_that_answer_408(world, tmp_path):
     timed_out = Response(408)  # read like silence, which would take a minute
     urls = [world.add("large", (lambda _: timed_out) if n < 12 else server("modern"), f"/{n}") for n in range(60)]
-    scanned = quick(tmp_path, urls, timeout=1.0)
+    scanned = quick_scan(tmp_path, urls, timeout=1.0)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 48, "timeout": 12})
 
 
@@ -50,10 +50,10 @@ def test_a_deadline_ends_the_crawl_and_a_second_run_goes_on(world, tmp_path, mon
     monkeypatch.setattr("scanner.crawl.crawler.STOP_SECONDS", 0.1)
     hangs = [True]
     urls = [world.add("slow", lambda r: SILENCE if hangs else server("modern")(r), f"/{n}") for n in range(3)]
-    scanned = quick(tmp_path, urls, deadline=0.5, timeout=600.0)
+    scanned = quick_scan(tmp_path, urls, deadline=0.5, timeout=600.0)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("partial", {"deadline": 3})
     hangs.clear()
-    assert verdicts(quick(tmp_path, urls)) == {"ready": 3}
+    assert verdicts(quick_scan(tmp_path, urls)) == {"ready": 3}
     assert scans_in(scanned.folder)[0].is_trusted
 
 
@@ -103,7 +103,7 @@ def test_no_credential_is_sent_and_the_endpoint_stays_the_same(world, tmp_path):
 def test_a_placeholder_contact_follows_no_pointer_to_an_address_that_counts_as_public(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.net.conduct.guard.is_public", lambda address: str(address) == "127.0.0.2")
     elsewhere = f"http://127.0.0.2:{world.site.port}/mcp"
-    moved = world.add("moved", lambda _: Response(307, headers={"location": elsewhere}))
+    moved = world.add("moved", redirect_to(elsewhere))
     pointer = {"www-authenticate": f'Bearer resource_metadata="{elsewhere}"'}
     walled = world.add("walled", lambda _: Response(401, headers=pointer))
     scanned = scan(tmp_path, [moved, walled], contact="you@example.com")
@@ -122,7 +122,7 @@ def test_a_visit_that_holds_the_event_loop_costs_its_own_row(world, tmp_path, mo
     monkeypatch.setattr("scanner.crawl.step_limit.STEP_CPU_SECONDS", 0.3)
     monkeypatch.setattr(Robots, "disallows_us", endless)
     world.add("h0", lambda _: Response(body=b"User-agent: *"), "/robots.txt")
-    assert verdicts(quick(tmp_path, fleet(world, 4))) == {"ready": 3, "scanner_error": 1}
+    assert verdicts(quick_scan(tmp_path, ready_servers(world, 4))) == {"ready": 3, "scanner_error": 1}
 
 
 def tool(**schema):
@@ -164,7 +164,7 @@ def test_an_own_rule_that_hangs_or_ends_its_worker_costs_its_own_rows(
 ):
     (tmp_path / "rules.py").write_text(RULES.format(name=name, deed=deed, where=where))
     monkeypatch.setattr("scanner.grading.watchdog.STEP_SECONDS", 1.5)
-    scanned = quick(tmp_path, fleet(world, 5), rules=(tmp_path / "rules.py",))
+    scanned = quick_scan(tmp_path, ready_servers(world, 5), rules=(tmp_path / "rules.py",))
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 5})
     summary = scanned.manifest["summary"]
     assert (summary["rule_errors"], summary["own_rule_errors"]) == (0, {f"house.{name}": errors, "house.fine": 0})

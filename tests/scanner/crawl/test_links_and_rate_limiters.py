@@ -11,21 +11,15 @@ import trio
 from mcp_rollcall.demo.site import as_page
 from scanner.net.conduct.gate import Gate
 from scanner.net.transport.sockets import TcpSocket
-from tests.support.handlers import on, server
-from tests.support.scanning import scan
-from tests.support.trouble import NarrowProxy, quick, verdicts
+from tests.support.handlers import delayed, on, server
+from tests.support.outages import NarrowProxy
+from tests.support.scanning import quick_scan, scan, verdicts
 
 
 def catalogue(kilobytes, delay=0.0, times=None):
     tools = [{"name": f"t{n}", "description": "x" * 930, "inputSchema": {"type": "object"}} for n in range(kilobytes)]
     inner = server("modern", offers=("tools",), tools=tools)
-
-    def list_tools(request):
-        response = inner(request)
-        response.delay = delay
-        return response
-
-    return on("tools/list", list_tools, inner, times)
+    return on("tools/list", delayed(inner, delay), inner, times)
 
 
 def unresponsive(scanned):
@@ -37,7 +31,7 @@ def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blame
     slow = world.add("slow", catalogue(1, delay=2.2))
     urls = [slow, *(world.add(f"h{n}", catalogue(60)) for n in range(15))]
     with NarrowProxy(world.site.port, 300_000) as proxy:
-        scanned = quick(tmp_path, urls, proxy=proxy.url, concurrency=16, timeout=2.5)
+        scanned = quick_scan(tmp_path, urls, proxy=proxy.url, concurrency=16, timeout=2.5)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 16})
     assert unresponsive(scanned) == {slow}
     assert scanned.table("exchanges")["fault"].null_count() == scanned.table("exchanges").height
@@ -49,21 +43,21 @@ def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world
     monkeypatch.setattr("scanner.crawl.diagnosis.narrow_link.VISITS_TESTED", 1)
     urls = [world.add(f"h{n}", catalogue(kilobytes)) for n, kilobytes in enumerate([500, 200, 200])]
     with NarrowProxy(world.site.port, 220_000) as proxy:
-        scanned = quick(tmp_path, urls, proxy=proxy.url, timeout=10.0)
+        scanned = quick_scan(tmp_path, urls, proxy=proxy.url, timeout=10.0)
     assert (verdicts(scanned), unresponsive(scanned)) == ({"ready": 3}, set())
 
 
 @pytest.mark.slow
 def test_servers_that_are_slow_only_when_cold_are_not_taken_for_a_narrow_link(world, tmp_path, caplog):
     urls = [world.add(f"h{n}", catalogue(60, delay=2.1, times=1)) for n in range(5)]
-    assert verdicts(quick(tmp_path, urls, timeout=10.0)) == {"ready": 5}
+    assert verdicts(quick_scan(tmp_path, urls, timeout=10.0)) == {"ready": 5}
     assert "fewer hosts" not in caplog.text
 
 
 @pytest.mark.slow
 def test_servers_that_are_all_slow_are_not_taken_for_a_narrow_link(world, tmp_path, caplog):
     urls = [world.add(f"h{n}", catalogue(60, delay=2.1)) for n in range(6)]
-    scanned = quick(tmp_path, urls, timeout=10.0)
+    scanned = quick_scan(tmp_path, urls, timeout=10.0)
     assert (scanned.manifest["status"], unresponsive(scanned)) == ("complete", set(urls))
     assert [request.method for request in world.requests].count("tools/list") <= 2 * (6 + 3)
     assert "fewer hosts" not in caplog.text
@@ -105,16 +99,16 @@ def test_a_network_that_answered_the_last_scan_and_has_no_route_is_a_doubt(
     world, tmp_path, unrouted, listed_before, lost, error, reason
 ):
     options = {"allow_network": ("127.0.0.0/8",), "timeout": 0.6}
-    quick(tmp_path, [world.add(address, server("modern")) for address in NEAR + listed_before], **options)
+    quick_scan(tmp_path, [world.add(address, server("modern")) for address in NEAR + listed_before], **options)
     (tmp_path / "scan").rename(tmp_path / "earlier")
     unrouted.update(dict.fromkeys(lost, error))
     urls = [world.add(address, server("modern")) for address in NEAR + (listed_before or FAR)]
-    scanned = quick(tmp_path, urls, **options)
+    scanned = quick_scan(tmp_path, urls, **options)
     assert verdicts(scanned) == {"ready": len(urls) - len(lost), reason: len(lost)}
     if reason == "scanner_outage":
         assert (scanned.manifest["status"], "no route" in scanned.manifest["status_reasons"][0]) == ("suspect", True)
         unrouted.clear()
-        assert verdicts(quick(tmp_path, urls, **options)) == {"ready": len(urls)}
+        assert verdicts(quick_scan(tmp_path, urls, **options)) == {"ready": len(urls)}
 
 
 def limited(inner, interval):
@@ -157,7 +151,7 @@ def test_a_503_that_no_pause_ends_costs_few_requests_and_slows_nothing(world, tm
         f"http://{name}.localhost:{world.site.port}/mcp" for name in ("from-the-start", "behind-a-proxy", "control")
     ]
     urls += [world.add("tenants", (lambda _: as_page(503)) if n % 2 else server("modern"), f"/{n}") for n in range(8)]
-    scanned = quick(tmp_path, urls)
+    scanned = quick_scan(tmp_path, urls)
     assert verdicts(scanned) == {"http_5xx": 7, "ready": 4}
     *alone, usual = (scanned.rows[url]["request_count"] for url in urls[:3])
     assert alone == [usual, usual + 2]

@@ -1,17 +1,13 @@
-"""How a crawl spreads its work, and the worlds that measure it. No test here reads a clock."""
+"""How a crawl spreads its work. No test here reads a clock."""
 
-import subprocess
-import sys
-from collections import Counter, deque
+from collections import deque
 from dataclasses import replace
 
 import pytest
 
-from benchmarks import worlds
 from scanner.crawl.jobs import HostJob, JobQueue, PlannedVisit
 from scanner.crawl.pacer import FIRST_HOSTS, FULL_LOAD, MAX_WAITING_HANDSHAKES, QUIET_LOAD, Pacer, Progress
 from scanner.formats.listings import Target
-from tests.support.files import ROOT
 
 HALF_WAY = Progress(hosts=FIRST_HOSTS, handshakes=0, work_done=500, work_left=500, longest_wait=100, last_wait=0)
 
@@ -48,19 +44,3 @@ def test_the_longest_host_is_the_largest_until_another_proves_slower():
     large.note_visit(1, ended_badly=False)
     slow.note_visit(5, ended_badly=False)
     assert (queue.longest_host, queue.longest_wait) == ("slow", 15)
-
-
-def test_the_hard_world_has_septembers_shape():
-    world = worlds.hard(1)
-    sizes = Counter(endpoint.host for endpoint in world.ecosystem.endpoints)
-    (largest, size), *_ = sizes.most_common(1)
-    assert (sizes.total(), len(sizes), size, world.hosts[largest].round_trip) == (22_992, 14_974, 2_365, 0.05)
-    assert sum(size for size in sizes.values() if size >= 8) == 7_192
-    assert all(0.02 <= host.round_trip <= 0.3 for host in world.hosts.values())
-
-
-@pytest.mark.slow
-def test_the_benchmark_runs():
-    script = ROOT / "benchmarks/bench.py"
-    said = subprocess.check_output([sys.executable, script, "--scheme", "https", "--scale", "0.002"], text=True)
-    assert "23 synthetic endpoints on 21 hosts" in said and " open" in said

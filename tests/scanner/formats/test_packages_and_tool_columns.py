@@ -19,13 +19,12 @@ from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from scanner.sources.entries import read_entry
 from tests.support.command import cli
+from tests.support.exports import ANONYMOUS_KEY, exported
 from tests.support.files import ROOT, files_naming
 from tests.support.handlers import on, reframed, result, server
-from tests.support.pages import exported
 from tests.support.scanning import scan
 from tests.support.world import LOOPBACK, World
 
-KEY = b"sixteen bytes or more"
 SECRET = {"name": "KEY", "isSecret": True, "isRequired": True}
 TEXT = {"type": "string"}
 
@@ -117,7 +116,7 @@ def test_an_export_has_plain_identifiers_and_no_package_of_whoever_opted_out(pac
 
 
 def test_anonymous_packages_have_no_name_identifier_or_version_and_are_ordered_by_content(packaged, tmp_path):
-    exported(find_scans([packaged]), tmp_path, "shy.localhost", key=KEY)
+    exported(find_scans([packaged]), tmp_path, "shy.localhost", key=ANONYMOUS_KEY)
     packages = pl.read_parquet(tmp_path / "packages.parquet").drop("scan_id").sort("position")
     assert packages.select("name", "identifier", "version").unique().rows() == [(None, None, None)]
     assert packages["registry_type"].to_list() == [*["mcpb"] * len(IDENTIFIERS), "npm", "nuget", "oci"]

@@ -1,6 +1,5 @@
 """What keeps a scan folder whole when the power goes, a run is killed, or two runs meet."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -11,7 +10,7 @@ from checks.errors import RollcallError
 from scanner.formats import records
 from scanner.formats.files import checksum, files_under, replacing, write_atomically
 from scanner.formats.folder import ScanFolder
-from tests.support.files import ROOT
+from tests.support.files import ROOT, read_json
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -91,7 +90,7 @@ def test_what_we_write_to_is_no_longer_of_an_older_format(tmp_path):
     kept = old.path / "previous/kept"
     old.save(old.manifest())
     old.keep_previous("kept")
-    assert [json.loads((folder / "scan.json").read_text())["format_version"] for folder in (kept, old.path)] == [1, 2]
+    assert [read_json(folder / "scan.json")["format_version"] for folder in (kept, old.path)] == [1, 2]
     assert len(list(kept.glob("*.parquet"))) == 5
 
 

@@ -12,10 +12,6 @@ import pytest
 
 import mcp_rollcall
 from checks.errors import RollcallError
-from checks.judging.grade import grade
-from checks.judging.rule import MUST, rule
-from checks.observation.observe import Observation
-from checks.observation.transcript import Depth, Transcript
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.formats.scans import damage_in, scans_in
@@ -25,26 +21,22 @@ from scanner.formats.visits import from_record, to_record
 from scanner.grading.parquet import TYPES
 from scanner.grading.regrade import regrade
 from tests.support.command import cli, one_line_error
-from tests.support.files import ROOT, flip
+from tests.support.files import ROOT, bytes_in, flip, read_json
 from tests.support.scanning import VERDICTS, Scanned
 
 
-def fixture(version, tmp_path):
+def copy_of_format(version, tmp_path):
     return shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path / "scan")
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def any_format(request, tmp_path):
-    return fixture(request.param, tmp_path)
+    return copy_of_format(request.param, tmp_path)
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return fixture(FORMAT_VERSION, tmp_path)
-
-
-def raw_bytes(folder):
-    return {path: path.read_bytes() for path in (folder / "raw").rglob("*") if path.is_file()}
+    return copy_of_format(FORMAT_VERSION, tmp_path)
 
 
 def test_it_opens_with_every_table_and_column_of_today(any_format):
@@ -61,7 +53,7 @@ def test_it_opens_with_every_table_and_column_of_today(any_format):
 
 
 def test_regrade_gives_the_same_verdicts_restores_tables_and_keeps_the_old_ones(any_format):
-    before, raw = Scanned(any_format), raw_bytes(any_format)
+    before, raw = Scanned(any_format), bytes_in(any_format / "raw")
     endpoints, findings = before.table("endpoints"), before.table("findings")["endpoint_id", "rule", "level", "outcome"]
     endpoints.with_columns(readiness=pl.lit("ready")).write_parquet(any_format / "endpoints.parquet")
     (any_format / "tools.parquet").unlink()
@@ -73,7 +65,7 @@ def test_regrade_gives_the_same_verdicts_restores_tables_and_keeps_the_old_ones(
     assert (after.table("tools").height, after.table("entries").filter(status="active").height) == (16, 7)
     (kept,) = (any_format / "previous").iterdir()
     assert set(pl.read_parquet(kept / "endpoints.parquet")["readiness"]) == {"ready"}
-    assert raw_bytes(any_format) == raw
+    assert bytes_in(any_format / "raw") == raw
     files = {path.relative_to(any_format).as_posix() for path in raw} | {table.file for table in STORED_TABLES}
     assert (after.manifest["format_version"], after.manifest["checksums"].keys()) == (FORMAT_VERSION, files)
 
@@ -86,7 +78,7 @@ def test_a_later_format_is_refused_by_name(folder):
 
 
 def test_raw_lines_follow_their_schema_also_when_migrated(any_format):
-    schema = jsonschema.Draft202012Validator(json.loads((ROOT / "scanner/formats/raw.schema.json").read_text()))
+    schema = jsonschema.Draft202012Validator(read_json(ROOT / "scanner/formats/raw.schema.json"))
     visits = [to_record(from_record(line)) for line in records.read_records(any_format / "raw/visits")]
     listings = list(records.unpack((any_format / "raw/listings.jsonl.gz").read_bytes()))
     assert (len(visits), len(listings)) == (6, 7)
@@ -103,14 +95,14 @@ def test_a_probe_that_an_older_scan_never_sent_is_not_probed(tmp_path):
     def without_origin(visits):
         return [visit | {"exchanges": [e for e in visit["exchanges"] if e["probe"] != "origin"]} for visit in visits]
 
-    rewrite((folder := fixture(1, tmp_path)) / "raw/visits", without_origin)
+    rewrite((folder := copy_of_format(1, tmp_path)) / "raw/visits", without_origin)
     assert regrade(folder).changed["endpoints"] == 0
     assert set(Scanned(folder).table("findings").filter(rule="origin.validated")["outcome"]) == {"not_probed"}
 
 
 @pytest.mark.parametrize("part, count", [("visits", "5 of 6 endpoints"), ("registry", "0 of 7 entries")])
 def test_damaged_raw_data_of_format_1_never_replaces_good_tables(tmp_path, part, count):
-    rewrite((folder := fixture(1, tmp_path)) / "raw" / part, lambda lines: lines[1:])
+    rewrite((folder := copy_of_format(1, tmp_path)) / "raw" / part, lambda lines: lines[1:])
     with pytest.raises(RollcallError, match=count):
         regrade(folder)
     assert (len(Scanned(folder).rows), Scanned(folder).manifest["format_version"]) == (6, 1)
@@ -129,7 +121,7 @@ def test_a_flipped_bit_in_each_file_is_noticed_and_the_file_named(folder):
 
 
 def test_the_mend_that_is_named_works_and_one_damaged_scan_holds_up_no_other(tmp_path):
-    lost, mendable = (fixture(FORMAT_VERSION, tmp_path).rename(tmp_path / name) for name in ("a", "b"))
+    lost, mendable = (copy_of_format(FORMAT_VERSION, tmp_path).rename(tmp_path / name) for name in ("a", "b"))
     flip(lost / "raw/listings.jsonl.gz")
     flip(mendable / "findings.parquet")
     assert "findings.parquet is damaged" in one_line_error("report", mendable, "--out", tmp_path / "report")
@@ -173,10 +165,3 @@ def test_a_commit_that_is_cut_off_at_any_rename_leaves_the_old_scan_or_the_new(f
     assert seen == [{2}, {2}, {2}, {3}, {4}]
     with scan.locked():
         assert [path.name for path in folder.glob(".*")] == [".lock"]
-
-
-def test_a_bug_in_a_rule_costs_that_finding_alone():
-    crashes = rule("house.crashes", MUST, fix="", unclaimed=MUST)(lambda seen: 1 / 0)
-    works = rule("house.works", MUST, fix="", unclaimed=MUST)(lambda seen: [])
-    verdict = grade(Observation(Transcript("http://a.net/", Depth.CENSUS)), [crashes, works])
-    assert [finding.outcome for finding in verdict.findings] == ["error", "pass"]

@@ -1,6 +1,5 @@
 """Regrading a history: only what is stale, side by side, and at no cost when a process dies."""
 
-import json
 import os
 import shutil
 import signal
@@ -14,29 +13,24 @@ from scanner.grading.local import regrade_here
 from scanner.grading.regrade import regrade
 from scanner.grading.stale import why_stale
 from tests.support.command import cli
-from tests.support.files import flip
+from tests.support.files import bytes_in, edit_manifest, flip
 from tests.support.handlers import server
 from tests.support.regrading import (
     RULES,
-    contents,
-    graders,
+    copy_fixtures,
+    grader_pids,
     has_ended,
     held_midway,
-    history,
     is_tidy,
     own_rules,
-    tables,
+    table_checksums,
 )
 from tests.support.scanning import scan
 
 
-def edit_manifest(folder, **changes):
-    (folder / "scan.json").write_text(json.dumps(json.loads((folder / "scan.json").read_text()) | changes))
-
-
 def drop_column(folder):
     pl.read_parquet(folder / "tools.parquet").drop("definition_hash").write_parquet(folder / "tools.parquet")
-    edit_manifest(folder, checksums=scans_in(folder)[0].checksums | tables(folder))
+    edit_manifest(folder, checksums=scans_in(folder)[0].checksums | table_checksums(folder))
 
 
 def drop_table(folder):
@@ -73,7 +67,7 @@ def test_what_is_stale(tmp_path, regraded, change, reason):
 
 @pytest.fixture(scope="module")
 def regraded(tmp_path_factory):
-    (folder,) = history(tmp_path_factory.mktemp("regraded"), 2)
+    (folder,) = copy_fixtures(tmp_path_factory.mktemp("regraded"), 2)
     regrade(folder)
     return folder
 
@@ -89,15 +83,15 @@ def test_rule_files_count_by_their_content(world, tmp_path):
 
 @pytest.mark.slow
 def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, regraded):
-    old, _, lost = history(tmp_path, 1, 2, 2)
+    old, _, lost = copy_fixtures(tmp_path, 1, 2, 2)
     shutil.rmtree(tmp_path / "2")
     fresh = shutil.copytree(regraded, tmp_path / "2")
     edit_manifest(lost, summary=None)
-    before, done = contents(fresh), cli("regrade", tmp_path, expect=2)
+    before, done = bytes_in(fresh), cli("regrade", tmp_path, expect=2)
     first, second = done.stdout.splitlines()
     assert first.startswith(f"{old}: 0 endpoints changed") and second == f"{fresh}: skipped, since it is up to date"
     assert done.stderr == f"error: {lost}/scan.json is damaged; restore it from a copy\n"
-    assert contents(fresh) == before and is_tidy(old)
+    assert bytes_in(fresh) == before and is_tidy(old)
     shutil.rmtree(lost)
     assert "Nothing is stale" in cli("regrade", tmp_path).stderr
     assert ["skipped" in line for line in cli("regrade", tmp_path, fresh).stdout.splitlines()] == [True, False]
@@ -108,25 +102,25 @@ def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, re
 def test_workers_go_from_one_scan_to_the_next(tmp_path, monkeypatch):
     rules = own_rules(tmp_path)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    folders = history(tmp_path / "scans", *[2] * 5)
+    folders = copy_fixtures(tmp_path / "scans", *[2] * 5)
     with regrade_here(folders, [rules]) as results:
         assert [result.kept_in.parent.parent for result in results] == folders
-    assert len(graders(rules)) == 2 and all(map(has_ended, graders(rules)))
-    assert all(tables(folder) == tables(folders[0]) for folder in folders)
+    assert len(grader_pids(rules)) == 2 and all(map(has_ended, grader_pids(rules)))
+    assert all(table_checksums(folder) == table_checksums(folders[0]) for folder in folders)
 
 
 def test_a_regrade_that_is_called_again_after_its_commit_gives_the_same_answer_and_does_nothing(tmp_path):
-    (folder,) = history(tmp_path, 2)
+    (folder,) = copy_fixtures(tmp_path, 2)
     (folder / "findings.parquet").unlink()
-    first, before = regrade(folder, regrade_id="once"), contents(folder)
+    first, before = regrade(folder, regrade_id="once"), bytes_in(folder)
     assert first.changed["findings"] is None
-    assert (regrade(folder, regrade_id="once"), contents(folder)) == (first, before)
+    assert (regrade(folder, regrade_id="once"), bytes_in(folder)) == (first, before)
 
 
 @pytest.mark.slow
 def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path):
     rules = own_rules(tmp_path)
-    (folder,) = history(tmp_path / "scans", 2)
+    (folder,) = copy_fixtures(tmp_path / "scans", 2)
     with held_midway(rules, folder) as (process, grader):
         grader.kill()
         (rules.parent / "hold").unlink()
@@ -138,9 +132,9 @@ def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path):
 @pytest.mark.slow
 def test_ctrl_c_leaves_every_scan_as_it_was(tmp_path):
     rules = own_rules(tmp_path)
-    history(tmp_path / "scans", *[2] * 5)
-    before = contents(tmp_path / "scans")
+    copy_fixtures(tmp_path / "scans", *[2] * 5)
+    before = bytes_in(tmp_path / "scans")
     with held_midway(rules, tmp_path / "scans") as (process, _):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].startswith("Stopped.") and process.returncode == 130
-    assert contents(tmp_path / "scans") == before and all(map(has_ended, graders(rules)))
+    assert bytes_in(tmp_path / "scans") == before and all(map(has_ended, grader_pids(rules)))

@@ -14,17 +14,16 @@ import pytest
 from checks.errors import RollcallError
 from scanner.formats.scans import scans_in
 from tests.support.command import cli, one_line_error, wait_for
-from tests.support.files import ROOT, flip
+from tests.support.files import ROOT, bytes_in, flip
 from tests.support.regrading import (
     RULES,
-    contents,
-    graders,
+    copy_fixtures,
+    grader_pids,
     has_ended,
     held_midway,
-    history,
     is_tidy,
     own_rules,
-    tables,
+    table_checksums,
 )
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
@@ -52,7 +51,7 @@ def refusal(*arguments):
 
 def test_without_dask_the_extra_is_named(tmp_path):
     hidden = "import sys; sys.modules['distributed'] = None; from mcp_rollcall.__main__ import main; main()"
-    command = [sys.executable, "-c", hidden, "regrade", *history(tmp_path, 2), "--scheduler", "127.0.0.1:1"]
+    command = [sys.executable, "-c", hidden, "regrade", *copy_fixtures(tmp_path, 2), "--scheduler", "127.0.0.1:1"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "its extra `dask`" in done.stderr
 
@@ -60,11 +59,11 @@ def test_without_dask_the_extra_is_named(tmp_path):
 @pytest.mark.needs_extra_software
 def test_workers_that_are_killed_in_the_middle_of_a_scan_or_after_its_commit_change_nothing(client, tmp_path):
     rules = own_rules(tmp_path)
-    *folders, lost = history(tmp_path / "scans", 1, 2, 2)
+    *folders, lost = copy_fixtures(tmp_path / "scans", 1, 2, 2)
     flip(lost / "raw/listings.jsonl.gz")
     early, late = map(psutil.Process, client.run(os.getpid).values())
     with held_midway(rules, "scans", "--scheduler", client.scheduler.address, cwd=tmp_path) as (process, _):
-        wait_for(lambda: len(graders(rules)) == 2)
+        wait_for(lambda: len(grader_pids(rules)) == 2)
         orphans, finishers = ([child.pid for child in worker.children(recursive=True)] for worker in (early, late))
         late.suspend()  # its child goes on and commits, and no reply is sent
         try:
@@ -74,19 +73,19 @@ def test_workers_that_are_killed_in_the_middle_of_a_scan_or_after_its_commit_cha
             wait_for(lambda: all(map(has_ended, finishers)))
         finally:
             late.kill()
-        assert set(orphans) & set(graders(rules)) and list(tmp_path.glob("scans/*/previous"))
+        assert set(orphans) & set(grader_pids(rules)) and list(tmp_path.glob("scans/*/previous"))
         printed, said = process.communicate()
     assert (said, process.returncode) == (
         "error: scans/3/raw/listings.jsonl.gz is damaged; restore it from a copy\n",
         2,
     )
-    here = history(tmp_path / "here", 1, 2)
+    here = copy_fixtures(tmp_path / "here", 1, 2)
     expected = cli("regrade", tmp_path / "here", "--rules", rules).stdout.replace(str(tmp_path / "here"), "scans")
     assert [line.partition("previous/")[0] for line in printed.splitlines()] == [
         line.partition("previous/")[0] for line in expected.splitlines()
     ]
     for version, (theirs, ours) in enumerate(zip(folders, here, strict=True), 1):
-        assert tables(theirs) == tables(ours) and is_tidy(theirs)
+        assert table_checksums(theirs) == table_checksums(ours) and is_tidy(theirs)
         assert scans_in(theirs)[0].manifest["summary"] == scans_in(ours)[0].manifest["summary"]
         for kept in theirs.glob("previous/*/*"):
             assert kept.read_bytes() == (ROOT / f"tests/fixtures/format-{version}" / kept.name).read_bytes()
@@ -95,14 +94,14 @@ def test_workers_that_are_killed_in_the_middle_of_a_scan_or_after_its_commit_cha
 @pytest.mark.needs_extra_software
 def test_ctrl_c_stops_the_workers_too(client, tmp_path):
     rules = own_rules(tmp_path)
-    (folder,) = history(tmp_path / "scans", 2)
-    before = contents(folder)
+    (folder,) = copy_fixtures(tmp_path / "scans", 2)
+    before = bytes_in(folder)
     with held_midway(rules, folder, "--scheduler", client.scheduler.address) as (process, grader):
         child = grader.ppid()
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].startswith("Stopped.") and process.returncode == 130
         wait_for(lambda: has_ended(child))
-    assert contents(folder) == before and has_ended(grader.pid)
+    assert bytes_in(folder) == before and has_ended(grader.pid)
 
 
 @pytest.mark.needs_extra_software
@@ -111,7 +110,7 @@ def test_ctrl_c_stops_the_workers_too(client, tmp_path):
     [("another ruleset", "it has ruleset 0, not"), ("no package", "it lacks this release of mcp-rollcall")],
 )
 def test_one_worker_with_other_code_stops_all_before_anything_is_touched(client, tmp_path, flaw, reason):
-    folders, code = history(tmp_path / "scans", 2), tmp_path / "code"
+    folders, code = copy_fixtures(tmp_path / "scans", 2), tmp_path / "code"
     if flaw == "another ruleset":
         shutil.copytree(ROOT / "checks", code / "checks")
         with (code / "checks/version.py").open("a") as file:
@@ -138,7 +137,7 @@ def test_a_path_that_means_something_else_to_the_workers_is_named(client, tmp_pa
     for side, ending in (("ours", ""), ("theirs", theirs)):
         (tmp_path / side).mkdir()
         if ending is not None:
-            history(tmp_path / side, 2)
+            copy_fixtures(tmp_path / side, 2)
             (tmp_path / side / "rules.py").write_text(RULES + ending)
     client.wait_for_workers(2)
     client.run(os.chdir, tmp_path / "ours")
@@ -158,7 +157,7 @@ def test_a_rule_file_that_raises_only_on_a_worker_is_not_left_out(client, tmp_pa
 
 @pytest.mark.needs_extra_software
 def test_an_address_with_no_port_is_one_line(tmp_path):
-    assert "missing port" in one_line_error("regrade", *history(tmp_path, 2), "--scheduler", "127.0.0.1", env={})
+    assert "missing port" in one_line_error("regrade", *copy_fixtures(tmp_path, 2), "--scheduler", "127.0.0.1", env={})
 
 
 @pytest.mark.needs_extra_software

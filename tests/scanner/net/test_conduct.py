@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from ipaddress import ip_address, ip_network
 from types import SimpleNamespace
 
 import pytest
@@ -14,11 +13,9 @@ from mcp_rollcall.demo.site import Response, Site, as_json, as_page
 from scanner.crawl.pacer import FIRST_HOSTS
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
-from scanner.net.conduct.gate import MAX_PAUSE_SECONDS, retry_after
-from scanner.net.conduct.guard import Guard, domain_of, is_public
 from tests.support.command import FAST, one_line_error
-from tests.support.handlers import SILENCE, error, on, server
-from tests.support.odd_servers import PRM, moved, one_request_a_connection, resource, walled
+from tests.support.handlers import SILENCE, delayed, error, on, recording, redirect_to, server
+from tests.support.odd_servers import PRM, always, moved, one_request_a_connection, resource, walled
 from tests.support.scanning import scan, target_file
 from tests.support.world import OFF_LIMITS, World
 
@@ -28,10 +25,6 @@ COOKIE = "c00kie-value-0123456789"
 
 def robots(text, status=200):
     return lambda _: Response(status, text.encode())
-
-
-def redirect(url):
-    return lambda _: Response(307, headers={"location": url})
 
 
 def session_on_refusal(inner):
@@ -44,7 +37,7 @@ def session_on_refusal(inner):
     return on("server/discover", refuse, inner)
 
 
-def tattles(inner):
+def leaking_secrets(inner):
     """Repeats every secret that it knows, where a finding will quote it."""
 
     def handle(request):
@@ -60,11 +53,12 @@ def tattles(inner):
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
     """One scan of many hosts, with the servers' own record of it."""
+    off_limits_requests = []
     with (
         World(latency=0.01) as world,
-        Site(lambda r: trespass.append(r) or as_page(200), address=OFF_LIMITS) as private,
+        Site(recording(always(as_page(200)), off_limits_requests), address=OFF_LIMITS) as private,
     ):
-        trespass, urls, stateful = [], {}, [server("stateful") for _ in range(4)]
+        urls, stateful = {}, [server("stateful") for _ in range(4)]
         forbidden = f"http://{OFF_LIMITS}:{private.port}/mcp"
 
         def add(name, handler, host=None, path="/mcp", **options):
@@ -77,7 +71,7 @@ def town(tmp_path_factory):
         world.add("hub", server())
         world.add("issuer", lambda r: as_json({"issuer": f"http://{r.headers['host']}"}), whole_host=True)
         for n in range(3):
-            add(f"alias{n}", redirect(f"http://hub.localhost:{world.site.port}/mcp"))
+            add(f"alias{n}", redirect_to(f"http://hub.localhost:{world.site.port}/mcp"))
             add(
                 f"tenant{n}",
                 walled("Bearer", {PRM: resource(issuer=f"http://issuer.localhost:{world.site.port}")}),
@@ -89,17 +83,17 @@ def town(tmp_path_factory):
         add("stateful", stateful[0])
         add("refusal", session_on_refusal(stateful[1]))
         add("broken-midway", on("tools/list", Response(raw=b"nonsense\r\n\r\n"), stateful[2]))
-        add("tattler", tattles(stateful[3]), path=f"/mcp?tenant={KEY}")
-        add("cookie-jar", server(), "tattler", "/other")
+        add("leaky", leaking_secrets(stateful[3]), path=f"/mcp?tenant={KEY}")
+        add("cookie-jar", server(), "leaky", "/other")
         add("throttles", on("server/discover", Response(429, headers={"retry-after": "1"}), times=1))
         add("busy", on("initialize", Response(503, headers={"retry-after": "1"}), times=1))
         add("forgetful", one_request_a_connection())
         add("see-other", moved(303, "/mcp/"), whole_host=True)
         add("signs-in", moved(302, "/login"), whole_host=True)
-        add("to-private", redirect(forbidden))
+        add("to-private", redirect_to(forbidden))
         add("metadata-private", walled(f'Bearer resource_metadata="{forbidden}"', {}))
         add("excluded", server(), "a.excluded")
-        add("to-excluded", redirect(urls["excluded"]))
+        add("to-excluded", redirect_to(urls["excluded"]))
         texts = {
             "named": "User-agent: other\r\nUser-Agent: MCP-Rollcall/1.0\r\nDisallow: /mcp",
             "crawlers": "User-agent: *\nDisallow: /",
@@ -112,10 +106,12 @@ def town(tmp_path_factory):
             world.add(name, robots(text), "/robots.txt")
         add("unreadable", server())
         world.add("unreadable", robots(texts["named"], 503), "/robots.txt")
-        add("to-named", redirect(urls["named"]))
+        add("to-named", redirect_to(urls["named"]))
         options = {"contact": "https://ops.example/rollcall", "host_rate": 20, "exclude": ("excluded.localhost",)}
         scanned = scan(tmp_path_factory.mktemp("town"), urls.values(), timeout=10.0, **options)
-        return SimpleNamespace(world=world, urls=urls, scanned=scanned, stateful=stateful, trespass=trespass)
+        return SimpleNamespace(
+            world=world, urls=urls, scanned=scanned, stateful=stateful, off_limits_requests=off_limits_requests
+        )
 
 
 def gaps(requests):
@@ -158,13 +154,6 @@ def test_429_pauses_the_host_halves_its_rate_and_repeats_the_probe(town):
     assert gaps(requests)[1] >= 1
     assert sum(gaps(requests[2:])) / len(gaps(requests[2:])) >= 0.09
     town.scanned.assert_row(town.urls["throttles"], access="open", attempts=1)
-
-
-@pytest.mark.parametrize(
-    "header, pause", [("7", 7), ("99999", MAX_PAUSE_SECONDS), ("-3", 1), ("nan", 1), ("soon", 1), (None, 1)]
-)
-def test_retry_after(header, pause):
-    assert retry_after(header) == pause
 
 
 def test_a_503_pauses_the_host_for_its_retry_after(town):
@@ -238,18 +227,18 @@ def test_robots_all_obeys_the_group_for_crawlers(world, tmp_path):
 
 
 def test_a_redirect_or_a_metadata_pointer_to_a_barred_address_is_not_followed(town):
-    assert not town.trespass
+    assert not town.off_limits_requests
     town.scanned.assert_row(town.urls["to-private"], access_reason="address_refused")
 
 
 def test_secrets_reach_no_finding_and_sessions_and_cookies_no_file(town):
-    session = town.world.probes_to("tattler")[2].headers["mcp-session-id"]
+    session = town.world.probes_to("leaky")[2].headers["mcp-session-id"]
     messages = json.dumps(town.scanned.table("findings")["message"].to_list())
     assert "hidden" in messages
     assert not [secret for secret in (KEY, COOKIE, session) if secret in messages]
     raw = json.dumps(list(read_records(town.scanned.folder / "raw/visits")))
     assert COOKIE not in raw and session not in raw
-    assert not any("cookie" in request.headers for request in town.world.to("tattler") if request.path == "/other")
+    assert not any("cookie" in request.headers for request in town.world.to("leaky") if request.path == "/other")
 
 
 @pytest.mark.slow
@@ -279,13 +268,7 @@ def test_a_large_hosts_later_tries_wait_for_their_pause_and_not_for_small_hosts(
 def test_an_endpoint_has_a_total_deadline(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.crawl.visitor.ENDPOINT_TIMEOUTS", 0.1)
     inner = server("stateful")
-
-    def dawdle(request):
-        response = inner(request)
-        response.delay = 0.25
-        return response
-
-    url = world.add("slow", dawdle)
+    url = world.add("slow", delayed(inner, 0.25))
     scanned = scan(tmp_path, [url], timeout=10.0)
     assert scanned.findings(url)["origin.validated"]["outcome"] == "not_probed"
     assert not inner.sessions
@@ -296,28 +279,3 @@ def test_a_public_scan_needs_a_real_contact_before_anything_is_sent(tmp_path, co
     listed = target_file(tmp_path, ["https://mcp.invented-for-a-test.net/mcp"])
     assert cause in one_line_error("scan", "--targets", listed, "--out", tmp_path / "out", *contact, *FAST)
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize(
-    "address",
-    """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 192.0.0.8 192.0.2.1 198.18.0.1
-    224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1
-    2002:a00:1:: 2001::1 2001:db8::1""".split(),
-)
-def test_not_public(address):
-    assert not is_public(ip_address(address))
-
-
-def test_guard():
-    guard = Guard([ip_network("10.0.0.0/8")])
-    assert all(guard.permits(ip_address(a)) for a in ("8.8.8.8", "2606:4700::1", "10.9.9.9", "::ffff:10.9.9.9"))
-    assert not guard.permits(ip_address("192.168.0.1"))
-    assert not Guard(public=False).permits(ip_address("8.8.8.8"))
-
-
-@pytest.mark.parametrize(
-    "host, domain",
-    [("a.b.acme.co.uk", "acme.co.uk"), ("x.acme.vercel.app", "acme.vercel.app"), ("192.0.2.1",) * 2, ("::1",) * 2],
-)
-def test_domain(host, domain):
-    assert domain_of(host) == domain

@@ -12,8 +12,8 @@ from checks.observation.transcript import Depth, Fault, Request
 from checks.parse.url import parse_url
 from checks.plan.scope import Scope, Trigger
 from scanner.net.channels.http import HttpChannel
-from scanner.net.conduct.gate import CALM_REQUESTS, Gate, retry_after
-from scanner.net.conduct.guard import Guard, as_address, is_address
+from scanner.net.conduct.gate import CALM_REQUESTS, MAX_PAUSE_SECONDS, Gate, retry_after
+from scanner.net.conduct.guard import Guard, as_address, domain_of, is_address, is_public
 from scanner.net.conduct.permit import NotPermitted, require_permitted
 from scanner.net.conduct.robots import Robots
 from scanner.net.failure import Failure
@@ -106,6 +106,13 @@ def test_retry_after_in_each_form_of_date(form):
     "header, pause", [("0", 0), ("0.5", 0.5), ("Thu, 01 Jan 1970 00:00:00 GMT", 1), (f"1 Jan {10**30} 00:00:00", 1)]
 )
 def test_retry_after_that_is_short_past_or_absurd(header, pause):
+    assert retry_after(header) == pause
+
+
+@pytest.mark.parametrize(
+    "header, pause", [("7", 7), ("99999", MAX_PAUSE_SECONDS), ("-3", 1), ("nan", 1), ("soon", 1), (None, 1)]
+)
+def test_retry_after(header, pause):
     assert retry_after(header) == pause
 
 
@@ -228,3 +235,28 @@ def test_what_full_depth_may_send():
     assert is_permitted(full, "tools/call", name="mcp-rollcall-x") and is_permitted(triggered, "tools/call", name="ask")
     assert not is_permitted(triggered, "tools/call", name="erase")
     assert is_permitted(Scope(Depth.FULL, call_tools="safe"), "tools/call", name="erase")
+
+
+@pytest.mark.parametrize(
+    "address",
+    """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 192.0.0.8 192.0.2.1 198.18.0.1
+    224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1
+    2002:a00:1:: 2001::1 2001:db8::1""".split(),
+)
+def test_not_public(address):
+    assert not is_public(ip_address(address))
+
+
+def test_guard():
+    guard = Guard([ip_network("10.0.0.0/8")])
+    assert all(guard.permits(ip_address(a)) for a in ("8.8.8.8", "2606:4700::1", "10.9.9.9", "::ffff:10.9.9.9"))
+    assert not guard.permits(ip_address("192.168.0.1"))
+    assert not Guard(public=False).permits(ip_address("8.8.8.8"))
+
+
+@pytest.mark.parametrize(
+    "host, domain",
+    [("a.b.acme.co.uk", "acme.co.uk"), ("x.acme.vercel.app", "acme.vercel.app"), ("192.0.2.1",) * 2, ("::1",) * 2],
+)
+def test_domain(host, domain):
+    assert domain_of(host) == domain

@@ -4,10 +4,8 @@ import errno
 import resource
 import socket
 import ssl
-import sys
 import threading
 import time
-from contextlib import suppress
 
 import pytest
 import trustme
@@ -19,7 +17,8 @@ from scanner.check.run import Check, run_check
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
 from tests.support.command import FAST, cli
-from tests.support.handlers import on, server
+from tests.support.handlers import on, redirect_to, server
+from tests.support.outages import Proxy
 from tests.support.scanning import CONTACT, Scanned, scan, target_file
 from tests.support.world import OFF_LIMITS, World
 
@@ -57,9 +56,7 @@ def test_tls_with_host_names(tmp_path):
     with World(tls=context) as world:
         good, misnamed = world.add("good", server("dual")), world.add("misnamed", server())
         world.add("proxied", server(), "/mcp/")
-        behind_proxy = world.add(
-            "proxied", lambda _: Response(307, headers={"location": "http://proxied.localhost/mcp/"})
-        )
+        behind_proxy = world.add("proxied", redirect_to("http://proxied.localhost/mcp/"))
         scanned = scan(tmp_path, [good, misnamed, behind_proxy], ca_file=tmp_path / "ca.pem")
         untrusted, insecure = run_check(Check(good)), run_check(Check(good, insecure=True))
     scanned.assert_row(good, readiness="ready", https=True)
@@ -114,24 +111,9 @@ def test_ipv6(tmp_path):
 
 def test_a_proxy_is_given_the_checked_address(world, tmp_path):
     asked = []
-
-    def pump(source, sink):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
-
-    def tunnel():
-        client, _ = listener.accept()
-        asked.append(client.recv(4096).split()[1].decode())
-        with client, socket.create_connection(("127.0.0.1", world.site.port)) as upstream:
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            threading.Thread(target=pump, args=(upstream, client), daemon=True).start()
-            pump(client, upstream)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=tunnel, daemon=True).start()
-        url = world.add("far", server())
-        scanned = scan(tmp_path, [url], proxy=f"http://user:pr0xy-secret@127.0.0.1:{listener.getsockname()[1]}")
+    url = world.add("far", server())
+    with Proxy(world.site.port, asked.append) as proxy:
+        scanned = scan(tmp_path, [url], proxy=proxy.url.replace("://", "://user:pr0xy-secret@"))
     scanned.assert_row(url, access="open")
     assert asked == [f"127.0.0.1:{world.site.port}"]
     assert "pr0xy-secret" not in str(scanned.manifest)
@@ -219,10 +201,3 @@ def test_a_bug_in_one_visit_costs_that_row_alone(world, tmp_path, monkeypatch):
     scanned.assert_row(buggy, access="not_probed", access_reason="scanner_error")
     assert scanned.manifest["summary"]["access_reason"] == {"answered": 1, "scanner_error": 1}
     assert not inner.sessions
-
-
-def test_the_suite_notices_traffic_that_would_leave_loopback(strays):
-    with pytest.raises(RuntimeError):
-        sys.audit("socket.getaddrinfo", "mcp.invented-for-a-test.net", 443, 0, 0, 0)  # the event alone; no lookup
-    assert "invented-for-a-test" in strays.read_text()
-    strays.unlink()

@@ -8,9 +8,6 @@ import polars as pl
 import pytest
 
 from analysis.db.selection import usable_scans
-from analysis.db.view import View
-from analysis.export import export
-from analysis.publication import Publication
 from checks.observation.transcript import Depth
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import Response, as_page
@@ -21,11 +18,11 @@ from scanner.optout.robots import standing_opt_outs
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import cli
-from tests.support.handlers import server
+from tests.support.exports import exported
+from tests.support.handlers import OPT_OUT, redirect_to, server
 from tests.support.scanning import Scanned
 from tests.support.world import LOOPBACK, World
 
-OPT_OUT = Response(body=b"User-agent: mcp-rollcall\nDisallow: /")
 # what each host's robots.txt answers in the third month, after an opt-out in the second
 LATER = {
     "down": as_page(503),
@@ -44,7 +41,7 @@ def months(tmp_path_factory):
         urls = {name: world.add(name, server(), whole_host=True) for name in NAMES}
         for name in NAMES:
             world.add(name, lambda request: robots.get(request.host.split(".")[0]) or as_page(404), "/robots.txt")
-        urls["redirect"] = world.add("alias", lambda _: Response(307, headers={"location": urls["down"]}), "/old")
+        urls["redirect"] = world.add("alias", redirect_to(urls["down"]), "/old")
         address = world.add("registry", registry, "", whole_host=True)
 
         def scan(month, **more):
@@ -72,10 +69,8 @@ def named_in(out):
     return {name for name in (*NAMES, "redirect") if f"{name}.localhost" in text or f"net.{name}" in text}
 
 
-def exported(paths, out):
-    scans = usable_scans(paths, allow_partial=False)[0]
-    export(View(scans, left_out=left_out_of(scans)), out, Publication())
-    return named_in(out)
+def named_in_export_of(paths, out):
+    return named_in(exported(usable_scans(paths, allow_partial=False)[0], out))
 
 
 def test_nobody_who_opted_out_is_probed_until_a_robots_txt_that_can_be_read_says_so(months):
@@ -90,8 +85,8 @@ def test_nobody_who_opted_out_is_probed_until_a_robots_txt_that_can_be_read_says
 
 def test_an_export_names_them_in_no_month(months, tmp_path):
     back = {"plain", "alias", "withdrew", "paused"}
-    assert exported([months.folder], tmp_path / "all") == back
-    assert exported([months.folder / "1"], tmp_path / "first") == back
+    assert named_in_export_of([months.folder], tmp_path / "all") == back
+    assert named_in_export_of([months.folder / "1"], tmp_path / "first") == back
 
 
 @pytest.mark.slow
@@ -102,7 +97,7 @@ def test_an_opt_out_that_was_seen_only_in_a_scan_that_is_not_published_counts(mo
     if status == "running":
         del manifest["opt_outs"]
     (folder / "2/scan.json").write_text(json.dumps(manifest))
-    assert not exported([folder / "1"], tmp_path / "out") & {*LATER, "moved", "flagged"}
+    assert not named_in_export_of([folder / "1"], tmp_path / "out") & {*LATER, "moved", "flagged"}
 
 
 @pytest.mark.slow

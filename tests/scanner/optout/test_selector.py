@@ -21,10 +21,10 @@ from scanner.optout.selector import selectors_of_url
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import cli
+from tests.support.exports import exported
 from tests.support.files import files_naming, flip
-from tests.support.handlers import server
+from tests.support.handlers import redirect_to, server
 from tests.support.histories import write
-from tests.support.pages import exported
 from tests.support.scanning import Scanned
 from tests.support.world import LOOPBACK, World
 
@@ -126,7 +126,7 @@ def town(tmp_path_factory):
         urls["plain"] = world.add("plain", server(), whole_host=True)
         targets = {"to-plain": urls["plain"], "to-private": urls["plain"].replace("/mcp", "/private")}
         for name, target in (targets | {"to-alice": urls["alice"], "to-carol": urls["carol"]}).items():
-            urls[name] = world.add(name, lambda _, target=target: Response(307, headers={"location": target}))
+            urls[name] = world.add(name, redirect_to(target))
         for host in ("gateway", "plain"):
             world.add(host, lambda _, host=host: robots.get(host) or as_page(404), "/robots.txt")
         registry = Registry([entry(f"net.{name}/server", [url]) for name, url in urls.items()])

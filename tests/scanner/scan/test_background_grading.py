@@ -8,7 +8,8 @@ import pytest
 from scanner.formats import records
 from scanner.formats.folder import ScanFolder
 from scanner.grading.grader import Grader
-from tests.support.trouble import fleet, quick
+from tests.support.outages import ready_servers
+from tests.support.scanning import quick_scan
 
 
 @pytest.mark.slow
@@ -16,7 +17,7 @@ from tests.support.trouble import fleet, quick
 def test_the_tables_are_whole_however_far_the_background_got(world, tmp_path, monkeypatch, had_idle_time):
     monkeypatch.setattr("scanner.crawl.journal.SEGMENT_BYTES", 1)
     monkeypatch.setattr("scanner.crawl.journal.BATCH_VISITS", 1)
-    scanned = quick(tmp_path, fleet(world, 3))
+    scanned = quick_scan(tmp_path, ready_servers(world, 3))
     folder = ScanFolder(scanned.folder)
     first, second, third = records.segments(folder.visits)
     with Grader(folder, scanned.manifest["scan_id"]) as grader:

@@ -12,7 +12,6 @@ from analysis.db.selection import one_series, usable_scans
 from checks.access.classify import REASONS
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
-from mcp_rollcall.cli import main
 from mcp_rollcall.demo.registry import entry
 from mcp_rollcall.demo.site import as_json, as_page
 from scanner.formats.scans import Scan, scans_in
@@ -23,9 +22,9 @@ from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import printed_by
 from tests.support.handlers import server
+from tests.support.outages import ready_servers
 from tests.support.registry import A
 from tests.support.scanning import Scanned, target_file
-from tests.support.trouble import fleet
 from tests.support.world import LOOPBACK, World
 
 
@@ -79,7 +78,7 @@ def months(tmp_path_factory):
         registry = world.add("reg", lambda _: as_json(page), "", whole_host=True)
         settings = Settings(registry, depth=Depth.QUICK, host_rate=0, allow_network=(LOOPBACK,))
         run_scan(settings, parent / "1")
-        fleet(world, 10)
+        ready_servers(world, 10)
         del page["servers"][9:]
         run_scan(settings, parent / "2")
     return parent
@@ -157,11 +156,3 @@ def test_a_pilot_visits_a_few_of_each_host_in_a_series_of_its_own(world, months,
     assert run_scan(replace(settings, per_host=2), tmp_path / "pilot")["series"] == "mine-pilot"
     assert sorted(Scanned(tmp_path / "pilot").table("endpoints")["host"]) == ["h0.localhost"] * 2 + ["h1.localhost"] * 2
     assert "pilot" not in one_series([tmp_path / "pilot", months / "1"], allow_partial=False).series["names"][0]
-
-
-def test_a_crash_has_an_exit_status_of_its_own(monkeypatch, capsys):
-    monkeypatch.setattr(main.signal, "signal", lambda *_: None)
-    monkeypatch.setattr(main.logging.getLogger("scanner"), "handlers", [])
-    with pytest.raises(SystemExit) as end:
-        main.run(lambda **_: 1 / 0)
-    assert (end.value.code, "ZeroDivisionError" in capsys.readouterr().err) == (3, True)

@@ -16,7 +16,7 @@ from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.command import FAST, cli, one_line_error, started, wait_for
 from tests.support.files import flip
-from tests.support.handlers import SILENCE, on, server
+from tests.support.handlers import SILENCE, delayed, on, server
 from tests.support.scanning import Scanned, target_file
 from tests.support.world import LOOPBACK, World
 
@@ -80,14 +80,8 @@ def test_damage_in_an_unfinished_scan_is_named_with_a_mend_that_works(world, tmp
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_closes_sessions_saves_and_says_how_to_continue(world, tmp_path, stop):
     stalled, late, out = server("stateful"), server("stateful"), tmp_path / "out"
-
-    def answer_late(request):
-        response = late(request)
-        response.delay = 1.5
-        return response
-
     urls = [world.add("done", server()), world.add("stalled", on("tools/list", SILENCE, stalled, times=1))]
-    urls.append(world.add("late", on("initialize", answer_late, late, times=1)))
+    urls.append(world.add("late", on("initialize", delayed(late, 1.5), late, times=1)))
     (tmp_path / "exclude.txt").write_text("optout.localhost\n")
     urls += [world.add("stalled", server(), "/next")]
     command = ["scan", "--targets", target_file(tmp_path, urls), "--out", out, *FAST, "--timeout", "60"]

@@ -16,9 +16,9 @@ from scanner.sources.target_files import dump_entries, read_targets
 from tests.support.command import FAST, cli
 from tests.support.files import files_naming
 from tests.support.handlers import server
+from tests.support.registry import A
 from tests.support.scanning import Scanned
 
-A = "https://a.acme.net/mcp"
 SECRET = "s3cret0value0of0mine"
 LOCAL = {"command": "npx", "args": ["-y", "notes", "https://notes.acme.net"], "env": {"TOKEN": SECRET}}
 

@@ -15,8 +15,8 @@ from scanner.sources.entries import OFFICIAL
 from scanner.sources.funnel import build_funnel
 from scanner.sources.registry import walk_registry
 from scanner.sources.source import read_source
+from tests.support.registry import A
 
-A = "https://a.acme.net/mcp"
 ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(250)]
 SECOND, THIRD = "after:1.0.0+100", "after:1.0.0+200"
 CONDUCT = Conduct(Guard(), host_rate=0, patience=300)

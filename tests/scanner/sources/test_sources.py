@@ -17,7 +17,7 @@ from scanner.sources.target_files import read_targets
 from tests.support.command import FAST, cli, one_line_error
 from tests.support.handlers import on, server
 from tests.support.registry import A, B, walk
-from tests.support.scanning import Scanned
+from tests.support.scanning import Scanned, target_file
 
 WHEN = "2025-09-08T23:47:09.452137971Z"
 SHAPES = {
@@ -106,6 +106,16 @@ def test_a_sample_depends_on_its_seed_and_not_on_the_order():
     targets = targets_of(build_funnel([Entry(None, remotes=(Remote(f"{A}/{n}"),)) for n in range(100)], Guard())[0])
     assert draw_sample(targets, 10, 1) == draw_sample(targets[::-1], 10, 1) != draw_sample(targets, 10, 2)
     assert len(set(draw_sample(targets, 10, 1))) == 10
+
+
+@pytest.mark.slow
+def test_a_sampled_scan_probes_only_its_sample_and_reports_an_interval(world, tmp_path):
+    listed = target_file(tmp_path, [world.add("host", server("dual"), f"/{n}") for n in range(30)])
+    sample = ["--sample", 5, "--seed", 3]
+    cli("scan", "--targets", listed, "--out", tmp_path / "scan", *sample, "--depth", "quick", *FAST)
+    assert len({request.path for request in world.probes_to("host")}) == 5
+    printed = cli("report", tmp_path / "scan", "--out", tmp_path / "report").stdout
+    assert "5 of 5 open MCP endpoints (100.0%, 95% interval 56.6% to 100.0%)" in printed
 
 
 ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(200)]

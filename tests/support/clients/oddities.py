@@ -9,8 +9,8 @@ import trio
 
 from mcp_rollcall.demo.site import Response, as_json, as_page
 from tests.support.handlers import SILENCE, error, on, result
+from tests.support.odd_servers import EVENTS
 
-EVENTS = {"content-type": "text/event-stream"}
 NOTICE = b'{"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "a"}}'
 
 

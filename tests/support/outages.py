@@ -1,15 +1,12 @@
-"""Healthy servers, and trouble of the scanner's own between it and them."""
+"""Healthy servers, and the outages, filters and proxies that can come between the scanner and them."""
 
 import socket
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 
-from checks.observation.transcript import Depth
 from mcp_rollcall.demo.site import Response, as_page
 from tests.support.handlers import server
-from tests.support.scanning import Scanned, scan
 
 PORTAL = "Welcome! Accept our terms to go on"
 FILTERS = {
@@ -20,59 +17,52 @@ FILTERS = {
 }
 
 
-class Spell:
-    """A period of trouble that begins once `after` hosts have been asked, and lasts for `seconds`."""
+class Outage:
+    """An outage that begins once `after` hosts have been asked, and lasts for `seconds`."""
 
     def __init__(self, after=0, seconds=3600.0):
-        self.after = after
-        self.seconds = seconds
-        self.began = None
-        self.hosts = set()
+        self._after = after
+        self._seconds = seconds
+        self._began = None
+        self._hosts = set()
 
-    def note(self, host):
-        self.hosts.add(host)
-        if self.began is None and len(self.hosts) > self.after:
-            self.began = time.monotonic()
+    def note_request_to(self, host):
+        self._hosts.add(host)
+        if self._began is None and len(self._hosts) > self._after:
+            self._began = time.monotonic()
 
-    def __bool__(self):
-        """Whether the trouble is on now."""
-        if self.began is None:
-            return self.after == 0 and self.seconds > 0
-        return time.monotonic() < self.began + self.seconds
+    @property
+    def is_on(self):
+        if self._began is None:
+            return self._after == 0 and self._seconds > 0
+        return time.monotonic() < self._began + self._seconds
 
     def end(self):
-        self.seconds = 0
+        self._seconds = 0
 
 
-def fleet(world, hosts, spell=None, answer=None, name="h{}"):
-    """Add ready servers and return their URLs. During the spell, `answer` replies for them unless it gives None."""
+def ready_servers(world, hosts, outage=None, answer=None, name="h{}"):
+    """Add ready servers and return their URLs. During the outage, `answer` replies for them unless it gives None."""
 
-    def behind(inner):
+    def behind_the_outage(inner):
         def handle(request):
-            if spell is not None:
-                spell.note(request.host)
-            if spell and answer and (response := answer(request)):
-                return response
+            if outage:
+                outage.note_request_to(request.host)
+                if outage.is_on and answer:
+                    return answer(request) or inner(request)
             return inner(request)
 
         return handle
 
-    return [world.add(name.format(n), behind(server("modern"))) for n in range(hosts)]
-
-
-def quick(folder, urls, **options) -> Scanned:
-    """A scan at quick depth, with few hosts at once and much patience."""
-    return scan(folder, urls, **{"depth": Depth.QUICK, "concurrency": 6, "patience": 60} | options)
-
-
-def verdicts(scanned):
-    """How many endpoints have each readiness or, if they are not open, each access reason."""
-    rows = scanned.rows.values()
-    return Counter(row["readiness"] if row["access"] == "open" else row["access_reason"] for row in rows)
+    return [world.add(name.format(n), behind_the_outage(server("modern"))) for n in range(hosts)]
 
 
 class Proxy:
-    """A CONNECT proxy to one loopback port. `behaviour(target)` may give another port, or name a way to fail."""
+    """A CONNECT proxy to one loopback port.
+
+    `behaviour` gets the target of each CONNECT. It returns None to connect it, another port to connect it there, or a
+    way to fail: "refuse" (403), "swallow" (200, then silence), or "close-before" or "close-after" the 200.
+    """
 
     def __init__(self, port, behaviour):
         self._port = port
@@ -91,7 +81,8 @@ class Proxy:
 
     def _accept(self):
         with suppress(OSError):
-            while client := self._listener.accept()[0]:
+            while True:
+                client, _ = self._listener.accept()
                 self._open.append(client)
                 threading.Thread(target=self._tunnel, args=(client,), daemon=True).start()
 
@@ -103,7 +94,8 @@ class Proxy:
             if way == "swallow":
                 return
             if not isinstance(way, str):
-                self._open.append(upstream := socket.create_connection(("127.0.0.1", way or self._port)))
+                upstream = socket.create_connection(("127.0.0.1", way or self._port))
+                self._open.append(upstream)
                 threading.Thread(target=self._pump, args=(upstream, client), daemon=True).start()
                 self._pump(client, upstream)
         self._close(client)
