@@ -36,7 +36,7 @@ def judged(case):
     return judge_clients(seen)
 
 
-def troubles(case, among=TESTED):
+def failures_of(case, among=TESTED):
     """The outcome, cause and tools lost of each client that does not work."""
     found = {client: each for client, each in judged(case).items() if client in among and each.obstacle}
     return {client: (each.outcome, each.obstacle.cause.id, each.tools_lost) for client, each in found.items()}
@@ -158,7 +158,7 @@ def test_an_odd_reply_fails_the_right_clients_for_its_cause(name):
     expected = dict.fromkeys(clients, trouble)
     if case.name.startswith("legacy"):
         expected["modern-only"] = ("cannot_connect", "no_modern_revision", 4)
-    assert troubles(case) == expected
+    assert failures_of(case) == expected
 
 
 def test_what_fits_the_strictest_types_fits_the_shapes_of_every_client():
@@ -194,7 +194,7 @@ def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():
 
 def test_what_may_pass_or_was_not_read_is_unknown():
     def doubts(make, depth=Depth.CENSUS):
-        found = troubles(Case("", make, depth=depth), WITH_HANDSHAKE | APIS)
+        found = failures_of(Case("", make, depth=depth), WITH_HANDSHAKE | APIS)
         assert found.keys() == WITH_HANDSHAKE | APIS
         return set(found.values())
 
@@ -204,7 +204,7 @@ def test_what_may_pass_or_was_not_read_is_unknown():
     no_tools = on("tools/list", lambda r: error(r, -32601), server(offers=("prompts",)))
     assert doubts(lambda: no_tools) == {("unknown", "no_tool_list", None)}
     forgetful = on("tools/list", lambda r: error(r, -32600, status=404), server("stateful"), times=1)
-    assert set(troubles(Case("", lambda: forgetful), WITH_HANDSHAKE).values()) == {("unknown", "session_lost", None)}
+    assert set(failures_of(Case("", lambda: forgetful), WITH_HANDSHAKE).values()) == {("unknown", "session_lost", None)}
 
 
 def test_a_cause_is_the_only_one_if_nothing_else_stands_in_the_way():
@@ -217,7 +217,7 @@ def test_a_cause_is_the_only_one_if_nothing_else_stands_in_the_way():
 def test_a_bug_costs_only_the_clients_that_meet_it(monkeypatch):
     monkeypatch.setattr(js_regex, "compiles", lambda _: 1 / 0)
     case = with_tool("dual", outputSchema=of(a={"pattern": "a"}))
-    assert troubles(case) == {"typescript-1": ("unknown", "scanner_error", None)}
+    assert failures_of(case) == {"typescript-1": ("unknown", "scanner_error", None)}
 
 
 def as_stored(seen, without=None):
@@ -245,7 +245,7 @@ def test_a_redirect_to_an_inner_port_stops_clients_although_we_mend_it():
 
     behind = server("dual")
     with Site(behind) as inner:
-        assert troubles(Case("", lambda: redirect)) == dict.fromkeys(TESTED, ("cannot_connect", "redirect", 4))
+        assert failures_of(Case("", lambda: redirect)) == dict.fromkeys(TESTED, ("cannot_connect", "redirect", 4))
 
 
 def test_the_record_keeps_that_a_gzip_body_had_several_members():
@@ -258,7 +258,7 @@ def test_references_that_would_take_too_long_to_follow_are_unknown():
     long = {"a": {"$ref": "#/properties/" + "b" * 400}, "b" * 400: {}}
     for properties in (chain, long):
         case = with_tool("dual", outputSchema=of(**properties))
-        assert troubles(case) == {"typescript-1": ("unknown", "not_modelled", None)}
+        assert failures_of(case) == {"typescript-1": ("unknown", "not_modelled", None)}
 
 
 @pytest.mark.parametrize("pattern", ["(?i:a)", "(?<a>b)|(?<a>c)", r"\p{Script=Tamil}"])
@@ -282,13 +282,13 @@ def test_a_pattern_that_depends_on_the_engine_is_unknown(pattern):
         ({"inputSchema": of(a={"type": "str"})}, {"anthropic-api"}, "input_schema_invalid"),
     ],
 )
-def test_documented_limit(fields, refusing, cause):
-    assert troubles(with_tool("legacy", **fields), APIS) == dict.fromkeys(refusing, ("loses_tools", cause, 4))
+def test_a_tool_past_a_documented_limit_fails_those_apis(fields, refusing, cause):
+    assert failures_of(with_tool("legacy", **fields), APIS) == dict.fromkeys(refusing, ("loses_tools", cause, 4))
 
 
 def test_the_documented_number_of_tools():
     def listing(count):
         return Case("", lambda: server(tools=[content.tools()[1] | {"name": f"t{n}"} for n in range(count)]))
 
-    assert troubles(listing(128), APIS) == {}
-    assert troubles(listing(129), APIS) == {"openai-api": ("loses_tools", "too_many_tools", 129)}
+    assert failures_of(listing(128), APIS) == {}
+    assert failures_of(listing(129), APIS) == {"openai-api": ("loses_tools", "too_many_tools", 129)}

@@ -101,7 +101,7 @@ def test_another_spelling_is_no_change(one, other):
         (of(a={"anyOf": [of(), of()]}), of(a={"anyOf": [of(), of()]}, b={}) | {"required": ["b"]}, "breaking"),
     ],
 )
-def test_input(old, new, expected):
+def test_an_edit_to_an_input_schema_gets_its_classes(old, new, expected):
     assert classes(old, new) == expected
 
 
@@ -117,11 +117,11 @@ def test_input(old, new, expected):
         (None, of(a=STRING), "additive"),
     ],
 )
-def test_output(old, new, expected):
+def test_an_edit_to_an_output_schema_gets_its_classes(old, new, expected):
     assert classes(old, new, "output_schema") == expected
 
 
-def test_texts_and_annotations():
+def test_an_edit_to_a_text_or_an_annotation_gets_its_class():
     assert classes("Lists 12 notes.", "Lists 3.5 notes.", "description") == "digits_only"
     assert classes("Lists 12 notes.", "Lists 13 files.", "description") == "wording"
     assert classes(None, "Notes", "title") == "wording"
@@ -137,7 +137,10 @@ def test_references_that_loop_or_multiply_are_unclassified():
 
 
 def random_schema(rng, depth=0):
-    kind = rng.choice(["string", "integer", "number", "enum", *["object", "array", "union"] * (depth < 2)])
+    kinds = ["string", "integer", "number", "enum"]
+    if depth < 2:
+        kinds += ["object", "array", "union"]
+    kind = rng.choice(kinds)
     if kind == "enum":
         return {"enum": rng.sample(["", "ab", 1, 2.5, None], rng.randint(1, 3))}
     if kind == "union":
@@ -151,7 +154,8 @@ def random_schema(rng, depth=0):
 
 
 def test_between_random_schemas_a_value_that_is_no_longer_valid_makes_a_break():
-    rng, plain = random.Random(1), ["", "ab", "abc", 0, 1, 2, 2.5, 3, None, [], {}]
+    rng = random.Random(1)
+    plain = ["", "ab", "abc", 0, 1, 2, 2.5, 3, None, [], {}]
     values = [*plain, *([value] for value in plain), *({"a": value} for value in plain), {"b": 1}]
     schemas = [random_schema(rng) for _ in range(45)]
     accepted = [{n for n, v in enumerate(values) if jsonschema.Draft202012Validator(s).is_valid(v)} for s in schemas]

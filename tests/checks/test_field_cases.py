@@ -28,7 +28,8 @@ def field(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_case_gets_the_right_conclusion(field, name):
     scanned, urls = field
-    case, findings = CASES[name], scanned.findings(urls[name])
+    case = CASES[name]
+    findings = scanned.findings(urls[name])
     scanned.assert_row(urls[name], **case.row)
     assert scanned.failures(urls[name], "must") == case.musts
     assert {rule: findings[rule]["outcome"] for rule in case.outcomes} == case.outcomes

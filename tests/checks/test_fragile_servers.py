@@ -145,7 +145,8 @@ def test_the_sign_counts_over_http_sse_too_since_a_gateway_may_relay_it():
 
 
 def test_a_stream_that_must_not_close_at_once_is_kept_for_a_moment():
-    lifetimes, inner = [], server("sse", "deprecated.logging", version="2024-11-05")
+    lifetimes = []
+    inner = server("sse", "deprecated.logging", version="2024-11-05")
 
     async def timed(stream):
         opened = time.monotonic()

@@ -151,7 +151,7 @@ def test_throttling_follows_the_same_order_as_access(reply, throttles):
     assert http_hints.is_throttled(answerer(*reply).exchange) is throttles
 
 
-def test_speakers():
+def test_a_reply_comes_from_the_server_a_wall_an_edge_a_platform_or_nobody_known():
     discovered = '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"]}}'
     assert answerer(200, discovered, sent={"method": "server/discover"}).speaker == "server"
     assert answerer(401).speaker == "wall"

@@ -35,7 +35,8 @@ BUDGET = {  # the server, and its requests at quick and census depth
 @pytest.mark.parametrize("kind", BUDGET)
 def test_request_count_and_verdict_at_each_depth(kind):
     make, *budget = BUDGET[kind]
-    counts, verdicts = [], set()
+    counts = []
+    verdicts = set()
     for depth in (Depth.QUICK, Depth.CENSUS):
         requests = []
         result = check(recording(make(), requests), depth=depth)
@@ -92,7 +93,8 @@ def test_a_process_gets_nothing_beyond_the_list_either(tmp_path, depth):
     received = tmp_path / "received"
 
     async def send():
-        command, scope = ["sh", "-c", 'cat > "$0"', str(received)], Scope(depth, Transport.STDIO)
+        command = ["sh", "-c", 'cat > "$0"', str(received)]
+        scope = Scope(depth, Transport.STDIO)
         async with StdioChannel(command, scope, 0.2, {}, None) as channel:
             with pytest.raises(NotPermitted):
                 await channel.send(Request("x", call("tools/call", name="erase"), via=Transport.STDIO))

@@ -80,7 +80,8 @@ JSON = st.recursive(
 
 @given(STREAMS, st.lists(st.integers(0, 200), max_size=12))
 def test_events_do_not_depend_on_how_the_bytes_are_split(stream, cuts):
-    whole, split = EventParser(), EventParser()
+    whole = EventParser()
+    split = EventParser()
     chunks = [stream[start:end] for start, end in itertools.pairwise([0, *sorted(cuts), len(stream) + 200])]
     assert [event for chunk in chunks for event in split.feed(chunk)] == whole.feed(stream)
     assert split.pending() == whole.pending()
@@ -98,7 +99,8 @@ ANY_VALUE = ANY_TEXT | st.integers() | st.floats(allow_nan=False) | st.sampled_f
 
 @given(st.dictionaries(ANY_TEXT, ANY_VALUE | st.dictionaries(ANY_TEXT, ANY_VALUE, max_size=2), max_size=3))
 def test_the_fast_reader_and_writer_agree_with_json(value):
-    text, compact = canonical(value, fingerprint(value)), {"sort_keys": True, "separators": (",", ":")}
+    text = canonical(value, fingerprint(value))
+    compact = {"sort_keys": True, "separators": (",", ":")}
     assert text == utf8(json.dumps(value, ensure_ascii=False, **compact))
     assert in_ascii(text) == json.dumps(value, **compact)
     raw = json.dumps(value).replace("Infinity", "1e400").encode()
@@ -115,7 +117,7 @@ def test_depth_is_measured_outside_strings(depth, text):
     made_of(b"Bearer", b" ", b",", b"=", b'"', b"'", b"\\", b"scope"),
     st.text(st.characters(min_codepoint=32, max_codepoint=126)),
 )
-def test_challenges(noise, value):
+def test_any_challenge_parses_and_a_quoted_value_comes_back_whole(noise, value):
     assert all(each.scheme == each.scheme.lower() for each in parse_challenges(noise.decode("latin-1")))
     escaped = value.replace("\\", "\\\\").replace('"', '\\"')
     basic, bearer = parse_challenges(f'Basic realm=x, Bearer Scope = "{escaped}", error=y')
@@ -169,13 +171,14 @@ def test_unpacking_gives_every_whole_record_wherever_the_data_is_cut(values, cut
     st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=12, max_size=30),
 )
 def test_a_secret_is_found_as_typed_url_encoded_json_escaped_and_in_base64(before, after, secret):
-    text, scrub = before + secret + after, Scrubber([secret]).text
+    text = before + secret + after
+    scrub = Scrubber([secret]).text
     encoded = [codec(text.encode()).decode() for codec in (base64.b64encode, base64.urlsafe_b64encode)]
     for form in (text, quote(text, safe=""), json.dumps(text), *encoded, quote(encoded[0], safe="")):
         assert "[hidden]" in scrub(form)
 
 
-@given(st.text())
+@given(st.text(st.characters()))
 def test_printable_text_has_no_control_characters(text):
     assert not [char for char in printable(text) if ord(char) < 32 or 127 <= ord(char) < 160]
 
@@ -196,7 +199,11 @@ def real_transcript(kind):
 
 
 def places(value):
-    for key, child in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+    """Each container in a JSON value, with each of its keys."""
+    if not isinstance(value, dict | list):
+        return
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, child in members:
         yield value, key
         yield from places(child)
 
@@ -218,11 +225,14 @@ def test_any_json_in_any_reply_is_planned_graded_and_stored(kind, rng, values):
         container[key] = value
         exchanges[index] = replace(exchanges[index], body=json.dumps(holder[0]).encode())
 
-    replayed, steps, reply = [], plan(original.url, SCOPE), None
+    replayed = []
+    steps = plan(original.url, SCOPE)
+    reply = None
     while request := _next(steps, reply):
         require_permitted(request, SCOPE)
         reply = next((e for e in exchanges if e.probe == request.probe), exchanges[0])
-        replayed.append(reply := replace(reply, probe=request.probe, sent=request.message, via=request.via))
+        reply = replace(reply, probe=request.probe, sent=request.message, via=request.via)
+        replayed.append(reply)
 
     visit = Visit(
         Target("id", original.url, "h", "d", None), replace(original, exchanges=tuple(replayed)), "2026-01-01T00:00:00Z"

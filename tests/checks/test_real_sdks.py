@@ -35,14 +35,14 @@ SERVERS = {
 }
 
 
-@pytest.mark.parametrize(
-    "family, wiring",
-    [
-        pytest.param(*key, marks=[pytest.mark.needs_extra_software] * (key != ("python-2", "default")))
-        for key in SERVERS
-    ],
-)
-def test_verdict(family, wiring, tmp_path):
+def marks_of(family, wiring):
+    if family != "python-2":
+        return [pytest.mark.needs_extra_software]
+    return [] if wiring == "default" else [pytest.mark.slow]
+
+
+@pytest.mark.parametrize("family, wiring", [pytest.param(*key, marks=marks_of(*key)) for key in SERVERS])
+def test_a_real_server_gets_its_pinned_verdicts(family, wiring, tmp_path):
     era, requests, musts, scenarios = SERVERS[family, wiring]
     readiness, version = ("not_ready", "2025-11-25") if era == "legacy" else ("ready", "2026-07-28")
     tool_log = tmp_path / "tools-run"
@@ -67,13 +67,14 @@ def test_verdict(family, wiring, tmp_path):
             only = ["client", "tools.validates-input"]
             called = run_check(Check(target, timeout=20, call_tools="all", triggers=triggers, only=only))
             assert outcomes(called, "pass") == scenarios | {"tools.validates-input"}
-            assert (tool_log.read_text().split() if tool_log.exists() else []) == ["summarise", "confirm"] * bool(
-                scenarios
-            )
+            if scenarios:
+                assert tool_log.read_text().split() == ["summarise", "confirm"]
+            else:
+                assert not tool_log.exists()
 
 
-@pytest.mark.needs_extra_software
-def test_bearer_wall(tmp_path):
+@pytest.mark.slow
+def test_the_sdks_bearer_wall_needs_credentials_and_has_its_metadata(tmp_path):
     with running("python-2", "auth", tmp_path / "tools-run") as url:
         scanned = scan(tmp_path, [url], timeout=20.0)
     scanned.assert_row(url, access="auth_required", resource_metadata=True, resource_match="exact", must_failures=0)

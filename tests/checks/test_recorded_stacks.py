@@ -13,7 +13,10 @@ from tests.support.world import World
 
 pytestmark = pytest.mark.slow
 
-MODERN, NOV, JUN, MAR = "2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"
+MODERN = "2026-07-28"
+NOV = "2025-11-25"
+JUN = "2025-06-18"
+MAR = "2025-03-26"
 
 # The must failures, each a true one by its rule's clause.
 ORIGIN = "origin.validated"  # a foreign Origin is served
@@ -23,8 +26,10 @@ OLD_HEADER = "version.legacy-header-mismatch"  # a legacy version header on a mo
 CLIENT = "meta.client-info-optional"  # a request without clientInfo is refused
 ID = "rpc.id-echo"  # the refusal of a readable request has the id null
 META = "meta.required-fields"  # missing client capabilities draw -32021, or -32602 under 200, not 400 with -32602
-NO_METHOD, NO_NAME = "header.method-required", "header.name-validated"  # a missing header draws -32600, not -32020
-TTL, SCOPE = "cache.ttl", "cache.scope"  # the discover result has neither field
+NO_METHOD = "header.method-required"  # a missing Mcp-Method draws -32600, not -32020
+NO_NAME = "header.name-validated"  # and so does a missing Mcp-Name
+TTL = "cache.ttl"  # the discover result has no ttlMs
+SCOPE = "cache.scope"  # nor a cacheScope
 KEY = "meta.key-format"  # `_fastmcp` does not start with a letter or digit
 ACCEPTED = "http.notification-202"  # the 202 has a body
 VERSION = "legacy.version-header"  # a version that it does not support is served
@@ -131,7 +136,7 @@ def test_every_stack_is_recorded_and_pinned():
 
 
 @pytest.mark.parametrize("stack", VERDICTS)
-def test_scan(stack, scanned):
+def test_scan_gives_the_pinned_verdict(stack, scanned):
     found, urls, replays = scanned
     assert not replays[stack].unrecorded, RECORD_AGAIN
     found.assert_row(urls[stack], **facts(stack))
@@ -140,12 +145,13 @@ def test_scan(stack, scanned):
 
 
 @pytest.mark.parametrize("stack", VERDICTS)
-def test_check(stack, checked):
-    result, (*_, in_census, only_in_full) = checked(stack), VERDICTS[stack]
+def test_check_gives_the_pinned_verdict(stack, checked):
+    result = checked(stack)
+    (*_, in_census, only_in_full) = VERDICTS[stack]
     assert {name: getattr(result, name) for name in facts(stack)} == facts(stack)
     assert outcomes(result, "fail", "must") == {*in_census, *only_in_full}
     assert not outcomes(result, "error")
-    assert result.exit_code == bool(in_census or only_in_full)
+    assert result.exit_code == (1 if in_census or only_in_full else 0)
     assert bool(result.upgrade) == (result.readiness == "not_ready")
 
 

@@ -15,7 +15,9 @@ from tests.support.handlers import server
 from tests.support.scanning import Scanned, check, target_file
 from tests.support.world import World
 
-NOW, NEXT, UNKNOWN = "2026-07-28", "2031-01-01", "2032-01-01"
+NOW = "2026-07-28"
+NEXT = "2031-01-01"
+UNKNOWN = "2032-01-01"
 LAST_RECORD = '        Revision("2026-07-28", Era.MODERN, Transport.STREAMABLE_HTTP, JULY_TESTS),\n'
 FLAWS = {"header.method-mismatch", "cache.ttl"}
 # the server: its readiness for 2026-07-28, and for the invented revision
@@ -53,7 +55,8 @@ def future(tmp_path_factory):
 
 @pytest.mark.parametrize("name", SERVERS)
 def test_each_revision_has_its_readiness_and_the_column_keeps_its_meaning(future, name):
-    (scanned, urls), (_, now, later) = future, SERVERS[name]
+    scanned, urls = future
+    _, now, later = SERVERS[name]
     rows = scanned.table("readiness").filter(endpoint_id=scanned.rows[urls[name]]["endpoint_id"])
     assert dict(rows["revision", "readiness"].rows()) == {NOW: now, NEXT: later}
     scanned.assert_row(urls[name], readiness=now)
@@ -80,23 +83,26 @@ def test_check_says_that_a_server_is_ahead_and_fails_nothing():
 
 @pytest.mark.slow
 def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future, tmp_path):
-    copy, scans = future[0].folder.parent, tmp_path / "scans"
+    scanned, _ = future
+    copy = scanned.folder.parent
+    scans = tmp_path / "scans"
 
-    def in_the_future(*arguments):
-        command, path = [sys.executable, "-m", "mcp_rollcall", *arguments], f"{ROOT / 'tests/guard'}:{copy}"
+    def run_the_copy(*arguments):
+        command = [sys.executable, "-m", "mcp_rollcall", *arguments]
+        path = f"{ROOT / 'tests/guard'}:{copy}"
         subprocess.run(command, cwd=copy, env=os.environ | {"PYTHONPATH": path}, check=True)
 
     for name, day in {"never-asked": "2026-08-01", "first": "2026-09-01", "second": "2026-10-01"}.items():
-        manifest = future[0].manifest | {"scan_id": name, "started_at": f"{day}T00:00:00Z", "series": "mine"}
+        manifest = scanned.manifest | {"scan_id": name, "started_at": f"{day}T00:00:00Z", "series": "mine"}
         if name == "never-asked":
             del manifest["revisions"]
-        shutil.copytree(future[0].folder, scans / name)
+        shutil.copytree(scanned.folder, scans / name)
         (scans / name / "scan.json").write_text(json.dumps(manifest))
-    in_the_future("regrade", "--force", scans)
+    run_the_copy("regrade", "--force", scans)
     (tmp_path / "rollcall.toml").write_text(
         f'series = "mine"\n[publication]\nrevision = {NEXT}\nnamed = true\nlookup = true'
     )
-    in_the_future("run", tmp_path, "--no-scan")
+    run_the_copy("run", tmp_path, "--no-scan")
 
     site = tmp_path / "report"
     found = read_json(site / "aggregates.json")
@@ -116,7 +122,7 @@ def test_a_scan_that_asked_in_a_new_revision_gives_a_whole_site_about_it(future,
     sentences = [line for line in (site / "report.md").read_text().splitlines() if NOW in line and line[0] != "|"]
     assert sentences == [f"28.6% (2 of 7) are ready for {NOW}. 28.6% (2 of 7) are ready for {NEXT}."]
 
-    in_the_future("report", tmp_path / "dataset", "--revision", NEXT, "--out", tmp_path / "again")
+    run_the_copy("report", tmp_path / "dataset", "--revision", NEXT, "--out", tmp_path / "again")
     again = read_json(tmp_path / "again/aggregates.json")["figures"]
     assert [id_ for id_ in rows if again[id_]["rows"] != rows[id_]] == ["data_quality"]  # which lacks private rows
     assert "no readiness tests of" in one_line_error("report", scans, "--revision", UNKNOWN, "--out", tmp_path / "no")

@@ -26,7 +26,7 @@ from tests.support.world import OFF_LIMITS, World
 pytestmark = pytest.mark.slow
 
 RULES = {rule.id: rule for rule in CATALOGUE}
-A, B, C, D, E = REVISIONS
+A, B, C, D, E = REVISIONS  # from 2024-11-05 to 2026-07-28
 ISSUER = "/.well-known/oauth-authorization-server"
 HEADER_RULES = ("header.method-mismatch", "header.method-required", "header.name-validated", "version.header-mismatch")
 
@@ -207,7 +207,7 @@ def scanned(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_outcome(scanned, name):
+def test_a_server_at_the_edge_of_a_rule_gets_its_outcome(scanned, name):
     tables, urls = scanned
     _, wanted, row = CASES[name]
     findings = tables.findings(urls[name])
@@ -380,13 +380,15 @@ def test_a_cancellation_may_end_a_subscription():
     assert outcomes(check(server("modern", "listen.graceful-end")), level="must") == set()
 
 
-@pytest.mark.parametrize("says_farewell, outcome", [(True, "pass"), (False, "fail")])
-def test_a_subscription_that_the_server_closes(says_farewell, outcome):
+@pytest.mark.parametrize("sends_a_result, outcome", [(True, "pass"), (False, "fail")])
+def test_a_server_that_closes_a_subscription_must_send_its_result_first(sends_a_result, outcome):
     def listen(request):
         tag = {"_meta": {META + "subscriptionId": request.message["id"]}}
-        method, farewell = "notifications/subscriptions/acknowledged", {"resultType": "complete", **tag}
+        method = "notifications/subscriptions/acknowledged"
+        last_result = {"resultType": "complete", **tag}
         messages = [{"method": method, "params": {"notifications": {}, **tag}}]
-        messages += [{"id": request.message["id"], "result": farewell}] * says_farewell
+        if sends_a_result:
+            messages.append({"id": request.message["id"], "result": last_result})
         body = b"".join(event({"jsonrpc": "2.0", **message}) for message in messages)
         return Response(200, body, {"content-type": "text/event-stream"})
 
@@ -399,7 +401,8 @@ def test_a_subscription_that_the_server_closes(says_farewell, outcome):
 
 
 def test_every_list_is_compared_across_connections_at_full_depth():
-    inner, connections = server("modern"), []
+    inner = server("modern")
+    connections = []
 
     def handle(request):
         connections.append(request.connection)
@@ -416,7 +419,8 @@ def fragile(inner, ends_it, status):
 
     def handle(request):
         nonlocal is_over
-        is_over &= request.verb != "GET" and request.method != "initialize"
+        if request.verb == "GET" or request.method == "initialize":
+            is_over = False
         if is_over and request.verb == "POST":
             return Response(status, b"No active session")
         is_over = ends_it(request)
@@ -441,6 +445,7 @@ def test_a_check_at_census_depth_starts_a_lost_session_again_too(status):
 
 
 def dies_at(method, inner, answer):
+    """A server that gives `answer` to every request after the first with this method."""
     requests = []
 
     def handle(request):
@@ -461,9 +466,8 @@ def dies_at(method, inner, answer):
     ],
 )
 def test_a_server_that_stops_answering_gets_no_verdict(kind, method, answer, depth):
-    checked = check(
-        dies_at(method, server(kind, "origin.validated"), answer), depth=depth, skip=["origin"] * (kind == "modern")
-    )
+    skip = ["origin"] if kind == "modern" else []
+    checked = check(dies_at(method, server(kind, "origin.validated"), answer), depth=depth, skip=skip)
     assert (checked.exit_code, outcomes(checked, level="must")) == (2, set())
     assert "could not be tried" in checked.error
 
@@ -471,7 +475,7 @@ def test_a_server_that_stops_answering_gets_no_verdict(kind, method, answer, dep
 @pytest.mark.parametrize(
     "answer",
     [
-        pytest.param(SILENCE, marks=pytest.mark.slow),
+        SILENCE,
         Response(raw=b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{"),
     ],
 )

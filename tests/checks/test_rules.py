@@ -48,13 +48,14 @@ def checked(kind, *flaws, **options):
     return check(flawed_server(kind, flaws), **options)
 
 
-def is_slow(flaw):
-    return FLAWS[flaw][0] == "stdio" or flaw.startswith("health.")
+def marks_of(flaw):
+    is_slow = FLAWS[flaw].server_kind == "stdio" or flaw.startswith("health.")
+    return [pytest.mark.slow] if is_slow else []
 
 
-@pytest.mark.parametrize("flaw", [pytest.param(flaw, marks=[pytest.mark.slow] * is_slow(flaw)) for flaw in FLAWS])
+@pytest.mark.parametrize("flaw", [pytest.param(flaw, marks=marks_of(flaw)) for flaw in FLAWS])
 def test_flaw_fails_exactly_its_rules(flaw):
-    kind = FLAWS[flaw][0]
+    kind = FLAWS[flaw].server_kind
     result = checked(kind, flaw, **EVERYTHING)
     expected = ({flaw} & RULES.keys()) | CONSEQUENCES.get(flaw, set())
     if flaw not in ("sse.endpoint-event", "stdio.stale-cancel"):  # one cannot be reached at all, the other is modern
@@ -72,7 +73,7 @@ FULL_ONLY |= {"http.notification-202", "health.responsive"}
 @pytest.mark.slow
 @pytest.mark.parametrize("flaw", [r.id for r in CATALOGUE if r.depth is not Depth.FULL and r.id not in FULL_ONLY])
 def test_a_check_at_census_depth_finds_the_flaw_too(flaw):
-    assert flaw in outcomes(checked(FLAWS[flaw][0], flaw, depth=Depth.CENSUS))
+    assert flaw in outcomes(checked(FLAWS[flaw].server_kind, flaw, depth=Depth.CENSUS))
 
 
 @pytest.mark.parametrize("kind", ["modern", "dual", "legacy", "stateful", "sse", "stdio", "wall"])
@@ -84,9 +85,9 @@ def test_flawless_server_breaks_nothing(kind):
     assert result.exit_code == 0
 
 
-@pytest.mark.parametrize("kind, era", [("modern", "modern"), ("dual", "dual")])
-def test_modern_stdio_server_is_ready(kind, era):
-    result = run_check(Check(stdio_command(kind), **EVERYTHING))
+@pytest.mark.parametrize("era", ["modern", "dual"])
+def test_modern_stdio_server_is_ready(era):
+    result = run_check(Check(stdio_command(era), **EVERYTHING))
     assert (result.era, result.readiness, result.transport, outcomes(result)) == (era, "ready", "stdio", set())
     assert {"client.sampling", "client.elicitation", "listen.acknowledged"} <= outcomes(result, "pass")
 
@@ -133,7 +134,8 @@ def test_levels_follow_the_revision():
 
 
 def test_oauth_rules_are_violations_only_once_the_revision_is_known():
-    behind_the_wall, inside = checked("wall", "auth.pkce"), checked("wall", "auth.pkce", token=DEMO_TOKEN)
+    behind_the_wall = checked("wall", "auth.pkce")
+    inside = checked("wall", "auth.pkce", token=DEMO_TOKEN)
     assert (outcomes(behind_the_wall, level="readiness"), behind_the_wall.exit_code) == ({"auth.pkce"}, 2)
     assert (outcomes(inside, level="must"), inside.exit_code) == ({"auth.pkce"}, 1)
 

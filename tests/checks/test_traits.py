@@ -177,7 +177,7 @@ def test_a_refusal_worded_as_in_an_sdks_source_names_that_sdk(family):
     assert names(legacy(FROM_SOURCE[family])) == {"sdk": family}
 
 
-def test_rust_3_by_its_mismatch():
+def test_rust_3_is_known_by_its_refusal_of_a_mismatched_header():
     discover = said("discover", {"jsonrpc": "2.0", "id": 1, "result": {"supportedVersions": ["2026-07-28"]}})
     mismatch = error(-32020, "Mcp-Method header `prompts/list` does not match body method `tools/list`")
     unknown = said("unknown-method", error(-32601, "x/y"), 404)

@@ -38,7 +38,8 @@ def test_a_users_file_that_hides_one_of_our_packages_is_named(tmp_path, hider):
 def test_scans_that_the_first_release_wrote_or_began_get_the_same_verdicts(tmp_path):
     unpack_release(FIRST_RELEASE, tmp_path, "checks", "scanner", "analysis")
     guarded = os.environ | WITHOUT_THIS_CHECKOUT
-    ecosystem, begun = Ecosystem([20, *[1] * 60]), tmp_path / "begun"
+    ecosystem = Ecosystem([20, *[1] * 60])
+    begun = tmp_path / "begun"
     with Site(ecosystem, latency=0.01) as site:
         ecosystem.stage(site.port, 0.45)
         scan = ["scan", "--registry", f"http://{REGISTRY_HOST}:{site.port}", *FAST, "--timeout", "5", "--out"]
@@ -49,7 +50,8 @@ def test_scans_that_the_first_release_wrote_or_began_get_the_same_verdicts(tmp_p
             process.kill()
         assert not (begun / "endpoints.parquet").exists()
         cli(*scan, begun)
-    regrade(regraded := shutil.copytree(tmp_path / "finished", tmp_path / "regraded"))
+    regraded = shutil.copytree(tmp_path / "finished", tmp_path / "regraded")
+    regrade(regraded)
     first = Scanned(tmp_path / "finished")
     findings = first.table("findings")["endpoint_id", "rule", "level", "outcome"]
     for scanned in map(Scanned, (regraded, begun)):

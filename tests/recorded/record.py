@@ -17,7 +17,8 @@ from tests.recorded import replay
 from tests.recorded.replay import ENDED, ID, ORIGIN, SESSION, SESSION_HEADER, Replay, question
 from tests.recorded.stacks import STACKS, install, is_isolated, running
 
-LONGEST_TEXT, LONGEST_LIST = 100, 3
+LONGEST_TEXT = 100
+LONGEST_LIST = 3
 LISTS = ("tools", "prompts", "resources", "resourceTemplates", "icons")
 UNKEPT_HEADERS = ("date", "content-length", "transfer-encoding", "connection", "keep-alive", "set-cookie")
 STAND_IN = re.compile(r"hidden-[0-9a-f]{16}")
@@ -44,6 +45,8 @@ def shortened(value, key=None):
 
 
 def portable(text, exchange, folder):
+    """A text from a reply, shortened, and with placeholders for what differs from run to run."""
+
     def trim(found):
         message = json.loads(found[0])
         if "result" not in message or shortened(message) == message:
@@ -68,7 +71,8 @@ def replies_in(exchanges, folder):
         opens = announces or (verb != "RELAY" and each.session is not None and each.session not in sessions)
         if opens:
             sessions[each.session] = each.method or each.verb
-        if ends := each.verb == "DELETE" and each.accepted and sent in sessions:
+        ends = each.verb == "DELETE" and each.accepted and sent in sessions
+        if ends:
             sessions[sent] = ENDED
         headers = {name: value for name, value in each.headers.items() if name not in UNKEPT_HEADERS}
         unanswered = each.media_type == "text/event-stream" and each.status == 200 and each.response is None
@@ -110,6 +114,7 @@ def _ends(lines):
 
 
 def record(folder, stack):
+    """Record one stack and save it. If its replay gives other verdicts, return how they differ instead."""
     with running(folder, stack) as url:
         visits = {depth: visit(url, depth) for depth in Depth}
         path = parse_url(visits[Depth.CENSUS][1][0].url).path
@@ -139,12 +144,13 @@ def main(folder, *names):
             install(folder, packages)
     if not is_isolated():
         return subprocess.call(["unshare", "-rn", sys.executable, "-m", __spec__.name, folder, *stacks])
-    troubles = 0
+    exit_code = 0
     for stack in stacks:
-        trouble = record(folder, stack)
-        troubles += trouble is not None
-        print(stack, trouble or "recorded", flush=True)
-    return int(troubles > 0)
+        problem = record(folder, stack)
+        print(stack, problem or "recorded", flush=True)
+        if problem:
+            exit_code = 1
+    return exit_code
 
 
 if __name__ == "__main__":

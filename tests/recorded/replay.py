@@ -12,7 +12,10 @@ from checks.plan.probes import FOREIGN_HOST, FOREIGN_ORIGIN
 from mcp_rollcall.demo.site import Response
 
 FOLDER = Path(__file__).parent / "replies"
-ID, SESSION, ORIGIN = "@id@", "@session@", "@origin@"  # in a recording, where these stood
+# The placeholders in a recording.
+ID = "@id@"
+SESSION = "@session@"
+ORIGIN = "@origin@"
 SESSION_HEADER = "mcp-session-id"
 ENDED = "ended"
 
@@ -37,14 +40,17 @@ def question(verb, headers, message, session):
             asked[name] = session or value
         elif lower.startswith("mcp-") or lower == "last-event-id" or value in (FOREIGN_HOST, "text/plain"):
             asked[name] = value.strip()
-    return json.dumps([verb, asked, _impersonal(message)], sort_keys=True)
+    return json.dumps([verb, asked, _without_our_names(message)], sort_keys=True)
 
 
-def _impersonal(value, top=True):
+def _without_our_names(value, is_message=True):
+    """A message without our clientInfo, and with only the type of its id."""
     if not isinstance(value, dict):
         return value
-    kept = {key: {} if key.endswith("clientInfo") else _impersonal(value[key], top=False) for key in value}
-    return kept | {"id": "1" if isinstance(value["id"], str) else 1} if top and "id" in value else kept
+    kept = {key: {} if key.endswith("clientInfo") else _without_our_names(value[key], False) for key in value}
+    if is_message and "id" in value:
+        kept["id"] = "1" if isinstance(value["id"], str) else 1
+    return kept
 
 
 class Replay:

@@ -59,8 +59,17 @@ ALL_WIRINGS = ("stateless", "stateful", "sse")
 
 
 def _wired(packages, command, wirings=ALL_WIRINGS, under=""):
-    paths = {wiring: under + ("/sse" if wiring == "sse" else "/" if under else "/mcp") for wiring in wirings}
-    return {f"{packages}.{wiring}": (f"{command} {wiring} $PORT", path) for wiring, path in paths.items()}
+    """The entries of STACKS for one command with each wiring. With `under`, the endpoints are below that path."""
+    stacks = {}
+    for wiring in wirings:
+        if wiring == "sse":
+            path = f"{under}/sse"
+        elif under:
+            path = f"{under}/"
+        else:
+            path = "/mcp"
+        stacks[f"{packages}.{wiring}"] = (f"{command} {wiring} $PORT", path)
+    return stacks
 
 
 # packages.wiring: the command, which runs in the packages' folder, and the endpoint's path
@@ -103,7 +112,8 @@ STACKS = {
 
 
 def install(folder, name):
-    home, (client, *packages) = folder / name, PACKAGES[name].split()
+    home = folder / name
+    (client, *packages) = PACKAGES[name].split()
     if client == "pip":
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         subprocess.run([home / "bin/pip", "install", "-q", *packages], check=True)
@@ -121,7 +131,8 @@ def running(folder, stack):
     if not is_isolated():
         raise SystemExit("run other people's servers only where loopback is the one network: use `unshare -n`")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    (command, path), home = STACKS[stack], folder / stack.partition(".")[0]
+    (command, path) = STACKS[stack]
+    home = folder / stack.partition(".")[0]
     shutil.copytree(SERVERS, home, dirs_exist_ok=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -78,7 +78,7 @@ def test_census_depth_gives_exactly_the_verdict_of_a_scan(world, tmp_path):
         (lambda _: as_page(200), {}, 2),
     ],
 )
-def test_exit_code(handler, options, exit_code):
+def test_the_exit_code_follows_the_findings_and_the_policy_also_in_junit(handler, options, exit_code):
     result = check(handler, **options)
     assert result.exit_code == exit_code
     jsonschema.validate(json.loads(result.to_json()), SCHEMA)
@@ -97,7 +97,8 @@ def calls(handler, **options):
 
 
 def test_real_tools_are_called_only_on_request_and_never_run():
-    handler, invented = server("legacy"), ["mcp-rollcall-no-such-name", None]
+    handler = server("legacy")
+    invented = ["mcp-rollcall-no-such-name", None]
     assert calls(handler) == invented
     assert calls(handler, call_tools="safe") == [*invented, "lookup"]
     assert calls(handler, call_tools="all") == [*invented, "lookup", "erase"]
@@ -110,14 +111,8 @@ def test_real_tools_are_called_only_on_request_and_never_run():
 
 def test_triggers_carry_their_arguments_and_answers(world):
     url = world.add("asks", server("modern"))
-    flags = [
-        "--trigger",
-        "elicitation=confirm",
-        "--trigger-args",
-        'elicitation={"a": 1}',
-        "--trigger-answer",
-        'elicitation={"ok": true}',
-    ]
+    flags = ["--trigger", "elicitation=confirm", "--trigger-args", 'elicitation={"a": 1}']
+    flags += ["--trigger-answer", 'elicitation={"ok": true}']
     assert "1 passed" in cli("check", url, "--only", "client.elicitation", *flags).stdout
     params = [request.message["params"] for request in world.requests if request.method == "tools/call"][-1]
     assert (params["arguments"], params["requestState"]) == ({"a": 1}, "asked")
@@ -137,7 +132,8 @@ def test_credentials_go_to_their_origin_alone_and_reach_no_output(world, tmp_pat
         response.headers = response.headers | {"x-echo": forms[1]}
         return response
 
-    elsewhere, url = world.add("elsewhere", inner), world.add("owner", echo, "/mcp?key=query-secret-1")
+    elsewhere = world.add("elsewhere", inner)
+    url = world.add("owner", echo, "/mcp?key=query-secret-1")
     flags = ["-H", "X-Key: header-secret-1", "--allow-network", "127.0.0.1/32", "-vv", "-o", tmp_path / "out.json"]
     done = cli("check", url, *flags, env={"MCP_ROLLCALL_TOKEN": TOKEN}, expect=1)
     output = done.stdout + done.stderr + (tmp_path / "out.json").read_text()
@@ -163,7 +159,7 @@ def test_server_text_stays_text_in_every_format():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("no_color, has_colour", [("", True), ("1", False)])
-def test_terminals(world, no_color, has_colour):
+def test_output_obeys_no_color_and_survives_an_ascii_terminal(world, no_color, has_colour):
     url = world.add("odd", server("modern", tools=[{"name": "caf\u00e9", "inputSchema": {"type": "object"}}]))
     env = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": no_color, "PYTHONIOENCODING": "ascii"}
     printed = cli("check", url, env=env).stdout
@@ -239,18 +235,8 @@ def test_stdio_gets_its_environment_and_folder(tmp_path):
 def test_a_stubborn_process_and_its_child_are_ended_after_a_time_out_or_a_signal(tmp_path, interrupted):
     ids = tmp_path / "ids"
     script = f"trap '' TERM; sleep 600 & echo $$ $! > {ids}; wait"
-    command = [
-        *COMMAND,
-        "check",
-        "--timeout",
-        "60" if interrupted else "0.3",
-        "-o",
-        tmp_path / "r.json",
-        "--",
-        "sh",
-        "-c",
-        script,
-    ]
+    timeout = "60" if interrupted else "0.3"
+    command = [*COMMAND, "check", "--timeout", timeout, "-o", tmp_path / "r.json", "--", "sh", "-c", script]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: ids.exists() and ids.read_text().endswith("\n"))
         if interrupted:

@@ -12,25 +12,16 @@ from tests.support.scanning import Scanned, target_file
 
 
 def test_a_file_and_flags_make_one_scan(world, tmp_path):
-    (home := tmp_path / "home").mkdir()
+    home = tmp_path / "home"
+    home.mkdir()
     urls = [world.add(name, server()) for name in ("kept", "filed", "flagged")]
     target_file(home, urls)
     (home / "out.txt").write_text("filed.localhost")
     (tmp_path / "more.txt").write_text("flagged.localhost")
     text = 'targets = "targets.txt"\nexclude = "out.txt"\nAllow-Network = ["127.0.0.1/32"]\nhost_rate = 0\n'
     (home / "rollcall.toml").write_text(text + 'depth = "Quick"\ntimeout = "3"\nseries = "mine"', encoding="utf-8-sig")
-    cli(
-        "scan",
-        "--settings",
-        "home/rollcall.toml",
-        "--timeout",
-        10,
-        "--exclude",
-        "more.txt",
-        "--out",
-        "scan",
-        cwd=tmp_path,
-    )
+    flags = ["--timeout", 10, "--exclude", "more.txt", "--out", "scan"]
+    cli("scan", "--settings", "home/rollcall.toml", *flags, cwd=tmp_path)
     manifest = Scanned(tmp_path / "scan").manifest
     assert (manifest["series"], manifest["options"]["depth"], manifest["options"]["timeout"]) == ("mine", "quick", 10)
     assert manifest["summary"]["access_reason"] == {"opted_out": 2, "answered": 1}

@@ -32,7 +32,8 @@ async def connect(stack, channel):
 
 
 async def attempt(transport, target, deadline):
-    experience, timer = {"failed": "connect"}, asyncio.timeout(deadline)
+    experience = {"failed": "connect"}
+    timer = asyncio.timeout(deadline)
     try:
         async with timer, AsyncExitStack() as stack:
             client = await connect(stack, TRANSPORTS[transport](target))

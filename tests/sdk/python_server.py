@@ -10,7 +10,8 @@ import uvicorn
 from mcp.types import SamplingMessage, TextContent, ToolAnnotations
 from pydantic import BaseModel
 
-WIRING, TOOL_LOG = sys.argv[1], Path(sys.argv[2])
+WIRING = sys.argv[1]
+TOOL_LOG = Path(sys.argv[2])
 IS_V2 = version("mcp").startswith("2")
 QUESTION = [SamplingMessage(role="user", content=TextContent(type="text", text="Summarise."))]
 STATELESS = {"stateless_http": True, "json_response": IS_V2} if WIRING == "stateless" else {}

@@ -50,7 +50,8 @@ def write(folder, number, *listed, statuses=(), **changes):
     tools = []
     texts = {}
     for position, item in enumerate(listed):
-        words, columns = (item, {}) if isinstance(item, str) else (item[0], dict(item[1]))
+        words = item if isinstance(item, str) else item[0]
+        columns = {} if isinstance(item, str) else dict(item[1])
         name, place, state = words.split()
         listings.append(_listing_row(name, place, columns.pop("version", "1"), position))
         if state == "unsampled" or at(place) in endpoints:

@@ -33,12 +33,15 @@ FILTERS = ["host < 'p2'", "readiness = 'ready'", "endpoint_id IN (SELECT endpoin
 def random_series(rng, folder, *, is_next_like_now=False):
     """Four scans of 40 servers that come, go, move and change, with their readiness for two revisions."""
     for number in range(4):
-        listed, rows = [], {"readiness": [], "findings": [], "features": []}
+        listed = []
+        rows = {"readiness": [], "findings": [], "features": []}
         for server in (server for server in range(40) if rng.random() < 0.9):
-            place, state = f"p{server}{rng.choice(['', '', '', 'b'])}", rng.choice(STATES)
+            place = f"p{server}{rng.choice(['', '', '', 'b'])}"
+            state = rng.choice(STATES)
             tools = rng.choice([None, [tool("t", rng.choice("ab"))]])
             listed.append((f"s{server} {place} {state}", {"tools": tools, "sdk_family": rng.choice([None, "go"])}))
-            now, its = state if state in STATES[:10] else "unknown", {"endpoint_id": at(place)}
+            now = state if state in STATES[:10] else "unknown"
+            its = {"endpoint_id": at(place)}
             later = now if is_next_like_now or now == "unknown" else rng.choice(STATES[:10])
             rows["readiness"] += [its | {"revision": HEADLINE, "readiness": now}]
             rows["readiness"] += [its | {"revision": NEXT, "readiness": later}]

@@ -74,7 +74,8 @@ def test_pandas_polars_and_plain_duckdb_read_every_table(exports, kind):
     import pandas as pd
 
     for resource in read_json(exports / kind / "datapackage.json")["resources"]:
-        file, fields = exports / kind / resource["path"], resource["schema"]["fields"]
+        file = exports / kind / resource["path"]
+        fields = resource["schema"]["fields"]
         relation = duckdb.connect().read_parquet(str(file))
         assert relation.types == [duckdb.sqltype(field["duckdbType"]) for field in fields]
         assert pd.read_parquet(file).shape == pl.read_parquet(file).shape == (len(relation.fetchall()), len(fields))
@@ -92,7 +93,8 @@ def test_descriptions_point_only_to_what_is_shipped(exports, kind):
 @pytest.mark.filterwarnings("ignore::mcp_rollcall.WithheldWarning")
 def test_every_documented_query_gives_rows_on_an_anonymous_export_unless_it_is_marked_private(demo, tmp_path):
     exported(find_scans([demo[0] / "scans"]), tmp_path, key=KEYS["anonymous"])
-    scans, queries = mcp_rollcall.open_scan(tmp_path), blocks("docs/research/queries.md", "sql")
+    scans = mcp_rollcall.open_scan(tmp_path)
+    queries = blocks("docs/research/queries.md", "sql")
     private = [query for query in queries if query.startswith("-- Private")]
     assert [query for query in queries if scans.query(query).is_empty()] == private
     for query in private:

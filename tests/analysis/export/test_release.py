@@ -39,13 +39,16 @@ def exports(demo, tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::mcp_rollcall.WithheldWarning")  # some of the queries read private columns
 @pytest.mark.parametrize("kind", ["named", "anonymous"])
 def test_every_documented_query_runs_in_plain_duckdb_and_the_keys_hold(exports, kind):
-    db, ours = plain_duckdb(exports / kind), mcp_rollcall.open_scan(exports / kind)
+    db = plain_duckdb(exports / kind)
+    ours = mcp_rollcall.open_scan(exports / kind)
     for query in blocks("docs/research/queries.md", "sql"):
         assert len(db.sql(query).fetchall()) == ours.query(query).height
     for resource in read_json(exports / kind / "datapackage.json")["resources"]:
-        table, schema = pl.read_parquet(exports / kind / resource["path"]), resource["schema"]
+        table = pl.read_parquet(exports / kind / resource["path"])
+        schema = resource["schema"]
         keys = table.select(schema["primaryKey"])
         assert table.columns == [field["name"] for field in schema["fields"]]
         assert keys.height and keys.is_unique().all() and not any(keys.null_count().row(0)), resource["name"]
@@ -137,7 +140,9 @@ def withheld_totals(folder, failing, passing):
     rows = {"endpoints": [], "findings": [], "features": [], "feature_catalogue": [{"feature": "auth.iss"}]}
     for host in range(failing + passing):
         for n in range(1 if host else 40):
-            open_, wall, fails = f"o{host}.{n}", f"w{host}.{n}", host < failing
+            open_ = f"o{host}.{n}"
+            wall = f"w{host}.{n}"
+            fails = host < failing
             rows["endpoints"] += [
                 endpoint(open_, f"h{host}"),
                 endpoint(wall, f"h{host}", "auth_required", pkce_s256=fails),

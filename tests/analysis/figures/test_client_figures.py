@@ -201,7 +201,8 @@ def test_a_cohort_has_the_same_page_and_a_line_in_the_terminal(tmp_path):
     scan(tmp_path / "scans", 0, MIXED)
     (tmp_path / "ours.txt").write_text("x.y/s0\nx.y/s4\n")
     (tmp_path / "shut.txt").write_text("x.y/s7\n")
-    out, lists = tmp_path / "out", [f"--cohort={name}={tmp_path / name}.txt" for name in ("ours", "shut")]
+    out = tmp_path / "out"
+    lists = [f"--cohort={name}={tmp_path / name}.txt" for name in ("ours", "shut")]
     printed = cli("report", tmp_path / "scans", "--out", out, *lists).stdout
     assert "In ours, depending on the client, between 50.0% (1 of 2) and 100.0% (2 of 2)" in printed
     assert "In shut, no endpoint is open" in printed and str(out / "list-1-clients.html") in printed

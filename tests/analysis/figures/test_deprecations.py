@@ -15,7 +15,8 @@ from tests.support.figures import pick
 from tests.support.files import read_json
 from tests.support.handmade import MODERN, endpoint, listing, write_scan
 
-REGISTRATION, DOCUMENTS = "auth.dynamic_registration", "auth.client_id_documents"
+REGISTRATION = "auth.dynamic_registration"
+DOCUMENTS = "auth.client_id_documents"
 DEPRECATED = ("handshake", "transport.http_sse", "capability.tasks", "capability.logging", REGISTRATION)
 # Each endpoint's registry entry, and its row.
 ENDPOINTS = [

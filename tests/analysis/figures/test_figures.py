@@ -17,7 +17,8 @@ from tests.support.files import read_json
 from tests.support.handmade import UI, august, endpoint, september, write_scan
 from tests.support.pages import site_of
 
-THIRD, BIG = approx(1 / 3, abs=1e-5), "without_largest_host"
+THIRD = approx(1 / 3, abs=1e-5)
+BIG = "without_largest_host"
 
 # figure: the columns to compare, and its rows
 ANSWERS = {
@@ -110,7 +111,7 @@ def figures(months):
 
 
 @pytest.mark.parametrize("name", ANSWERS)
-def test_figure(figures, name):
+def test_a_figure_has_the_rows_worked_out_on_paper(figures, name):
     columns, rows = ANSWERS[name]
     assert pick(figures[name], columns) == rows
 
@@ -131,11 +132,7 @@ def test_context_cost_counts_whole_lists_by_size(tmp_path):
 @pytest.mark.slow
 def test_a_new_figure_needs_only_its_file(months, tmp_path, monkeypatch):
     sql = "-- How many are dead?\nSELECT count(*) AS n FROM endpoints WHERE access = 'unreachable'"
-    monkeypatch.setitem(
-        FIGURES,
-        "dead",
-        parse_figure("dead", sql),
-    )
+    monkeypatch.setitem(FIGURES, "dead", parse_figure("dead", sql))
     exhibit = write_report(View(find_scans(months[1:])), tmp_path).figures["dead"]
     assert (exhibit.id, exhibit.question, exhibit.rows) == ("dead", "How many are dead?", [["1"]])
     assert "How many are dead?" in (tmp_path / "method.html").read_text()
@@ -160,14 +157,14 @@ def test_a_server_that_is_ahead_is_not_among_those_that_lag(tmp_path):
     assert "1 is ahead" in site_of(tmp_path / "scan").finding
 
 
-def test_access(figures):
+def test_access_is_counted_in_each_unit(figures):
     assert pick(figures["access"], "n", unit="endpoint") == [(8,), (2,), (0,), (0,), (1,), (1,)]
     assert pick(figures["access"], "unit n total", access="open") == [
         ("endpoint", 8, 12), ("host", 3.8, 7), ("domain", 2.8, 6), ("publisher", 2.8, 6), ("entry", 8, 12), (BIG, 4, 7),
     ]  # fmt: skip
 
 
-def test_protocol(figures):
+def test_era_version_and_transport_are_counted_by_endpoint_and_by_host(figures):
     assert pick(figures["protocol"], "unit value n total", dimension="era") == [
         ("endpoint", "dual", 3, 8), ("endpoint", "legacy", 5, 8), ("host", "dual", 2.5, 4), ("host", "legacy", 1.5, 4),
     ]  # fmt: skip
@@ -178,7 +175,7 @@ def test_protocol(figures):
     assert pick(figures["protocol"], "n", value="http_sse") == [(1,), (0.5,)]
 
 
-def test_movement_and_diff(figures, months):
+def test_the_movement_figure_and_diff_find_the_same_changes(figures, months):
     moves = [("not_ready", "ready", 1, 3), ("ready", "unreachable", 1, 3)]
     assert pick(figures["movement"], "before after n total", change="moved") == moves
     changed = diff(*find_scans(months))
@@ -215,7 +212,7 @@ def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
     assert "None%" not in (tmp_path / "report/index.html").read_text()
 
 
-def test_the_headline_counts_walls_each_way(figures, months, tmp_path):
+def test_the_headline_counts_walls_each_way(figures, months):
     bounds = "low high low_with_walls high_with_walls"
     assert pick(figures["readiness"], bounds, unit="endpoint") == [(0.25, 0.375, 0.2, 0.5)]
     assert pick(figures["readiness"], bounds, unit="host") == [(0.375, 0.625, 0.3, 0.74)]

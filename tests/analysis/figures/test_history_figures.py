@@ -24,8 +24,11 @@ from tests.support.figures import HISTORY_ANSWERS, pick
 from tests.support.files import ROOT
 from tests.support.histories import SAMPLE, at, day, tool, url, write
 
-OLD, NEW = {"sdk_family": "python-1"}, {"sdk_family": "python-2"}
-A, B, C = [tool("t", "Has 1.")], [tool("t", "Has 2.")], [tool("t", "Has 2."), tool("no plain name")]
+OLD = {"sdk_family": "python-1"}
+NEW = {"sdk_family": "python-2"}
+A = [tool("t", "Has 1.")]
+B = [tool("t", "Has 2.")]
+C = [tool("t", "Has 2."), tool("no plain name")]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +75,7 @@ def export_folder(scans, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", HISTORY_ANSWERS)
-def test_figure(whole, name):
+def test_a_figure_has_the_rows_worked_out_on_paper(whole, name):
     where, columns, rows = HISTORY_ANSWERS[name]
     assert pick(whole["figures"][name]["rows"], columns, **where) == rows
 
@@ -190,7 +193,8 @@ def test_a_subset_and_a_cohort_say_what_they_are_and_hold_no_withheld_result(who
         "report", scans, "--out", tmp_path, "--where", where, "--cohort", f"ours={tmp_path / 'ours.csv'}"
     )
     assert "A subset: the 3 of 5 endpoints where host IN" in printed and "may name a server" in printed
-    found = json.loads(text := (tmp_path / "aggregates.json").read_text())
+    text = (tmp_path / "aggregates.json").read_text()
+    found = json.loads(text)
     assert pick(found["figures"]["trend"]["rows"], "ready total") == [(0, 2), (2, 3), (1, 3)]
     assert pick(found["cohorts"], "name listed matched endpoints") == [("ours", 3, 2, 2)]
     assert pick(found["cohorts"][0]["figures"]["trend"], "ready total") == [(0, 2), (2, 2), (1, 2)]

@@ -37,7 +37,7 @@ def estimated(periods):
     return pl.DataFrame(db.sql("FROM kaplan_meier(given) ORDER BY cohort, days")).to_dicts()
 
 
-def told(folder, *lives):
+def history_of(folder, *lives):
     """Scans ten days apart. Each life is a server's states, with - where it is not listed."""
     for number, states in enumerate(zip(*map(str.split, lives), strict=True)):
         write(folder, number, *(f"s{n} s{n} {state}" for n, state in enumerate(states) if state != "-"))
@@ -49,7 +49,7 @@ def values(dataset, sql):
 
 
 def test_what_each_life_gives_to_the_estimates(tmp_path):
-    dataset = told(
+    dataset = history_of(
         tmp_path,
         "dead not_ready lost ready",
         "not_ready not_ready asleep dead",
@@ -68,7 +68,7 @@ def test_what_each_life_gives_to_the_estimates(tmp_path):
 
 
 def test_late_entrants_dilute_no_early_risk_and_the_dead_never_get_ready(tmp_path):
-    dataset = told(
+    dataset = history_of(
         tmp_path, "not_ready dead dead", "not_ready not_ready ready", "dead not_ready ready", "dead not_ready ready"
     )
     assert [(row["days"], row["at_risk"], row["share"]) for row in dataset.rows(FIGURES["lifetimes"].sql)] == [
@@ -83,7 +83,8 @@ def test_months_of_unequal_length_split_no_interval():
     """A tenth of each month's arrivals dies in every month."""
     periods = []
     for first in range(1, 6):
-        alive, ages = 10_000, [day - MONTHS[first] for day in MONTHS[first:7]]
+        alive = 10_000
+        ages = [day - MONTHS[first] for day in MONTHS[first:7]]
         for last, seen in pairwise(ages):
             periods += [{"cohort": "c", "happened": True, "last_waiting_day": last, "days": seen}] * (alive // 10)
             alive -= alive // 10
@@ -107,11 +108,14 @@ def simulated(rng, scans, servers, rate, competing_rate=0.0, *, arrivals=True, m
         moment = rng.expovariate(rate + competing_rate)
         if not ages or moment < ages[0]:
             continue
-        place, is_event = bisect_left(ages, moment), rng.random() < rate / (rate + competing_rate)
+        place = bisect_left(ages, moment)
+        is_event = rng.random() < rate / (rate + competing_rate)
         period = {"entry_day": ages[0], "last_waiting_day": ages[place - 1], "days": ages[place - 1]}
         period |= {"happened": False, "competing_day": None}
-        if place < len(ages):
-            period |= {"happened": True, "days": ages[place]} if is_event else {"competing_day": ages[place]}
+        if place < len(ages) and is_event:
+            period |= {"happened": True, "days": ages[place]}
+        elif place < len(ages):
+            period["competing_day"] = ages[place]
         yield period
 
 
@@ -119,7 +123,9 @@ def simulated(rng, scans, servers, rate, competing_rate=0.0, *, arrivals=True, m
 @pytest.mark.parametrize("competing", [0, 0.7])
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_known_rates_are_found_and_the_bands_cover_them(schedule, competing):
-    rng, scans, rounds = random.Random(24), SCHEDULES[schedule], 300
+    rng = random.Random(24)
+    scans = SCHEDULES[schedule]
+    rounds = 300
     rate = 1 / scans[-1]
     periods = [p | {"cohort": n} for n in range(rounds) for p in simulated(rng, scans, 300, rate, rate * competing)]
     by_day = {}
@@ -158,7 +164,8 @@ def test_with_known_days_it_is_the_aalen_johansen_of_lifelines():
     from lifelines import AalenJohansenFitter
 
     rng = random.Random(2)
-    days, kinds = rng.sample(range(1, 2000), 300), rng.choices([0, 1, 2], k=300)
+    days = rng.sample(range(1, 2000), 300)
+    kinds = rng.choices([0, 1, 2], k=300)
     theirs = AalenJohansenFitter().fit(days, kinds, event_of_interest=1)
     periods = [
         {"cohort": "c", "days": day, "happened": kind == 1, "competing_day": day if kind == 2 else None}
@@ -185,7 +192,10 @@ def test_on_uneven_scans_it_agrees_with_the_interval_censored_fit_of_lifelines()
 @pytest.mark.slow
 def test_the_figures_find_known_rates_in_scan_folders(tmp_path):
     """Between any two scans, a server ends or else gets ready, each at a steady daily rate."""
-    rng, scans, death, upgrade = random.Random(4), SCHEDULES["uneven"][:6], 0.004, 0.008
+    rng = random.Random(4)
+    scans = SCHEDULES["uneven"][:6]
+    death = 0.004
+    upgrade = 0.008
     states = {}
     for number, (earlier, today) in enumerate(pairwise([0, *scans])):
         for name, state in states.items():

@@ -32,7 +32,9 @@ def night(folder, number, state="ready", **changes):
         {"endpoint_id": at("a"), "feature": name, "present": state == "ready"} for name in ("session", "auth.iss")
     ]
     catalogue = [{"feature": row["feature"], "status": "current"} for row in features]
-    listed = [(f"a a {state}", {"tools": [tool("t", str(number))]}), "b b dead", *["c c ready"] * (number > 1)]
+    listed = [(f"a a {state}", {"tools": [tool("t", str(number))]}), "b b dead"]
+    if number > 1:
+        listed.append("c c ready")
     return write(folder, number, *listed, features=features, feature_catalogue=catalogue, **changes)
 
 
@@ -52,19 +54,23 @@ def scans(nights, tmp_path):
 @pytest.fixture
 def read(monkeypatch):
     """Each scan and table whose file is opened."""
-    opened, real = set(), Files.of
-    monkeypatch.setattr(
-        Files, "of", lambda self, scan, table: opened.add((scan.id, table.name)) or real(self, scan, table)
-    )
+    opened = set()
+    real = Files.of
+
+    def of(self, scan, table):
+        opened.add((scan.id, table.name))
+        return real(self, scan, table)
+
+    monkeypatch.setattr(Files, "of", of)
     return opened
 
 
-def summed_up(folder):
+def summaries_of(folder):
     dataset = Dataset(find_scans([folder]))
     return [dataset.rows(f"FROM {view.name} ORDER BY ALL") for view in SUMMARIES]
 
 
-def afresh(folder):
+def summaries_without_cache(folder):
     """By the views' own SQL, on a copy with no cache."""
     copy = shutil.copytree(folder, folder.with_name("copy"), ignore=shutil.ignore_patterns(HISTORY_CACHE))
     dataset = Dataset(find_scans([copy]))
@@ -73,14 +79,14 @@ def afresh(folder):
 
 def test_one_more_scan_reads_it_and_the_one_before(scans, read, monkeypatch):
     monkeypatch.setattr(summaries, "SCANS_AT_ONCE", 2)
-    summed_up(scans)
+    summaries_of(scans)
     night(scans, 4, "walled")
     read.clear()
-    found = summed_up(scans)
+    found = summaries_of(scans)
     assert {id_ for id_, _ in read} == {day(3), day(4)}
     read.clear()
-    assert (summed_up(scans), read) == (found, set())
-    assert found == afresh(scans)
+    assert (summaries_of(scans), read) == (found, set())
+    assert found == summaries_without_cache(scans)
 
 
 @pytest.mark.slow
@@ -118,9 +124,13 @@ def test_a_key_changes_from_the_first_scan_that_does(scans, change, unchanged):
 
 
 def test_a_key_changes_with_the_code(nights, monkeypatch):
-    (scan, *_), real = find_scans([nights]), cache.Path.read_bytes
+    def with_one_file_edited(path):
+        return real(path) + b" " if path.name == "policy.py" else real(path)
+
+    real = cache.Path.read_bytes
+    scan = find_scans([nights])[0]
     before = cache.key_of(scan)
-    monkeypatch.setattr(cache.Path, "read_bytes", lambda path: real(path) + b" " * (path.name == "policy.py"))
+    monkeypatch.setattr(cache.Path, "read_bytes", with_one_file_edited)
     monkeypatch.setattr(cache, "_code", cache._code.__wrapped__)
     assert cache.key_of(scan) != before
 
@@ -147,8 +157,8 @@ def test_skipping_unchanged_servers_gives_the_same_history(tmp_path, monkeypatch
 
     def history():
         shutil.rmtree(tmp_path / HISTORY_CACHE, ignore_errors=True)
-        told = Dataset(find_scans([tmp_path])).history
-        return [list(told.rows(table)) for table in ("servers", "lineage", "events", "tool_changes")]
+        followed = Dataset(find_scans([tmp_path])).history
+        return [list(followed.rows(table)) for table in ("servers", "lineage", "events", "tool_changes")]
 
     with_skipping = history()
     monkeypatch.setattr(UnchangedServers, "add_if_settled", lambda *_: None)
@@ -193,10 +203,12 @@ def test_a_query_reads_only_what_it_needs(nights, read, sql, days):
 
 @pytest.mark.slow
 def test_an_export_builds_on_the_last_one_only_where_the_rows_are_the_same(scans, tmp_path, read, monkeypatch):
+    def note_totals(_dataset, view, _figures):
+        read.add((view.scans[0].id, "totals"))
+        return {"x": []}
+
     monkeypatch.setattr(tables, "SCANS_AT_ONCE", 2)
-    monkeypatch.setattr(
-        "analysis.export.figures_of", lambda _, view, __: read.add((view.scans[0].id, "totals")) or {"x": []}
-    )
+    monkeypatch.setattr("analysis.export.figures_of", note_totals)
 
     def worked_out(hosts=(), key=b"one"):
         """The scans whose rows were made anew, and those whose totals were. The result is that of a first export."""

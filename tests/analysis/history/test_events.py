@@ -21,7 +21,7 @@ PLACES = {at(place): place for place in "a b c d a-sse b-sse".split()}
 DAYS = {day(number): number for number in range(9)}
 
 
-def opened(folder, *scans):
+def dataset_of(folder, *scans):
     """Each scan is what it lists, and perhaps last a dict of how it differs."""
     for number, listed in enumerate(scans):
         changes = listed[-1] if listed and isinstance(listed[-1], dict) else {}
@@ -29,7 +29,8 @@ def opened(folder, *scans):
     return Dataset(find_scans([folder]))
 
 
-def told(dataset, columns="event, before, after, confirmed", table="events"):
+def lines_of(dataset, columns="event, before, after, confirmed", table="events"):
+    """A line for each row: the number of its scan, its entry, and those of the columns that are not null."""
     rows = dataset.rows(f"SELECT scan_id, name, {columns} FROM {table} JOIN servers USING (server_id)")
     words = ([(PLACES | DAYS).get(value, value) for value in row.values() if value is not None] for row in rows)
     return sorted(" ".join(map(str, each)).replace("x.y/", "") for each in words)
@@ -114,13 +115,13 @@ STORIES = {
 
 
 @pytest.mark.parametrize("story", STORIES)
-def test_events(tmp_path, story):
+def test_a_series_of_scans_gives_its_events(tmp_path, story):
     scans, events = STORIES[story]
-    assert told(opened(tmp_path, *scans)) == events
+    assert lines_of(dataset_of(tmp_path, *scans)) == events
 
 
 def test_a_sleep_or_an_outage_in_json_rpc_ends_no_life(tmp_path):
-    dataset = opened(
+    dataset = dataset_of(
         tmp_path,
         ["a a ready", "b b ready", "c c ready", "d d ready"],
         ["a a asleep", "b b erring", "c c dead", "d d asleep"],
@@ -130,8 +131,8 @@ def test_a_sleep_or_an_outage_in_json_rpc_ends_no_life(tmp_path):
     assert [row["ended"] for row in rows] == [None, None, 1, 2]
 
 
-def test_servers(tmp_path):
-    dataset = opened(
+def test_each_server_has_the_dates_of_its_life(tmp_path):
+    dataset = dataset_of(
         tmp_path,
         ["m a not_ready", "gone d walled"],
         ["m b ready", "n c ready", {"statuses": {"gone": "deprecated"}}],
@@ -148,8 +149,11 @@ def test_servers(tmp_path):
 
 
 def test_a_list_that_was_not_read_whole_removes_nothing(tmp_path):
-    x, y, z, edited = tool("x"), tool("y"), tool("z"), tool("x", "Now described.")
-    dataset = opened(
+    x = tool("x")
+    y = tool("y")
+    z = tool("z")
+    edited = tool("x", "Now described.")
+    dataset = dataset_of(
         tmp_path,
         [("m a ready", {"tools": [x, y]})],
         [("m a ready", {"tools": [y, x]})],
@@ -159,7 +163,7 @@ def test_a_list_that_was_not_read_whole_removes_nothing(tmp_path):
         [("m b ready", {"tools": [edited, z], "server_version": "2", "version": "2"})],
         [("m b ready", {"tools": [], "server_version": "3", "version": "2"})],
     )
-    assert told(dataset, "tool, change, version_changed", "tool_changes") == [
+    assert lines_of(dataset, "tool, change, version_changed", "tool_changes") == [
         "3 m x wording False", "5 m y removed True", "5 m z added True", "6 m x removed True", "6 m z removed True",
     ]  # fmt: skip
 
@@ -169,13 +173,13 @@ def test_a_scan_without_texts_shows_what_it_can_and_invents_nothing(tmp_path):
         return [{"endpoint_id": at("a"), "name": name, "description_length": length} | more for name in "xy"]
 
     bare = ("m a ready", {"tool_count": 2, "lists_truncated": False})
-    dataset = opened(
+    dataset = dataset_of(
         tmp_path,
         [bare, {"tools": offered(1)}],
         [bare, {"tools": [offered(2)[0], offered(1, read_only_hint=True)[1]]}],
         [("m a ready", {"tools": [tool("x", "ab"), tool("z")]})],
     )
-    assert told(dataset, "tool, change", "tool_changes") == [
+    assert lines_of(dataset, "tool, change", "tool_changes") == [
         "1 m x unclassified", "1 m y annotations", "2 m y removed", "2 m z added",
     ]  # fmt: skip
 
@@ -193,15 +197,25 @@ def test_format_1_beside_its_own_regrade_has_no_change(tmp_path):
 
 
 STATES = {"ready": 6, "not_ready": 5, "ahead": 1, "unknown": 1, "walled": 1, "dead": 1, "opted_out": 1, "lost": 1}
-TERMS = {"not_ready": ("upgraded", "regressed"), "unlisted": ("arrived", "departed")}
-TERMS |= dict.fromkeys(("walled", "dead"), ("came_back", "went_dark")) | {"ahead": ("no_longer_ahead", "moved_ahead")}
+# By a ready server's state in the other scan: the term if it became ready, and the term if it ceased to be.
+TERMS = {
+    "not_ready": ("upgraded", "regressed"),
+    "unlisted": ("arrived", "departed"),
+    "walled": ("came_back", "went_dark"),
+    "dead": ("came_back", "went_dark"),
+    "ahead": ("no_longer_ahead", "moved_ahead"),
+}
 
 
 def random_history(rng, folder):
     """The true state of each server in each scan, kept apart from anything that the product works out."""
-    places, states, truth = {}, {}, []
+    places = {}
+    states = {}
+    truth = []
     for number in range(6):
-        kind, listed, seen = rng.choice(["census"] * 3 + ["sample", "partial"]), [], {}
+        kind = rng.choice(["census"] * 3 + ["sample", "partial"])
+        listed = []
+        seen = {}
         for server in range(20 + 4 * number):
             if server not in places or rng.random() < 0.15:
                 places[server] = f"s{server}-{rng.randrange(3)}"
@@ -219,6 +233,22 @@ def random_history(rng, folder):
     return truth
 
 
+def true_terms(truth, old, new):
+    """How often each term explains the change in the ready count between two scans."""
+
+    def terms_of_those_ready_only_in(here, there):
+        kind, states = truth[there]
+        absence_shows = kind == "census" and truth[new][0] != "sample"
+        for server, state in truth[here][1].items():
+            other = states.get(server, "unlisted" if absence_shows else None)
+            if state == "ready" and other != "ready":
+                yield TERMS.get(other, ("now_observed", "now_unobserved"))
+
+    gains = [gain for gain, _ in terms_of_those_ready_only_in(new, old)]
+    losses = [loss for _, loss in terms_of_those_ready_only_in(old, new)]
+    return Counter(gains + losses)
+
+
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
 def test_the_ready_count_reconciles_between_any_two_scans(tmp_path, seed):
     truth = random_history(random.Random(seed), tmp_path)
@@ -229,14 +259,8 @@ def test_the_ready_count_reconciles_between_any_two_scans(tmp_path, seed):
         SELECT base_id, scan_id, term, sign FROM compared(pairs) JOIN ready_terms USING (term)
     """)
     for old, new in permutations(range(len(truth)), 2):
-        expected = Counter()
-        for is_loss, (here, there) in enumerate(((new, old), (old, new))):
-            is_sure = truth[there][0] == "census" and truth[new][0] != "sample"
-            for server in (server for server, state in truth[here][1].items() if state == "ready"):
-                if (other := truth[there][1].get(server, "unlisted" if is_sure else None)) != "ready":
-                    expected[TERMS.get(other, ("now_observed", "now_unobserved"))[is_loss]] += 1
         found = [row for row in rows if (row["base_id"], row["scan_id"]) == (day(old), day(new))]
-        assert Counter(row["term"] for row in found) == expected
+        assert Counter(row["term"] for row in found) == true_terms(truth, old, new)
         ready = [pl.read_parquet(scans[n].folder / "endpoints.parquet").filter(readiness="ready") for n in (old, new)]
         assert len(ready[0]) + sum(row["sign"] for row in found) == len(ready[1])
     counted = Counter((row["base_id"], row["scan_id"], row["term"]) for row in rows)
@@ -250,17 +274,23 @@ def test_the_ready_count_reconciles_between_any_two_scans(tmp_path, seed):
 @pytest.fixture
 def read(monkeypatch):
     """The scans that history reads."""
-    days, real = [], reading.Reader.endpoints
-    monkeypatch.setattr(reading.Reader, "endpoints", lambda self, scan: days.append(scan.id) or real(self, scan))
+    days = []
+    real = reading.Reader.endpoints
+
+    def endpoints(self, scan):
+        days.append(scan.id)
+        return real(self, scan)
+
+    monkeypatch.setattr(reading.Reader, "endpoints", endpoints)
     return days
 
 
 def test_the_cache_saves_work_and_is_never_trusted_when_stale_or_damaged(tmp_path, read):
     def events():
         read.clear()
-        return told(Dataset(find_scans([tmp_path])))
+        return lines_of(Dataset(find_scans([tmp_path])))
 
-    first = told(opened(tmp_path, ["m a not_ready"], ["m a not_ready"], ["m a ready"]))
+    first = lines_of(dataset_of(tmp_path, ["m a not_ready"], ["m a not_ready"], ["m a ready"]))
     assert (events(), read) == (first, [])
     write(tmp_path, 3, "m a ready")
     assert (events(), read) == (["2 m readiness not_ready ready True"], [day(3)])
@@ -276,16 +306,16 @@ def test_the_cache_saves_work_and_is_never_trusted_when_stale_or_damaged(tmp_pat
 
 
 def test_history_works_from_several_threads_at_once_and_where_no_cache_can_be_written(tmp_path):
-    scans = opened(tmp_path, ["m a ready"], ["m b ready"], ["m b ready"]).scans
+    scans = dataset_of(tmp_path, ["m a ready"], ["m b ready"], ["m b ready"]).scans
     with ThreadPoolExecutor() as pool:
-        assert list(pool.map(lambda _: told(Dataset(scans)), range(3))) == [["1 m moved a b True"]] * 3
+        assert list(pool.map(lambda _: lines_of(Dataset(scans)), range(3))) == [["1 m moved a b True"]] * 3
     assert len(list((tmp_path / ".history").iterdir())) == 1
     shutil.rmtree(tmp_path / ".history")
     (tmp_path / ".history").touch()  # permissions would not stop root
-    assert told(Dataset(scans)) == ["1 m moved a b True"]
+    assert lines_of(Dataset(scans)) == ["1 m moved a b True"]
 
 
 def test_odd_text_in_a_schema_is_stored_as_text(tmp_path):
     odd = tool("x", **{"\ud800\x00'": {}})
-    dataset = opened(tmp_path, *([("m a ready", {"tools": [each]})] for each in (tool("x"), odd, odd)))
-    assert told(dataset, "detail", "tool_changes") == ["1 m input.\ufffd\ufffd': is new"]
+    dataset = dataset_of(tmp_path, *([("m a ready", {"tools": [each]})] for each in (tool("x"), odd, odd)))
+    assert lines_of(dataset, "detail", "tool_changes") == ["1 m input.\ufffd\ufffd': is new"]

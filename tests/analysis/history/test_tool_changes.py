@@ -20,7 +20,8 @@ from tests.support.figures import pick
 from tests.support.histories import day, tool, write
 from tests.support.schemas import INTEGER, STRING, of
 
-WIDE, NARROW = tool("t", a=STRING, b=STRING), tool("t", a=STRING)
+WIDE = tool("t", a=STRING, b=STRING)
+NARROW = tool("t", a=STRING)
 GONE = "input.a: is gone, apparently renamed to b"
 
 
@@ -28,17 +29,17 @@ def details(old, new):
     return changes(ToolSnapshot(input_schema=old), ToolSnapshot(input_schema=new))
 
 
-def followed(folder, *scans):
+def history_of(folder, *scans):
     """One server, with these columns or tools in each scan."""
     for number, seen in enumerate(scans):
         write(folder, number, ("m m ready", {"tools": seen} if isinstance(seen, list) else seen))
     return Dataset(find_scans([folder]))
 
 
-def told(dataset, columns, table):
-    return [(int(row.pop("n")), *row.values()) for row in dataset.rows(
-        f"SELECT (scan_id::DATE - DATE '{day(0)}') // 10 AS n, {columns} FROM {table} ORDER BY ALL"
-    )]  # fmt: skip
+def rows_by_scan(dataset, columns, table):
+    """The rows of a table as tuples, each after the number of its scan."""
+    number = f"((scan_id::DATE - DATE '{day(0)}') // 10)::INT"
+    return [tuple(row.values()) for row in dataset.rows(f"SELECT {number} AS n, {columns} FROM {table} ORDER BY ALL")]
 
 
 def test_every_difference_is_told_and_what_is_gone_comes_first():
@@ -93,8 +94,8 @@ def test_past_the_bound_only_that_tool_is_unclassified(tmp_path):
     def knotted(kind):
         return tool("knot", kind, a={"allOf": [{"anyOf": [{"minLength": 1}, {"format": kind}]}] * 40})
 
-    dataset = followed(tmp_path, [knotted("uri"), WIDE], [knotted("date"), NARROW])
-    assert told(dataset, "tool, change, detail", "tool_changes") == [
+    dataset = history_of(tmp_path, [knotted("uri"), WIDE], [knotted("date"), NARROW])
+    assert rows_by_scan(dataset, "tool, change, detail", "tool_changes") == [
         (1, "knot", "unclassified", "input: too intricate to compare"),
         (1, "knot", "wording", "description"),
         (1, "t", "breaking", "input.b: is gone"),
@@ -102,8 +103,8 @@ def test_past_the_bound_only_that_tool_is_unclassified(tmp_path):
 
 
 def test_a_renamed_tool_says_so_and_each_name_has_its_id(tmp_path):
-    dataset = followed(tmp_path, [tool("old", "Finds."), tool("other")], [tool("new", "Finds.")])
-    assert told(dataset, "change, tool_id, detail", "tool_changes") == [
+    dataset = history_of(tmp_path, [tool("old", "Finds."), tool("other")], [tool("new", "Finds.")])
+    assert rows_by_scan(dataset, "change, tool_id, detail", "tool_changes") == [
         (1, "added", tool_id("new"), "apparently renamed from old"),
         *sorted([(1, "removed", tool_id("old"), "apparently renamed to new"), (1, "removed", tool_id("other"), None)]),
     ]
@@ -127,15 +128,15 @@ CUT = {"tools": [tool("u")], "lists_truncated": True}
     ],
 )
 def test_the_next_list_that_can_tell_confirms_a_break(tmp_path, later, expected):
-    dataset = followed(tmp_path, [WIDE], [NARROW], *later)
-    assert told(dataset, "change, confirmed", "tool_changes")[0] == (1, "breaking", expected)
+    dataset = history_of(tmp_path, [WIDE], [NARROW], *later)
+    assert rows_by_scan(dataset, "change, confirmed", "tool_changes")[0] == (1, "breaking", expected)
 
 
 def test_a_change_that_was_cached_is_confirmed_by_a_later_scan(tmp_path):
-    dataset = followed(tmp_path, [WIDE], [WIDE], [tool("u")])
-    assert told(dataset, "change, confirmed", "tool_changes") == [(2, "added", None), (2, "removed", None)]
+    dataset = history_of(tmp_path, [WIDE], [WIDE], [tool("u")])
+    assert rows_by_scan(dataset, "change, confirmed", "tool_changes") == [(2, "added", None), (2, "removed", None)]
     write(tmp_path, 3, ("m m ready", {"tools": [WIDE, tool("u")]}))
-    assert told(Dataset(find_scans([tmp_path])), "change, confirmed", "tool_changes") == [
+    assert rows_by_scan(Dataset(find_scans([tmp_path])), "change, confirmed", "tool_changes") == [
         (2, "added", True), (2, "removed", False), (3, "added", None),
     ]  # fmt: skip
 
@@ -165,8 +166,8 @@ def texts(instructions, prompts):
 def test_instructions_and_prompts_drift_and_a_scan_without_their_hashes_tells_nothing(tmp_path):
     unhashed = texts("i", "p") | {"instructions_hash": None, "prompts_hash": None}
     unread = texts("j", "p") | {"prompts_hash": None, "prompt_count": None}
-    dataset = followed(tmp_path, unhashed, texts("i", "p"), unhashed, unread, texts("j", "q"), texts(None, None))
-    assert told(dataset, 'event, "before", "after", confirmed', "events") == [
+    dataset = history_of(tmp_path, unhashed, texts("i", "p"), unhashed, unread, texts("j", "q"), texts(None, None))
+    assert rows_by_scan(dataset, 'event, "before", "after", confirmed', "events") == [
         (3, "instructions", "i", "j", True),
         (4, "prompts", "p", "q", False),
         (5, "instructions", "j", "none", None),
@@ -176,8 +177,9 @@ def test_instructions_and_prompts_drift_and_a_scan_without_their_hashes_tells_no
 
 @pytest.mark.slow
 def test_an_anonymous_export_keys_the_hashes_and_the_tools(tmp_path):
-    first, second = texts("i" * 16, "p" * 16) | {"tools": [WIDE]}, texts("j" * 16, None) | {"tools": [NARROW]}
-    out = exported(followed(tmp_path / "scans", first, second, second).scans, tmp_path / "out", key=b"k" * 32)
+    first = texts("i" * 16, "p" * 16) | {"tools": [WIDE]}
+    second = texts("j" * 16, None) | {"tools": [NARROW]}
+    out = exported(history_of(tmp_path / "scans", first, second, second).scans, tmp_path / "out", key=b"k" * 32)
     events, changed, endpoints = (
         pl.read_parquet(out / f"{t}.parquet") for t in ("events", "tool_changes", "endpoints")
     )
@@ -192,7 +194,8 @@ def test_an_anonymous_export_keys_the_hashes_and_the_tools(tmp_path):
 
 @pytest.mark.slow
 def test_where_tools_were_not_seen_diff_history_and_the_figures_say_so(tmp_path):
-    whole, gated = {"tools": [WIDE]}, {"lists_gated": True}
+    whole = {"tools": [WIDE]}
+    gated = {"lists_gated": True}
     toolless = ("none none ready", {"capabilities": ["prompts"]})
     write(tmp_path, 0, ("a a ready", whole), ("b b ready", whole), toolless)
     write(tmp_path, 1, "a a ready", ("b b ready", whole), toolless, options={"depth": "quick"})

@@ -72,7 +72,8 @@ def never(seen):
 """
 
 
-def planter(kind, text):
+def planting(kind, text):
+    """A server that puts a hostile text wherever it can, and has a tool named for each of PLANTED."""
     inner = server(
         kind, "origin.validated", tools=[content.tools()[1] | {"name": name} for name in PLANTED], extensions=(text,)
     )
@@ -92,7 +93,7 @@ def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     with World() as world:
         urls = [
-            world.add(f"secret-host{n}", planter(("modern", "legacy")[n % 2], text), "/secret-path?k=secret-key")
+            world.add(f"secret-host{n}", planting("legacy" if n % 2 else "modern", text), "/secret-path?k=secret-key")
             for n, text in enumerate(PLANTED)
         ]
         urls.append(
@@ -105,16 +106,8 @@ def planted(tmp_path_factory):
             json.dumps([entry(n, [url]) for n, url in zip(names, urls, strict=True)])
         )
         (folder / "own.py").write_text(OWN_RULE)
-        cli(
-            "scan",
-            "--targets",
-            folder / "secret-host.json",
-            "--out",
-            folder / "scan",
-            "--rules",
-            folder / "own.py",
-            *FAST,
-        )
+        inputs = ["--targets", folder / "secret-host.json", "--rules", folder / "own.py"]
+        cli("scan", *inputs, "--out", folder / "scan", *FAST)
     printed = cli("report", folder / "scan", "--out", folder / "report", env={}).stdout
     cli("export", folder / "scan", "--out", folder / "export")
     return SimpleNamespace(scan=folder / "scan", report=folder / "report", export=folder / "export", printed=printed)

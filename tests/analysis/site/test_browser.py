@@ -44,7 +44,8 @@ def sites(demo, odd):
 
 @pytest.fixture
 def page(browser, sites):
-    folders, faults = tuple(site.as_uri() + "/" for site in sites.values()), []
+    folders = tuple(site.as_uri() + "/" for site in sites.values())
+    faults = []
     with browser.new_context(viewport=PHONE, offline=True) as context:
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
@@ -96,7 +97,8 @@ def test_a_table_opens_by_keyboard_without_scripts_and_is_printed(browser, sites
     with browser.new_context(java_script_enabled=False, offline=True) as context:
         page = context.new_page()
         page.goto((sites["demo"] / "index.html").as_uri())
-        first, second = page.locator("#account table"), page.locator("#trend table")
+        first = page.locator("#account table")
+        second = page.locator("#trend table")
         page.keyboard.press("Tab")
         assert page.locator(":focus").inner_text() == "Skip to the content"
         assert page.locator("#account .chart .wide svg").is_visible() and not first.is_visible()

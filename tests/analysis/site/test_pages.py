@@ -71,14 +71,19 @@ def test_each_figures_sql_gives_its_csv_among_other_scans_and_runs_on_the_export
     """The fourth scan revises the history of the first three, and the second is not in the report."""
     folders = sorted((demo[0] / "scans").glob("[!.]*"))
     copies = [shutil.copytree(path, tmp_path / path.name, ignore=shutil.ignore_patterns("raw")) for path in folders[:4]]
-    stranger = august(tmp_path / "stranger", manifest={"started_at": "2026-07-01T00:00:00Z"})
-    scans = as_one_series(find_scans([copies[0], copies[2], *[stranger] * is_joined]))
+    of_another_series = august(tmp_path / "other", manifest={"started_at": "2026-07-01T00:00:00Z"})
+    reported = [copies[0], copies[2]]
+    if is_joined:
+        reported.append(of_another_series)
+    scans = as_one_series(find_scans(reported))
     view = report_view(View(scans, subset=subset))
     results = Results(aggregate(view, (), {"names": scans[0].series.split("+"), "others": []}))
     files = dict(sources.files(compose(results), results, view))
-    everything, db = Dataset(find_scans([tmp_path])), plain_duckdb(exported(scans, tmp_path / "export"))
+    everything = Dataset(find_scans([tmp_path]))
+    db = plain_duckdb(exported(scans, tmp_path / "export"))
     for id_ in FIGURES.keys() - results.aggregates["left_out"]:
-        sql, csv = files[f"figures/{id_}.sql"], files[f"figures/{id_}.csv"].splitlines()
+        sql = files[f"figures/{id_}.sql"]
+        csv = files[f"figures/{id_}.csv"].splitlines()
         assert list(csv_lines(*run_query(everything, sql))) == csv, id_
         answer = db.sql(sql)
         is_the_same = list(csv_lines(answer.columns, map(json_value, answer.fetchall()))) == csv
@@ -98,9 +103,11 @@ def test_the_sql_runs_as_the_method_page_says_and_never_without_its_scans(demo, 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["empty", "walled", "format 1"])
 def test_a_scan_with_little_to_show_still_reads(tmp_path, kind):
-    rows = [endpoint("c", "c", "auth_required")] * (kind == "walled")
-    folders = [write_scan(tmp_path / date, date, endpoints=rows) for date in ("2026-08-01", "2026-09-01")]
-    site = site_of(*[ROOT / "tests/fixtures/format-1"] if kind == "format 1" else folders)
+    if kind == "format 1":
+        site = site_of(ROOT / "tests/fixtures/format-1")
+    else:
+        rows = [endpoint("c", "c", "auth_required")] if kind == "walled" else []
+        site = site_of(*(write_scan(tmp_path / date, date, endpoints=rows) for date in ("2026-08-01", "2026-09-01")))
     (features,) = [page for page in site.chapters if page.path == "features.html"]
     assert ("regrade" in features.finding) == (kind == "format 1")
     texts = [page.finding for page in (*site.chapters, *site.rules)]
@@ -127,7 +134,8 @@ def test_a_subset_is_named_on_every_figure_and_has_no_withheld_result(tmp_path):
 
 @pytest.mark.slow
 def test_an_edition_stays_as_it_was_and_the_errata_say_what_a_regrade_changed(tmp_path, no_charts):
-    out, edition = tmp_path / "site", tmp_path / "site/editions/2026-09-01"
+    out = tmp_path / "site"
+    edition = tmp_path / "site/editions/2026-09-01"
 
     def publish_again():
         publish(View(find_scans([tmp_path / "scans"])), out, lookup=None, dataset_link="https://x.example/")

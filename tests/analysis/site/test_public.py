@@ -97,7 +97,8 @@ def test_a_folder_that_was_there_before_is_not_taken_over(home):
 def test_it_changes_in_one_step_also_with_a_repository_in_it(home, monkeypatch):
     (home / "public/.git").mkdir()
     month(home, "2026-10-01")
-    before, exchange = bytes_in(home / "public"), files._swap_folders
+    before = bytes_in(home / "public")
+    exchange = files._swap_folders
 
     def die(new, folder):
         if folder.name == "public":

@@ -34,7 +34,8 @@ from tests.support.world import LOOPBACK, World
 
 pytestmark = pytest.mark.needs_extra_software
 
-SUB_PATH, CONTACT = "/some/census", "census@publisher.example"
+SUB_PATH = "/some/census"
+CONTACT = "census@publisher.example"
 LOOPBACK_ONLY = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 # Fetches each address, and gives its status and, of a page, its links and anchors as the browser reads them.
 FETCH = """addresses => Promise.all(addresses.map(async address => {
@@ -48,7 +49,8 @@ FETCH = """addresses => Promise.all(addresses.map(async address => {
 
 
 class Handler(SimpleHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def translate_path(self, path):
         return super().translate_path(path.removeprefix(SUB_PATH) if path.startswith(f"{SUB_PATH}/") else "/nothing")
@@ -68,7 +70,7 @@ def served(folder):
         web.shutdown()
 
 
-def scan_a_town(scans):
+def scan_twice(scans):
     """Scan twice a registry that has a gateway with 59 tenants, and one server of each kind. Return their URLs."""
     with World() as world:
         urls = {f"t{n}": world.add("gateway", lambda _: as_page(401), f"/t{n}/mcp") for n in range(59)}
@@ -81,31 +83,31 @@ def scan_a_town(scans):
         entries.append(entry("net.two/server", [urls["new"], urls["old"]]))
         registry = world.add("registry", Registry(entries), "", whole_host=True)
         for month in (1, 2):
-            settings = Settings(registry, host_rate=0, allow_network=(LOOPBACK,), series="town")
+            settings = Settings(registry, host_rate=0, allow_network=(LOOPBACK,), series="mine")
             run_scan(settings, scans / str(month), synthetic=True)
             date_back(scans, month)
     return urls
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory, no_charts):
+def published(tmp_path_factory, no_charts):
     """A folder that `run` has published, served, and a page of a browser."""
-    home = tmp_path_factory.mktemp("town")
-    urls = scan_a_town(home / "scans")
+    home = tmp_path_factory.mktemp("published")
+    urls = scan_twice(home / "scans")
     with served(home / "public") as address:
         about = Publication(creator=("Doe, Jo",), url=address, named=True, lookup=True, contact=CONTACT)
-        publish = partial(run, home, Settings(series="town"), about, nullcontext, scan=False)
+        publish = partial(run, home, Settings(series="mine"), about, nullcontext, scan=False)
         publish()
         with chromium(*LOOPBACK_ONLY) as browser:
             page = browser.new_page(bypass_csp=True)
             yield SimpleNamespace(home=home, urls=urls, address=address, publish=publish, page=page)
 
 
-def search(town, text):
+def search(published, text):
     """Look a text up, and return the ids of the servers that are found."""
-    page = town.page
+    page = published.page
     if "lookup.html" not in page.url:
-        page.goto(f"{town.address}report/lookup.html")
+        page.goto(f"{published.address}report/lookup.html")
     page.get_by_role("searchbox").fill("")
     page.get_by_text("The dataset has").wait_for()
     page.get_by_role("searchbox").fill(text)
@@ -113,26 +115,26 @@ def search(town, text):
     return page.locator("#results a").evaluate_all("links => links.map(link => link.hash.slice(1))")
 
 
-def account_of(town, name):
-    assert len(search(town, town.urls[name])) == 1
-    town.page.locator("#results a").click()
-    town.page.get_by_role("heading", name="Timeline").wait_for()
-    return town.page.locator("#server").inner_text()
+def account_of(published, name):
+    assert len(search(published, published.urls[name])) == 1
+    published.page.locator("#results a").click()
+    published.page.get_by_role("heading", name="Timeline").wait_for()
+    return published.page.locator("#server").inner_text()
 
 
-def test_the_lookup_finds_what_history_finds(town):
-    history = Directory(addresses_in(Dataset(find_scans([town.home / "scans"]))), "server_id")
-    tenant = town.urls["t58"]
+def test_the_lookup_finds_what_history_finds(published):
+    history = Directory(addresses_in(Dataset(find_scans([published.home / "scans"]))), "server_id")
+    tenant = published.urls["t58"]
     texts = [tenant, f" {tenant}/ ", f"{tenant}?key=1#x", tenant.replace("http://gateway", "HTTPS://Gateway")]
-    texts += [tenant.removeprefix("http://"), town.urls["query"], town.urls["old"], endpoint_id(tenant)]
+    texts += [tenant.removeprefix("http://"), published.urls["query"], published.urls["old"], endpoint_id(tenant)]
     texts += ["gateway.localhost", "http://gateway.localhost/*", "NET.T58/server", "net.two/server", "net.two/*"]
     for text in texts:
-        assert set(search(town, text)) == history.require(text), text
-    assert len(search(town, tenant.replace("t58", "nobody"))) == 59
-    assert "None has exactly that URL" in town.page.get_by_role("status").inner_text()
+        assert set(search(published, text)) == history.require(text), text
+    assert len(search(published, tenant.replace("t58", "nobody"))) == 59
+    assert "None has exactly that URL" in published.page.get_by_role("status").inner_text()
 
 
-def test_the_lookup_explains_a_flawed_an_old_a_closed_and_a_non_mcp_endpoint(town):
+def test_the_lookup_explains_a_flawed_an_old_a_closed_and_a_non_mcp_endpoint(published):
     expected = {
         "flawed": ["Ready for 2026-07-28.", "Requirements that it fails\nCacheable results", "TypeScript"],
         "old": ["URL 2 of 2, listed as HTTP+SSE", "Not ready for", "What is in the way", "Works", "URL 1 of 2"],
@@ -140,13 +142,13 @@ def test_the_lookup_explains_a_flawed_an_old_a_closed_and_a_non_mcp_endpoint(tow
         "page": ["Not MCP. It served a web page", "Next step: See that the listed URL"],
     }
     for name, texts in expected.items():
-        account = account_of(town, name)
+        account = account_of(published, name)
         assert [text for text in texts if text not in account] == [] and "origin." not in account, account
 
 
-def test_back_returns_to_the_server_and_then_to_the_search(town):
-    page = town.page
-    account_of(town, "flawed")
+def test_back_returns_to_the_server_and_then_to_the_search(published):
+    page = published.page
+    account_of(published, "flawed")
     page.get_by_role("link", name="cache.ttl").click()
     page.wait_for_url("**/cache.ttl.html")
     page.go_back()
@@ -156,32 +158,36 @@ def test_back_returns_to_the_server_and_then_to_the_search(town):
     page.go_back()
     page.locator("#server").wait_for(state="hidden")
     page.get_by_text("Found 1 server.").wait_for()
-    assert page.get_by_role("searchbox").input_value() == town.urls["flawed"] and "flawed" not in page.url
+    assert page.get_by_role("searchbox").input_value() == published.urls["flawed"] and "flawed" not in page.url
 
 
-def test_the_pages_around_the_report_fit_and_axe_finds_nothing_serious(town):
+def test_the_pages_around_the_report_fit_and_axe_finds_nothing_serious(published):
     for name in ("index", "dataset/index", "releases/index", "report/cite", "report/operators"):
-        town.page.goto(f"{town.address}{name}.html")
-        town.page.evaluate(AXE.read_text())
+        published.page.goto(f"{published.address}{name}.html")
+        published.page.evaluate(AXE.read_text())
         for size, scheme, rules in ((PHONE, "light", None), (DESKTOP, "dark", ["color-contrast"])):
-            town.page.set_viewport_size(size)
-            town.page.emulate_media(color_scheme=scheme)
-            assert town.page.evaluate(OVERFLOWING) + town.page.evaluate(SERIOUS_VIOLATIONS, rules) == [], (name, scheme)
+            published.page.set_viewport_size(size)
+            published.page.emulate_media(color_scheme=scheme)
+            assert published.page.evaluate(OVERFLOWING) + published.page.evaluate(SERIOUS_VIOLATIONS, rules) == [], (
+                name,
+                scheme,
+            )
 
 
-def walk(town):
+def walk(published):
     """Follow every link from the front page, and demand that each leads somewhere and that every page is reached."""
-    town.page.goto(town.address)
-    links, anchors = {f"{town.address}index.html"}, {}
+    published.page.goto(published.address)
+    links = {f"{published.address}index.html"}
+    anchors = {}
     while new := sorted({urldefrag(link).url for link in links if link.startswith("http://127")} - anchors.keys()):
-        for address, (status, its_links, ids) in zip(new, town.page.evaluate(FETCH, new), strict=True):
+        for address, (status, its_links, ids) in zip(new, published.page.evaluate(FETCH, new), strict=True):
             assert status == 200, address
             links.update(its_links)
             anchors[address] = {"", *ids}
     assert [url for url, anchor in map(urldefrag, links) if url in anchors and anchor not in anchors[url]] == []
-    public = town.home / "public"
-    assert {town.address + str(path.relative_to(public)) for path in public.rglob("*.html")} <= anchors.keys()
-    assert f"mailto:{CONTACT}" in links and f"{town.address}dataset/endpoints.parquet" in anchors
+    public = published.home / "public"
+    assert {published.address + str(path.relative_to(public)) for path in public.rglob("*.html")} <= anchors.keys()
+    assert f"mailto:{CONTACT}" in links and f"{published.address}dataset/endpoints.parquet" in anchors
 
 
 def follow(page, *names):
@@ -190,10 +196,10 @@ def follow(page, *names):
             page.get_by_role("link", name=name).first.click()
 
 
-def assert_that_it_stands_on_its_own(town):
+def assert_that_it_stands_on_its_own(published):
     """Walk the site, and then read it as a person would. Return the cited address."""
-    page = town.page
-    walk(town)
+    page = published.page
+    walk(published)
     finding = page.locator(".finding").inner_text()
     text, bibtex = page.locator("#cite pre").all_inner_texts()
     follow(page, "Get the data")
@@ -202,55 +208,57 @@ def assert_that_it_stands_on_its_own(town):
     with zipfile.ZipFile(archive.value.path()) as files:
         (name,) = [name for name in files.namelist() if name.endswith("/endpoints.parquet")]
         assert pl.read_parquet(io.BytesIO(files.read(name))).equals(
-            pl.read_parquet(town.home / "dataset/endpoints.parquet")
+            pl.read_parquet(published.home / "dataset/endpoints.parquet")
         )
     follow(page, "For operators")
     assert page.locator("#contact a").inner_text() == CONTACT
-    page.goto(cited := text.split()[-1])
+    cited = text.split()[-1]
+    page.goto(cited)
     assert (
         cited in bibtex and page.locator(".finding").inner_text() == finding and not page.locator("#standing").count()
     )
     return cited
 
 
-def notice_at(town, address):
-    town.page.goto(address)
-    return town.page.locator("#standing").inner_text()
+def notice_at(published, address):
+    published.page.goto(address)
+    return published.page.locator("#standing").inner_text()
 
 
-def test_links_alone_reach_everything_also_after_an_exclusion_a_forget_a_void_scan_and_an_emptied_release(town):
-    """This changes the town, so it comes last."""
-    home, scans = town.home, town.home / "scans"
-    first = assert_that_it_stands_on_its_own(town)
+def test_links_alone_reach_everything_also_after_an_exclusion_a_forget_a_void_scan_and_an_emptied_release(published):
+    """This changes the published folder, so it comes last."""
+    home = published.home
+    scans = published.home / "scans"
+    first = assert_that_it_stands_on_its_own(published)
 
     (scans / "exclude.txt").write_text("shy.localhost\n")
-    town.publish()
-    second = assert_that_it_stands_on_its_own(town)
+    published.publish()
+    second = assert_that_it_stands_on_its_own(published)
     assert "corrected. Since it was published, servers opted out." in notice_at(
-        town, first.replace("index", "blockers")
+        published, first.replace("index", "blockers")
     )
-    follow(town.page, "the corrected edition")
-    assert town.page.url == second != first
+    follow(published.page, "the corrected edition")
+    assert published.page.url == second != first
 
     assert not forget(["ghost.localhost"], scans, for_real=True).problems
     assert not files_naming("ghost.localhost", home / "public") and not list(home.glob("public/**/*.zip"))
-    town.publish()
-    assert_that_it_stands_on_its_own(town)
-    assert "were erased" in notice_at(town, second) and len(list(home.glob("public/**/*.zip"))) == 1
+    published.publish()
+    assert_that_it_stands_on_its_own(published)
+    assert "were erased" in notice_at(published, second) and len(list(home.glob("public/**/*.zip"))) == 1
 
     (kept,) = [path.parent.name for path in home.glob("public/releases/*/*.zip")]
     mark(scans / "2", "void", "The list was wrong")
-    town.publish()
-    assert_that_it_stands_on_its_own(town)
-    assert "withdrawn. Do not rely on it." in notice_at(town, first.replace("index", "rules/cache.ttl"))
-    town.page.goto(f"{town.address}releases/{kept}/")
-    assert "has a scan that was withdrawn" in town.page.locator(".notices").inner_text()
+    published.publish()
+    assert_that_it_stands_on_its_own(published)
+    assert "withdrawn. Do not rely on it." in notice_at(published, first.replace("index", "rules/cache.ttl"))
+    published.page.goto(f"{published.address}releases/{kept}/")
+    assert "has a scan that was withdrawn" in published.page.locator(".notices").inner_text()
 
     for path in (home / "releases" / kept).iterdir():
         path.unlink()
-    town.publish()
-    assert_that_it_stands_on_its_own(town)
-    town.page.goto(f"{town.address}releases/{kept}/")
-    assert "no longer kept here" in town.page.locator(".finding").inner_text()
-    follow(town.page, "The current dataset")
+    published.publish()
+    assert_that_it_stands_on_its_own(published)
+    published.page.goto(f"{published.address}releases/{kept}/")
+    assert "no longer kept here" in published.page.locator(".finding").inner_text()
+    follow(published.page, "The current dataset")
     assert not files_naming("ghost.localhost", home / "public") and not list(home.glob(f"public/releases/{kept}/*.zip"))

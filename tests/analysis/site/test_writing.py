@@ -32,7 +32,8 @@ def test_a_file_of_the_users_survives_being_in_the_way_and_a_false_index(tmp_pat
 
 
 def test_without_renameat2_a_folder_is_swapped_by_calling_a_stand_in_for_renamex_np(tmp_path, monkeypatch):
-    linux, flags = ctypes.CDLL(None), []
+    linux = ctypes.CDLL(None)
+    flags = []
 
     def renamex_np(one, other, flag):
         flags.append(flag)

@@ -35,18 +35,21 @@ SERVERS = {
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def scenario(tmp_path_factory):
     with World() as world:
         urls = {name: world.add(name, handler, f"/mcp?room={KEY}") for name, handler in SERVERS.items()}
         folder = scan(tmp_path_factory.mktemp("clients"), urls.values()).folder
         yield SimpleNamespace(urls=urls, folder=folder, query=mcp_rollcall.open_scan(folder).query)
 
 
-def test_each_open_endpoint_has_a_row_for_each_client_that_points_at_its_evidence(town):
-    assert town.query("SELECT count(*), count(DISTINCT endpoint_id) FROM compatibility").row(0) == (5 * len(CLIENTS), 5)
-    bases = town.query("SELECT DISTINCT kind, basis FROM clients JOIN compatibility USING (client) ORDER BY kind")
+def test_each_open_endpoint_has_a_row_for_each_client_that_points_at_its_evidence(scenario):
+    assert scenario.query("SELECT count(*), count(DISTINCT endpoint_id) FROM compatibility").row(0) == (
+        5 * len(CLIENTS),
+        5,
+    )
+    bases = scenario.query("SELECT DISTINCT kind, basis FROM clients JOIN compatibility USING (client) ORDER BY kind")
     assert bases.rows() == [("model_api", "documented"), ("sdk", "tested")]
-    rows = town.query(
+    rows = scenario.query(
         "SELECT split_part(host, '.', 1), outcome, cause, tools_lost, method FROM compatibility "
         "JOIN endpoints USING (endpoint_id) LEFT JOIN exchanges USING (endpoint_id, exchange) "
         "WHERE client = 'typescript-2-auto' ORDER BY host"
@@ -60,8 +63,10 @@ def test_each_open_endpoint_has_a_row_for_each_client_that_points_at_its_evidenc
     ]
 
 
-def test_the_documented_queries_give_the_right_answers(town):
-    moving, leniency = (town.query(sql) for sql in blocks("docs/research/queries.md", "sql") if "compatibility" in sql)
+def test_the_documented_queries_give_the_right_answers(scenario):
+    moving, leniency = (
+        scenario.query(sql) for sql in blocks("docs/research/queries.md", "sql") if "compatibility" in sql
+    )
     assert moving["host", "cause"].rows() == [
         ("crashing.localhost", "discover_status"),
         ("uncached.localhost", "cache_hints"),
@@ -73,8 +78,8 @@ def test_the_documented_queries_give_the_right_answers(town):
 
 
 @pytest.mark.slow
-def test_check_ends_with_a_line_for_each_client_and_fails_only_for_one_that_is_named(town):
-    url = town.urls["crashing"]
+def test_check_ends_with_a_line_for_each_client_and_fails_only_for_one_that_is_named(scenario):
+    url = scenario.urls["crashing"]
     shown = cli("check", url, "--only", "tools", "--client", "TypeScript-1, python-2").stdout.splitlines()
     lines = dict(line.split(maxsplit=1) for line in shown[-len(CLIENTS) :])
     assert list(lines) == list(CLIENTS)
@@ -93,17 +98,17 @@ def test_check_ends_with_a_line_for_each_client_and_fails_only_for_one_that_is_n
     )
 
 
-def test_unknown_fails_a_named_client_and_a_closed_server_has_no_verdict(town):
-    url = town.urls["crashing"]
+def test_unknown_fails_a_named_client_and_a_closed_server_has_no_verdict(scenario):
+    url = scenario.urls["crashing"]
     assert mcp_rollcall.check(url, depth="quick").exit_code == 0
     assert mcp_rollcall.check(url, depth="quick", clients=["python-1"]).exit_code == 1
-    closed = mcp_rollcall.check(town.urls["closed"], clients=["python-1"])
+    closed = mcp_rollcall.check(scenario.urls["closed"], clients=["python-1"])
     assert (closed.exit_code, closed.clients) == (2, [])
 
 
-def test_text_markdown_junit_and_json_name_the_failure_without_escapes_or_secrets(town):
-    result = mcp_rollcall.check(town.urls["null"], depth="census", clients=["typescript-1"])
-    for text in (as_plain_text(result), as_markdown(result), as_junit(result), result.to_json()):
+def test_text_markdown_junit_and_json_name_the_failure_without_escapes_or_secrets(scenario):
+    result = mcp_rollcall.check(scenario.urls["null"], depth="census", clients=["typescript-1"])
+    for text in (as_text(result), as_markdown(result), as_junit(result), result.to_json()):
         assert "description is null, not a string" in text
         assert "\x1b" not in text and KEY not in text
     assert "breaks a documented limit (tool_name)" in as_plain_text(result)
@@ -115,17 +120,17 @@ def explained(folder, who, client):
     return "\n".join(explain(who, find_scans([folder]), client=client))
 
 
-def test_explain_shows_the_evidence(town):
-    shown = cli("explain", "null.localhost", town.folder, "--client", "typescript-2").stdout
+def test_explain_shows_the_evidence(scenario):
+    shown = cli("explain", "null.localhost", scenario.folder, "--client", "typescript-2").stdout
     for part in ("typescript-2: loses_tools (null_field)", "description is null", "Fix: Leave out", "(tools)", "curl "):
         assert part in shown
     assert "\x1b" not in shown and KEY not in shown
-    assert "(initialize) drew" in explained(town.folder, "good.localhost", "python-1")
-    by_documents = explained(town.folder, "null.localhost", "openai-api")
+    assert "(initialize) drew" in explained(scenario.folder, "good.localhost", "python-1")
+    by_documents = explained(scenario.folder, "null.localhost", "openai-api")
     assert "the API was not called" in by_documents and "Source: https://github.com/openai/" in by_documents
-    assert "not open" in explained(town.folder, "closed.localhost", "python-1")
+    assert "not open" in explained(scenario.folder, "closed.localhost", "python-1")
     with pytest.raises(RollcallError, match="no client 'cursor'; choose from"):
-        explained(town.folder, "good.localhost", "cursor")
+        explained(scenario.folder, "good.localhost", "cursor")
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ SERVERS = {
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def scenario(tmp_path_factory):
     folder = tmp_path_factory.mktemp("explained")
     with World() as world:
         urls = {name: world.add("127.0.0.1", handler, f"/{name}") for name, (handler, _) in SERVERS.items()}
@@ -67,55 +67,57 @@ def town(tmp_path_factory):
 
 @pytest.mark.needs_extra_software
 @pytest.mark.parametrize("name", SERVERS)
-def test_the_curl_line_draws_the_recorded_reply_and_runs_nothing_else(town, tmp_path, name):
-    rule, row = SERVERS[name][1], town.scanned.rows[town.urls[name]]
-    lines = list(explain(f"net.acme/{name}", town.scans, rule))
+def test_the_curl_line_draws_the_recorded_reply_and_runs_nothing_else(scenario, tmp_path, name):
+    rule = SERVERS[name][1]
+    row = scenario.scanned.rows[scenario.urls[name]]
+    lines = list(explain(f"net.acme/{name}", scenario.scans, rule))
     assert any(line.startswith(f"{rule} (") and line.endswith(": fail") for line in lines)
     assert any("Clause: https://modelcontextprotocol.io/" in line for line in lines)
     assert KEY not in "".join(lines) and lines[-1].isprintable()
     env = {"PATH": os.environ["PATH"], "SECRET2": KEY, "TMPDIR": str(tmp_path)}
-    town.world.requests.clear()
+    scenario.world.requests.clear()
     printed = subprocess.run(["sh", "-c", lines[-1]], cwd=tmp_path, env=env, capture_output=True, timeout=60).stdout
-    place = town.scanned.findings(town.urls[name])[rule]["exchange"]
-    recorded = recorded_visit(town.scans[0], row["endpoint_id"]).transcript.exchanges[place]
+    place = scenario.scanned.findings(scenario.urls[name])[rule]["exchange"]
+    recorded = recorded_visit(scenario.scans[0], row["endpoint_id"]).transcript.exchanges[place]
     assert printed.startswith(b"HTTP/1.1 %d" % recorded.status)
     assert (recorded.relayed or [recorded.body])[-1] in printed
     assert (recorded.sent, recorded.url.partition("?")[0]) in [
-        (request.message, f"http://{request.headers['host']}{request.path}") for request in town.world.requests
+        (request.message, f"http://{request.headers['host']}{request.path}") for request in scenario.world.requests
     ]
     assert not (tmp_path / "pwned").exists() and not SERVERS["stateful"][0].sessions
 
 
-def test_without_a_rule_it_explains_access_and_readiness(town):
-    text = "\n".join(explain(town.urls["stateful"], town.scans))
+def test_without_a_rule_it_explains_access_and_readiness(scenario):
+    text = "\n".join(explain(scenario.urls["stateful"], scenario.scans))
     assert "Access: open (answered)" in text and "Readiness for 2026-07-28: not ready." in text
     assert re.search(r"discover.implemented \(readiness\): fail\n.*\n.*Seen: discover drew HTTP 400.*\n.*Clause", text)
     assert "See exchange 1 above." in text and text.endswith("explains: tools.shape.")
-    assert "Gone for good" in "\n".join(explain("gone.localhost", town.scans))
-    shy = "\n".join(explain("SHY.localhost", town.scans))
+    assert "Gone for good" in "\n".join(explain("gone.localhost", scenario.scans))
+    shy = "\n".join(explain("SHY.localhost", scenario.scans))
     assert "robots.txt: Disallow: /" in shy and "curl" not in shy
 
 
-def test_who_is_a_url_a_host_a_name_or_an_id(town):
-    url = town.urls["keyed"]
-    id_, bare = town.scanned.rows[url]["endpoint_id"], url.partition("?")[0]
+def test_who_is_a_url_a_host_a_name_or_an_id(scenario):
+    url = scenario.urls["keyed"]
+    id_ = scenario.scanned.rows[url]["endpoint_id"]
+    bare = url.partition("?")[0]
     for who in (url, bare, bare.removeprefix("http://"), "net.acme/keyed", id_):
-        assert [line for line in explain(who, town.scans) if "(endpoint " in line] == [
+        assert [line for line in explain(who, scenario.scans) if "(endpoint " in line] == [
             f"{bare}?[hidden] (endpoint {id_})"
         ]
-    assert sum("(endpoint " in line for line in explain("127.0.0.1", town.scans)) == len(SERVERS)
+    assert sum("(endpoint " in line for line in explain("127.0.0.1", scenario.scans)) == len(SERVERS)
 
 
 @pytest.mark.parametrize(
     "who, rule, cause", [("nobody.net", None, "no endpoint nobody.net"), ("net.acme/sse", "cache.tl", "mean cache.ttl")]
 )
-def test_a_mistake_is_named(town, who, rule, cause):
+def test_a_mistake_is_named(scenario, who, rule, cause):
     with pytest.raises(RollcallError, match=cause):
-        list(explain(who, town.scans, rule))
+        list(explain(who, scenario.scans, rule))
 
 
-def test_a_servers_text_stays_text_in_the_terminal(town):
-    printed = cli("explain", "net.acme/hostile", town.scans[0].folder, "--rule", "page.cursor-works").stdout
+def test_a_servers_text_stays_text_in_the_terminal(scenario):
+    printed = cli("explain", "net.acme/hostile", scenario.scans[0].folder, "--rule", "page.cursor-works").stdout
     assert "pwned" in printed and all(map(str.isprintable, printed.splitlines()))
 
 

@@ -26,7 +26,8 @@ def on_one_line(text):
 @pytest.mark.parametrize("width", [50, 60, 80])
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_text_is_shown_whole_within_the_width(name, width):
-    command, shown = COMMANDS[name], help_of(name, width)
+    command = COMMANDS[name]
+    shown = help_of(name, width)
     texts = [command.help, *(parameter.help for parameter in command.params)]
     texts += [below.help.partition("\n\n")[0] for below in getattr(command, "commands", {}).values()]
     assert all(texts)

@@ -28,14 +28,14 @@ THEIRS = "ghost.localhost"
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def scenario(tmp_path_factory):
     """A scan of a registry and one of a spreadsheet, with the servers still there for the next."""
-    folder = tmp_path_factory.mktemp("town") / "scans"
+    folder = tmp_path_factory.mktemp("scenario") / "scans"
     with World() as world:
         urls = {name: world.add(name, server("dual")) for name in ("ghost", "api.ghost", "noghost", "second")}
         urls["alias"] = world.add("alias", redirect_to(urls["ghost"]))
-        gossip = content.tool("ask", f"Asks\n{THEIRS.upper()}, or {urls['ghost']}.", read_only=True)
-        urls["gossip"] = world.add("gossip", server("dual", tools=[gossip]))
+        mention = content.tool("ask", f"Asks\n{THEIRS.upper()}, or {urls['ghost']}.", read_only=True)
+        urls["mention"] = world.add("mention", server("dual", tools=[mention]))
         urls["binary"] = world.add("binary", lambda _: Response(body=b"\xff\xfe see " + THEIRS.encode()))
         entries = [entry(f"net.p{n}/server", [url]) for n, url in enumerate(urls.values())]
         entries.append(entry("net.mixed/two", [urls["api.ghost"], urls["second"]], "2025-01-01T00:00:00Z"))
@@ -51,12 +51,12 @@ def town(tmp_path_factory):
 
 
 @pytest.fixture
-def scans(town, tmp_path):
-    return shutil.copytree(town.folder, tmp_path / "scans")
+def scans(scenario, tmp_path):
+    return shutil.copytree(scenario.folder, tmp_path / "scans")
 
 
 @pytest.mark.slow
-def test_the_name_is_gone_for_good_and_the_rest_stays(town, scans):
+def test_the_name_is_gone_for_good_and_the_rest_stays(scenario, scans):
     before = Scanned(scans / "1").table("endpoints")[VERDICTS].rows()
     regrade(scans / "1")
     cli("export", scans, "--out", scans.parent / "releases/1")
@@ -66,17 +66,17 @@ def test_the_name_is_gone_for_good_and_the_rest_stays(town, scans):
     assert f"Still names them: {scans.parent / 'releases/1'}" in printed
     assert (scans / "exclude.txt").read_text() == f"# by mail\nother.net\nforget:{THEIRS}\n"
     after = Scanned(scans / "1")
-    after.assert_row(town.urls["alias"], access_reason="opted_out", tool_count=None)
+    after.assert_row(scenario.urls["alias"], access_reason="opted_out", tool_count=None)
     assert sum(row in before for row in after.table("endpoints")[VERDICTS].rows()) == 4
-    assert after.table("listings").filter(name="net.mixed/two")["url"].to_list() == [town.urls["second"]]
+    assert after.table("listings").filter(name="net.mixed/two")["url"].to_list() == [scenario.urls["second"]]
     assert [each["endpoints"] for each in after.manifest["forgotten"]] == [2]
     assert Scanned(scans / "2").table("entries")["name"].to_list() == ["b"]
 
-    town.world.requests.clear()
+    scenario.world.requests.clear()
     regrade(scans / "1")
-    run_scan(town.settings, scans / "3")
-    run_scan(replace(town.listed, exclude=()), scans / "4")
-    assert not town.world.to("ghost") + town.world.to("api.ghost")
+    run_scan(scenario.settings, scans / "3")
+    run_scan(replace(scenario.listed, exclude=()), scans / "4")
+    assert not scenario.world.to("ghost") + scenario.world.to("api.ghost")
     assert Scanned(scans / "3").rows.keys() == after.rows.keys()
     assert {
         file for file, text in everything_in(scans).items() if THEIRS in text.lower().replace(f"no{THEIRS}", "")
@@ -96,18 +96,19 @@ def test_the_name_is_gone_for_good_and_the_rest_stays(town, scans):
         ("nobody.net", 0, set()),
     ],
 )
-def test_without_yes_it_only_says_what_would_go(town, who, endpoints, entries):
-    id_, before = Scanned(town.folder / "1").rows[town.urls["ghost"]]["endpoint_id"], bytes_in(town.folder)
-    erased = forget([who.format(ghost=town.urls["ghost"], id=id_)], town.folder, for_real=False).by_scan
-    assert (len(erased[town.folder / "1"].endpoints), erased[town.folder / "1"].entries) == (endpoints, entries)
-    assert bytes_in(town.folder) == before
+def test_without_yes_it_only_says_what_would_go(scenario, who, endpoints, entries):
+    id_ = Scanned(scenario.folder / "1").rows[scenario.urls["ghost"]]["endpoint_id"]
+    before = bytes_in(scenario.folder)
+    erased = forget([who.format(ghost=scenario.urls["ghost"], id=id_)], scenario.folder, for_real=False).by_scan
+    assert (len(erased[scenario.folder / "1"].endpoints), erased[scenario.folder / "1"].entries) == (endpoints, entries)
+    assert bytes_in(scenario.folder) == before
 
 
 @pytest.mark.parametrize("who", ["0123456789abcdef", "ops@acme.net", "net"])
-def test_what_could_mean_too_much_or_nothing_is_refused(town, who):
+def test_what_could_mean_too_much_or_nothing_is_refused(scenario, who):
     with pytest.raises(RollcallError, match=who):
-        forget([who], town.folder, for_real=True)
-    assert not (town.folder / "exclude.txt").exists()
+        forget([who], scenario.folder, for_real=True)
+    assert not (scenario.folder / "exclude.txt").exists()
 
 
 @pytest.mark.slow
@@ -130,22 +131,22 @@ def test_interrupted_midway_it_loses_nothing_and_can_be_run_again(scans, monkeyp
 
 
 @pytest.mark.slow
-def test_an_unfinished_scan_and_one_of_format_1_forget_too(town, scans):
+def test_an_unfinished_scan_and_one_of_format_1_forget_too(scenario, scans):
     shutil.copytree(ROOT / "tests/fixtures/format-1", scans / "0")
     host = Scanned(scans / "0").table("endpoints")["host"][0]
     edit_manifest(scans / "1", status="running", checksums={})
     for table in (scans / "1").glob("*.parquet"):
         table.unlink()
     assert not forget([host, "second.localhost"], scans, for_real=True).problems
-    run_scan(town.settings, scans / "1")
+    run_scan(scenario.settings, scans / "1")
     assert files_naming(f"/{host}", scans) | files_naming("second.localhost", scans) == {"exclude.txt"}
     assert (len(Scanned(scans / "0").rows), len(Scanned(scans / "1").rows)) == (5, 6)
 
 
 @pytest.mark.slow
-def test_a_scan_that_was_continued_after_a_stop_forgets_too(town, tmp_path):
-    run_scan(replace(town.listed, deadline=0.001), tmp_path / "1")
-    assert run_scan(town.listed, tmp_path / "1")["superseded"]
+def test_a_scan_that_was_continued_after_a_stop_forgets_too(scenario, tmp_path):
+    run_scan(replace(scenario.listed, deadline=0.001), tmp_path / "1")
+    assert run_scan(scenario.listed, tmp_path / "1")["superseded"]
     assert not forget([THEIRS], tmp_path, for_real=True).problems
     assert files_naming(THEIRS, tmp_path) == {"exclude.txt"}
     assert [row["access"] for row in Scanned(tmp_path / "1").rows.values()] == ["open"]

@@ -61,7 +61,8 @@ def cited(home):
     (version,) = re.findall(r'href="\.\./releases/([^/]+)/index.html"', texts[1])
     erratum = read_json(public / "report/errata.json")[edition]
     assert erratum["current"] and not erratum["figures"] and not erratum["withdrawn"]
-    assert "Do not rely" not in (page := (public / f"releases/{version}/index.html").read_text())
+    page = (public / f"releases/{version}/index.html").read_text()
+    assert "Do not rely" not in page
     assert "old release" not in page and (public / f"releases/{version}/mcp-rollcall-{version}.zip").is_file()
     assert (
         scans_of(public / "releases" / version)
@@ -217,7 +218,8 @@ def test_it_is_switched_on_and_off_in_a_folder_that_an_earlier_release_kept(tmp_
 )
 def test_it_is_suggested_when_recent_scans_have_a_release_each(tmp_path, caplog, days, freeze, is_suggested):
     for day in (*(f"2026-06-{n:02}" for n in range(1, 9)), *(f"2026-08-{n:02}" for n in days)):
-        (edition := tmp_path / "report/editions" / day).mkdir(parents=True)
+        edition = tmp_path / "report/editions" / day
+        edition.mkdir(parents=True)
         (edition / "edition.json").write_text(json.dumps({"scans": [day], "started_at": f"{day}T00:00:00Z"}))
     (newest,) = find_scans([month(tmp_path, day)])
     freezing.suggest_freezing(tmp_path, Publication(freeze=freeze), newest)

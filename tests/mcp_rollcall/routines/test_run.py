@@ -49,7 +49,9 @@ def published(home):
 @pytest.mark.slow
 def test_a_year_with_kills_an_outage_an_older_ruleset_an_opt_out_and_a_forget(tmp_path):
     months = 12
-    ecosystem, scans, troubles = Ecosystem([6, *[1] * 30]), tmp_path / "scans", set()
+    ecosystem = Ecosystem([6, *[1] * 30])
+    scans = tmp_path / "scans"
+    troubles = set()
     shy, erased = [each.host for each in ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3][:2]
 
     def serve(request):

@@ -16,7 +16,9 @@ from tests.support.scanning import Scanned
 READY = {"access": "open", "readiness": "ready", "tool_count": 4}
 LEGACY = {"access": "open", "era": "legacy", "readiness": "not_ready", "tool_count": 4}
 OLD = LEGACY | {"tool_count": 1, "protocol_version": "2025-03-26"}
-DIRECT, PROXIED, LIMITED = "direct", "proxied", "limited"
+DIRECT = "direct"
+PROXIED = "proxied"
+LIMITED = "limited"
 LISTED = {  # family, wiring and what is before it: the verdict
     ("python-2", "default", DIRECT): READY | {"era": "dual"},
     ("python-2", "default", PROXIED): READY | {"era": "dual"},
@@ -47,13 +49,17 @@ def virtual_host(host, port, upstream, key_file, is_limited):
 
 @pytest.mark.needs_extra_software
 def test_run_gives_the_right_verdicts_a_site_and_a_dataset_and_leaves_every_server_alive(world, tmp_path):
-    authority, port, out = trustme.CA(), free_port(), tmp_path / "census"
+    authority = trustme.CA()
+    port = free_port()
+    out = tmp_path / "census"
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with ExitStack() as stack:
         servers = {key: stack.enter_context(running(*key, tmp_path / "tools-run")) for key in {k[:2] for k in LISTED}}
-        urls, directives = {}, ["limit_req_zone $server_name zone=each_host:1m rate=2r/s;"]
+        urls = {}
+        directives = ["limit_req_zone $server_name zone=each_host:1m rate=2r/s;"]
         for place, (family, wiring, front) in enumerate(LISTED):
-            url, host = servers[family, wiring], f"server{place}.localhost"
+            url = servers[family, wiring]
+            host = f"server{place}.localhost"
             if front != DIRECT:
                 key_file = tmp_path / f"{host}.pem"
                 authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(key_file)

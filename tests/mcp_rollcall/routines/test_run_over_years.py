@@ -32,7 +32,8 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 @pytest.fixture(scope="module")
 def first_month(tmp_path_factory, no_charts):
-    month(home := tmp_path_factory.mktemp("kept"), "2026-08-01")
+    home = tmp_path_factory.mktemp("kept")
+    month(home, "2026-08-01")
     republish(home)
     return home
 
@@ -66,7 +67,8 @@ def test_a_published_total_stays_the_same_when_one_host_drops_out_of_the_scans(h
 
 @pytest.mark.slow
 def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
-    shutil.copytree(scan := home / "scans/2026-08-01", home / "scans/2026-08-01.bak")
+    scan = home / "scans/2026-08-01"
+    shutil.copytree(scan, home / "scans/2026-08-01.bak")
     frozen = bytes_in(home / "releases", home / "report/editions")
     assert f"Published: {scan} " in republish(home).summary and versions(home) == ["2026.8.1"]
 
@@ -74,11 +76,8 @@ def test_a_copy_of_a_scan_counts_once_and_voiding_either_withdraws_all(home):
     assert not republish(home).is_published and find_scans([home / "scans"])[0].is_void
     assert read_json(home / "report/errata.json")["2026-08-01"]["withdrawn"]
     assert all("ithdrawn" in (home / name).read_text() for name in ("report/index.html", "report/editions.html"))
-    assert not [
-        *(home / "dataset").glob("*.parquet"),
-        *(home / "report").glob("*.json*/"),
-        *home.glob("report/figures"),
-    ]
+    assert not list(home.glob("dataset/*.parquet"))
+    assert not (home / "report/aggregates.json").exists() and not (home / "report/figures").exists()
     assert not {link for _, link in broken_links(pages_of(home / "report")) if "releases" not in link}
 
     mark(scan, "accept", "It was right")
@@ -167,7 +166,8 @@ def test_an_exclusion_is_published_despite_a_fixed_version_and_the_site_agrees_w
     for _ in range(2):
         republish(home, version="v1", named=True)
     assert versions(home) == ["2026.8.1", "v1", "v1-r2"] and origin_totals(home) == {(24, 46)}
-    site, dataset = read_json(home / "report/aggregates.json"), aggregate(View(find_scans([home / "dataset"])))
+    site = read_json(home / "report/aggregates.json")
+    dataset = aggregate(View(find_scans([home / "dataset"])))
     assert site["figures"] == json.loads(json.dumps(dataset["figures"]))
     erratum = read_json(home / "report/errata.json")["2026-08-01"]
     assert erratum["finding"].startswith("15 of 45 open") and "readiness" in erratum["figures"]
@@ -193,9 +193,11 @@ def test_after_a_scan_from_the_future_was_published_and_taken_back_it_goes_on(ho
 
 @pytest.mark.slow
 def test_a_folder_that_an_earlier_release_kept_goes_on(tmp_path):
-    month(home := tmp_path / "home", "2026-08-01")
+    home = tmp_path / "home"
+    month(home, "2026-08-01")
     run_last_release(tmp_path, "run", home, "--no-scan", "--series", "by-hand")
-    frozen, first = bytes_in(home / "releases", home / "report/editions"), home / "releases/2026.8.1"
+    frozen = bytes_in(home / "releases", home / "report/editions")
+    first = home / "releases/2026.8.1"
 
     def said(export):
         texts = ["".join((export / name).read_text().split()) for name in ("setup.sql", "METHOD.md")]

@@ -4,7 +4,9 @@ import sys
 
 import uvicorn
 
-FRAMEWORK, WIRING, PORT = sys.argv[1], sys.argv[2], int(sys.argv[3])
+FRAMEWORK = sys.argv[1]
+WIRING = sys.argv[2]
+PORT = int(sys.argv[3])
 STATELESS = WIRING == "stateless"
 
 
@@ -23,7 +25,7 @@ def review(topic: str) -> str:
     return f"Review {topic}."
 
 
-def furnished(server):
+def with_content(server):
     server.tool()(lookup)
     server.tool()(erase)
     server.prompt()(review)
@@ -38,20 +40,20 @@ def serve(app):
 def mcp():
     from mcp.server.fastmcp import FastMCP
 
-    server = furnished(FastMCP("notes", stateless_http=STATELESS))
+    server = with_content(FastMCP("notes", stateless_http=STATELESS))
     serve(server.sse_app() if WIRING == "sse" else server.streamable_http_app())
 
 
 def mcp2():
     from mcp.server.mcpserver import MCPServer
 
-    serve(furnished(MCPServer("notes")).sse_app())
+    serve(with_content(MCPServer("notes")).sse_app())
 
 
 def fastmcp():
     from fastmcp import FastMCP
 
-    server = furnished(FastMCP("notes"))
+    server = with_content(FastMCP("notes"))
     serve(server.http_app(transport="sse") if WIRING == "sse" else server.http_app(stateless_http=STATELESS))
 
 
@@ -63,7 +65,10 @@ def fastapi_mcp():
     app.get("/notes/{key}")(lookup)
     app.delete("/notes")(erase)
     server = FastApiMCP(app)
-    server.mount_sse() if WIRING == "sse" else server.mount_http()
+    if WIRING == "sse":
+        server.mount_sse()
+    else:
+        server.mount_http()
     serve(app)
 
 
@@ -91,7 +96,7 @@ def django():
     app = get_asgi_application()
     from mcp_server import mcp_server
 
-    furnished(mcp_server)
+    with_content(mcp_server)
     serve(app)
 
 

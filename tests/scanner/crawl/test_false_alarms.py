@@ -29,7 +29,8 @@ class Hosts:
     """Ready servers, each of its own publisher. Those in `refusing` give `refusal`."""
 
     def __init__(self, world, count, refusing=(), refusal=BAN):
-        self.refusing, inner = refusing, server("modern")
+        self.refusing = refusing
+        inner = server("modern")
         self.urls = [
             world.add(f"h{n}", lambda request, n=n: refusal if n in self.refusing else inner(request))
             for n in range(count)
@@ -141,7 +142,8 @@ def test_a_tenth_of_those_who_answered_the_last_scan_must_be_lost(blocking, stop
 @pytest.mark.slow
 def test_one_publishers_change_in_the_registry_is_no_alarm(world, tmp_path):
     hosts = Hosts(world, 36, range(6), as_page(410))
-    others, own = hosts.entries[:20], hosts.urls[20:]
+    others = hosts.entries[:20]
+    own = hosts.urls[20:]
     dead = [world.add(f"dead{n}", lambda _: as_page(410)) for n in range(24)]
     months = [
         [*others, entry("large.x/all", own)],

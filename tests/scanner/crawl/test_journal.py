@@ -23,7 +23,8 @@ def test_the_journal_syncs_all_that_it_wrote(tmp_path, monkeypatch):
 
 
 def test_the_journal_waits_for_a_free_descriptor(tmp_path, monkeypatch):
-    failures, next_segment = [OSError(errno.EMFILE, "Too many open files")] * 3, records.next_segment
+    failures = [OSError(errno.EMFILE, "Too many open files")] * 3
+    next_segment = records.next_segment
 
     def scarce(folder):
         if failures:

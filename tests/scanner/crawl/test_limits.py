@@ -48,11 +48,11 @@ def test_a_host_is_not_given_up_for_a_few_endpoints_that_answer_408(world, tmp_p
 @pytest.mark.slow
 def test_a_deadline_ends_the_crawl_and_a_second_run_goes_on(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.crawl.crawler.STOP_SECONDS", 0.1)
-    hangs = [True]
+    hangs = True
     urls = [world.add("slow", lambda r: SILENCE if hangs else server("modern")(r), f"/{n}") for n in range(3)]
     scanned = quick_scan(tmp_path, urls, deadline=0.5, timeout=600.0)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("partial", {"deadline": 3})
-    hangs.clear()
+    hangs = False
     assert verdicts(quick_scan(tmp_path, urls)) == {"ready": 3}
     assert scans_in(scanned.folder)[0].is_trusted
 
@@ -189,7 +189,8 @@ def behaves(seen):
 @pytest.mark.slow
 def test_work_on_one_endpoint_that_never_ends_costs_that_rule_or_that_row(world, tmp_path, monkeypatch):
     slow_rule = world.add("a", server("modern", tools=tool(title="slow-rule", allOf=[{"$ref": "#"}])))
-    slow_row, fine = world.add("slow-row", server("modern")), world.add("fine", server("modern"))
+    slow_row = world.add("slow-row", server("modern"))
+    fine = world.add("fine", server("modern"))
     before = scan(tmp_path, [slow_rule, slow_row, fine])
     (tmp_path / "rules.py").write_text(SLOW_CATALOGUE)  # the workers run this file, which slows our own code there
     monkeypatch.setattr("scanner.grading.watchdog.STEP_SECONDS", 0.6)

@@ -16,7 +16,7 @@ from tests.support.outages import NarrowProxy
 from tests.support.scanning import quick_scan, scan, verdicts
 
 
-def catalogue(kilobytes, delay=0.0, times=None):
+def with_tool_list(kilobytes, delay=0.0, times=None):
     tools = [{"name": f"t{n}", "description": "x" * 930, "inputSchema": {"type": "object"}} for n in range(kilobytes)]
     inner = server("modern", offers=("tools",), tools=tools)
     return on("tools/list", delayed(inner, delay), inner, times)
@@ -28,8 +28,8 @@ def unresponsive(scanned):
 
 @pytest.mark.slow
 def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blamed(world, tmp_path, caplog):
-    slow = world.add("slow", catalogue(1, delay=2.2))
-    urls = [slow, *(world.add(f"h{n}", catalogue(60)) for n in range(15))]
+    slow = world.add("slow", with_tool_list(1, delay=2.2))
+    urls = [slow, *(world.add(f"h{n}", with_tool_list(60)) for n in range(15))]
     with NarrowProxy(world.site.port, 300_000) as proxy:
         scanned = quick_scan(tmp_path, urls, proxy=proxy.url, concurrency=16, timeout=2.5)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 16})
@@ -41,7 +41,7 @@ def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blame
 @pytest.mark.slow
 def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.crawl.diagnosis.narrow_link.VISITS_TESTED", 1)
-    urls = [world.add(f"h{n}", catalogue(kilobytes)) for n, kilobytes in enumerate([500, 200, 200])]
+    urls = [world.add(f"h{n}", with_tool_list(kilobytes)) for n, kilobytes in enumerate([500, 200, 200])]
     with NarrowProxy(world.site.port, 220_000) as proxy:
         scanned = quick_scan(tmp_path, urls, proxy=proxy.url, timeout=10.0)
     assert (verdicts(scanned), unresponsive(scanned)) == ({"ready": 3}, set())
@@ -49,14 +49,14 @@ def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world
 
 @pytest.mark.slow
 def test_servers_that_are_slow_only_when_cold_are_not_taken_for_a_narrow_link(world, tmp_path, caplog):
-    urls = [world.add(f"h{n}", catalogue(60, delay=2.1, times=1)) for n in range(5)]
+    urls = [world.add(f"h{n}", with_tool_list(60, delay=2.1, times=1)) for n in range(5)]
     assert verdicts(quick_scan(tmp_path, urls, timeout=10.0)) == {"ready": 5}
     assert "fewer hosts" not in caplog.text
 
 
 @pytest.mark.slow
 def test_servers_that_are_all_slow_are_not_taken_for_a_narrow_link(world, tmp_path, caplog):
-    urls = [world.add(f"h{n}", catalogue(60, delay=2.1)) for n in range(6)]
+    urls = [world.add(f"h{n}", with_tool_list(60, delay=2.1)) for n in range(6)]
     scanned = quick_scan(tmp_path, urls, timeout=10.0)
     assert (scanned.manifest["status"], unresponsive(scanned)) == ("complete", set(urls))
     assert [request.method for request in world.requests].count("tools/list") <= 2 * (6 + 3)
@@ -66,7 +66,8 @@ def test_servers_that_are_all_slow_are_not_taken_for_a_narrow_link(world, tmp_pa
 @pytest.fixture
 def unrouted(monkeypatch):
     """Errors of `connect` by address, where None is silence. Every other address leads to 127.0.0.1."""
-    errors, connect = {}, TcpSocket.connect
+    errors = {}
+    connect = TcpSocket.connect
 
     async def route(address, port):
         if address not in errors:
@@ -79,7 +80,8 @@ def unrouted(monkeypatch):
     return errors
 
 
-NEAR, FAR = [f"127.1.0.{n}" for n in range(1, 9)], [f"127.7.0.{n}" for n in range(1, 4)]
+NEAR = [f"127.1.0.{n}" for n in range(1, 9)]
+FAR = [f"127.7.0.{n}" for n in range(1, 4)]
 
 
 @pytest.mark.slow
@@ -106,7 +108,7 @@ def test_a_network_that_answered_the_last_scan_and_has_no_route_is_a_doubt(
     scanned = quick_scan(tmp_path, urls, **options)
     assert verdicts(scanned) == {"ready": len(urls) - len(lost), reason: len(lost)}
     if reason == "scanner_outage":
-        assert (scanned.manifest["status"], "no route" in scanned.manifest["status_reasons"][0]) == ("suspect", True)
+        assert scanned.manifest["status"] == "suspect" and "no route" in scanned.manifest["status_reasons"][0]
         unrouted.clear()
         assert verdicts(quick_scan(tmp_path, urls, **options)) == {"ready": len(urls)}
 
@@ -127,7 +129,9 @@ def limited(inner, interval):
 @pytest.mark.slow
 def test_a_bare_503_from_a_host_that_answered_slows_us_down_and_costs_no_verdict(world, tmp_path):
     inner = server("stateful")
-    free, url = world.add("free", server("stateful")), world.add("limited", limiter := limited(inner, 0.5))
+    limiter = limited(inner, 0.5)
+    free = world.add("free", server("stateful"))
+    url = world.add("limited", limiter)
     world.add("limited", limiter, "/robots.txt")
     scanned = scan(tmp_path, [free, url], host_rate=10)
 
@@ -162,7 +166,8 @@ def test_a_503_that_no_pause_ends_costs_few_requests_and_slows_nothing(world, tm
 
 def test_another_requests_success_does_not_show_that_a_pause_ended_a_503():
     async def repeats():
-        gate, count = Gate(rate=0), 0
+        gate = Gate(rate=0)
+        count = 0
         gate.note_served(had_drawn_503=False)
         while gate.pause_for_503(0.0) and count < 10:
             gate.note_served(had_drawn_503=False)  # as when a control request to the same host is made meanwhile

@@ -32,7 +32,8 @@ def status(scanned):
 
 def secured(tmp_path, issue):
     """A world with TLS. `issue(authority, name)` gives each host's certificate."""
-    authority, contexts = trustme.CA(), {}
+    authority = trustme.CA()
+    contexts = {}
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
 
     def choose(connection, name, _):
@@ -104,7 +105,8 @@ def test_an_opt_out_that_a_portal_hid_is_read_afterwards(world, tmp_path):
     "way", ["intercept", *(pytest.param(way, marks=pytest.mark.slow) for way in ("swallow", "close-after"))]
 )
 def test_new_connections_that_fail_for_a_while_are_ours_though_old_ones_work(tmp_path, way):
-    impostor, outage = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), Outage(10, 1.5)
+    impostor = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    outage = Outage(10, 1.5)
     trustme.CA().issue_cert("proxy.localhost").configure_cert(impostor)
 
     def behaviour(_target):
@@ -172,7 +174,9 @@ def test_certificates_that_suggest_a_wrong_clock_are_our_outage_unless_they_trul
 
 @pytest.mark.parametrize("error", [socket.EAI_AGAIN, pytest.param(socket.EAI_NONAME, marks=pytest.mark.slow)])
 def test_a_resolver_that_fails_while_its_cache_answers_is_waited_out(world, tmp_path, monkeypatch, error):
-    real, cache, outage = socket.getaddrinfo, {f"h{n}.net" for n in range(0, 30, 3)}, Outage(9, 1.5)
+    real = socket.getaddrinfo
+    cache = {f"h{n}.net" for n in range(0, 30, 3)}
+    outage = Outage(9, 1.5)
 
     def look_up(host, *arguments, **options):
         name = str(host).removesuffix(".")

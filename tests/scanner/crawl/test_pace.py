@@ -39,7 +39,8 @@ def test_a_silent_host_sets_no_pace_since_it_will_be_given_up():
 def test_the_longest_host_is_the_largest_until_another_proves_slower():
     hosts = ["large"] * 9 + ["slow"] * 3 + ["small"]
     queue = JobQueue(PlannedVisit(Target(str(n), "", host, host, None)) for n, host in enumerate(hosts))
-    large, slow = queue.start_next(0), queue.start_next(0)
+    large = queue.start_next(0)
+    slow = queue.start_next(0)
     assert (queue.longest_host, queue.started, queue.waiting) == ("large", 2, 1)
     large.note_visit(1, ended_badly=False)
     slow.note_visit(5, ended_badly=False)

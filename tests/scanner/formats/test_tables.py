@@ -78,25 +78,25 @@ def rows(census, table, columns, name):
     return census.query(f"SELECT {columns} FROM {table} WHERE endpoint_id = '{id_}'").rows()
 
 
-UNTOLD = None
+NO_ROW = None
 EXPECTED_FEATURES = {
     "modern": {
         "capability.logging": True, "capability.tools.listChanged": True, "capability.resources.subscribe": False,
         f"extension.{UI}": True, "extension.other": True, "extension.io.modelcontextprotocol/events": False,
         "handshake": False, "session": False, "instructions": True, "cache.public": True, "transport.http_sse": False,
-        "tools.header_parameters": True, "tools.output_schema": True, "tools.icons": False, "auth.iss": UNTOLD,
+        "tools.header_parameters": True, "tools.output_schema": True, "tools.icons": False, "auth.iss": NO_ROW,
     },
-    "reordered": {"handshake": True, "session": True, "cache.public": UNTOLD, "instructions": False},
+    "reordered": {"handshake": True, "session": True, "cache.public": NO_ROW, "instructions": False},
     "plain": {"transport.http_sse": True, "capability.prompts": False, "tools.annotations": False},
-    "cut-short": {"tools.icons": True, "tools.ui": True, "tools.annotations": UNTOLD, "session": False},
-    "gated": {"capability.tools": True, "tools.icons": UNTOLD},
-    "hiccup": {"capability.tools": True, "handshake": UNTOLD, "session": UNTOLD},
+    "cut-short": {"tools.icons": True, "tools.ui": True, "tools.annotations": NO_ROW, "session": False},
+    "gated": {"capability.tools": True, "tools.icons": NO_ROW},
+    "hiccup": {"capability.tools": True, "handshake": NO_ROW, "session": NO_ROW},
     "wall": {
         "auth.resource_metadata": True, "auth.iss": True, "auth.client_id_documents": False, "auth.dpop": False,
-        "auth.dynamic_registration": True, "capability.tools": UNTOLD, "transport.http_sse": UNTOLD,
+        "auth.dynamic_registration": True, "capability.tools": NO_ROW, "transport.http_sse": NO_ROW,
     },
-    "keyed": {"auth.resource_metadata": False, "auth.dynamic_registration": UNTOLD},
-    "dead": dict.fromkeys((feature.id for feature in FEATURES), UNTOLD),
+    "keyed": {"auth.resource_metadata": False, "auth.dynamic_registration": NO_ROW},
+    "dead": dict.fromkeys((feature.id for feature in FEATURES), NO_ROW),
 }  # fmt: skip
 
 
@@ -125,7 +125,8 @@ def test_each_key_is_unique_and_no_row_has_a_column_that_is_not_declared(census)
 
 def test_the_whole_registry_is_kept_and_the_funnel_counts_no_deleted_entry(census):
     entries = census.scanned.table("entries")["name", "status", "distribution", "package_registries"]
-    assert {name[9:]: tuple(rest) for name, *rest in entries.rows() if name[9:] not in SERVERS or "plain" in name} == {
+    by_name = {name.removeprefix("net.acme/"): tuple(rest) for name, *rest in entries.rows()}
+    assert {name: row for name, row in by_name.items() if name == "plain" or name not in SERVERS} == {
         "plain": ("active", "remote", []),
         "both": ("active", "both", ["npm", "oci"]),
         "none": ("active", "none", []),
@@ -135,18 +136,15 @@ def test_the_whole_registry_is_kept_and_the_funnel_counts_no_deleted_entry(censu
     }
     funnel = census.scanned.manifest["funnel"]
     assert (funnel["entries"], funnel["active_latest"], funnel["endpoints"]) == (13, 12, 9)
-    assert census.query("SELECT count(*) FILTER (requires_headers), count(requires_headers) FROM listings").row(0) == (
-        2,
-        10,
-    )
+    with_headers = "SELECT count(*) FILTER (requires_headers), count(requires_headers) FROM listings"
+    assert census.query(with_headers).row(0) == (2, 10)
 
 
 def test_a_catalogue_is_the_same_in_any_order_and_unknown_unless_it_was_read_whole(census):
     row = {name: census.scanned.rows[url] for name, url in census.urls.items()}
     assert row["modern"]["catalogue_hash"] == row["reordered"]["catalogue_hash"] != row["plain"]["catalogue_hash"]
-    assert [row[name]["catalogue_hash"] or row[name]["catalogue_bytes"] for name in ("cut-short", "gated")] == [
-        None
-    ] * 2
+    for name in ("cut-short", "gated"):
+        assert row[name]["catalogue_hash"] is None and row[name]["catalogue_bytes"] is None
     assert row["plain"]["catalogue_bytes"] == len('{"inputSchema":{"type":"object"},"name":"caf\u00e9"}'.encode())
     assert [row[name]["instructions_bytes"] for name in ("modern", "plain", "wall")] == [5, 0, None]
     texts = (
@@ -191,8 +189,8 @@ OWN_RULES = """
 import sys
 from mcp_rollcall import MUST, Problem, rule
 
-@rule("own.vandal", MUST, fix="None.")
-def vandal(seen):
+@rule("own.mutating", MUST, fix="None.")
+def mutating(seen):
     for tool in seen.tools:
         tool.definition.clear()
     sys.exit()
@@ -209,13 +207,12 @@ def test_own_rules_add_their_rows_and_can_cost_no_others(census, tmp_path):
     (tmp_path / "own.py").write_text(OWN_RULES)
     (tmp_path / "broken.py").write_text("\n1 / 0")
     said = cli("regrade", folder, "--rules", tmp_path / "broken.py", "--rules", tmp_path / "own.py").stderr
-    assert "broken.py, line 2: ZeroDivisionError" in said and "own.vandal raised on 6 endpoints" in said
+    assert "broken.py, line 2: ZeroDivisionError" in said and "own.mutating raised on 6 endpoints" in said
     after = Scanned(folder)
     assert "own.declares-prompts" in after.failures(census.urls["plain"]) - after.failures(census.urls["modern"])
     for table in STORED_TABLES:
-        assert after.table(table.name).equals(census.scanned.table(table.name)) == (
-            table.name not in ("findings", "rules")
-        )
+        has_changed = not after.table(table.name).equals(census.scanned.table(table.name))
+        assert has_changed == (table.name in ("findings", "rules")), table.name
     assert after.manifest["ruleset_version"] == census.scanned.manifest["ruleset_version"]
     assert after.manifest["summary"]["rule_errors"] == 0
     assert "no such file" in one_line_error("regrade", folder, "--rules", tmp_path / "absent.py")

@@ -53,8 +53,10 @@ def test_it_opens_with_every_table_and_column_of_today(any_format):
 
 
 def test_regrade_gives_the_same_verdicts_restores_tables_and_keeps_the_old_ones(any_format):
-    before, raw = Scanned(any_format), bytes_in(any_format / "raw")
-    endpoints, findings = before.table("endpoints"), before.table("findings")["endpoint_id", "rule", "level", "outcome"]
+    before = Scanned(any_format)
+    raw = bytes_in(any_format / "raw")
+    endpoints = before.table("endpoints")
+    findings = before.table("findings")["endpoint_id", "rule", "level", "outcome"]
     endpoints.with_columns(readiness=pl.lit("ready")).write_parquet(any_format / "endpoints.parquet")
     (any_format / "tools.parquet").unlink()
     assert "4 endpoints changed" in cli("regrade", any_format).stdout
@@ -95,28 +97,35 @@ def test_a_probe_that_an_older_scan_never_sent_is_not_probed(tmp_path):
     def without_origin(visits):
         return [visit | {"exchanges": [e for e in visit["exchanges"] if e["probe"] != "origin"]} for visit in visits]
 
-    rewrite((folder := copy_of_format(1, tmp_path)) / "raw/visits", without_origin)
+    folder = copy_of_format(1, tmp_path)
+    rewrite(folder / "raw/visits", without_origin)
     assert regrade(folder).changed["endpoints"] == 0
     assert set(Scanned(folder).table("findings").filter(rule="origin.validated")["outcome"]) == {"not_probed"}
 
 
 @pytest.mark.parametrize("part, count", [("visits", "5 of 6 endpoints"), ("registry", "0 of 7 entries")])
 def test_damaged_raw_data_of_format_1_never_replaces_good_tables(tmp_path, part, count):
-    rewrite((folder := copy_of_format(1, tmp_path)) / "raw" / part, lambda lines: lines[1:])
+    folder = copy_of_format(1, tmp_path)
+    rewrite(folder / "raw" / part, lambda lines: lines[1:])
     with pytest.raises(RollcallError, match=count):
         regrade(folder)
     assert (len(Scanned(folder).rows), Scanned(folder).manifest["format_version"]) == (6, 1)
 
 
 def test_a_flipped_bit_in_each_file_is_noticed_and_the_file_named(folder):
-    rng, (scan,) = random.Random(1), scans_in(folder)
+    rng = random.Random(1)
+    (scan,) = scans_in(folder)
     assert len(scan.checksums) > 15 and not damage_in(scan)
     for name in scan.checksums:
-        flip(folder / name, place := rng.randrange((folder / name).stat().st_size))
+        place = rng.randrange((folder / name).stat().st_size)
+        flip(folder / name, place)
         mend = "restore it from a copy" if name.startswith("raw/") else f"`mcp-rollcall regrade {folder}` rebuilds it"
         assert damage_in(scan) == [f"{folder / name} is damaged; {mend}"]
         with pytest.raises(RollcallError, match=f"{name} is damaged"):
-            regrade(folder) if name.startswith("raw/") else mcp_rollcall.open_scan(folder).query(f"FROM {name[:-8]}")
+            if name.startswith("raw/"):
+                regrade(folder)
+            else:
+                mcp_rollcall.open_scan(folder).query(f"FROM {name.removesuffix('.parquet')}")
         flip(folder / name, place)
 
 
@@ -147,12 +156,15 @@ def test_a_commit_that_is_cut_off_at_any_rename_leaves_the_old_scan_or_the_new(f
 
         return step
 
-    scan, seen = ScanFolder(folder), []
+    scan = ScanFolder(folder)
+    seen = []
     tables = {name: pl.read_parquet(folder / name) for name in ("endpoints.parquet", "readiness.parquet")}
     for allowed in range(5):
-        steps, before = iter([True] * allowed), ready_counts()
+        steps = iter([True] * allowed)
+        before = ready_counts()
         with scan.locked(), monkeypatch.context() as patch:
-            (ready := scan.new_scratch() / "tables").mkdir()
+            ready = scan.new_scratch() / "tables"
+            ready.mkdir()
             for name, table in tables.items():
                 table.head(allowed).with_columns(readiness=pl.lit("ready")).write_parquet(ready / name)
             patch.setattr(Path, "rename", dying(Path.rename))

@@ -39,7 +39,8 @@ def drop_table(folder):
 
 
 def leave_staged(folder):
-    (staging := folder / f".staged-{scans_in(folder)[0].manifest['commit']}").mkdir()
+    staging = folder / f".staged-{scans_in(folder)[0].manifest['commit']}"
+    staging.mkdir()
     (folder / "tools.parquet").rename(staging / "tools.parquet")
 
 
@@ -61,7 +62,8 @@ def leave_staged(folder):
     ],
 )
 def test_what_is_stale(tmp_path, regraded, change, reason):
-    change(folder := shutil.copytree(regraded, tmp_path / "scan"))
+    folder = shutil.copytree(regraded, tmp_path / "scan")
+    change(folder)
     assert why_stale(folder, []) == reason
 
 
@@ -87,7 +89,8 @@ def test_only_the_stale_are_touched_unless_they_are_named_or_forced(tmp_path, re
     shutil.rmtree(tmp_path / "2")
     fresh = shutil.copytree(regraded, tmp_path / "2")
     edit_manifest(lost, summary=None)
-    before, done = bytes_in(fresh), cli("regrade", tmp_path, expect=2)
+    before = bytes_in(fresh)
+    done = cli("regrade", tmp_path, expect=2)
     first, second = done.stdout.splitlines()
     assert first.startswith(f"{old}: 0 endpoints changed") and second == f"{fresh}: skipped, since it is up to date"
     assert done.stderr == f"error: {lost}/scan.json is damaged; restore it from a copy\n"
@@ -112,7 +115,8 @@ def test_workers_go_from_one_scan_to_the_next(tmp_path, monkeypatch):
 def test_a_regrade_that_is_called_again_after_its_commit_gives_the_same_answer_and_does_nothing(tmp_path):
     (folder,) = copy_fixtures(tmp_path, 2)
     (folder / "findings.parquet").unlink()
-    first, before = regrade(folder, regrade_id="once"), bytes_in(folder)
+    first = regrade(folder, regrade_id="once")
+    before = bytes_in(folder)
     assert first.changed["findings"] is None
     assert (regrade(folder, regrade_id="once"), bytes_in(folder)) == (first, before)
 

@@ -110,7 +110,8 @@ def test_ctrl_c_stops_the_workers_too(client, tmp_path):
     [("another ruleset", "it has ruleset 0, not"), ("no package", "it lacks this release of mcp-rollcall")],
 )
 def test_one_worker_with_other_code_stops_all_before_anything_is_touched(client, tmp_path, flaw, reason):
-    folders, code = copy_fixtures(tmp_path / "scans", 2), tmp_path / "code"
+    folders = copy_fixtures(tmp_path / "scans", 2)
+    code = tmp_path / "code"
     if flaw == "another ruleset":
         shutil.copytree(ROOT / "checks", code / "checks")
         with (code / "checks/version.py").open("a") as file:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -16,13 +17,15 @@ from scanner.formats.visits import Visit
 from scanner.grading import rows
 from scanner.grading.watchdog import Watchdog
 
-URL, KEY = "https://a.example/mcp", "a-long-secret"
+URL = "https://a.example/mcp"
+KEY = "a-long-secret"
 TOOL = {"name": "a", "description": "A tool", "inputSchema": {"type": "object"}}
 
 
 def asked(probe, method, id_, answered_id=None, **result):
     body = json.dumps({"jsonrpc": "2.0", "id": answered_id or id_, "result": result}).encode()
-    sent, headers = {"jsonrpc": "2.0", "id": id_, "method": method}, {"content-type": "application/json"}
+    sent = {"jsonrpc": "2.0", "id": id_, "method": method}
+    headers = {"content-type": "application/json"}
     return Exchange(probe, url=URL, sent=sent, status=200, headers=headers, body=body)
 
 
@@ -50,13 +53,13 @@ def outcome(made, rule):
 
 
 @pytest.fixture
-def forget(monkeypatch):
-    def forget():
+def clear_memos(monkeypatch):
+    def clear_memos():
         monkeypatch.setattr(rows, "_replies", Memo(rows.SHARED_BODY_BYTES))
         monkeypatch.setattr(rows, "_definitions", Memo(rows.SHARED_TOOL_BYTES))
 
-    forget()
-    return forget
+    clear_memos()
+    return clear_memos
 
 
 def schema(**keywords):
@@ -79,42 +82,42 @@ LOOKALIKES = {
 
 
 @pytest.mark.parametrize("difference", LOOKALIKES)
-def test_endpoints_that_differ_in_one_thing_keep_their_own_rows(forget, difference):
+def test_endpoints_that_differ_in_one_thing_keep_their_own_rows(clear_memos, difference):
     alone = []
     for each in LOOKALIKES[difference]:
-        forget()
+        clear_memos()
         alone.append(graded(each))
     assert alone[0]["endpoints"][0]["access"] == "open" and alone[0] != alone[1]
     for first, second in ((0, 1), (1, 0)):
-        forget()
+        clear_memos()
         for place in (first, first, first, second, second, second, first):
             assert graded(LOOKALIKES[difference][place]) == alone[place]
 
 
-def test_work_does_not_grow_with_the_endpoints_that_share_a_body_or_a_tool(forget, monkeypatch):
-    validations, parses, validator, parse = [], [], definition._meta_validator, rows.parse_body
-    monkeypatch.setattr(
-        definition, "_meta_validator", lambda dialect: validations.append(dialect) or validator(dialect)
-    )
-    monkeypatch.setattr(rows, "parse_body", lambda body: parses.append(body) or parse(body))
-    for id_ in range(3, 13):
-        assert outcome(graded(visit(id_=id_)), "tools.schemas-valid") == "pass"
-    assert (len(validations), sum(b"serverInfo" in body for body in parses)) == (2, 2)
+def test_work_does_not_grow_with_the_endpoints_that_share_a_body_or_a_tool(clear_memos):
+    with (
+        patch.object(definition, "_meta_validator", wraps=definition._meta_validator) as validator,
+        patch.object(rows, "parse_body", wraps=rows.parse_body) as parse,
+    ):
+        for id_ in range(3, 13):
+            assert outcome(graded(visit(id_=id_)), "tools.schemas-valid") == "pass"
+    assert validator.call_count == 2
+    assert len([call for call in parse.call_args_list if b"serverInfo" in call.args[0]]) == 2
 
 
-def test_an_own_rule_that_changes_what_it_reads_changes_no_other_endpoint(forget):
-    @rule("own.vandal", MUST, fix="None.")
-    def vandal(seen):
+def test_an_own_rule_that_changes_what_it_reads_changes_no_other_endpoint(clear_memos):
+    @rule("own.mutating", MUST, fix="None.")
+    def mutating(seen):
         if seen.tools[0].definition != TOOL or not seen.capabilities:
             yield Problem(None, "it was changed")
         seen.tools[0].definition["inputSchema"].clear()
         seen.capabilities.clear()
 
-    first, *later = (graded(visit(), own_rules=[vandal]) for _ in range(4))
-    assert outcome(first, "own.vandal") == "pass" and later == [first] * 3
+    first, *later = (graded(visit(), own_rules=[mutating]) for _ in range(4))
+    assert outcome(first, "own.mutating") == "pass" and later == [first] * 3
 
 
-def test_a_barred_rule_is_barred_whether_or_not_its_result_is_known(forget, tmp_path):
+def test_a_barred_rule_is_barred_whether_or_not_its_result_is_known(clear_memos, tmp_path):
     watchdog = Watchdog(tmp_path / "progress", frozenset({("barred", "tools.shape")}), 60)
     for name, expected in [*[("free", "pass")] * 3, ("barred", "error"), ("free", "pass")]:
         with watchdog.watching(replace(visit().target, endpoint_id=name)):
@@ -124,12 +127,14 @@ def test_a_barred_rule_is_barred_whether_or_not_its_result_is_known(forget, tmp_
 def test_one_page_under_another_status_or_header_has_another_signature():
     page = b"Application failed to respond"
     replies = [(502, {}), (404, {}), (502, {"x-render-routing": "suspend"}), (502, {"x-render-routing": "fine"})]
-    names = [(found := recognise(status, headers, page)) and found.name for status, headers in replies]
+    signatures = [recognise(status, headers, page) for status, headers in replies]
+    names = [signature.name if signature else None for signature in signatures]
     assert names == ["railway", None, "render", "railway"]
 
 
 def test_a_memo_holds_no_more_than_its_bytes():
-    memo, keys = Memo(10_000), [bytes([number]) * 1_000 for number in range(100)]
+    memo = Memo(10_000)
+    keys = [bytes([number]) * 1_000 for number in range(100)]
     for key in (*keys, bytes(20_000)):
         memo.offer(key, "once")
         memo.offer(key, "again")

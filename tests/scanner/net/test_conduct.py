@@ -51,14 +51,15 @@ def leaking_secrets(inner):
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def scenario(tmp_path_factory):
     """One scan of many hosts, with the servers' own record of it."""
     off_limits_requests = []
     with (
         World(latency=0.01) as world,
         Site(recording(always(as_page(200)), off_limits_requests), address=OFF_LIMITS) as private,
     ):
-        urls, stateful = {}, [server("stateful") for _ in range(4)]
+        urls = {}
+        stateful = [server("stateful") for _ in range(4)]
         forbidden = f"http://{OFF_LIMITS}:{private.port}/mcp"
 
         def add(name, handler, host=None, path="/mcp", **options):
@@ -108,7 +109,7 @@ def town(tmp_path_factory):
         world.add("unreadable", robots(texts["named"], 503), "/robots.txt")
         add("to-named", redirect_to(urls["named"]))
         options = {"contact": "https://ops.example/rollcall", "host_rate": 20, "exclude": ("excluded.localhost",)}
-        scanned = scan(tmp_path_factory.mktemp("town"), urls.values(), timeout=10.0, **options)
+        scanned = scan(tmp_path_factory.mktemp("scenario"), urls.values(), timeout=10.0, **options)
         return SimpleNamespace(
             world=world, urls=urls, scanned=scanned, stateful=stateful, off_limits_requests=off_limits_requests
         )
@@ -118,73 +119,73 @@ def gaps(requests):
     return [later.arrived - earlier.arrived for earlier, later in itertools.pairwise(requests)]
 
 
-def test_one_request_at_a_time_to_a_host_redirects_included(town):
-    for host in {request.host for request in town.world.requests}:
-        for earlier, later in itertools.pairwise(town.world.to(host)):
+def test_one_request_at_a_time_to_a_host_redirects_included(scenario):
+    for host in {request.host for request in scenario.world.requests}:
+        for earlier, later in itertools.pairwise(scenario.world.to(host)):
             assert earlier.answered <= later.arrived
-    assert len(town.world.to("hub")) > 20
+    assert len(scenario.world.to("hub")) > 20
 
 
-def test_many_hosts_at_once_but_four_of_a_domain(town):
+def test_many_hosts_at_once_but_four_of_a_domain(scenario):
     def most_at_once(hosts):
-        spans = [(town.world.to(host)[0].arrived, town.world.to(host)[-1].answered) for host in hosts]
+        spans = [(scenario.world.to(host)[0].arrived, scenario.world.to(host)[-1].answered) for host in hosts]
         return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
 
     assert most_at_once([f"s{n}.crowd" for n in range(9)]) <= 4
-    assert most_at_once({request.host for request in town.world.requests}) > 4
+    assert most_at_once({request.host for request in scenario.world.requests}) > 4
 
 
-def test_largest_host_goes_first_on_one_connection(town):
-    big = town.world.to("big")
+def test_largest_host_goes_first_on_one_connection(scenario):
+    big = scenario.world.to("big")
     assert big[0].connection <= FIRST_HOSTS
     assert len({request.connection for request in big}) == 1
     assert [request.path for request in big].count("/robots.txt") == 1
 
 
-def test_rate_is_kept_and_crawl_delay_obeyed(town):
-    big = gaps(town.world.to("big"))
+def test_rate_is_kept_and_crawl_delay_obeyed(scenario):
+    big = gaps(scenario.world.to("big"))
     assert sum(big) / len(big) >= 0.049
-    slow = gaps(town.world.probes_to("slow-down"))
+    slow = gaps(scenario.world.probes_to("slow-down"))
     assert sum(slow) / len(slow) >= 0.28
 
 
-def test_429_pauses_the_host_halves_its_rate_and_repeats_the_probe(town):
-    requests = town.world.probes_to("throttles")
+def test_429_pauses_the_host_halves_its_rate_and_repeats_the_probe(scenario):
+    requests = scenario.world.probes_to("throttles")
     assert [request.method for request in requests[1:3]] == ["server/discover", "server/discover"]
     assert gaps(requests)[1] >= 1
     assert sum(gaps(requests[2:])) / len(gaps(requests[2:])) >= 0.09
-    town.scanned.assert_row(town.urls["throttles"], access="open", attempts=1)
+    scenario.scanned.assert_row(scenario.urls["throttles"], access="open", attempts=1)
 
 
-def test_a_503_pauses_the_host_for_its_retry_after(town):
-    assert gaps(town.world.probes_to("busy"))[0] >= 1
+def test_a_503_pauses_the_host_for_its_retry_after(scenario):
+    assert gaps(scenario.world.probes_to("busy"))[0] >= 1
 
 
-def test_a_repeated_request_takes_a_new_id(town):
+def test_a_repeated_request_takes_a_new_id(scenario):
     for host in ("throttles", "forgetful"):
-        ids = [r.message["id"] for r in town.world.probes_to(host) if "id" in (r.message or {})]
+        ids = [r.message["id"] for r in scenario.world.probes_to(host) if "id" in (r.message or {})]
         assert ids == sorted(set(ids))
 
 
-def test_no_post_follows_a_303_and_nothing_goes_to_a_sign_in_page(town):
-    assert {request.verb for request in town.world.to("see-other") if request.path == "/mcp/"} == {"GET"}
-    assert "/login" not in {request.path for request in town.world.to("signs-in")}
+def test_no_post_follows_a_303_and_nothing_goes_to_a_sign_in_page(scenario):
+    assert {request.verb for request in scenario.world.to("see-other") if request.path == "/mcp/"} == {"GET"}
+    assert "/login" not in {request.path for request in scenario.world.to("signs-in")}
 
 
-def test_http_sse_carries_the_version_header_after_its_handshake(town):
-    posts = [request for request in town.world.to("sse") if "?" in request.target]
+def test_http_sse_carries_the_version_header_after_its_handshake(scenario):
+    posts = [request for request in scenario.world.to("sse") if "?" in request.target]
     assert [request.headers.get("mcp-protocol-version") for request in posts[:3]] == [None, "2025-11-25", "2025-11-25"]
 
 
-def test_the_robots_txt_behind_an_opt_out_is_kept(town):
-    visits = map(from_record, read_records(town.scanned.folder / "raw/visits"))
+def test_the_robots_txt_behind_an_opt_out_is_kept(scenario):
+    visits = map(from_record, read_records(scenario.scanned.folder / "raw/visits"))
     kept = {visit.target.url: e.robots for visit in visits for e in visit.transcript.exchanges if e.robots}
-    assert kept.keys() == {town.urls["named"], town.urls["to-named"]}
+    assert kept.keys() == {scenario.urls["named"], scenario.urls["to-named"]}
     assert all(b"MCP-Rollcall/1.0" in text for text in kept.values())
 
 
-def test_only_read_only_requests_with_an_honest_name(town):
-    for request in town.world.requests:
+def test_only_read_only_requests_with_an_honest_name(scenario):
+    for request in scenario.world.requests:
         assert request.headers["user-agent"] == f"mcp-rollcall/{VERSION} (+https://ops.example/rollcall)"
         assert "authorization" not in request.headers
         assert (request.message is not None) == (request.verb == "POST")
@@ -194,29 +195,29 @@ def test_only_read_only_requests_with_an_honest_name(town):
             assert params.get("name", params.get("uri")).startswith("mcp-rollcall-")
 
 
-def test_legacy_servers_get_no_standing_stream_and_headers_of_their_own_era(town):
-    _, _, *after_handshake = town.world.probes_to("stateful")
+def test_legacy_servers_get_no_standing_stream_and_headers_of_their_own_era(scenario):
+    _, _, *after_handshake = scenario.world.probes_to("stateful")
     assert {request.verb for request in after_handshake} == {"POST", "DELETE"}
     assert {request.headers["mcp-protocol-version"] for request in after_handshake} == {"2025-11-25"}
     assert not any("mcp-method" in request.headers for request in after_handshake)
 
 
-def test_every_session_is_deleted(town):
-    assert [each.sessions for each in town.stateful] == [set()] * 4
-    assert [request.verb for request in town.world.to("refusal")].count("DELETE") == 2
+def test_every_session_is_deleted(scenario):
+    assert [each.sessions for each in scenario.stateful] == [set()] * 4
+    assert [request.verb for request in scenario.world.to("refusal")].count("DELETE") == 2
 
 
-def test_an_issuer_is_asked_once_for_all_who_name_it(town):
-    assert len(town.world.probes_to("issuer")) == 1
-    assert all(town.scanned.rows[town.urls[f"tenant{n}"]]["issuer_metadata"] for n in range(3))
+def test_an_issuer_is_asked_once_for_all_who_name_it(scenario):
+    assert len(scenario.world.probes_to("issuer")) == 1
+    assert all(scenario.scanned.rows[scenario.urls[f"tenant{n}"]]["issuer_metadata"] for n in range(3))
 
 
-def test_opt_outs(town):
+def test_only_those_who_opted_out_go_unprobed(scenario):
     for name in ("named", "excluded", "to-named", "to-excluded"):
-        town.scanned.assert_row(town.urls[name], access="not_probed", access_reason="opted_out")
-    assert not town.world.probes_to("named") and not town.world.to("a.excluded")
+        scenario.scanned.assert_row(scenario.urls[name], access="not_probed", access_reason="opted_out")
+    assert not scenario.world.probes_to("named") and not scenario.world.to("a.excluded")
     for name in ("crawlers", "lookalike", "elsewhere", "unreadable"):
-        town.scanned.assert_row(town.urls[name], access="open", robots_disallows_crawlers=name == "crawlers")
+        scenario.scanned.assert_row(scenario.urls[name], access="open", robots_disallows_crawlers=name == "crawlers")
 
 
 def test_robots_all_obeys_the_group_for_crawlers(world, tmp_path):
@@ -226,19 +227,19 @@ def test_robots_all_obeys_the_group_for_crawlers(world, tmp_path):
     assert not world.probes_to("shy")
 
 
-def test_a_redirect_or_a_metadata_pointer_to_a_barred_address_is_not_followed(town):
-    assert not town.off_limits_requests
-    town.scanned.assert_row(town.urls["to-private"], access_reason="address_refused")
+def test_a_redirect_or_a_metadata_pointer_to_a_barred_address_is_not_followed(scenario):
+    assert not scenario.off_limits_requests
+    scenario.scanned.assert_row(scenario.urls["to-private"], access_reason="address_refused")
 
 
-def test_secrets_reach_no_finding_and_sessions_and_cookies_no_file(town):
-    session = town.world.probes_to("leaky")[2].headers["mcp-session-id"]
-    messages = json.dumps(town.scanned.table("findings")["message"].to_list())
+def test_secrets_reach_no_finding_and_sessions_and_cookies_no_file(scenario):
+    session = scenario.world.probes_to("leaky")[2].headers["mcp-session-id"]
+    messages = json.dumps(scenario.scanned.table("findings")["message"].to_list())
     assert "hidden" in messages
     assert not [secret for secret in (KEY, COOKIE, session) if secret in messages]
-    raw = json.dumps(list(read_records(town.scanned.folder / "raw/visits")))
+    raw = json.dumps(list(read_records(scenario.scanned.folder / "raw/visits")))
     assert COOKIE not in raw and session not in raw
-    assert not any("cookie" in request.headers for request in town.world.to("leaky") if request.path == "/other")
+    assert not any("cookie" in request.headers for request in scenario.world.to("leaky") if request.path == "/other")
 
 
 @pytest.mark.slow

@@ -112,7 +112,7 @@ def test_retry_after_that_is_short_past_or_absurd(header, pause):
 @pytest.mark.parametrize(
     "header, pause", [("7", 7), ("99999", MAX_PAUSE_SECONDS), ("-3", 1), ("nan", 1), ("soon", 1), (None, 1)]
 )
-def test_retry_after(header, pause):
+def test_retry_after_in_seconds_is_capped_and_nonsense_is_one_second(header, pause):
     assert retry_after(header) == pause
 
 
@@ -124,7 +124,8 @@ def gaps_at(rate, *steps):
     """The gaps between requests on a clock that is ours. Each step is what befalls the gate during one request."""
 
     async def run():
-        gate, times = Gate(rate), []
+        gate = Gate(rate)
+        times = []
         for step in (*steps, None):
             async with gate:
                 gate.note_request()
@@ -162,7 +163,8 @@ def test_a_crawl_delay_holds_from_the_next_request_on_whatever_follows():
 
 def test_a_gate_admits_one_at_a_time_within_its_domain_and_survives_cancellation():
     async def run():
-        domain, entered = trio.Semaphore(2), []
+        domain = trio.Semaphore(2)
+        entered = []
         first, second, third = (Gate(0, domain) for _ in range(3))
 
         async def visit(gate, after, patience=99):
@@ -204,7 +206,7 @@ def test_what_is_an_address_without_a_lookup():
         ("User-agent: mcp-rollcall\nDissallow: /mcp # a # b\nCrawl-delay: -1\nUser-agent: other", *[(True, 0)] * 2),
     ],
 )
-def test_robots(text, named_only, obeying_all):
+def test_robots_txt_gives_a_verdict_and_a_delay_in_each_mode(text, named_only, obeying_all):
     robots = Robots(b"\xef\xbb\xbf" + text.encode() + b"\n# \xff")
     found = [(robots.disallows_us(URL, obey_all=each), robots.delay(obey_all=each)) for each in (False, True)]
     assert found == [named_only, obeying_all]
@@ -220,7 +222,8 @@ def is_permitted(scope, method=None, verb="POST", headers=(), **params):
 
 
 def test_what_a_census_may_send():
-    census, invented = Scope(Depth.CENSUS), "mcp-rollcall-x"
+    census = Scope(Depth.CENSUS)
+    invented = "mcp-rollcall-x"
     assert is_permitted(census, "tools/list", headers=["Origin", "Mcp-Method"])
     assert is_permitted(census, "resources/read", uri=invented) and is_permitted(census, "prompts/get", name=invented)
     assert not is_permitted(census, "resources/read", uri="notes://real", name=invented)
@@ -229,7 +232,8 @@ def test_what_a_census_may_send():
 
 
 def test_what_full_depth_may_send():
-    full, triggered = Scope(Depth.FULL), Scope(Depth.FULL, triggers=(Trigger("sampling", "ask"),))
+    full = Scope(Depth.FULL)
+    triggered = Scope(Depth.FULL, triggers=(Trigger("sampling", "ask"),))
     assert all(is_permitted(full, method) for method in ("initialize", "subscriptions/listen", "tools/call", None))
     assert not any(is_permitted(full, method) for method in ("tasks/cancel", "resources/subscribe", "erase"))
     assert is_permitted(full, "tools/call", name="mcp-rollcall-x") and is_permitted(triggered, "tools/call", name="ask")
@@ -243,11 +247,11 @@ def test_what_full_depth_may_send():
     224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1
     2002:a00:1:: 2001::1 2001:db8::1""".split(),
 )
-def test_not_public(address):
+def test_a_reserved_address_is_not_public(address):
     assert not is_public(ip_address(address))
 
 
-def test_guard():
+def test_the_guard_permits_public_addresses_and_allowed_networks():
     guard = Guard([ip_network("10.0.0.0/8")])
     assert all(guard.permits(ip_address(a)) for a in ("8.8.8.8", "2606:4700::1", "10.9.9.9", "::ffff:10.9.9.9"))
     assert not guard.permits(ip_address("192.168.0.1"))
@@ -258,5 +262,5 @@ def test_guard():
     "host, domain",
     [("a.b.acme.co.uk", "acme.co.uk"), ("x.acme.vercel.app", "acme.vercel.app"), ("192.0.2.1",) * 2, ("::1",) * 2],
 )
-def test_domain(host, domain):
+def test_a_domain_follows_the_public_suffix_list(host, domain):
     assert domain_of(host) == domain

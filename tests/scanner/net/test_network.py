@@ -49,16 +49,19 @@ def names(monkeypatch):
     return table
 
 
-def test_tls_with_host_names(tmp_path):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+def test_a_certificate_must_be_trusted_and_name_its_host(tmp_path):
+    authority = trustme.CA()
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("good.localhost", "proxied.localhost").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with World(tls=context) as world:
-        good, misnamed = world.add("good", server("dual")), world.add("misnamed", server())
+        good = world.add("good", server("dual"))
+        misnamed = world.add("misnamed", server())
         world.add("proxied", server(), "/mcp/")
         behind_proxy = world.add("proxied", redirect_to("http://proxied.localhost/mcp/"))
         scanned = scan(tmp_path, [good, misnamed, behind_proxy], ca_file=tmp_path / "ca.pem")
-        untrusted, insecure = run_check(Check(good)), run_check(Check(good, insecure=True))
+        untrusted = run_check(Check(good))
+        insecure = run_check(Check(good, insecure=True))
     scanned.assert_row(good, readiness="ready", https=True)
     scanned.assert_row(misnamed, access="unreachable", access_reason="tls")
     scanned.assert_row(behind_proxy, access="open", redirect_downgrade=True)
@@ -98,7 +101,7 @@ def test_a_name_in_the_hosts_file_is_looked_up_as_it_is_written_there(world, nam
     assert run_check(Check(unlisted, depth=Depth.QUICK)).access == "open"  # an owner's names are found as any client's
 
 
-def test_ipv6(tmp_path):
+def test_an_ipv6_address_is_scanned(tmp_path):
     try:
         site = Site(server("dual"), address="::1").__enter__()
     except OSError:
@@ -158,7 +161,12 @@ def test_a_lost_network_is_waited_for(world, tmp_path, comes_back):
             world.site.__enter__()
 
     outage = threading.Thread(target=lose_network)
-    trigger = on("tools/list", lambda request: outage.start() or server()(request), times=1)
+
+    def start_the_outage(request):
+        outage.start()
+        return server()(request)
+
+    trigger = on("tools/list", start_the_outage, times=1)
     urls = [world.add(f"h{n}", trigger if n == 8 else server()) for n in range(40)]
     scanned = scan(tmp_path, urls, concurrency=2, patience=30 if comes_back else 1)
     outage.join()
@@ -169,7 +177,8 @@ def test_a_lost_network_is_waited_for(world, tmp_path, comes_back):
 
 
 def test_running_out_of_descriptors_is_waited_out(world, tmp_path, monkeypatch):
-    real, failures = socket.socket.__init__, iter(range(12))
+    real = socket.socket.__init__
+    failures = iter(range(12))
 
     def scarce(self, *arguments, **keywords):
         if arguments == (socket.AF_INET,) and next(failures, None) is not None:
@@ -184,19 +193,23 @@ def test_running_out_of_descriptors_is_waited_out(world, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_low_limit_on_open_files_only_slows_the_scan(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
     with World(latency=0.01) as world:
         listed = target_file(tmp_path, [world.add(f"h{n}", server("sse")) for n in range(40)])
-        limit = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))  # noqa: E731
         cli("scan", "--targets", listed, "--out", tmp_path / "out", *FAST, preexec_fn=limit)
     assert Scanned(tmp_path / "out").manifest["summary"]["access"] == {"open": 40}
 
 
 def test_a_bug_in_one_visit_costs_that_row_alone(world, tmp_path, monkeypatch):
-    real, inner = sequence.examine_legacy, server("stateful")
+    real = sequence.examine_legacy
+    inner = server("stateful")
     monkeypatch.setattr(
         sequence, "examine_legacy", lambda talk, seen: 1 / 0 if "buggy" in talk.url else real(talk, seen)
     )
-    buggy, fine = world.add("buggy", inner), world.add("fine", server())
+    buggy = world.add("buggy", inner)
+    fine = world.add("fine", server())
     scanned = scan(tmp_path, [buggy, fine])
     scanned.assert_row(buggy, access="not_probed", access_reason="scanner_error")
     assert scanned.manifest["summary"]["access_reason"] == {"answered": 1, "scanner_error": 1}

@@ -34,7 +34,8 @@ def test_a_stdio_server_that_asks_and_waits_is_answered():
 
 def answered(ids, headers):
     script = [{"jsonrpc": "2.0", "id": id_, "method": "ping"} for id_ in ids]
-    lines, sent = iter([*script, {"jsonrpc": "2.0", "id": 1, "result": {}}]), []
+    lines = iter([*script, {"jsonrpc": "2.0", "id": 1, "result": {}}])
+    sent = []
 
     async def source():
         return json.dumps(next(lines)).encode()

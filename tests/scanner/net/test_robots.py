@@ -44,7 +44,7 @@ def disallows(text, target, obey_all=False):
         ("Disallow: /mcp\nUser-agent: mcp*\nAllow: /mcp", "/mcp", "/"),
     ],
 )
-def test_rules(rules, barred, allowed):
+def test_the_rules_bar_one_path_and_allow_the_other(rules, barred, allowed):
     assert (disallows(US + rules, barred), disallows(US + rules, allowed)) == (True, False)
 
 

@@ -17,7 +17,9 @@ LONG = bytes(range(256)) * 20_000
 @pytest.fixture(params=["plain", "tls"])
 def talk(request):
     """Runs `ours` on a socket whose other end is given to `theirs`."""
-    authority, serving, asking = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
+    authority = trustme.CA()
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    asking = ssl.create_default_context()
     authority.issue_cert("socket.localhost").configure_cert(serving)
     authority.configure_trust(asking)
 
@@ -30,7 +32,8 @@ def talk(request):
                     theirs(connection)
 
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            (thread := threading.Thread(target=serve, daemon=True)).start()
+            thread = threading.Thread(target=serve, daemon=True)
+            thread.start()
             yield listener.getsockname()[1]
             thread.join(30)
 

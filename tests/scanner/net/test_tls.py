@@ -47,7 +47,8 @@ def blocking_server(name, context):
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA(organization_name="Test Authority")
+    folder = tmp_path_factory.mktemp("tls")
+    authority = trustme.CA(organization_name="Test Authority")
     authority.cert_pem.write_to_path(folder / "ca.pem")
 
     def context(name, issuer=authority, *, client=False, old=False, ciphers=None, group=None, **options):
@@ -106,7 +107,7 @@ def secured(tmp_path_factory):
         ("mutual-old", "client_certificate", None),
     ],
 )
-def test_verdict(secured, name, reason, failure):
+def test_a_handshake_ends_with_its_reason(secured, name, reason, failure):
     seen = secured[name]
     assert (seen.reason, seen.answerer.tls_failure, seen.wall) == (reason, failure, None)
 

@@ -36,7 +36,9 @@ NAMES = (*LATER, "moved", "flagged", "left", "by-name", "by-namespace", "paused"
 
 @pytest.fixture(scope="module")
 def months(tmp_path_factory):
-    folder, registry, robots = tmp_path_factory.mktemp("months"), Registry(), {}
+    folder = tmp_path_factory.mktemp("months")
+    registry = Registry()
+    robots = {}
     with World() as world:
         urls = {name: world.add(name, server(), whole_host=True) for name in NAMES}
         for name in NAMES:

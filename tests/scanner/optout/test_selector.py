@@ -117,9 +117,10 @@ def test_history_takes_any_letter_case_and_a_trailing_slash_on_scans_and_on_an_e
 
 
 @pytest.fixture(scope="module")
-def town(tmp_path_factory):
+def scenario(tmp_path_factory):
     """A gateway with tenants, a plain host, and strangers whose URLs redirect to both. It has been scanned once."""
-    folder, robots = tmp_path_factory.mktemp("town") / "scans", {}
+    folder = tmp_path_factory.mktemp("scenario") / "scans"
+    robots = {}
     with World() as world:
         urls = {name: world.add("gateway", server(), f"/{name}/mcp") for name in ("alice", "bob")}
         urls |= {name: world.add("gateway", server(), f"/mcp?tenant={name}") for name in ("carol", "dave")}
@@ -147,15 +148,15 @@ def town(tmp_path_factory):
 
 
 @pytest.fixture
-def scans(town, tmp_path):
-    return shutil.copytree(town.folder, tmp_path / "scans")
+def scans(scenario, tmp_path):
+    return shutil.copytree(scenario.folder, tmp_path / "scans")
 
 
-def published(town, scans):
+def published(scenario, scans):
     """The names of those that an export of all the scans has any row of."""
     out = exported(find_scans([scans]), scans.parent / "export")
     ids = {id_ for name in ("endpoints", "tools") for id_ in pl.read_parquet(out / f"{name}.parquet")["endpoint_id"]}
-    return {name for name, url in town.urls.items() if endpoint_id(url) in ids}
+    return {name for name, url in scenario.urls.items() if endpoint_id(url) in ids}
 
 
 @pytest.mark.slow
@@ -167,26 +168,26 @@ def published(town, scans):
         ("{id}", {"carol", "to-carol"}),
     ],
 )
-def test_forgetting_one_tenant_leaves_the_others(town, scans, who, gone):
-    who = who.format(carol=town.urls["carol"], id=endpoint_id(town.urls["carol"]))
+def test_forgetting_one_tenant_leaves_the_others(scenario, scans, who, gone):
+    who = who.format(carol=scenario.urls["carol"], id=endpoint_id(scenario.urls["carol"]))
     assert not forget([who], scans, for_real=True).problems
-    assert town.scan(scans / "2") == published(town, scans) == town.everyone - gone
+    assert scenario.scan(scans / "2") == published(scenario, scans) == scenario.everyone - gone
     assert files_naming("/alice" if "alice" in gone else "tenant=carol", scans) <= {"exclude.txt"}
 
 
 @pytest.mark.slow
-def test_damage_to_raw_holds_up_no_opt_out(town, scans, caplog):
+def test_damage_to_raw_holds_up_no_opt_out(scenario, scans, caplog):
     (scans / "exclude.txt").write_text("gateway.localhost/bob")
     flip(scans / "1/raw/visits/000001.jsonl.gz")
-    assert published(town, scans) == town.everyone - {"bob"} and "cannot be followed" in caplog.text
+    assert published(scenario, scans) == scenario.everyone - {"bob"} and "cannot be followed" in caplog.text
 
 
 @pytest.mark.slow
-def test_robots_txt_bars_only_the_paths_that_it_names_also_once_it_cannot_be_read(town, scans):
-    rest = town.everyone - {"alice", "to-alice", "to-private"}
-    assert town.scan(scans / "2", gateway="/alice/", plain="/private") == published(town, scans) == rest
-    assert town.scan(scans / "3") == published(town, scans) == rest
-    assert town.scan(scans / "4", gateway="", plain="") == published(town, scans) == town.everyone
+def test_robots_txt_bars_only_the_paths_that_it_names_also_once_it_cannot_be_read(scenario, scans):
+    rest = scenario.everyone - {"alice", "to-alice", "to-private"}
+    assert scenario.scan(scans / "2", gateway="/alice/", plain="/private") == published(scenario, scans) == rest
+    assert scenario.scan(scans / "3") == published(scenario, scans) == rest
+    assert scenario.scan(scans / "4", gateway="", plain="") == published(scenario, scans) == scenario.everyone
 
 
 @pytest.mark.slow
@@ -199,9 +200,9 @@ def test_robots_txt_bars_only_the_paths_that_it_names_also_once_it_cannot_be_rea
         ("net.alice/server", {"alice", "to-alice"}),
     ],
 )
-def test_an_exclusion_holds_behind_a_redirect_in_past_scans_and_in_the_next(town, scans, line, gone):
+def test_an_exclusion_holds_behind_a_redirect_in_past_scans_and_in_the_next(scenario, scans, line, gone):
     (scans / "exclude.txt").write_text(line)
-    assert published(town, scans) == town.everyone - gone
-    town.world.requests.clear()
-    assert town.scan(scans / "2") == town.everyone - gone
-    assert not [request for request in town.world.requests if f"{request.host}{request.path}".startswith(line)]
+    assert published(scenario, scans) == scenario.everyone - gone
+    scenario.world.requests.clear()
+    assert scenario.scan(scans / "2") == scenario.everyone - gone
+    assert not [request for request in scenario.world.requests if f"{request.host}{request.path}".startswith(line)]

@@ -55,7 +55,7 @@ def survey(manifest, answering, failing, reason):
         (survey(manifest(tried=25, options={"sample": 25}), 14, 5, "dns"), None),
     ],
 )
-def test_plausibility(now, doubt):
+def test_a_scan_is_doubted_only_if_it_is_far_from_the_last(now, doubt):
     found = list(doubts(now, survey(manifest("then"), 80, 10, "http_404")))
     assert len(found) == (1 if doubt else 0)
     assert all(doubt in each for each in found)
@@ -85,7 +85,8 @@ def months(tmp_path_factory):
 
 
 def test_a_listing_that_shrank_is_suspect_and_a_malformed_entry_is_not(months):
-    first, second = Scanned(months / "1"), Scanned(months / "2").manifest
+    first = Scanned(months / "1")
+    second = Scanned(months / "2").manifest
     assert (first.manifest["status"], first.manifest["funnel"]["malformed_entries"]) == ("complete", 1)
     assert first.table("entries").height == 23
     assert (second["status"], len(second["status_reasons"])) == ("suspect", 1)

@@ -30,14 +30,15 @@ def test_killed_in_the_walk_the_crawl_and_after_it_the_same_command_ends_with_on
     out = tmp_path / "out"
     with World(latency=0.005) as world:
         urls = [world.add(f"h{n % 3}", server(offers=("tools",)), f"/{n}") for n in range(120)]
-        registry, stalls = Registry([entry(f"test.acme/s{n}", [url]) for n, url in enumerate(urls)]), [True]
+        registry = Registry([entry(f"test.acme/s{n}", [url]) for n, url in enumerate(urls)])
+        stalls = True
         address = world.add(
             "registry", lambda r: SILENCE if stalls and "cursor" in r.target else registry(r), "/v0.1/servers"
         )
         command = ["scan", "--registry", address.removesuffix("/v0.1/servers"), "--out", out, *FAST]
         with started(*command):  # in the registry walk
             wait_for(lambda: len(world.to("registry")) == 2)
-        stalls.clear()
+        stalls = False
         with started(*command):  # in the crawl
             wait_for(lambda: len(saved(out)) >= 10)
             assert "in use" in one_line_error("regrade", out)
@@ -60,16 +61,21 @@ def test_killed_in_the_walk_the_crawl_and_after_it_the_same_command_ends_with_on
 
 
 def test_damage_in_an_unfinished_scan_is_named_with_a_mend_that_works(world, tmp_path):
-    out, url = tmp_path / "out", world.add("one", server())
-    registry, refuses = Registry([entry(f"test.acme/s{n}", [url] * (n == 0)) for n in range(250)]), [True]
-    address = world.add(
-        "registry", lambda r: as_page(410) if refuses and "200" in r.target else registry(r), "", whole_host=True
-    )
+    out = tmp_path / "out"
+    url = world.add("one", server())
+    registry = Registry([entry(f"test.acme/s{n}", [url] if n == 0 else []) for n in range(250)])
+    refuses_page_3 = True
+
+    def serve_registry(request):
+        return as_page(410) if refuses_page_3 and "200" in request.target else registry(request)
+
+    address = world.add("registry", serve_registry, "", whole_host=True)
     settings = Settings(address, host_rate=0, patience=0, allow_network=(LOOPBACK,))
     with pytest.raises(RollcallError, match="to continue"):
         run_scan(settings, out)
-    refuses.clear()
-    flip(pages := out / "raw/registry/000001.jsonl.gz", 100)
+    refuses_page_3 = False
+    pages = out / "raw/registry/000001.jsonl.gz"
+    flip(pages, 100)
     with pytest.raises(RollcallError, match=f"{pages} is damaged; delete {pages.parent} to"):
         run_scan(settings, out)
     shutil.rmtree(pages.parent)
@@ -79,7 +85,9 @@ def test_damage_in_an_unfinished_scan_is_named_with_a_mend_that_works(world, tmp
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_closes_sessions_saves_and_says_how_to_continue(world, tmp_path, stop):
-    stalled, late, out = server("stateful"), server("stateful"), tmp_path / "out"
+    stalled = server("stateful")
+    late = server("stateful")
+    out = tmp_path / "out"
     urls = [world.add("done", server()), world.add("stalled", on("tools/list", SILENCE, stalled, times=1))]
     urls.append(world.add("late", on("initialize", delayed(late, 1.5), late, times=1)))
     (tmp_path / "exclude.txt").write_text("optout.localhost\n")
@@ -118,7 +126,8 @@ def test_a_write_that_passes_the_file_size_limit_loses_nothing_that_was_saved(wo
     def bulky(request):  # slow, so that visits are saved in several batches, and impossible to compress
         return Response(body=b"<" + os.urandom(2_000), delay=0.02)
 
-    urls, out = [world.add("host", bulky, f"/{n}") for n in range(20)], tmp_path / "out"
+    urls = [world.add("host", bulky, f"/{n}") for n in range(20)]
+    out = tmp_path / "out"
     command = ["scan", "--targets", target_file(tmp_path, urls), "--out", out, *FAST]
     full = cli(*command, expect=2, preexec_fn=small_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert "what was saved is safe" in full.stderr.splitlines()[-1]
@@ -131,7 +140,8 @@ def test_a_write_that_passes_the_file_size_limit_loses_nothing_that_was_saved(wo
 
 
 def test_what_cannot_run_says_why_in_one_line(world, tmp_path):
-    listed, out = target_file(tmp_path, [world.add("a", server())]), tmp_path / "out"
+    listed = target_file(tmp_path, [world.add("a", server())])
+    out = tmp_path / "out"
     assert "No such file" in one_line_error("scan", "--targets", tmp_path / "absent.txt", "--out", out)
     assert "cannot write to" in one_line_error("scan", "--targets", listed, "--out", listed / "below-a-file")
     assert "holds other files" in one_line_error("scan", "--targets", listed, "--out", tmp_path)

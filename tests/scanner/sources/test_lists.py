@@ -110,7 +110,9 @@ def test_the_kept_entries_read_back_the_same(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "configuration", "dump"])
 def test_a_lists_credentials_are_never_sent_or_stored_and_its_commands_never_run(world, tmp_path, kind):
-    url, out, trace = world.add("far", server()), tmp_path / "scans/1", tmp_path / "ran"
+    url = world.add("far", server())
+    out = tmp_path / "scans/1"
+    trace = tmp_path / "ran"
     with_user = url.replace("://", f"://me:{SECRET}@")
     dumped = entry("far", [with_user])
     dumped["server"]["remotes"][0]["headers"] = [{"name": "X-Key", "value": SECRET}]

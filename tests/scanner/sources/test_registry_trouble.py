@@ -21,7 +21,8 @@ def short_pauses(monkeypatch):
 
 def troubled(world, troubles, entries=ENTRIES):
     """A registry that gives these replies first; None stands for its own."""
-    registry, troubles = Registry(entries), iter(troubles)
+    registry = Registry(entries)
+    troubles = iter(troubles)
     return world.add("reg", lambda request: next(troubles, None) or registry(request), "", whole_host=True)
 
 
@@ -58,14 +59,17 @@ def test_a_registrys_retry_after_is_obeyed_or_else_not_waited_for(world):
 
 def test_a_page_that_stays_empty_leaves_the_listing_incomplete(world):
     done = walk(troubled(world, [None, as_json({"servers": [], "metadata": {"nextCursor": SECOND}})]))
-    assert (len(done.entries), "stayed empty" in done.incomplete) == (150, True)
+    assert len(done.entries) == 150 and "stayed empty" in done.incomplete
 
 
-@pytest.mark.parametrize("count, is_whole", [(1, True), (30, False)])
-def test_malformed_entries_are_counted(world, count, is_whole):
-    page = {"servers": [*[{"server": {"name": "n.s/x", "remotes": 7}}, None][:count] * (count // 2 or 1), *ENTRIES[:9]]}
-    done = walk(troubled(world, [as_json(page)]))
-    assert (len(done.entries), done.malformed, done.incomplete is None) == (9, count, is_whole)
+MALFORMED = {"server": {"name": "n.s/x", "remotes": 7}}
+
+
+@pytest.mark.parametrize("malformed, is_whole", [([MALFORMED], True), ([MALFORMED, None] * 15, False)])
+def test_malformed_entries_are_counted(world, malformed, is_whole):
+    done = walk(troubled(world, [as_json({"servers": [*malformed, *ENTRIES[:9]]})]))
+    assert (len(done.entries), done.malformed) == (9, len(malformed))
+    assert (done.incomplete is None) == is_whole
 
 
 @pytest.mark.slow

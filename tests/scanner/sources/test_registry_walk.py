@@ -18,7 +18,8 @@ from scanner.sources.source import read_source
 from tests.support.registry import A
 
 ENTRIES = [entry(f"n.s/{n}", [A]) for n in range(250)]
-SECOND, THIRD = "after:1.0.0+100", "after:1.0.0+200"
+SECOND = "after:1.0.0+100"
+THIRD = "after:1.0.0+200"
 CONDUCT = Conduct(Guard(), host_rate=0, patience=300)
 
 
@@ -49,7 +50,8 @@ def walk_in_fast_time(url, clock):
     ],
 )
 def test_a_wrong_page_that_a_gateway_caches_for_30_seconds_costs_no_entry(world, cached):
-    registry, clock = Registry(ENTRIES), MockClock()
+    registry = Registry(ENTRIES)
+    clock = MockClock()
 
     def gateway(request):
         is_cached = request.target.endswith("%2B100") and clock.current_time() <= 31

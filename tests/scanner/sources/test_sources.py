@@ -12,7 +12,7 @@ from scanner.formats.listings import Entry, Remote
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import read_exclusions
 from scanner.sources.entries import OFFICIAL, UnknownShape, read_entry
-from scanner.sources.funnel import build_funnel, draw_sample, screen_url, targets_of
+from scanner.sources.funnel import build_funnel, draw_sample, targets_of
 from scanner.sources.target_files import read_targets
 from tests.support.command import FAST, cli, one_line_error
 from tests.support.handlers import on, server
@@ -72,15 +72,16 @@ def test_an_unknown_shape_is_an_error(raw):
         ("http://printer.local/mcp", "non_public_address"),
     ],
 )
-def test_screening(listed, verdict):
-    assert str(screen_url(listed, Guard())) == verdict
+def test_a_listed_url_is_normalised_or_excluded_with_its_reason(listed, verdict):
+    assert str(screen(listed, Guard())) == verdict
 
 
-def test_funnel():
+def test_the_funnel_counts_each_step_from_entries_to_hosts():
     templated = entry("b.b/templated", ["https://{region}.acme.net/mcp", "https://acme.net/{key}"])
     templated["server"]["remotes"][0]["variables"] = {"region": {"default": "a"}}
     superseded = entry("a.a/one", [B])
-    superseded["server"]["version"], superseded["_meta"][OFFICIAL]["isLatest"] = "0.9", False
+    superseded["server"]["version"] = "0.9"
+    superseded["_meta"][OFFICIAL]["isLatest"] = False
     raw = [templated, superseded, entry("a.a/one", [A, A + "/"]), entry("a.a/one", [A, A + "/"]), entry("A.a/one", [])]
     listings, funnel = build_funnel(map(read_entry, [*raw, entry("c.c/old", [B], status="deprecated")]), Guard())
     expected = {"entries": 5, "active_latest": 3, "with_remotes": 2, "remote_urls": 4, "excluded": 1}
@@ -94,7 +95,8 @@ def test_funnel():
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_shared_url_belongs_to_the_namespace_of_its_host_or_else_to_the_oldest_entry(order):
-    squatter, early = entry("a.squat/x", [A, "https://x.io/"]), entry("z.early/x", [A, "https://x.io/"], WHEN)
+    squatter = entry("a.squat/x", [A, "https://x.io/"])
+    early = entry("z.early/x", [A, "https://x.io/"], WHEN)
     listings, _ = build_funnel(map(read_entry, [squatter, early, entry("net.acme/x", [A])][::order]), Guard())
     assert {target.url: target.publisher for target in targets_of(listings)} == {
         A: "net.acme",
@@ -202,7 +204,8 @@ def test_a_registry_that_cannot_be_walked(world, answer, cause):
 
 @pytest.mark.slow
 def test_a_repeated_cursor_makes_a_partial_scan_and_credentials_stay_with_the_registry(world, tmp_path):
-    secret, out = "s3cret-registry-key", tmp_path / "out"
+    secret = "s3cret-registry-key"
+    out = tmp_path / "out"
     page = {"servers": [entry("n.s/x", [world.add("one", server())])], "metadata": {"nextCursor": "same"}}
     url = world.add(
         "reg",
@@ -264,7 +267,7 @@ def test_target_files_as_people_save_them(tmp_path, layout, saving):
         (f"{A},my server\n", "line 1: .* is not one URL"),
         (f"name,url\nb,{B}\n", "line 2: 3 cells under 2 columns"),
         (f'name,url\n"a,{A}\nb,{A}\n', "a quotation mark"),
-        (f'"{A}"\n'.join(['{"url": 1}\n', ""]), "line 1: the url is not text"),
+        (f'{{"url": 1}}\n"{A}"\n', "line 1: the url is not text"),
         (f'{{"url": "{A}"}}\n{{"url": ', "line 2: this is not valid JSON"),
         ('{"results": []}', 'line 1: .* keys \\["results"\\]'),
         ("PK\x03\x04", "save it as CSV"),
@@ -289,11 +292,12 @@ def test_a_target_file_that_cannot_be_read_says_where_and_why(tmp_path, content,
     ],
 )
 @pytest.mark.parametrize("saving", ["plain", "bom-crlf", "gzip"])
-def test_exclusion_files(tmp_path, content, saving):
+def test_exclusion_files_as_people_save_them(tmp_path, content, saving):
     (tmp_path / "exclude").write_bytes(SAVINGS[saving](content))
     expected = ["acme.net", "10.0.0.0/8", "mcp.other.net"]
     if "://" in content:
-        expected = ["https://acme.net/mcp/*", "10.0.0.0/8", f"https://mcp.other.net/{content[-4:-1]}/*"]
+        last_path = content.strip().rpartition("/")[2]
+        expected = ["https://acme.net/mcp/*", "10.0.0.0/8", f"https://mcp.other.net/{last_path}/*"]
     assert read_exclusions(tmp_path / "exclude") == expected
 
 

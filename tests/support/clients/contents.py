@@ -36,7 +36,10 @@ CACHING = {"resultType": "complete", "ttlMs": 1000, "cacheScope": "public"}
 
 
 def paths_in(value, start=()):
-    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    """The path to each member of a JSON value, at any depth."""
+    if not isinstance(value, dict | list):
+        return
+    members = value.items() if isinstance(value, dict) else enumerate(value)
     for key, member in members:
         yield (*start, key)
         yield from paths_in(member, (*start, key))
@@ -138,6 +141,7 @@ def header_annotation(rng):
 
 
 def apply(edits, method, result):
+    """A copy of a result with the edits for its method. An edit is a method, a path and a value."""
     result = deepcopy(result)
     for _, (*way, last), value in (edit for edit in edits if edit[0] == method):
         try:

@@ -158,7 +158,8 @@ def difference(client, seen, ours, experience):
 
 def compare(cases, observations, experiences):
     """A text for each difference, and a count of the pairs by `right`, `wrong` or the cause of `unknown`."""
-    differences, tally = [], Counter()
+    differences = []
+    tally = Counter()
     for case, seen in zip(cases, observations, strict=True):
         for client, ours in judge_clients(seen).items():
             if CLIENTS[client].basis != "tested":

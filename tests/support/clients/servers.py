@@ -59,22 +59,25 @@ class VariedMethods(Methods):
     pages: str | None = None
 
     def answer(self, message, **options):
-        params, method = dict(message.get("params") or {}), message.get("method")
+        params = dict(message.get("params") or {})
+        method = message.get("method")
         is_paged = self.pages and method == "tools/list" and params.get("cursor") in PAGES[self.pages]
         cursor = params.pop("cursor", None) if is_paged else None
         answer = super().answer(message | {"params": params}, **options)
         for reply in answer.messages:
             if "result" in reply and is_paged:
                 part, following = PAGES[self.pages][cursor]
-                reply["result"] |= {"tools": content.tools()[part]} | (
-                    {} if following is None else {"nextCursor": following}
-                )
+                reply["result"] |= {"tools": content.tools()[part]}
+                if following is not None:
+                    reply["result"]["nextCursor"] = following
             if "result" in reply:
                 reply["result"] = contents.apply(self.edits, method, reply["result"])
         return answer
 
 
 def varied(kind, edits=(), pages=None, framing=None, reply=None, wrapper=None):
+    """The demo's server with edits from contents.py, a key of PAGES, and changes by their names in oddities.py."""
+
     def make():
         handler = Server(kind, VariedMethods(offers=("tools",), edits=edits, pages=pages))
         if framing:
@@ -122,12 +125,17 @@ def each_oddity():
 
 
 def variation(rng):
+    """A server with one or two random changes."""
     ((change, _, kinds),) = rng.choices(CONTENTS, [weight for _, weight, _ in CONTENTS])
-    kind, edits, more = rng.choice(kinds), change(rng), {}
+    kind = rng.choice(kinds)
+    edits = change(rng)
+    more = {}
     if rng.random() < 0.15:
         edits += rng.choice([other for other, _, fitting in CONTENTS if kind in fitting])(rng)
     if rng.random() < 0.25:
-        kind, edits = (kind, edits) if rng.random() < 0.3 else (rng.choice(KINDS), [])
+        if rng.random() >= 0.3:
+            kind = rng.choice(KINDS)
+            edits = []
         more = _oddness(rng, kind)
     return varied(kind, edits, **more)
 
@@ -148,7 +156,8 @@ def _oddness(rng, kind):
 
 
 def variations(count, seed):
-    rng, cases = random.Random(seed), {}
+    rng = random.Random(seed)
+    cases = {}
     while len(cases) < count:
         case = variation(rng)
         cases[case.name] = case
