@@ -13,7 +13,7 @@ pytest.register_assert_rewrite("tests.support")
 
 GUARD = Path(__file__).parent / "guard"
 UNSET_VARIABLES = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, commands start slowly
-LONGEST_FILES = ("test_run", "test_browser", "test_rules", "test_own_outages")
+LONGEST_FILES = ("test_run", "test_browser", "test_clients", "test_rules", "test_own_outages", "test_field_cases")
 _scratch = tempfile.TemporaryDirectory()
 STRAYS = Path(_scratch.name) / "strays"
 

@@ -190,11 +190,11 @@ def fragile(*triggers):
 
 
 @pytest.mark.parametrize("trigger", ["notifications/cancelled", '"Origin": "null"'])
-def test_a_probe_that_ends_the_session_does_not_spoil_the_next(trigger):
+def test_a_probe_that_ends_the_session_does_not_spoil_the_next(trigger, checked):
     result = check("supergateway.sse", fragile(trigger))
     assert [each["probe"] for each in result.exchanges].count("get") > 1
     assert (result.exit_code, outcomes(result, "fail", "must")) == (1, {ORIGIN})
-    assert result.must_passed == check("supergateway.sse").must_passed
+    assert result.must_passed == checked("supergateway.sse").must_passed
 
 
 def test_a_session_that_cannot_be_kept_never_passes():
@@ -203,19 +203,19 @@ def test_a_session_that_cannot_be_kept_never_passes():
     assert result.exit_code == 2 and "could not be tried" in result.error
 
 
-def test_an_http_sse_endpoint_that_also_takes_a_handshake_by_post_keeps_its_tools(scanned):
+def test_an_http_sse_endpoint_that_also_takes_a_handshake_by_post_keeps_its_tools(scanned, checked):
     found, urls, _ = scanned
-    assert found.rows[urls["toolbox.sse"]]["tool_count"] == check("toolbox.sse").tool_count == 2
+    assert found.rows[urls["toolbox.sse"]]["tool_count"] == checked("toolbox.sse").tool_count == 2
 
 
-def test_a_gateway_that_refuses_the_method_is_asked_about_the_version(scanned):
+def test_a_gateway_that_refuses_the_method_is_asked_about_the_version(scanned, checked):
     found, urls, _ = scanned
     stack = "supergateway.stateless"
-    assert found.findings(urls[stack])[VERSION]["outcome"] == outcome(check(stack), VERSION) == "pass"
+    assert found.findings(urls[stack])[VERSION]["outcome"] == outcome(checked(stack), VERSION) == "pass"
 
 
-def test_a_server_with_tools_alone_shows_that_it_checks_names():
-    result = check("tmcp120.stateful")
+def test_a_server_with_tools_alone_shows_that_it_checks_names(checked):
+    result = checked("tmcp120.stateful")
     assert outcome(result, NO_NAME) == "pass"
     (encoded,) = (each["wire"] for each in result.exchanges if each["probe"] == "name-base64")
     assert any(line.startswith("> Mcp-Name: =?base64?bWNw") for line in encoded)

@@ -1,5 +1,10 @@
 """Expected rows of figures, and which figures each file of tests covers."""
 
+from analysis.db.dataset import Dataset
+from analysis.db.view import View
+from analysis.figures import FIGURES
+from analysis.figures.aggregates import figures_of
+from scanner.formats.scans import find_scans
 from tests.support.histories import day
 
 # figure: which rows, which columns, and their values
@@ -37,3 +42,9 @@ def pick(rows, columns, **where):
     """The named columns of the rows that match `where`. `is_zero` there matches on whether `n` is 0 or null."""
     rows = [row | {"is_zero": not row.get("n")} for row in rows]
     return [tuple(row[name] for name in columns.split()) for row in rows if where.items() <= row.items()]
+
+
+def rows_of(folder, figure, **view):
+    """The rows of one figure, for the scans in a folder."""
+    scans = find_scans([folder])
+    return figures_of(Dataset(scans), View(scans, **view), [FIGURES[figure]])[figure]

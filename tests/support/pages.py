@@ -1,6 +1,7 @@
 """Sites for the tests, and a reading of their pages that needs no browser."""
 
 from datetime import date, timedelta
+from functools import cache
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
@@ -17,14 +18,14 @@ HOSTILE = "</script><img src=x onerror=alert(1)> `x` \"'&amp; \u202e" + "x" * 90
 class Markup(HTMLParser):
     """The ids, links, tags, meta properties and text of one page."""
 
-    def __init__(self, path):
+    def __init__(self, html):
         super().__init__()
         self.ids = []
         self.links = []
         self.tags = []
         self.meta = {}
         self.text = ""
-        self.feed(path.read_text())
+        self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         found = dict(attributes)
@@ -38,6 +39,9 @@ class Markup(HTMLParser):
         self.text += data
 
 
+_markup_of = cache(Markup)  # the sites of a test file have most of their pages in common
+
+
 def site_of(*folders, subset=None):
     """The site about these scans, before it is rendered."""
     return compose(Results(aggregate(View(find_scans(folders), subset=subset))))
@@ -45,19 +49,27 @@ def site_of(*folders, subset=None):
 
 def pages_of(site):
     """The markup of each page in a site's folder, by its path."""
-    return {path: Markup(path) for path in site.resolve().rglob("*.html")}
+    return {path: _markup_of(path.read_text()) for path in site.resolve().rglob("*.html")}
 
 
 def broken_links(pages):
     """Each local link that leads to no file or anchor, with the name of its page."""
+
+    @cache
+    def file_at(folder, address):
+        file = (folder / unquote(address)).resolve()
+        return file if file.is_file() else None
+
     broken = set()
     for path, page in pages.items():
         assert len(set(page.ids)) == len(page.ids), path
-        for link in map(urlsplit, page.links):
-            if not link.scheme:
-                target = (path.parent / unquote(link.path)).resolve() if link.path else path
-                if not target.is_file() or (link.fragment and link.fragment not in pages[target].ids):
-                    broken.add((path.name, link.geturl()))
+        folder = path.parent
+        for link in map(urlsplit, set(page.links)):
+            if link.scheme:
+                continue
+            target = file_at(folder, link.path) if link.path else path
+            if target is None or (link.fragment and link.fragment not in pages[target].ids):
+                broken.add((path.name, link.geturl()))
     return broken
 
 

@@ -26,7 +26,8 @@ from tests.support.handmade import endpoint, september, write_scan
 from tests.support.histories import SAMPLE, at, tool, write
 
 NEXT = "2031-01-01"
-STATES = ["ready"] * 4 + ["not_ready"] * 4 + ["ahead", "unknown", "walled", "dead", "lost"]
+OPEN_STATES = ["ready"] * 4 + ["not_ready"] * 4 + ["ahead", "unknown"]
+STATES = [*OPEN_STATES, "walled", "dead", "lost"]
 FILTERS = ["host < 'p2'", "readiness = 'ready'", "endpoint_id IN (SELECT endpoint_id FROM tools) -- with tools"]
 
 
@@ -40,9 +41,9 @@ def random_series(rng, folder, *, is_next_like_now=False):
             state = rng.choice(STATES)
             tools = rng.choice([None, [tool("t", rng.choice("ab"))]])
             listed.append((f"s{server} {place} {state}", {"tools": tools, "sdk_family": rng.choice([None, "go"])}))
-            now = state if state in STATES[:10] else "unknown"
+            now = state if state in OPEN_STATES else "unknown"
             its = {"endpoint_id": at(place)}
-            later = now if is_next_like_now or now == "unknown" else rng.choice(STATES[:10])
+            later = now if is_next_like_now or now == "unknown" else rng.choice(OPEN_STATES)
             rows["readiness"] += [its | {"revision": HEADLINE, "readiness": now}]
             rows["readiness"] += [its | {"revision": NEXT, "readiness": later}]
             for rule in ("origin.validated", "cache.ttl"):
@@ -61,15 +62,23 @@ def as_csv(cursor):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
-def test_a_figure_its_published_sql_and_the_export_give_the_same_rows_for_a_random_view(tmp_path, seed):
+@pytest.mark.parametrize(
+    "seed, audience, has_subset, revision",
+    [
+        (1, Audience.GUARDED, False, NEXT),
+        (3, Audience.OWNER, False, NEXT),
+        (4, Audience.GUARDED, False, HEADLINE),
+        (5, Audience.OWNER, True, NEXT),
+    ],
+)
+def test_a_figure_its_sql_and_the_export_give_the_same_rows(tmp_path, seed, audience, has_subset, revision):
+    """test_pages.py does this for the owner's view of the headline revision, with and without a subset."""
     rng = random.Random(seed)
     everything = random_series(rng, tmp_path / "scans")
     scans = sorted(rng.sample(everything, rng.randint(2, 4)), key=lambda scan: scan.id)
-    audience = Audience.GUARDED if seed % 3 == 1 else Audience.OWNER
-    subset = rng.choice(FILTERS) if seed % 3 == 2 else None
+    subset = rng.choice(FILTERS) if has_subset else None
     dataset = Dataset(scans)
-    view = report_view(View(scans, [HEADLINE, NEXT][seed % 2], subset, audience, with_new_totals({}, scans)))
+    view = report_view(View(scans, revision, subset, audience, with_new_totals({}, scans)))
     excluded = left_out(dataset, [at("p1"), at("p2")] if audience is Audience.GUARDED else [])
     export(replace(view, revision=HEADLINE, subset=None, left_out=excluded), tmp_path / "export", Publication())
     outsider = plain_duckdb(tmp_path / "export")

@@ -4,14 +4,12 @@ import pytest
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import View
-from analysis.figures import FIGURES
-from analysis.figures.aggregates import figures_of
 from analysis.figures.cohorts import Cohort, HandshakeNeed, members_by_handshake
 from analysis.privacy.policy import Audience
 from analysis.site.chapters.cohorts import handshake_answer
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
-from tests.support.figures import pick
+from tests.support.figures import pick, rows_of
 from tests.support.files import read_json
 from tests.support.handmade import MODERN, endpoint, listing, write_scan
 
@@ -54,11 +52,6 @@ def scan(tmp_path_factory):
         ],
         compatibility=[{"endpoint_id": "flawed", "client": k, "outcome": v} for k, v in clients.items()],
     )
-
-
-def rows_of(scan, figure, **view):
-    scans = find_scans([scan])
-    return figures_of(Dataset(scans), View(scans, **view), [FIGURES[figure]])[figure]
 
 
 @pytest.mark.parametrize("figure", ["removal", "removal_trend"])

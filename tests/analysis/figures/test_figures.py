@@ -12,7 +12,7 @@ from analysis.history.diff import diff
 from analysis.site import write_report
 from checks.errors import RollcallError
 from scanner.formats.scans import find_scans
-from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS, pick
+from tests.support.figures import CLIENT_FIGURES, HISTORY_ANSWERS, pick, rows_of
 from tests.support.files import read_json
 from tests.support.handmade import UI, august, endpoint, september, write_scan
 from tests.support.pages import site_of
@@ -95,10 +95,6 @@ ANSWERS = {
 }  # fmt: skip
 
 
-def figures_for(*folders):
-    return {name: figure["rows"] for name, figure in aggregate(View(find_scans(folders)))["figures"].items()}
-
-
 @pytest.fixture(scope="module")
 def months(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scans [odd] 'name'")
@@ -107,7 +103,8 @@ def months(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def figures(months):
-    return figures_for(months[0].parent)
+    aggregates = aggregate(View(find_scans([months[0].parent])))
+    return {name: figure["rows"] for name, figure in aggregates["figures"].items()}
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -124,7 +121,7 @@ def test_every_figure_is_listed_among_the_tested_ones():
 def test_context_cost_counts_whole_lists_by_size(tmp_path):
     sizes = (0, 999, 1000, 300_000, None)
     rows = [endpoint(str(n), "a", catalogue_bytes=size, tool_count=n) for n, size in enumerate(sizes)]
-    cost = figures_for(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows))["context_cost"]
+    cost = rows_of(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows), "context_cost")
     assert [row["n"] for row in cost] == [2, 1, 0, 0, 0, 1]
     assert set(pick(cost, "total median p90 median_tools")) == {(4, 999, 300_000, 1)}
 
@@ -151,10 +148,10 @@ def test_the_shared_macros_serve_any_query_and_keep_scans_apart(months):
 @pytest.mark.slow
 def test_a_server_that_is_ahead_is_not_among_those_that_lag(tmp_path):
     rows = [endpoint("a", "a", readiness="ahead", era="modern"), endpoint("b", "b", readiness="not_ready")]
-    figures = figures_for(write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows))
-    assert pick(figures["readiness"], "ready ahead not_ready unknown total", unit="endpoint") == [(0, 1, 1, 0, 2)]
-    assert pick(figures["levers"], "n") == [(1,)]
-    assert "1 is ahead" in site_of(tmp_path / "scan").finding
+    scan = write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows)
+    assert pick(rows_of(scan, "readiness"), "ready ahead not_ready unknown total", unit="endpoint") == [(0, 1, 1, 0, 2)]
+    assert pick(rows_of(scan, "levers"), "n") == [(1,)]
+    assert "1 is ahead" in site_of(scan).finding
 
 
 def test_access_is_counted_in_each_unit(figures):
@@ -191,7 +188,7 @@ def test_the_movement_figure_and_diff_find_the_same_changes(figures, months):
 def test_an_unsampled_scan_has_bounds_and_a_sample_has_wilson_intervals(figures, tmp_path):
     assert pick(figures["readiness"], "low high wilson_low", unit="endpoint") == [(0.25, 0.375, None)]
     sample = september(tmp_path / "s", options={"sample": 12, "seed": 1}, funnel=(400, 300, 120, 160, 3, 120, 70))
-    sampled = figures_for(sample)["readiness"]
+    sampled = rows_of(sample, "readiness")
     # For 2 of 8: (0.25 + z²/16 ± z·sqrt(0.25·0.75/8 + z²/256)) / (1 + z²/8)
     assert pick(sampled, "wilson_low wilson_high")[:2] == [
         (approx(0.0715, abs=1e-4), approx(0.5907, abs=1e-4)),
@@ -212,6 +209,7 @@ def test_a_scan_with_nothing_open_has_no_share(tmp_path, rows, finding):
     assert "None%" not in (tmp_path / "report/index.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_headline_counts_walls_each_way(figures, months):
     bounds = "low high low_with_walls high_with_walls"
     assert pick(figures["readiness"], bounds, unit="endpoint") == [(0.25, 0.375, 0.2, 0.5)]
@@ -219,6 +217,7 @@ def test_the_headline_counts_walls_each_way(figures, months):
     assert "20.0% to 50.0% of those that are open or need credentials" in site_of(months[1]).finding
 
 
+@pytest.mark.slow
 def test_a_scan_of_real_servers_is_not_on_the_line_of_invented_ones(tmp_path):
     found = aggregate(
         View(find_scans([august(tmp_path / "old", manifest={"synthetic": False}), september(tmp_path / "new")]))

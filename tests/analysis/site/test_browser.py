@@ -9,8 +9,6 @@ from tests.support.browser import AXE, DESKTOP, OVERFLOWING, PHONE, SERIOUS_VIOL
 from tests.support.exports import exported
 from tests.support.pages import HOSTILE, broken_links, odd_series, pages_of
 
-pytestmark = pytest.mark.needs_extra_software
-
 OFFLINE = [
     "--disable-background-networking",
     "--disable-quic",
@@ -44,14 +42,20 @@ def sites(demo, odd):
 
 @pytest.fixture
 def page(browser, sites):
+    """A page that fails the test if it logs, raises, opens a dialog or asks for anything outside the sites."""
     folders = tuple(site.as_uri() + "/" for site in sites.values())
     faults = []
+
+    def note_if_outside(request):
+        if not request.url.startswith(folders):
+            faults.append(request.url)
+
     with browser.new_context(viewport=PHONE, offline=True) as context:
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
         for event in ("pageerror", "dialog", "requestfailed"):
             page.on(event, lambda fault: faults.append(fault))
-        page.on("request", lambda request: request.url.startswith(folders) or faults.append(request.url))
+        page.on("request", note_if_outside)
         yield page
     assert faults == []
 
@@ -61,15 +65,18 @@ def main_pages(site):
     return [*site.glob("*.html"), *rules, *site.glob("editions/*/index.html")]
 
 
+@pytest.mark.needs_extra_software
 def test_every_page_fits_both_widths(page, sites):
     for path in (*sites["demo"].rglob("*.html"), *main_pages(sites["odd"])):
         page.goto(path.as_uri())
         page.evaluate(OPEN_ALL)
-        for size in (PHONE, DESKTOP)[:: 1 if page.viewport_size == PHONE else -1]:
+        sizes = [PHONE, DESKTOP] if page.viewport_size == PHONE else [DESKTOP, PHONE]  # resizing is slow
+        for size in sizes:
             page.set_viewport_size(size)
             assert page.evaluate(OVERFLOWING) == [], (path, size)
 
 
+@pytest.mark.needs_extra_software
 def test_axe_finds_nothing_serious_on_a_light_phone_or_a_dark_desktop(page, sites):
     """The pages of rules are alike, so three stand for all."""
     only_there = [sites["odd"] / name for name in ("editions.html", "errata.html", "lookup.html")]
@@ -85,6 +92,7 @@ def test_axe_finds_nothing_serious_on_a_light_phone_or_a_dark_desktop(page, site
             assert page.evaluate(SERIOUS_VIOLATIONS, rules) == [], (path, scheme)
 
 
+@pytest.mark.slow
 def test_editions_link_up_and_hold_no_lookup(odd):
     pages = pages_of(odd)
     assert broken_links(pages) == set()
@@ -93,6 +101,7 @@ def test_editions_link_up_and_hold_no_lookup(odd):
     assert not [path for path, page in pages.items() if "img" in page.tags or "odd.example" in page.text]
 
 
+@pytest.mark.needs_extra_software
 def test_a_table_opens_by_keyboard_without_scripts_and_is_printed(browser, sites):
     with browser.new_context(java_script_enabled=False, offline=True) as context:
         page = context.new_page()
@@ -108,6 +117,7 @@ def test_a_table_opens_by_keyboard_without_scripts_and_is_printed(browser, sites
         assert "2026-08-01" in second.inner_text() and not page.locator("header nav").is_visible()
 
 
+@pytest.mark.needs_extra_software
 def test_a_link_opens_a_folded_figure_and_each_width_shows_its_own_chart(page, sites):
     page.goto((sites["demo"] / "index.html").as_uri() + "#readiness")
     for size, shown, hidden in ((PHONE, "narrow", "wide"), (DESKTOP, "wide", "narrow")):
@@ -123,6 +133,7 @@ def look_up(page, text):
     page.get_by_role("heading", name="Timeline").wait_for()
 
 
+@pytest.mark.needs_extra_software
 def test_the_lookup_finds_a_server_by_url_and_shows_hostile_text_as_text(page, odd):
     page.goto((odd / "lookup.html").as_uri())
     look_up(page, "HTTPS://odd.example/mcp?key=1")

@@ -51,7 +51,7 @@ def test_each_page_has_a_preview_image(demo):
     report = demo[0] / "report"
     for name, lead in {"index": "trend", "features": "removal", "rules/cache.ttl": "trend"}.items():
         page = report / f"{name}.html"
-        image = (page.parent / Markup(page).meta["og:image"]).resolve()
+        image = (page.parent / Markup(page.read_text()).meta["og:image"]).resolve()
         assert image == (report / f"charts/{lead}.png").resolve()
         assert image.read_bytes().startswith(b"\x89PNG") and struct.unpack(">I", image.read_bytes()[16:20])[0] >= 1200
 

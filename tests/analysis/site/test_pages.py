@@ -124,6 +124,7 @@ def test_a_long_series_keeps_its_tables_short_and_its_sample_off_the_line(tmp_pa
     assert line.count("L") == 24
 
 
+@pytest.mark.slow
 def test_a_subset_is_named_on_every_figure_and_has_no_withheld_result(tmp_path):
     site = site_of(september(tmp_path / "scan"), subset="host = 'big'")
     assert site.scope.tag == "Synthetic data · Where host = 'big' · 1 September 2026"

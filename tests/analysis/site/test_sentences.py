@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from analysis.site.contents import compose
 from analysis.site.findings import commonest, moved, moved_most
 from analysis.site.next_steps import advice_for_stack
 from analysis.site.results import Results

@@ -108,7 +108,7 @@ def test_unknown_fails_a_named_client_and_a_closed_server_has_no_verdict(scenari
 
 def test_text_markdown_junit_and_json_name_the_failure_without_escapes_or_secrets(scenario):
     result = mcp_rollcall.check(scenario.urls["null"], depth="census", clients=["typescript-1"])
-    for text in (as_text(result), as_markdown(result), as_junit(result), result.to_json()):
+    for text in (as_plain_text(result), as_markdown(result), as_junit(result), result.to_json()):
         assert "description is null, not a string" in text
         assert "\x1b" not in text and KEY not in text
     assert "breaks a documented limit (tool_name)" in as_plain_text(result)

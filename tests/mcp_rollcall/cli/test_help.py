@@ -10,13 +10,14 @@ from mcp_rollcall.cli.main import COMMANDS_BY_JOB, app_for
 from tests.support.command import cli
 from tests.support.files import ROOT
 
-PROGRAM = typer.main.get_command(app_for())
+APP = app_for()
+PROGRAM = typer.main.get_command(APP)
 COMMANDS = {"": PROGRAM, **PROGRAM.commands, "demo serve": PROGRAM.commands["demo"].commands["serve"]}
 
 
 def help_of(name, width=80):
     arguments = [*name.split(), "--help"]
-    return CliRunner().invoke(app_for(), arguments, prog_name="mcp-rollcall", terminal_width=width).stdout
+    return CliRunner().invoke(APP, arguments, prog_name="mcp-rollcall", terminal_width=width).stdout
 
 
 def on_one_line(text):
@@ -35,7 +36,7 @@ def test_every_text_is_shown_whole_within_the_width(name, width):
     assert max(map(len, shown.splitlines())) <= width
 
 
-@pytest.mark.parametrize("columns", [52, 80])
+@pytest.mark.parametrize("columns", [52, pytest.param(80, marks=pytest.mark.slow)])
 def test_help_takes_the_width_of_the_terminal(columns):
     shown = cli("scan", "--help", env={"COLUMNS": str(columns)}).stdout
     assert columns - 10 < max(map(len, shown.splitlines())) <= columns

@@ -1,9 +1,9 @@
-"""One line of cron, for a year."""
+"""`run`, as cron calls it month after month."""
 
 import os
 import shutil
 import signal
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -46,77 +46,92 @@ def published(home):
     return bytes_in(home / "report", home / "dataset", home / "releases")
 
 
-@pytest.mark.slow
-def test_a_year_with_kills_an_outage_an_older_ruleset_an_opt_out_and_a_forget(tmp_path):
-    months = 12
-    ecosystem = Ecosystem([6, *[1] * 30])
-    scans = tmp_path / "scans"
-    troubles = set()
-    shy, erased = [each.host for each in ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3][:2]
+class MonthlyRuns:
+    """A folder that cron keeps, and an ecosystem in which things go wrong."""
 
-    def serve(request):
-        if "outage" in troubles and request.host != REGISTRY_HOST:
+    def __init__(self, home):
+        self.site = Site(self._serve)
+        self.home = home
+        self.scans = home / "scans"
+        self.ecosystem = Ecosystem([6, *[1] * 30])
+        early = [each for each in self.ecosystem.endpoints[6:] if each.kind in SERVING and each.month <= 3]
+        self.opted_out_host = early[0].host
+        self.erased_host = early[1].host
+        self.robots_txt = as_page(404)  # of the host that opts out
+        self.has_portal = False
+        self._delay = 0
+
+    def _serve(self, request):
+        if self.has_portal and request.host != REGISTRY_HOST:
             return as_page(511, "Sign in to this network")
-        if (request.host, request.path) == (shy, "/robots.txt") and "opt-out" in troubles:
-            return as_page(503) if "robots down" in troubles else OPT_OUT
-        response = ecosystem(request)
-        response.delay = 0.05 * ("slow" in troubles)
-        return response
+        if (request.host, request.path) == (self.opted_out_host, "/robots.txt"):
+            return self.robots_txt
+        return replace(self.ecosystem(request), delay=self._delay)
 
-    def kill_when(condition):
-        troubles.add("slow")
-        with started("run", tmp_path) as process:
+    @contextmanager
+    def month(self, number):
+        """Stage a month, let the caller make trouble, and then demand that `run` publishes."""
+        self.ecosystem.stage(self.site.port, number / 15, number + 2)
+        yield
+        assert cli("run", self.home).stdout.splitlines()[-1].startswith("Published: ")
+        date_back(self.scans, number)
+
+    def kill_a_run_when(self, condition):
+        self._delay = 0.05
+        with started("run", self.home) as process:
             wait_for(condition)
             os.killpg(process.pid, signal.SIGKILL)
-        troubles.remove("slow")
+        self._delay = 0
 
-    def is_crawling():
-        running = [scan.folder for scan in readable_scans(scans)[0] if scan.status == "running"]
-        return any(len(list(read_records(folder / "raw/visits"))) > 2 for folder in running if folder.parent == scans)
+    def statuses(self):
+        return [scan.status for scan in readable_scans(self.scans)[0]]
 
-    with Site(serve) as site:
+    def is_crawling(self):
+        running = [scan.folder for scan in readable_scans(self.scans)[0] if scan.status == "running"]
+        return any(len(list(read_records(folder / "raw/visits"))) > 2 for folder in running)
+
+
+@pytest.mark.slow
+def test_monthly_runs_outlast_kills_an_older_ruleset_an_opt_out_a_forget_and_an_outage(tmp_path):
+    runs = MonthlyRuns(tmp_path)
+    with runs.site as site:
         (tmp_path / "rollcall.toml").write_text(SETTINGS.format(host=REGISTRY_HOST, port=site.port))
-        for month in range(1, months + 1):
-            ecosystem.stage(site.port, month / 15, month + 2)
-            troubles |= {4: {"opt-out"}, 5: {"robots down"}}.get(month, set())
-            if month in (2, 9):
-                kill_when(is_crawling)
-            if month == 3:  # after the scan, and before all is published
-                kill_when(lambda: [scan.status for scan in readable_scans(scans)[0]] == ["complete"] * 3)
-            if month == 6:
-                before = published(tmp_path)
-                troubles.add("outage")
-                assert cli("run", tmp_path, expect=1).stdout.startswith("Not published: ")
-                troubles.remove("outage")
-                assert published(tmp_path) == before
-            if month == 4:
-                edit_manifests(scans, lambda _: {"ruleset_version": RULESET_VERSION - 1})
-            if month == 9:  # nobody noticed that kill until the next month
-                date_back(scans, month - 0.5)
-            if month == 5:
-                assert "Still names them" in cli("forget", erased, "--in", scans, "--yes").stdout
-            assert cli("run", tmp_path).stdout.splitlines()[-1].startswith("Published: ")
-            date_back(scans, month)
+        with runs.month(1):
+            runs.kill_a_run_when(runs.is_crawling)
+        with runs.month(2):  # after the scan, and before all is published
+            runs.kill_a_run_when(lambda: runs.statuses() == ["complete"] * 2)
+        with runs.month(3):
+            edit_manifests(runs.scans, ruleset_version=RULESET_VERSION - 1)
+            runs.robots_txt = OPT_OUT
+        with runs.month(4):
+            runs.robots_txt = as_page(503)
+            assert "Still names them" in cli("forget", runs.erased_host, "--in", runs.scans, "--yes").stdout
+        with runs.month(5):
+            before = published(tmp_path)
+            runs.has_portal = True
+            assert cli("run", tmp_path, expect=1).stdout.startswith("Not published: ")
+            runs.has_portal = False
+            assert published(tmp_path) == before
+        with runs.month(12):  # nobody noticed this kill for weeks
+            runs.kill_a_run_when(runs.is_crawling)
+            date_back(runs.scans, 11.5)
 
-    whole = [scan for scan in find_scans([scans]) if scan.is_trusted]
-    assert len(whole) == months and not any(map(damage_in, whole))
+    whole = [scan for scan in find_scans([runs.scans]) if scan.is_trusted]
+    assert len(whole) == 6 and not any(map(damage_in, whole))
     assert {scan.manifest["ruleset_version"] for scan in whole} == {RULESET_VERSION}
+    assert len(list(tmp_path.glob("releases/*"))) == len(list(tmp_path.glob("report/editions/*/"))) == 6
+    assert len(list((runs.scans / "set-aside").iterdir())) == 1
+
+    assert files_naming(runs.erased_host, runs.scans) == {"exclude.txt"}
+    for host in (runs.opted_out_host, runs.erased_host):
+        assert not files_naming(host, tmp_path / "dataset")
+    query = mcp_rollcall.open_scan(*(scan.folder for scan in whole)).query
     assert (
-        len(list((tmp_path / "releases").iterdir())) == len(list((tmp_path / "report/editions").glob("*/"))) == months
+        query(f"SELECT count(*) FROM endpoints WHERE host = '{runs.opted_out_host}' AND request_count > 0").item() == 2
     )
-    assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased)
-
-
-def assert_nobody_came_back_and_the_site_adds_up(tmp_path, whole, shy, erased):
-    scans = tmp_path / "scans"
-    assert len(list((scans / "set-aside").iterdir())) == 1
-    assert files_naming(erased, scans) == {"exclude.txt"}
-    assert not files_naming(shy, tmp_path / "dataset") | files_naming(erased, tmp_path / "dataset")
-    probed = mcp_rollcall.open_scan(*(scan.folder for scan in whole)).query
-    assert probed(f"SELECT count(*) FROM endpoints WHERE host = '{shy}' AND request_count > 0").item() == 3
 
     figures = read_json(tmp_path / "report/aggregates.json")["figures"]
-    ready = dict(probed("SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL").rows())
+    ready = dict(query("SELECT scan_id, count(*) FILTER (readiness = 'ready') FROM endpoints GROUP BY ALL").rows())
     assert {row["scan_id"]: row["ready"] for row in figures["trend"]["rows"]} == ready
     terms = pl.DataFrame(figures["reconciliation"]["rows"]).group_by("base_id", "scan_id", "base")
     for old, new, _, change in terms.agg((pl.col("sign") * pl.col("n")).sum()).rows():

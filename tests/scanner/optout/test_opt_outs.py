@@ -85,10 +85,9 @@ def test_nobody_who_opted_out_is_probed_until_a_robots_txt_that_can_be_read_says
     assert standing == {"down", "missing", "shell", "broken", "moved"}
 
 
-def test_an_export_names_them_in_no_month(months, tmp_path):
-    back = {"plain", "alias", "withdrew", "paused"}
-    assert named_in_export_of([months.folder], tmp_path / "all") == back
-    assert named_in_export_of([months.folder / "1"], tmp_path / "first") == back
+@pytest.mark.parametrize("given", [".", pytest.param("1", marks=pytest.mark.slow)], ids=["all scans", "the first"])
+def test_an_export_names_them_in_no_month(months, tmp_path, given):
+    assert named_in_export_of([months.folder / given], tmp_path) == {"plain", "alias", "withdrew", "paused"}
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from scanner.formats.listings import Entry, Remote
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import read_exclusions
 from scanner.sources.entries import OFFICIAL, UnknownShape, read_entry
-from scanner.sources.funnel import build_funnel, draw_sample, targets_of
+from scanner.sources.funnel import build_funnel, draw_sample, screen_url, targets_of
 from scanner.sources.target_files import read_targets
 from tests.support.command import FAST, cli, one_line_error
 from tests.support.handlers import on, server
@@ -73,7 +73,7 @@ def test_an_unknown_shape_is_an_error(raw):
     ],
 )
 def test_a_listed_url_is_normalised_or_excluded_with_its_reason(listed, verdict):
-    assert str(screen(listed, Guard())) == verdict
+    assert str(screen_url(listed, Guard())) == verdict
 
 
 def test_the_funnel_counts_each_step_from_entries_to_hosts():
