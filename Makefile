@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-# Installs into the environment $(1). CI sets UV, because pip would take a third of its time.
-install = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/pip install --disable-pip-version-check) --quiet
+# Installs into the environment $(1). CI sets UV, which is faster. Python compiles only what gets imported.
+install = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/pip install --disable-pip-version-check --no-compile) --quiet
 INSTALL := $(call install,$(VENV)) --constraint constraints.txt
 # More workers than a small machine has cores, because many tests wait.
-PYTEST := $(BIN)/pytest --quiet --numprocesses 4 --dist loadfile --no-loadscope-reorder
+WORKERS ?= 4
+PYTEST := $(BIN)/pytest --quiet --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo scan test test-all smoke lint newest-clients bench docs notebooks constraints
 
@@ -20,7 +21,7 @@ test: $(VENV)/.test
 
 # Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20, nginx, Chromium, and Arial or Liberation.
 test-all: $(VENV)/.all .venv-mcp1/.installed .venv-mcp19/.installed tests/sdk/node_modules
-	$(MAKE) test ARGS="-m '' $(ARGS)"
+	$(MAKE) test WORKERS=6 ARGS="-m '' $(ARGS)"
 
 # The installed package, with no constraints. SMOKE_PYTHON and RESOLUTION (uv's) choose what it runs on.
 SMOKE_PYTHON ?= $(PYTHON)

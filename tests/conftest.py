@@ -13,7 +13,11 @@ pytest.register_assert_rewrite("tests.support")
 
 GUARD = Path(__file__).parent / "guard"
 UNSET_VARIABLES = ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")  # without bytecode, commands start slowly
-LONGEST_FILES = ("test_run", "test_browser", "test_clients", "test_rules", "test_own_outages", "test_field_cases")
+# These start first, in this order: the one that builds the demo, and then long files that wait or compute, in turns.
+FIRST_FILES = (
+    "test_demo_command test_rules test_freezing test_own_outages test_run_over_years test_field_cases test_run "
+    "test_clients test_links_and_rate_limiters test_browser test_false_alarms test_view test_public_browser"
+).split()
 _scratch = tempfile.TemporaryDirectory()
 STRAYS = Path(_scratch.name) / "strays"
 
@@ -28,8 +32,9 @@ runpy.run_path(str(GUARD / "sitecustomize.py"))
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
+    """Long files start first, so that no worker is left alone with one at the end."""
+    places = {name: place for place, name in enumerate(FIRST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.fixture(scope="session", autouse=True)
