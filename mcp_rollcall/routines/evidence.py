@@ -54,14 +54,11 @@ class Evidence:
             yield f"See exchange {index} above."
             return
         self._shown.add(index)
-        wire = shown_exchange(exchange, self.scrubber)["wire"]
-        yield f"Exchange {index} ({exchange.probe}) drew {exchange.summary}:"
-        request = clean(f"  > {exchange.verb} {exchange.url}")
-        yield f"{request} (after a redirect)" if exchange.redirects else request
-        yield from (f"  {line}" for line in wire if line.startswith(">"))
-        if exchange.status:
-            yield f"  < HTTP {exchange.status}"
-        yield from (f"  {line}" for line in wire if line.startswith("<"))
+        if exchange.fault is Fault.OPTED_OUT and not exchange.redirects:
+            yield f"Exchange {index} ({exchange.probe}) was not sent:"
+        else:
+            yield f"Exchange {index} ({exchange.probe}) drew {exchange.summary}:"
+            yield from self._request_and_reply(exchange)
         if exchange.fault:
             yield clean(f"  ! {exchange.fault}: {exchange.detail}".removesuffix(": "))
         for line in exchange.robots.decode(errors="replace").splitlines()[:MAX_ROBOTS_LINES]:
@@ -75,3 +72,12 @@ class Evidence:
             else:
                 yield "To repeat it:"
             yield f"  {line}"
+
+    def _request_and_reply(self, exchange: Exchange) -> Iterator[str]:
+        wire = shown_exchange(exchange, self.scrubber)["wire"]
+        request = self.scrubber.clean(f"  > {exchange.verb} {exchange.url}")
+        yield f"{request} (after a redirect)" if exchange.redirects else request
+        yield from (f"  {line}" for line in wire if line.startswith(">"))
+        if exchange.status:
+            yield f"  < HTTP {exchange.status}"
+        yield from (f"  {line}" for line in wire if line.startswith("<"))

@@ -16,6 +16,7 @@ from checks.plan.probes import METADATA_PROBES
 from scanner.formats.listings import endpoint_id
 from scanner.formats.scans import Scan, readable_scans, recorded_visits, without_copies
 from scanner.optout.exclusions import as_exclusions, standing_exclusions, warn_of_incomplete_exclusions
+from scanner.optout.redaction import Redactor
 from scanner.optout.robots import standing_opt_outs
 from scanner.optout.selector import selectors_of_row
 
@@ -58,6 +59,7 @@ def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
 
     rows = _identifiers(scans)
     warn_of_incomplete_exclusions(lines, (selector for row in rows for selector in selectors_of_row(row)))
+    _warn_of_unfinished_erasures(lines, rows)
     excluded_ids = {
         row["endpoint_id"]
         for row in rows
@@ -76,6 +78,13 @@ def left_out_of(scans: Sequence[Scan], exclude: Iterable[str] = ()) -> LeftOut:
 
     ids = excluded_ids | {id_ for id_, url, _ in reached if has_opted_out(url)}
     return left_out(Dataset(scans), ids, {row["name"] for row in rows if excluded.covers_entry(row["name"])})
+
+
+def _warn_of_unfinished_erasures(lines: Iterable[str], rows: Rows) -> None:
+    """Warn if the scans still hold someone who asked to be forgotten, as those from an older backup do."""
+    redactor = Redactor(lines)
+    if redactor and any(redactor.covers_url(row["url"] or "") or redactor.mentions(row["name"] or "") for row in rows):
+        log.warning("A scan still holds a server that a `forget:` line names. Run `forget` again for each such line.")
 
 
 def _identifiers(scans: Sequence[Scan]) -> Rows:

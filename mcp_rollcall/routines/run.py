@@ -7,6 +7,7 @@ from pathlib import Path
 
 from analysis.publication import Publication
 from analysis.site.public import PUBLIC
+from analysis.site.words import count
 from checks.errors import RollcallError
 from mcp_rollcall.routines.freezing import suggest_freezing
 from mcp_rollcall.routines.integrity import VerifyQueue
@@ -157,7 +158,7 @@ def _publish(
     return RunOutcome(
         True,
         f"Published: {scans[-1].folder} ({scans[-1].manifest['summary']['endpoints']} endpoints) "
-        f"in {home / 'report'}, and {dataset} in {home / 'dataset'} ({len(scans)} scans{damage}).",
+        f"in {home / 'report'}, and {dataset} in {home / 'dataset'} ({count(len(scans), 'scan')}{damage}).",
     )
 
 

@@ -95,6 +95,7 @@ def test_without_a_rule_it_explains_access_and_readiness(scenario):
     assert "Gone for good" in "\n".join(explain("gone.localhost", scenario.scans))
     shy = "\n".join(explain("SHY.localhost", scenario.scans))
     assert "robots.txt: Disallow: /" in shy and "curl" not in shy
+    assert "was not sent" in shy and "> POST" not in shy
 
 
 def test_who_is_a_url_a_host_a_name_or_an_id(scenario):

@@ -12,8 +12,9 @@ from mcp_rollcall.demo import content
 from mcp_rollcall.demo.registry import Registry, entry
 from mcp_rollcall.demo.site import Response
 from mcp_rollcall.routines.forget import forget
+from mcp_rollcall.routines.opt_outs import left_out_of
 from scanner.formats.folder import ScanFolder
-from scanner.formats.scans import damage_in, readable_scans
+from scanner.formats.scans import damage_in, readable_scans, scans_in
 from scanner.grading.regrade import regrade
 from scanner.optout.redaction import Redactor
 from scanner.scan.run import run_scan
@@ -150,6 +151,18 @@ def test_a_scan_that_was_continued_after_a_stop_forgets_too(scenario, tmp_path):
     assert not forget([THEIRS], tmp_path, for_real=True).problems
     assert files_naming(THEIRS, tmp_path) == {"exclude.txt"}
     assert [row["access"] for row in Scanned(tmp_path / "1").rows.values()] == ["open"]
+
+
+@pytest.mark.parametrize("who", [THEIRS, "net.mixed/two"])
+def test_scans_that_were_restored_from_before_an_erasure_cause_a_warning(scans, caplog, who):
+    (scans / "exclude.txt").write_text(f"forget:{who}\n")
+    left_out_of(scans_in(scans / "1"))
+    assert "Run `forget` again" in caplog.text
+
+    forget([who], scans, for_real=True)
+    caplog.clear()
+    left_out_of(scans_in(scans / "1"))
+    assert "Run `forget` again" not in caplog.text
 
 
 def test_a_malformed_entry_goes_only_if_it_names_them():

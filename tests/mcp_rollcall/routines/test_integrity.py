@@ -56,4 +56,4 @@ def test_damage_that_publishing_meets_out_of_turn_is_dealt_with_and_remembered(h
     republish(home)
     flip(home / "scans/2026-08-01/endpoints.parquet")
     for _ in range(2):
-        assert "(1 scans; 1 damaged, as said above)" in republish(home).summary
+        assert "(1 scan; 1 damaged, as said above)" in republish(home).summary
