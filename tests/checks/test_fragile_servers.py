@@ -164,7 +164,7 @@ def test_a_stream_that_must_not_close_at_once_is_kept_for_a_moment():
     assert min(lifetimes) >= 0.25
 
 
-def test_a_house_probe_is_withheld_too():
+def test_an_own_rules_probe_is_withheld_too():
     @rule("house.discover", PRACTICE, fix="None.", probes=[Probe("house-discover", "server/discover")])
     def asks_again(seen):
         seen.need("house-discover")

@@ -235,7 +235,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(JUNK, JUNK, st.sampled_from([TYPESCRIPT, ("jsonrpc", "id", "result")]))
 def test_any_reply_gives_our_own_names_or_none(first, second, order):
     handshake = HANDSHAKE | {"serverInfo": first, "capabilities": second}

@@ -1,4 +1,4 @@
-"""Expected rows of figures, and which figures each file of tests covers."""
+"""Reading the rows of figures, and the expected rows that more than one file of tests needs."""
 
 from analysis.db.dataset import Dataset
 from analysis.db.view import View

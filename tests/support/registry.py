@@ -11,4 +11,5 @@ B = "https://b.acme.net/v1?ids=1,2"
 
 
 def walk(url, patience=0, **headers):
+    """Read all the pages of a registry, with no rate limit."""
     return trio.run(walk_registry, url, headers, Conduct(Guard(), host_rate=0, patience=patience))

@@ -30,6 +30,7 @@ ABOUT = {"named": True, "lookup": True}
 
 @pytest.fixture(scope="module")
 def two_months(tmp_path_factory, no_charts):
+    """A folder with two editions and two releases. Each test that changes it gets a copy, as `home`."""
     home = tmp_path_factory.mktemp("kept")
     for day in ("2026-08-01", "2026-09-01"):
         month(home, day)

@@ -36,6 +36,7 @@ SERVERS = {
 
 @pytest.fixture(scope="module")
 def scenario(tmp_path_factory):
+    """One scan of SERVERS, which go on running."""
     with World() as world:
         urls = {name: world.add(name, handler, f"/mcp?room={KEY}") for name, handler in SERVERS.items()}
         folder = scan(tmp_path_factory.mktemp("clients"), urls.values()).folder

@@ -47,6 +47,7 @@ SERVERS = {
 
 @pytest.fixture(scope="module")
 def scenario(tmp_path_factory):
+    """One scan of SERVERS, a dead server and one that opts out, which all go on running."""
     folder = tmp_path_factory.mktemp("explained")
     with World() as world:
         urls = {name: world.add("127.0.0.1", handler, f"/{name}") for name, (handler, _) in SERVERS.items()}

@@ -1,7 +1,8 @@
 """What `scan` says of the URLs that it did not visit."""
 
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.site import as_page
 from tests.support.command import FAST, cli
+from tests.support.handlers import OPT_OUT
 from tests.support.world import OFF_LIMITS
 
 
@@ -13,7 +14,7 @@ def test_a_skipped_url_in_a_target_file_is_named_with_its_cause(tmp_path):
 
 def test_an_opt_out_is_confirmed(world, tmp_path):
     url = world.add("shy", lambda request: as_page(500))
-    world.add("shy", lambda request: Response(200, b"User-agent: mcp-rollcall\nDisallow: /\n"), "/robots.txt")
+    world.add("shy", lambda _: OPT_OUT, "/robots.txt")
     (tmp_path / "mine.txt").write_text(url)
     said = cli("scan", "--targets", tmp_path / "mine.txt", "--out", tmp_path / "scan", *FAST).stderr
     assert "Scan complete: 1 endpoint (1 not_probed).\n1 opted out, by robots.txt or by exclusion.\n" in said

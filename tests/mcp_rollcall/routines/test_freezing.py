@@ -33,6 +33,7 @@ def night(home, day, **changes):
 
 @pytest.fixture(scope="module")
 def two_nights(tmp_path_factory, no_charts):
+    """A folder with one release, and an interim dataset after it. Each test gets a copy, as `home`."""
     home = tmp_path_factory.mktemp("nightly")
     night(home, "2026-08-01")
     night(home, "2026-08-02")

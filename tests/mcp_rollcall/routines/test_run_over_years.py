@@ -32,6 +32,7 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 @pytest.fixture(scope="module")
 def first_month(tmp_path_factory, no_charts):
+    """A folder in which one scan has been published. Each test gets a copy, as `home`."""
     home = tmp_path_factory.mktemp("kept")
     month(home, "2026-08-01")
     republish(home)

@@ -57,6 +57,7 @@ SERVERS = {  # each with the probe that it is flagged for
 
 @pytest.fixture(scope="module")
 def scenario(tmp_path_factory):
+    """One scan of SERVERS, and their URLs."""
     with World() as world:
         urls = {name: world.add(name, handler, whole_host=True) for name, (handler, _) in SERVERS.items()}
         return scan(tmp_path_factory.mktemp("harm"), urls.values(), timeout=1.0), urls

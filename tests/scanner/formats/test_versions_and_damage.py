@@ -129,6 +129,7 @@ def test_a_flipped_bit_in_each_file_is_noticed_and_the_file_named(folder):
         flip(folder / name, place)
 
 
+@pytest.mark.slow
 def test_the_mend_that_is_named_works_and_one_damaged_scan_holds_up_no_other(tmp_path):
     lost, mendable = (copy_of_format(FORMAT_VERSION, tmp_path).rename(tmp_path / name) for name in ("a", "b"))
     flip(lost / "raw/listings.jsonl.gz")
