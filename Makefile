@@ -8,7 +8,7 @@ INSTALL := $(call install,$(VENV)) --constraint constraints.txt
 WORKERS ?= 4
 PYTEST := $(BIN)/pytest --quiet --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo scan test test-all smoke lint newest-clients bench docs notebooks constraints
+.PHONY: demo scan test test-all clients smoke lint newest-clients bench docs notebooks constraints
 
 demo: $(VENV)/.product
 	$(BIN)/mcp-rollcall demo
@@ -20,8 +20,11 @@ test: $(VENV)/.test
 	$(PYTEST) $(ARGS)
 
 # Also the Python 1.x and TypeScript SDKs, the browser, Dask and the notebooks. Needs Node.js 20, nginx, Chromium, and Arial or Liberation.
-test-all: $(VENV)/.all .venv-mcp1/.installed .venv-mcp19/.installed tests/sdk/node_modules
+test-all: $(VENV)/.all clients .venv-mcp19/.installed
 	$(MAKE) test WORKERS=6 ARGS="-m '' $(ARGS)"
+
+# Installs the real clients. Needs Node.js 20.
+clients: $(VENV)/.test .venv-mcp1/.installed tests/sdk/node_modules
 
 # The installed package, with no constraints. SMOKE_PYTHON and RESOLUTION (uv's) choose what it runs on.
 SMOKE_PYTHON ?= $(PYTHON)

@@ -35,7 +35,10 @@ class Drawing:
 
 
 def exhibit(id_: str, drawing: Drawing, finding: str, denominator: str, note: str = "", question: str = "") -> Exhibit:
-    """A figure as it is shown. It has the question of its SQL, unless it is given one, as it must for `$revision`."""
+    """A figure as it is shown. `finding`, `denominator` and `note` are sentences for the reader.
+
+    It has the question of its SQL, unless it is given one, as it must be for a question with `$revision`.
+    """
     question = question or FIGURES[id_.partition(".")[0]].question(HEADLINE)
     if not drawing.rows:
         return Exhibit(id_, question, finding or NOTHING, denominator, drawing.columns, [])

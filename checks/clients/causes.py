@@ -187,7 +187,7 @@ HEADER_ANNOTATION = Cause(
 )
 DUPLICATE_NAME = Cause("duplicate_name", "Two tools have one name.", "Give each tool a name of its own.")
 
-# Limits of model APIs
+# Limits of model APIs. Each fix suits the strictest of them.
 
 TOOL_NAME = Cause(
     "tool_name",

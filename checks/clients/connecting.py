@@ -108,12 +108,15 @@ def _initialize(client: Sdk, handshake: Handshake, evidence: Evidence) -> tuple[
     if result is None:
         older = evidence.seen.handshake
         session = Session(Era.LEGACY, as_object(older.result)) if older else None
+        if older and OFFERED not in handshake.versions:
+            return [Obstacle(causes.NOT_SENT, sent, "the client offers an older version than we did")], session
         return [_refusal(sent, older)], session
     obstacles = quirk_obstacles(client, step) if step.quirks else []
     if not evidence.handshake_suits_all:
         obstacles += shape_obstacles(sent, result, handshake.shapes.greeting)
     agreed = result.get("protocolVersion")
-    if agreed not in handshake.versions and isinstance(agreed, str):
+    # A server that takes our offer is assumed to take that of an older client too.
+    if isinstance(agreed, str) and agreed != OFFERED and agreed not in handshake.versions:
         obstacles.append(Obstacle(causes.VERSION_UNKNOWN, sent, f"it agrees on {quote(agreed, 40)}"))
     if handshake.offers_in_a_header and agreed != OFFERED and _checks_version_header(evidence):
         detail = f"the client names {OFFERED} in a header of initialize, and the server checks that header"

@@ -31,7 +31,7 @@ class Notification(Enum):
 class Handshake:
     """How a client speaks the legacy era."""
 
-    versions: tuple[str, ...]
+    versions: tuple[str, ...]  # that it accepts from a server; it offers the newest
     shapes: ResultShapes
     notification: Notification = Notification.FAILS_CONNECTING
     reads_notification_reply: bool = False  # to its end

@@ -7,15 +7,18 @@ from checks.clients.sdk_behaviour import Discovery, Handshake, Notification, Pag
 from checks.parse.jsontext import Json
 from checks.protocol.revisions import FIRST_MODERN, HANDSHAKE_VERSIONS, LEGACY_REVISIONS
 
-_FETCH = frozenset(  # and zod, and eventsource-parser
+# The quirks that a client tolerates if it is built on fetch, zod and eventsource-parser.
+_FETCH = frozenset(
     {quirks.BYTE_ORDER_MARK, quirks.INVALID_UTF8, quirks.LONE_SURROGATE, quirks.ARRAY_BODY, quirks.FRACTIONAL_ID}
     | {quirks.STRAY_EVENT, quirks.LARGE_EVENT, quirks.MESSAGE_HOST_RESPELLED, quirks.STREAM_REDIRECT}
     | {quirks.MULTI_MEMBER}
 )
-_HTTPX = frozenset(  # and pydantic
+# Those that it tolerates if it is built on httpx and pydantic.
+_HTTPX = frozenset(
     {quirks.MALFORMED_HTTP, quirks.JSON_TYPE_SUFFIX, quirks.NOT_A_NUMBER, quirks.EXTRA_MEMBER, quirks.MALFORMED_META}
     | {quirks.ENDS_IN_CR}
 )
+# Those that the official SDKs below all tolerate. An older release may not.
 _OFFICIAL = frozenset(
     {quirks.REDIRECT, quirks.STREAM_REDIRECT, quirks.RESUMED, quirks.JSON_TYPE_CAPITALS, quirks.PROTO_KEY}
 )

@@ -2,13 +2,14 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import jsonschema
 import pytest
 
-from checks.clients import js_regex, judge_clients, strictest
+from checks.clients import CLIENTS, js_regex, judge_clients, strictest
 from checks.clients.causes import CAUSES
-from checks.clients.sdks import SDKS
+from checks.clients.sdks import SDKS, TYPESCRIPT_1
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth
 from checks.protocol.revisions import NEWEST
@@ -78,9 +79,15 @@ def test_the_installed_clients_are_the_versions_that_we_name():
         code = "from importlib.metadata import version; print(version('mcp'))"
         return subprocess.check_output([real.commands()[client][0], "-c", code], text=True).strip()
 
-    installed = dict.fromkeys(MODERN | TYPESCRIPT, of_node("@modelcontextprotocol/client"))
-    installed |= {"typescript-1": of_node("@modelcontextprotocol/sdk"), "ai-sdk-1": of_node("@ai-sdk/mcp")}
-    installed |= {client: of_python(client) for client in ("python-1", "python-2")}
+    installed = {
+        "typescript-1": of_node("@modelcontextprotocol/sdk"),
+        "typescript-2": of_node("@modelcontextprotocol/client"),
+        "typescript-2-auto": of_node("@modelcontextprotocol/client"),
+        "modern-only": of_node("@modelcontextprotocol/client"),
+        "ai-sdk-1": of_node("@ai-sdk/mcp"),
+        "python-1": of_python("python-1"),
+        "python-2": of_python("python-2"),
+    }
     assert installed == {client.id: client.version for client in SDKS}
 
 
@@ -182,6 +189,14 @@ def test_what_fits_the_strictest_types_fits_the_shapes_of_every_client():
         pages = fitting(page, kind)
         assert not refused(pages, [shapes.page for shapes in readers])
         assert not refused([tool for each in pages for tool in each["tools"]], [shapes.tool for shapes in readers])
+
+
+def test_a_client_that_offers_an_older_version_is_not_judged_by_the_answer_to_our_offer(monkeypatch):
+    older = replace(TYPESCRIPT_1, id="older", handshake=replace(TYPESCRIPT_1.handshake, versions=("2025-06-18",)))
+    monkeypatch.setitem(CLIENTS, older.id, older)
+    assert failures_of(varied("legacy"), {"older"}) == {}
+    refusing = varied("legacy", wrapper="older versions only")
+    assert failures_of(refusing, {"older"}) == {"older": ("unknown", "not_sent", None)}
 
 
 def test_a_withheld_discover_leaves_its_clients_unknown_and_says_why():

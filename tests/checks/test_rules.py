@@ -60,7 +60,7 @@ def test_flaw_fails_exactly_its_rules(flaw):
     expected = ({flaw} & RULES.keys()) | CONSEQUENCES.get(flaw, set())
     if flaw not in ("sse.endpoint-event", "stdio.stale-cancel"):  # one cannot be reached at all, the other is modern
         expected |= BASELINE.get(kind, set())
-    assert outcomes(result) == expected
+    assert outcomes(result) == expected, "narrow the flaw or the rule, or list the other rule in CONSEQUENCES"
     assert not outcomes(result, "error")
     assert all(f.message and f.exchange is not None for f in result.findings if f.outcome == "fail")
 

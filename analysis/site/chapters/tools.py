@@ -58,15 +58,13 @@ _WHY_CHANGE_MATTERS = (
 def page(results: Results) -> Page:
     """With a history the story is how tools change. With one scan it is what they cost."""
     cost = _cost(results["context_cost"], results)
-    quality = _quality(results["tool_quality"])
     drift = _drift(results)
-    breaks = _breaks(results["tool_breaks"])
-    unseen = _unseen(results["tools_unseen"])
+    details = [_breaks(results["tool_breaks"]), _unseen(results["tools_unseen"]), _quality(results["tool_quality"])]
     if not results.has_history or not results["tool_drift"]:
         headline = ""
-        for row in results["context_cost"][:1]:
-            if row["total"] > 1 and not results.is_quick:
-                headline = f"A typical server's tools take {size(row['median'])} of a model's context"
+        bands = results["context_cost"]
+        if bands and bands[0]["total"] > 1 and not results.is_quick:
+            headline = f"A typical server's tools take {size(bands[0]['median'])} of a model's context"
         advice = Advice("If you run a server", "Offer few tools, describe each, and say what it returns.")
         return Page(
             _PATH,
@@ -77,7 +75,7 @@ def page(results: Results) -> Page:
             lead=cost,
             why=[_WHAT_TOOLS_ARE, _WHY_COST_MATTERS],
             advice=[advice],
-            details=[quality, drift, breaks, unseen],
+            details=[drift, *details],
         )
     advice_for_each = (
         Advice(
@@ -99,7 +97,7 @@ def page(results: Results) -> Page:
         lead=drift,
         why=[_WHAT_TOOLS_ARE, _WHY_CHANGE_MATTERS],
         advice=advice_for_each,
-        details=[breaks, unseen, quality],
+        details=details,
     )
 
 

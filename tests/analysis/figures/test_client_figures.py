@@ -13,6 +13,7 @@ from analysis.site.chapters import clients
 from analysis.site.results import Results
 from checks.clients import CLIENTS
 from checks.clients.causes import CAUSES
+from checks.clients.sdks import SDKS
 from scanner.formats.scans import find_scans
 from tests.support.command import cli
 from tests.support.figures import CLIENT_FIGURES, pick
@@ -20,8 +21,8 @@ from tests.support.files import read_json
 from tests.support.histories import SAMPLE, at, write
 from tests.support.pages import broken_links, pages_of
 
-MODERN = ("typescript-2-auto", "modern-only", "python-2")
-OLD = ("typescript-1", "typescript-2", "python-1", "ai-sdk-1")
+MODERN = tuple(client.id for client in SDKS if client.discovery)
+OLD = tuple(client.id for client in SDKS if not client.discovery)
 QUICK = {"options": {"depth": "quick"}}
 
 # A server is its readiness, and the cause for each client that does not work with it.

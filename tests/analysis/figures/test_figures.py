@@ -110,6 +110,7 @@ def figures(months):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_figure_has_the_rows_worked_out_on_paper(figures, name):
     columns, rows = ANSWERS[name]
+    assert rows, "give this figure something to count in tests/support/handmade.py"
     assert pick(figures[name], columns) == rows
 
 

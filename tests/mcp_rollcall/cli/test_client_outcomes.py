@@ -10,6 +10,7 @@ import pytest
 
 import mcp_rollcall
 from checks.clients import CLIENTS
+from checks.clients.sdks import SDKS
 from checks.errors import RollcallError
 from mcp_rollcall.cli.check_formats import as_junit, as_markdown, as_plain_text
 from mcp_rollcall.demo import content
@@ -149,7 +150,7 @@ def test_an_older_scan_opens_without_the_tables_and_regrade_fills_them(name, tmp
     )
     assert rows.rows() == [
         ("dual", "streamable_http", None),
-        ("legacy", "http_sse", ["modern-only", "python-2", "typescript-2-auto"]),
+        ("legacy", "http_sse", sorted(client.id for client in SDKS if client.discovery)),
         ("legacy", "streamable_http", ["modern-only"]),
-        ("modern", "streamable_http", ["ai-sdk-1", "python-1", "typescript-1", "typescript-2"]),
+        ("modern", "streamable_http", sorted(client.id for client in SDKS if not client.discovery)),
     ]

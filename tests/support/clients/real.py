@@ -2,6 +2,7 @@
 
     python -m tests.support.clients.real                      the recorded cases
     python -m tests.support.clients.real --record             and keep what the clients did
+    python -m tests.support.clients.real --record --client ID   run one client, and keep the others' recording
     python -m tests.support.clients.real --seed 7 --count 2000   other variations
 
 A driver in tests/sdk reads {"targets": [[transport, URL or command], ...], "deadline": seconds, "lanes": number}. For
@@ -202,7 +203,10 @@ def main():
     mode.add_argument("--seed", type=int, help="try the variations of this seed in place of the recorded cases")
     parser.add_argument("--count", type=int, default=1000, help="of variations, with --seed")
     parser.add_argument("--installed", type=Path, metavar="FOLDER", help="other versions, as `make newest-clients` has")
+    parser.add_argument("--client", choices=commands(), help="run only this one; not with --seed")
     options = parser.parse_args()
+    if options.client and options.seed is not None:
+        parser.error("--client takes the other clients from the recording, which has no variations")
     by_client = commands()
     if options.installed:
         if options.record:
@@ -210,8 +214,14 @@ def main():
         folder = options.installed.absolute()
         by_client = commands(folder, folder / "python-1/bin/python", folder / "python-2/bin/python")
     cases = recorded_cases() if options.seed is None else variations(options.count, options.seed)
+    if options.client:
+        by_client = {options.client: by_client[options.client]}
+    print(f"Running {', '.join(by_client)} against {len(cases)} servers. This can take minutes.", file=sys.stderr)
     observations = visit_all(cases)
     experiences = run_clients(cases, observations, by_client)
+    if options.client:
+        recorded = load_recording()["cases"]
+        experiences = {name: recorded.get(name, {}) | found for name, found in experiences.items()}
     if options.record:
         save_recording(experiences)
     differences, tally = compare(cases, observations, experiences)
