@@ -172,7 +172,7 @@ def _of_http(exchange: Exchange) -> list[Quirk]:
         found.append(RARE_ENCODING)
     if exchange.multi_member:
         found.append(MULTI_MEMBER)
-    if " " in exchange.headers.get("mcp-session-id", ""):  # a stored id is a placeholder, which keeps any space
+    if " " in exchange.headers.get("mcp-session-id", ""):  # the stand-in of an id that is not visible ASCII
         found.append(ODD_SESSION)
     is_stream = exchange.reply.is_stream
     if exchange.fault and not is_stream:
