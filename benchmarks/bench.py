@@ -12,7 +12,7 @@ from lookups import isolate
 from measure import Cost, timed
 from servers import serving
 
-from mcp_rollcall.demo.site import HANDSHAKE_ROUND_TRIPS
+from mcp_rollcall.demo.loopback import HANDSHAKE_ROUND_TRIPS
 from scanner.formats.records import read_records
 
 TIMEOUT = 10

@@ -16,7 +16,7 @@ from worlds import july
 
 from checks.tools.digests import text_hash
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.formats.files import checksum
 from scanner.formats.folder import ScanFolder
 from scanner.formats.listings import endpoint_id
@@ -32,10 +32,10 @@ _OWN = ("endpoint_id", "url", "host", "domain", "publisher")
 def scan_the_models(folder: Path, scale: float) -> None:
     """Make the one real scan, of synthetic servers on loopback."""
     ecosystem = july(scale, "http", round_trip=0).ecosystem
-    with Site(ecosystem) as site:
-        ecosystem.stage(site.port, migration=0.3)
+    with LoopbackServer(ecosystem) as listener:
+        ecosystem.stage(listener.port, migration=0.3)
         conduct = ("--allow-network", "127.0.0.1/32", "--host-rate", 0, "--timeout", 60)
-        timed("scan", "--registry", f"http://{REGISTRY_HOST}:{site.port}", "--out", folder, *conduct)
+        timed("scan", "--registry", f"http://{REGISTRY_HOST}:{listener.port}", "--out", folder, *conduct)
     ScanFolder(folder).save(ScanFolder(folder).manifest() | {"synthetic": True})
 
 

@@ -18,7 +18,7 @@ from lookups import answer_lookups
 from worlds import World
 
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST
-from mcp_rollcall.demo.site import HANDSHAKE_ROUND_TRIPS, Request, chunk, first_part
+from mcp_rollcall.demo.loopback import HANDSHAKE_ROUND_TRIPS, Request, chunk, first_part
 from scanner.net.transport.sockets import TcpSocket, TlsSocket
 
 NAMES_A_CERTIFICATE = 20

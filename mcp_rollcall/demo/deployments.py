@@ -6,10 +6,10 @@ from checks.parse.jsontext import Json
 from checks.protocol import spec
 from checks.protocol.revisions import LEGACY_REVISIONS
 from mcp_rollcall.demo import changes, content
+from mcp_rollcall.demo.loopback import Handler, Request, Response, as_page
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.population import Endpoint
 from mcp_rollcall.demo.server import Server
-from mcp_rollcall.demo.site import Handler, Request, Response, as_page
 from mcp_rollcall.demo.stacks import STACKS
 from mcp_rollcall.demo.wall import Wall
 

@@ -9,9 +9,9 @@ from checks.access.oauth import RESOURCE_PATH
 from checks.parse.jsontext import Json
 from mcp_rollcall.demo import changes
 from mcp_rollcall.demo.deployments import draw, handler_for
+from mcp_rollcall.demo.loopback import Handler, Request, Response, as_page
 from mcp_rollcall.demo.population import Endpoint, demo_population, uniform_population
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Handler, Request, Response, as_page
 from mcp_rollcall.demo.wall import Wall
 
 REGISTRY_HOST = "registry.localhost"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from checks.judging.catalogue import CATALOGUE
 from checks.judging.rule import Rule
+from mcp_rollcall.demo.loopback import Handler
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
-from mcp_rollcall.demo.site import Handler
 from mcp_rollcall.demo.wall import Wall
 
 # The kind of server that shows a flaw, where its rule's revisions do not say.

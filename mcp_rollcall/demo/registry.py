@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qs
 
 from checks.parse.jsontext import Json
-from mcp_rollcall.demo.site import Request, Response, as_json, as_page
+from mcp_rollcall.demo.loopback import Request, Response, as_json, as_page
 from scanner.sources.entries import OFFICIAL
 
 

@@ -16,8 +16,8 @@ from checks.protocol import spec
 from checks.protocol.revisions import FIRST_MODERN, LEGACY_REVISIONS, R2025_03, R2025_11
 from checks.protocol.spec import META
 from checks.rules.health import SLOW_LIST_MS
+from mcp_rollcall.demo.loopback import Request, Response, as_json, as_page
 from mcp_rollcall.demo.methods import Answer, Methods, Refusal
-from mcp_rollcall.demo.site import Request, Response, as_json, as_page
 
 _SSE_HEADERS = {"content-type": "text/event-stream", "x-accel-buffering": "no"}
 _STREAM_FLAWS = frozenset({"stream.ends", "stream.unbuffered"})

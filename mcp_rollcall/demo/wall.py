@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from checks.access.oauth import OAUTH_PATH, RESOURCE_PATH
 from checks.parse.jsontext import Json
-from mcp_rollcall.demo.site import Handler, Request, Response, as_json, as_page
+from mcp_rollcall.demo.loopback import Handler, Request, Response, as_json, as_page
 
 DEMO_TOKEN = "demo-token-for-the-owner"
 

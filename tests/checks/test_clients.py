@@ -15,7 +15,7 @@ from checks.observation.transcript import Depth
 from checks.protocol.revisions import NEWEST
 from checks.protocol.shape_language import find_mismatch
 from mcp_rollcall.demo import content
-from mcp_rollcall.demo.site import Response, Site
+from mcp_rollcall.demo.loopback import LoopbackServer, Response
 from scanner.formats.visits import Visit, from_record, to_record
 from scanner.sources.funnel import Target
 from tests.support.clients import contents, real
@@ -259,7 +259,7 @@ def test_a_redirect_to_an_inner_port_stops_clients_although_we_mend_it():
         return Response(307, headers={"location": f"http://127.0.0.1:{inner.port}{request.path}/"})
 
     behind = server("dual")
-    with Site(behind) as inner:
+    with LoopbackServer(behind) as inner:
         assert failures_of(Case("", lambda: redirect)) == dict.fromkeys(TESTED, ("cannot_connect", "redirect", 4))
 
 

@@ -12,7 +12,7 @@ from checks.judging.rule import PRACTICE, rule
 from checks.observation.transcript import Depth
 from checks.plan.fragile import FRAGILE
 from checks.plan.probes import ORDINARY, PROBES, Probe
-from mcp_rollcall.demo.site import Response, Site, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, Response, as_page
 from scanner.check.run import Check, run_check
 from tests.recorded.replay import Replay, load
 from tests.support.command import cli
@@ -139,8 +139,8 @@ def test_a_stack_that_malformed_json_ends_is_sent_none(fields, is_spared):
 
 
 def test_the_sign_counts_over_http_sse_too_since_a_gateway_may_relay_it():
-    with Site(Replay(load("mcp19.sse"))) as site:
-        checked = run_check(Check(f"http://127.0.0.1:{site.port}/sse", only=["rpc"]))
+    with LoopbackServer(Replay(load("mcp19.sse"))) as listener:
+        checked = run_check(Check(f"http://127.0.0.1:{listener.port}/sse", only=["rpc"]))
     assert "unknown-method" in checked.withheld and checked.blockers[0] == "discover.implemented"
 
 
@@ -165,12 +165,12 @@ def test_a_stream_that_must_not_close_at_once_is_kept_for_a_moment():
 
 
 def test_an_own_rules_probe_is_withheld_too():
-    @rule("house.discover", PRACTICE, fix="None.", probes=[Probe("house-discover", "server/discover")])
+    @rule("acme.discover", PRACTICE, fix="None.", probes=[Probe("acme-discover", "server/discover")])
     def asks_again(seen):
-        seen.need("house-discover")
+        seen.need("acme-discover")
 
-    checked = check(with_the_sign(server()), own_rules=[asks_again], only=["house"])
-    assert outcomes(checked, "not_probed") == {"house.discover"}
+    checked = check(with_the_sign(server()), own_rules=[asks_again], only=["acme"])
+    assert outcomes(checked, "not_probed") == {"acme.discover"}
 
 
 def test_a_modern_server_that_bears_the_sign_by_chance_is_still_ready():

@@ -7,7 +7,7 @@ from checks.observation.transcript import Depth, Request, Transport
 from checks.plan import probes
 from checks.plan.scope import Scope
 from mcp_rollcall.demo.flaws import flawed_server
-from mcp_rollcall.demo.site import as_page
+from mcp_rollcall.demo.loopback import as_page
 from scanner.net.channels.stdio import StdioChannel
 from scanner.net.conduct.permit import NotPermitted, require_permitted
 from tests.support.handlers import recording, server

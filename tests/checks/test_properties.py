@@ -23,7 +23,7 @@ from checks.plan.sequence import plan
 from checks.tools.digests import canonical, fingerprint, in_ascii, utf8
 from checks.util.text import printable
 from mcp_rollcall.demo.flaws import flawed_server
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.formats import records
 from scanner.formats.tables import TABLES
 from scanner.formats.visits import Visit, from_record, to_record
@@ -194,8 +194,8 @@ def real_transcript(kind):
             await follow_plan(channel, str(url), SCOPE, 60)
         return Transcript(str(url), Depth.FULL, tuple(channel.exchanges))
 
-    with Site(flawed_server(kind)) as site:
-        return trio.run(visit, parse_url(f"http://127.0.0.1:{site.port}/mcp"))
+    with LoopbackServer(flawed_server(kind)) as listener:
+        return trio.run(visit, parse_url(f"http://127.0.0.1:{listener.port}/mcp"))
 
 
 def places(value):

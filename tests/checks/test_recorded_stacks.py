@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.check.run import Check, run_check
 from tests.recorded.replay import FOLDER, Replay, load
 from tests.recorded.stacks import STACKS
@@ -107,9 +107,9 @@ def facts(stack):
 
 def check(stack, recording=None, **options):
     replay = Replay(recording or load(stack))
-    with Site(replay) as site:
-        checked = run_check(Check(f"http://127.0.0.1:{site.port}{STACKS[stack][1]}", timeout=30, **options))
-    assert not site.crashes
+    with LoopbackServer(replay) as listener:
+        checked = run_check(Check(f"http://127.0.0.1:{listener.port}{STACKS[stack][1]}", timeout=30, **options))
+    assert not listener.crashes
     assert not replay.unrecorded, RECORD_AGAIN
     return checked
 

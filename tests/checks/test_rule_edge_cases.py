@@ -15,8 +15,8 @@ from checks.protocol.spec import META
 from docs.requirements import REQUIREMENTS
 from mcp_rollcall.cli.check_formats import RENDERERS
 from mcp_rollcall.cli.commands.rules import depth_text
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from mcp_rollcall.demo.server import event
-from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.check.run import Check, run_check
 from tests.support.handlers import SILENCE, error, on, reframed, result, server, stdio_command
 from tests.support.odd_servers import PRM

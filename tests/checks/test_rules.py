@@ -148,7 +148,7 @@ def test_every_rule_has_its_own_id_a_meaning_a_fix_and_a_link():
 
 
 def test_a_bug_in_a_rule_costs_that_finding_alone():
-    crashes = define_rule("house.crashes", MUST, fix="", unclaimed=MUST)(lambda seen: 1 / 0)
-    works = define_rule("house.works", MUST, fix="", unclaimed=MUST)(lambda seen: [])
+    crashes = define_rule("acme.crashes", MUST, fix="", unclaimed=MUST)(lambda seen: 1 / 0)
+    works = define_rule("acme.works", MUST, fix="", unclaimed=MUST)(lambda seen: [])
     verdict = grade(Observation(Transcript("http://a.net/", Depth.CENSUS)), [crashes, works])
     assert [finding.outcome for finding in verdict.findings] == ["error", "pass"]

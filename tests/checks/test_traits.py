@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from checks.observation.observe import Observation
 from checks.observation.transcript import Depth, Exchange, Fault, Peer, Transcript
 from checks.traits import DEFINITIONS, LABELS, one_name_per_kind, traits_of, upgrade_advice
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.loopback import Response, as_page
 from tests.support.files import ROOT
 from tests.support.handlers import redirect_to, server
 from tests.support.scanning import scan

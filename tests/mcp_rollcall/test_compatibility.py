@@ -9,7 +9,7 @@ import pytest
 
 from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.formats.records import read_records
 from scanner.grading.regrade import regrade
 from tests.support.command import FAST, cli, wait_for
@@ -40,9 +40,9 @@ def test_scans_that_the_first_release_wrote_or_began_get_the_same_verdicts(tmp_p
     guarded = os.environ | WITHOUT_THIS_CHECKOUT
     ecosystem = Ecosystem([20, *[1] * 60])
     begun = tmp_path / "begun"
-    with Site(ecosystem, latency=0.01) as site:
-        ecosystem.stage(site.port, 0.45)
-        scan = ["scan", "--registry", f"http://{REGISTRY_HOST}:{site.port}", *FAST, "--timeout", "5", "--out"]
+    with LoopbackServer(ecosystem, latency=0.01) as listener:
+        ecosystem.stage(listener.port, 0.45)
+        scan = ["scan", "--registry", f"http://{REGISTRY_HOST}:{listener.port}", *FAST, "--timeout", "5", "--out"]
         released = [sys.executable, "-m", "scanner", *scan]
         subprocess.run([*released, "finished"], cwd=tmp_path, env=guarded, check=True)
         with subprocess.Popen([*released, begun], cwd=tmp_path, env=guarded) as process:

@@ -11,7 +11,7 @@ import httpx
 
 from checks.observation.transcript import Depth, Transport
 from checks.parse.url import parse_url
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.check import run
 from tests.recorded import replay
 from tests.recorded.replay import ENDED, ID, ORIGIN, SESSION, SESSION_HEADER, Replay, question
@@ -125,9 +125,9 @@ def record(folder, stack):
         if stack in LOSES_SESSIONS:
             recording["after_loss"] = after_loss(url)
     handler = Replay(recording)
-    with Site(handler) as site:
+    with LoopbackServer(handler) as listener:
         for depth, (live, _) in visits.items():
-            again, _ = visit(f"http://127.0.0.1:{site.port}{STACKS[stack][1]}", depth)
+            again, _ = visit(f"http://127.0.0.1:{listener.port}{STACKS[stack][1]}", depth)
             if again != live or handler.unrecorded:
                 return f"at {depth} depth the replay differs: {again.items() ^ live.items()} {handler.unrecorded}"
     replay.save(stack, recording)

@@ -9,7 +9,7 @@ from pathlib import Path
 import trio
 
 from checks.plan.probes import FOREIGN_HOST, FOREIGN_ORIGIN
-from mcp_rollcall.demo.site import Response
+from mcp_rollcall.demo.loopback import Response
 
 FOLDER = Path(__file__).parent / "replies"
 # The placeholders in a recording.
@@ -54,7 +54,7 @@ def _without_our_names(value, is_message=True):
 
 
 class Replay:
-    """A handler for Site. `unrecorded` gathers the questions that it had no reply to."""
+    """A handler for LoopbackServer. `unrecorded` gathers the questions that it had no reply to."""
 
     def __init__(self, recording):
         self.unrecorded = []

@@ -22,7 +22,7 @@ from checks.plan.scope import Trigger
 from mcp_rollcall.cli.check_formats import RENDERERS, as_plain_text
 from mcp_rollcall.cli.main import app_for
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.loopback import Response, as_page
 from scanner.check.result import Policy
 from tests.support.command import COMMAND, cli, one_line_error, wait_for
 from tests.support.files import ROOT, read_json
@@ -216,7 +216,7 @@ def test_own_rules_run_with_their_own_probes_and_may_only_read(world, tmp_path):
     assert "bad.py, line 2: ValueError: 'tools/call' is not read-only" in one_line_error(
         "check", url, "--rules", tmp_path / "bad.py"
     )
-    crashes = mcp_rollcall.rule("house.crashes", mcp_rollcall.MUST, fix="")(lambda seen: 1 / 0)
+    crashes = mcp_rollcall.rule("acme.crashes", mcp_rollcall.MUST, fix="")(lambda seen: 1 / 0)
     result = mcp_rollcall.check(url, rules=[crashes])
     assert result.exit_code == 2
     assert "Not probed (--call-tools and --trigger send more)" in as_plain_text(result)

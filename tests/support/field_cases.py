@@ -10,7 +10,7 @@ import brotli
 from checks.limits import MAX_LIST_PAGES, MAX_RESUMPTIONS
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
-from mcp_rollcall.demo.site import Response, as_json, as_page
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from scanner.net.transport.inflate import zstd
 from tests.support.handlers import SILENCE, error, on, reframed, result, server
 from tests.support.odd_servers import (

@@ -3,9 +3,9 @@
 import sys
 from dataclasses import replace
 
+from mcp_rollcall.demo.loopback import Response, as_json
 from mcp_rollcall.demo.methods import Methods
 from mcp_rollcall.demo.server import Server
-from mcp_rollcall.demo.site import Response, as_json
 
 SILENCE = Response(delay=3600)
 HANG_UP = Response(raw=b"")

@@ -10,8 +10,8 @@ from urllib.parse import quote
 import trio
 
 from mcp_rollcall.demo import content
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from mcp_rollcall.demo.server import event
-from mcp_rollcall.demo.site import Response, as_json, as_page
 from tests.support.handlers import SILENCE, error, on, reframed, result, server
 
 JSON = {"content-type": "application/json"}

@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-from mcp_rollcall.demo.site import Response, as_page
+from mcp_rollcall.demo.loopback import Response, as_page
 from tests.support.handlers import server
 
 PORTAL = "Welcome! Accept our terms to go on"

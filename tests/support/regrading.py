@@ -19,7 +19,7 @@ import os, time
 from pathlib import Path
 from mcp_rollcall import PRACTICE, rule
 
-@rule("house.held", PRACTICE, fix="None.")
+@rule("acme.held", PRACTICE, fix="None.")
 def held(seen):
     "It passes."
     here = Path(__file__).parent

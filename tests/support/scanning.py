@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from checks.observation.transcript import Depth
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from scanner.check.run import Check, run_check
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
@@ -56,8 +56,8 @@ def scan(folder, urls, **options):
 
 def check(handler, **options):
     """Serve a handler on loopback, and check it."""
-    with Site(handler) as site:
-        return run_check(Check(f"http://127.0.0.1:{site.port}/mcp", **options))
+    with LoopbackServer(handler) as listener:
+        return run_check(Check(f"http://127.0.0.1:{listener.port}/mcp", **options))
 
 
 def outcomes(checked, outcome="fail", level=None):

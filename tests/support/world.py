@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mcp_rollcall.demo.site import Site, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, as_page
 
 LOOPBACK = "127.0.0.1/32"
 OFF_LIMITS = "127.0.0.2"  # loopback, but outside what the tests allow
@@ -11,25 +11,25 @@ OFF_LIMITS = "127.0.0.2"  # loopback, but outside what the tests allow
 class World:
     """Hosts under *.localhost on one port, and every request that they got."""
 
-    def __init__(self, **site_options):
-        self.site = Site(self._route, **site_options)
-        self.scheme = "https" if site_options.get("tls") else "http"
+    def __init__(self, **options):
+        self.listener = LoopbackServer(self._route, **options)
+        self.scheme = "https" if options.get("tls") else "http"
         self.requests = []
         self._routes = defaultdict(dict)
 
     def __enter__(self):
-        self.site.__enter__()
+        self.listener.__enter__()
         return self
 
     def __exit__(self, *_):
-        self.site.__exit__()
-        assert not self.site.crashes
+        self.listener.__exit__()
+        assert not self.listener.crashes
 
     def add(self, name, handler, path="/mcp", *, whole_host=False):
         """Serve a path, or with `whole_host` every path but robots.txt, and return the URL."""
         host = name if name[0].isdigit() or name.endswith((".net", "localhost")) else f"{name}.localhost"
         self._routes[host]["*" if whole_host else path.partition("?")[0]] = handler
-        return f"{self.scheme}://{host}:{self.site.port}{path}"
+        return f"{self.scheme}://{host}:{self.listener.port}{path}"
 
     def to(self, name):
         """The requests that a host got."""

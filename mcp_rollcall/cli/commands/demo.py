@@ -16,7 +16,7 @@ from mcp_rollcall.cli.scan_summary import say_summary
 from mcp_rollcall.cli.terminal import print_table, say, show_progress
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
 from mcp_rollcall.demo.flaws import FLAWS, flawed_server
-from mcp_rollcall.demo.site import Site
+from mcp_rollcall.demo.loopback import LoopbackServer
 from mcp_rollcall.demo.stdio import serve_stdio
 from mcp_rollcall.demo.wall import DEMO_TOKEN
 from scanner.formats.folder import ScanFolder
@@ -69,11 +69,11 @@ def demo(
         if folder.manifest_file.exists() and folder.manifest()["synthetic"]:  # an earlier demo's, and nothing else
             shutil.rmtree(folder.path)
     ecosystem = Ecosystem()
-    with Site(ecosystem) as site:
-        registry = f"http://{REGISTRY_HOST}:{site.port}"
+    with LoopbackServer(ecosystem) as listener:
+        registry = f"http://{REGISTRY_HOST}:{listener.port}"
         settings = Settings(registry, timeout=3.0, host_rate=0, allow_network=("127.0.0.1/32",), series="demo")
         for step, (folder, stage) in enumerate(zip(folders, STAGES, strict=True)):
-            ecosystem.stage(site.port, stage.migration, stage.last_month, step)
+            ecosystem.stage(listener.port, stage.migration, stage.last_month, step)
             manifest = run_scan(settings, folder.path, show_progress, synthetic=True)
             say_summary(manifest)
             dates = {"started_at": f"{stage.day}T03:00:00.000Z", "finished_at": f"{stage.day}T03:01:00.000Z"}
@@ -115,8 +115,8 @@ def serve(
         serve_stdio("legacy" if wanted in ("stateful", "sse", "stdio") else wanted, frozenset(flaws))
         return
     try:
-        with Site(flawed_server(wanted, flaws), port=port) as site:
-            print(f"http://127.0.0.1:{site.port}/mcp", flush=True)
+        with LoopbackServer(flawed_server(wanted, flaws), port=port) as listener:
+            print(f"http://127.0.0.1:{listener.port}/mcp", flush=True)
             token = f" The token {DEMO_TOKEN} opens it." if wanted == ServerKind.WALL else ""
             say(f"Serving a synthetic {wanted} server; Ctrl-C ends it.{token}")
             threading.Event().wait()

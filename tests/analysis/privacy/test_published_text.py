@@ -12,8 +12,8 @@ import pytest
 from checks.judging.catalogue import CATALOGUE
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
+from mcp_rollcall.demo.loopback import as_json
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import as_json
 from tests.support.command import FAST, cli, one_line_error
 from tests.support.files import read_json
 from tests.support.handlers import OPT_OUT, reframed, server
@@ -32,7 +32,7 @@ PLANTED = [
     "'); DROP TABLE planted; --",
 ]
 PRIVATE = ("secret-host", "secret-path", "secret-key", "secret-publisher", "shy-host", "localhost", "planted")
-UNSAID = ("house.", "127.0.0.1", "Delete a note", "review", "welcome")  # own rules, addresses, texts and names
+UNSAID = ("acme.", "127.0.0.1", "Delete a note", "review", "welcome")  # own rules, addresses, texts and names
 # Spelled out, so that making a column public takes a change here too.
 ALLOWED = {
     "scans": """scan_id started_at finished_at status synthetic depth is_sample ruleset_version funnel series source
@@ -66,7 +66,7 @@ ALLOWED = {table: columns.split() for table, columns in ALLOWED.items()}
 OWN_RULE = """
 from mcp_rollcall import MUST, Problem, rule
 
-@rule("house.never", MUST, fix="Nothing helps.", public=True)
+@rule("acme.never", MUST, fix="Nothing helps.", public=True)
 def never(seen):
     yield Problem(None, "no")
 """
@@ -161,7 +161,7 @@ def test_an_export_holds_only_what_is_allowed(planted):
     )
     assert not [word for word in ("secret-path", "secret-key", "shy-host", "planted", *UNSAID) if word in everything]
     assert len(tables["endpoints"]) == len(tables["entries"]) == 8
-    assert Scanned(planted.scan).table("findings").filter(rule="house.never").height == 7
+    assert Scanned(planted.scan).table("findings").filter(rule="acme.never").height == 7
     assert Scanned(planted.scan).table("findings").filter(pl.col("rule").str.contains("^(origin|auth)")).height
     assert not tables["findings"].filter(pl.col("rule").str.contains("^(origin|auth)")).height
     assert Scanned(planted.scan).table("features").filter(feature="auth.iss").height == 1

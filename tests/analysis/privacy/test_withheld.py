@@ -45,7 +45,7 @@ def notices(folder, sql):
         ("SELECT count(*) FROM findings WHERE outcome = 'fail'", "rows of findings for auth.*, origin.*"),
         ("SELECT count(*) FROM findings WHERE rule IN ('cache.ttl', 'auth.pkce')", "findings for auth.pkce, so"),
         ("SELECT count(*) FROM findings WHERE rule LIKE 'origin%'", "findings for origin.*, so"),
-        ("SELECT count(*) FROM findings WHERE rule = 'house.never'", "rule that is not built in"),
+        ("SELECT count(*) FROM findings WHERE rule = 'acme.never'", "rule that is not built in"),
         ("SELECT n FROM feature_counts WHERE feature = 'auth.dpop'", "rows of features for auth.dpop"),
         ("PIVOT endpoints ON uses_oauth USING count(*) GROUP BY era", "endpoints.uses_oauth"),
         ("SELECT host FROM endpoints JOIN 'mine.csv' USING (url)", "export: endpoints.url, which"),

@@ -16,8 +16,8 @@ from analysis.db.dataset import Dataset
 from analysis.history.timeline import addresses_in
 from analysis.publication import Publication
 from mcp_rollcall.demo.flaws import flawed_server
+from mcp_rollcall.demo.loopback import as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.mark import mark
 from mcp_rollcall.routines.run import run

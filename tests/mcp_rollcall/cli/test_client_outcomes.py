@@ -14,7 +14,7 @@ from checks.clients.sdks import SDKS
 from checks.errors import RollcallError
 from mcp_rollcall.cli.check_formats import as_junit, as_markdown, as_plain_text
 from mcp_rollcall.demo import content
-from mcp_rollcall.demo.site import as_page
+from mcp_rollcall.demo.loopback import as_page
 from mcp_rollcall.routines.explain import explain
 from scanner.formats.scans import find_scans
 from tests.support.command import cli, one_line_error

@@ -10,8 +10,8 @@ import pytest
 
 from checks.errors import RollcallError
 from mcp_rollcall.demo.flaws import flawed_server
+from mcp_rollcall.demo.loopback import as_page
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import as_page
 from mcp_rollcall.routines.explain import explain
 from scanner.formats.scans import find_scans, recorded_visit
 from scanner.scan.run import run_scan

@@ -1,6 +1,6 @@
 """What `scan` says of the URLs that it did not visit."""
 
-from mcp_rollcall.demo.site import as_page
+from mcp_rollcall.demo.loopback import as_page
 from tests.support.command import FAST, cli
 from tests.support.handlers import OPT_OUT
 from tests.support.world import OFF_LIMITS

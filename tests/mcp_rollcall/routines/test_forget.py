@@ -9,8 +9,8 @@ import pytest
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
 from mcp_rollcall.demo import content
+from mcp_rollcall.demo.loopback import Response
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response
 from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.opt_outs import left_out_of
 from scanner.formats.folder import ScanFolder

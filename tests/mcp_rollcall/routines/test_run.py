@@ -15,7 +15,7 @@ from analysis.publication import Publication
 from checks.errors import RollcallError
 from checks.version import RULESET_VERSION
 from mcp_rollcall.demo.ecosystem import REGISTRY_HOST, Ecosystem
-from mcp_rollcall.demo.site import Site, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, as_page
 from mcp_rollcall.routines.run import run
 from scanner.formats.folder import ScanFolder, exclusive_lock
 from scanner.formats.records import read_records
@@ -50,7 +50,7 @@ class MonthlyRuns:
     """A folder that cron keeps, and an ecosystem in which things go wrong."""
 
     def __init__(self, home):
-        self.site = Site(self._serve)
+        self.listener = LoopbackServer(self._serve)
         self.home = home
         self.scans = home / "scans"
         self.ecosystem = Ecosystem([6, *[1] * 30])
@@ -71,7 +71,7 @@ class MonthlyRuns:
     @contextmanager
     def month(self, number):
         """Stage a month, let the caller make trouble, and then demand that `run` publishes."""
-        self.ecosystem.stage(self.site.port, number / 15, number + 2)
+        self.ecosystem.stage(self.listener.port, number / 15, number + 2)
         yield
         assert cli("run", self.home).stdout.splitlines()[-1].startswith("Published: ")
         date_back(self.scans, number)
@@ -94,8 +94,8 @@ class MonthlyRuns:
 @pytest.mark.slow
 def test_monthly_runs_outlast_kills_an_older_ruleset_an_opt_out_a_forget_and_an_outage(tmp_path):
     runs = MonthlyRuns(tmp_path)
-    with runs.site as site:
-        (tmp_path / "rollcall.toml").write_text(SETTINGS.format(host=REGISTRY_HOST, port=site.port))
+    with runs.listener as listener:
+        (tmp_path / "rollcall.toml").write_text(SETTINGS.format(host=REGISTRY_HOST, port=listener.port))
         with runs.month(1):
             runs.kill_a_run_when(runs.is_crawling)
         with runs.month(2):  # after the scan, and before all is published

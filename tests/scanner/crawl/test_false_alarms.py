@@ -5,8 +5,8 @@ import json
 import pytest
 
 from checks.observation.transcript import Depth
+from mcp_rollcall.demo.loopback import Response, as_page
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import Response, as_page
 from scanner.crawl.diagnosis.brake import Brake
 from scanner.formats.listings import Target
 from scanner.scan.baseline import EndpointOutcome
@@ -99,7 +99,7 @@ def test_a_failure_late_in_a_visit_is_not_compared_with_the_answer_to_its_first_
             return Response(405)
         return Response(200, f"event: endpoint\ndata: {barred}\n\n".encode(), {"content-type": "text/event-stream"})
 
-    barred = f"http://{OFF_LIMITS}:{world.site.port}/messages"
+    barred = f"http://{OFF_LIMITS}:{world.listener.port}/messages"
     urls = [world.add(f"h{n}", announce_a_barred_address) for n in range(3)]
     scanned = quick_scan(tmp_path, urls)
     assert verdicts(scanned) == {"address_refused": 3}

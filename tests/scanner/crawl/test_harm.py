@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_rollcall.demo.site import as_page
+from mcp_rollcall.demo.loopback import as_page
 from mcp_rollcall.routines.audit import audit
 from scanner.formats.records import read_records
 from scanner.formats.scans import find_scans

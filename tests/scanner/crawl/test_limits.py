@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
+from mcp_rollcall.demo.loopback import Response
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import Response
 from scanner.formats.scans import scans_in
 from scanner.grading.regrade import regrade
 from scanner.net.conduct.robots import Robots
@@ -90,7 +90,7 @@ def test_no_credential_is_sent_and_the_endpoint_stays_the_same(world, tmp_path):
         name: world.add(name, server("modern"), path, whole_host=True)
         for name, path in {"query": "/mcp?who={v}", "path": "/{v}/mcp", "plain": f"/mcp?apiKey={KEY}"}.items()
     }
-    templates["host"] = f"http://{{v}}.localhost:{world.site.port}/mcp"
+    templates["host"] = f"http://{{v}}.localhost:{world.listener.port}/mcp"
     (tmp_path / "dump.json").write_text(json.dumps({"servers": list(itertools.starmap(secret, templates.items()))}))
     run_scan(Settings(targets=tmp_path / "dump.json", host_rate=0, allow_network=(LOOPBACK,)), tmp_path / "scan")
     scanned = Scanned(tmp_path / "scan")
@@ -102,7 +102,7 @@ def test_no_credential_is_sent_and_the_endpoint_stays_the_same(world, tmp_path):
 @pytest.mark.slow
 def test_a_placeholder_contact_follows_no_pointer_to_an_address_that_counts_as_public(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.net.conduct.guard.is_public", lambda address: str(address) == "127.0.0.2")
-    elsewhere = f"http://127.0.0.2:{world.site.port}/mcp"
+    elsewhere = f"http://127.0.0.2:{world.listener.port}/mcp"
     moved = world.add("moved", redirect_to(elsewhere))
     pointer = {"www-authenticate": f'Bearer resource_metadata="{elsewhere}"'}
     walled = world.add("walled", lambda _: Response(401, headers=pointer))
@@ -142,13 +142,13 @@ RULES = """
 import os, re, time
 from mcp_rollcall import PRACTICE, rule
 
-@rule("house.{name}", PRACTICE, probes=["discover"], fix="None.")
+@rule("acme.{name}", PRACTICE, probes=["discover"], fix="None.")
 def misbehaves(seen):
     "It misbehaves."
     if "{where}" in seen.transcript.url:
         {deed}
 
-@rule("house.fine", PRACTICE, probes=["discover"], fix="None.")
+@rule("acme.fine", PRACTICE, probes=["discover"], fix="None.")
 def behaves(seen):
     "It behaves."
 """
@@ -167,7 +167,7 @@ def test_an_own_rule_that_hangs_or_ends_its_worker_costs_its_own_rows(
     scanned = quick_scan(tmp_path, ready_servers(world, 5), rules=(tmp_path / "rules.py",))
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 5})
     summary = scanned.manifest["summary"]
-    assert (summary["rule_errors"], summary["own_rule_errors"]) == (0, {f"house.{name}": errors, "house.fine": 0})
+    assert (summary["rule_errors"], summary["own_rule_errors"]) == (0, {f"acme.{name}": errors, "acme.fine": 0})
 
 
 SLOW_CATALOGUE = """
@@ -180,7 +180,7 @@ real = definition.Schema.nodes
 definition.Schema.nodes = lambda self: spin() if "slow-rule" in self.text else real(self)
 GradedVisit.traits = property(lambda self: spin() if "slow-row" in self.visit.target.url and self.seen.is_open else [])
 
-@rule("house.fine", PRACTICE, probes=["discover"], fix="None.")
+@rule("acme.fine", PRACTICE, probes=["discover"], fix="None.")
 def behaves(seen):
     "It behaves."
 """

@@ -8,7 +8,7 @@ import time
 import pytest
 import trio
 
-from mcp_rollcall.demo.site import as_page
+from mcp_rollcall.demo.loopback import as_page
 from scanner.net.conduct.gate import Gate
 from scanner.net.transport.sockets import TcpSocket
 from tests.support.handlers import delayed, on, server
@@ -30,7 +30,7 @@ def unresponsive(scanned):
 def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blamed(world, tmp_path, caplog):
     slow = world.add("slow", with_tool_list(1, delay=2.2))
     urls = [slow, *(world.add(f"h{n}", with_tool_list(60)) for n in range(15))]
-    with NarrowProxy(world.site.port, 300_000) as proxy:
+    with NarrowProxy(world.listener.port, 300_000) as proxy:
         scanned = quick_scan(tmp_path, urls, proxy=proxy.url, concurrency=16, timeout=2.5)
     assert (scanned.manifest["status"], verdicts(scanned)) == ("complete", {"ready": 16})
     assert unresponsive(scanned) == {slow}
@@ -42,7 +42,7 @@ def test_a_narrow_link_means_fewer_hosts_at_once_and_only_a_slow_server_is_blame
 def test_the_time_that_a_narrow_link_needs_for_one_list_is_not_the_servers(world, tmp_path, monkeypatch):
     monkeypatch.setattr("scanner.crawl.diagnosis.narrow_link.VISITS_TESTED", 1)
     urls = [world.add(f"h{n}", with_tool_list(kilobytes)) for n, kilobytes in enumerate([500, 200, 200])]
-    with NarrowProxy(world.site.port, 220_000) as proxy:
+    with NarrowProxy(world.listener.port, 220_000) as proxy:
         scanned = quick_scan(tmp_path, urls, proxy=proxy.url, timeout=10.0)
     assert (verdicts(scanned), unresponsive(scanned)) == ({"ready": 3}, set())
 
@@ -152,7 +152,7 @@ def test_a_503_that_no_pause_ends_costs_few_requests_and_slows_nothing(world, tm
     world.add("from-the-start", lambda _: as_page(503), "/robots.txt")
     world.add("control", lambda _: as_page(502))
     urls = [
-        f"http://{name}.localhost:{world.site.port}/mcp" for name in ("from-the-start", "behind-a-proxy", "control")
+        f"http://{name}.localhost:{world.listener.port}/mcp" for name in ("from-the-start", "behind-a-proxy", "control")
     ]
     urls += [world.add("tenants", (lambda _: as_page(503)) if n % 2 else server("modern"), f"/{n}") for n in range(8)]
     scanned = quick_scan(tmp_path, urls)

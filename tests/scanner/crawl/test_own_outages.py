@@ -11,7 +11,7 @@ from email.utils import formatdate
 import pytest
 import trustme
 
-from mcp_rollcall.demo.site import Response, Site, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, Response, as_page
 from scanner.formats.scans import damage_in, scans_in
 from scanner.grading.regrade import regrade
 from tests.support.command import FAST, started, wait_for
@@ -116,8 +116,8 @@ def test_new_connections_that_fail_for_a_while_are_ours_though_old_ones_work(tmp
 
     with (
         secured(tmp_path, lambda authority, name: authority.issue_cert(name)) as world,
-        Site(FILTERS["portal"], tls=impostor) as middle,
-        Proxy(world.site.port, behaviour) as proxy,
+        LoopbackServer(FILTERS["portal"], tls=impostor) as middle,
+        Proxy(world.listener.port, behaviour) as proxy,
     ):
         urls = ready_servers(world, 24, outage) + [world.add("large", server("modern"), f"/{n}") for n in range(20)]
         scanned = quick_scan(tmp_path, urls, proxy=proxy.url, ca_file=tmp_path / "ca.pem", timeout=1.0)
@@ -127,14 +127,14 @@ def test_new_connections_that_fail_for_a_while_are_ours_though_old_ones_work(tmp
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["close-before", "close-after"])
 def test_a_proxy_that_closes_every_connection_blames_nobody(world, tmp_path, way):
-    with Proxy(world.site.port, lambda _: way) as proxy:
+    with Proxy(world.listener.port, lambda _: way) as proxy:
         scanned = quick_scan(tmp_path, ready_servers(world, 12), proxy=proxy.url, patience=0)
     assert (status(scanned), verdicts(scanned)) == ("suspect", {"scanner_outage": 12})
 
 
 @pytest.mark.slow
 def test_a_destination_that_the_proxy_refuses_is_lost_alone_and_counts_towards_partial(world, tmp_path):
-    with Proxy(world.site.port, lambda target: "refuse" if target.endswith(":9") else None) as proxy:
+    with Proxy(world.listener.port, lambda target: "refuse" if target.endswith(":9") else None) as proxy:
         scanned = quick_scan(tmp_path, ["http://barred.localhost:9/mcp", *ready_servers(world, 12)], proxy=proxy.url)
     assert (status(scanned), verdicts(scanned)) == ("partial", {"ready": 12, "proxy_refused": 1})
 

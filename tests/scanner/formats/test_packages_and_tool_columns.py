@@ -10,8 +10,8 @@ import mcp_rollcall
 from checks.tools.definition import Definition
 from checks.tools.digests import list_hash
 from checks.tools.outline import outline_of, structure_of
+from mcp_rollcall.demo.loopback import as_json
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import as_json
 from scanner.formats.listings import Package
 from scanner.formats.scans import find_scans
 from scanner.grading.regrade import regrade

@@ -11,8 +11,8 @@ import mcp_rollcall
 from checks.observation.features import FEATURES
 from mcp_rollcall.demo import content
 from mcp_rollcall.demo.flaws import flawed_server
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.formats.records import read_records
 from scanner.formats.tables import STORED_TABLES
 from scanner.formats.visits import from_record

@@ -129,8 +129,8 @@ def test_a_killed_worker_costs_no_scan_and_no_verdict(tmp_path):
         grader.kill()
         (rules.parent / "hold").unlink()
         assert (process.communicate()[1], process.returncode) == ("", 0)
-    assert set(pl.read_parquet(folder / "findings.parquet").filter(rule="house.held")["outcome"]) >= {"pass"}
-    assert scans_in(folder)[0].manifest["summary"]["own_rule_errors"] == {"house.held": 0} and is_tidy(folder)
+    assert set(pl.read_parquet(folder / "findings.parquet").filter(rule="acme.held")["outcome"]) >= {"pass"}
+    assert scans_in(folder)[0].manifest["summary"]["own_rule_errors"] == {"acme.held": 0} and is_tidy(folder)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 from checks.observation.transcript import Depth
 from checks.version import VERSION
 from mcp_rollcall.demo.flaws import flawed_server
-from mcp_rollcall.demo.site import Response, Site, as_json, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, Response, as_json, as_page
 from scanner.crawl.pacer import FIRST_HOSTS
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
@@ -56,7 +56,7 @@ def scenario(tmp_path_factory):
     off_limits_requests = []
     with (
         World(latency=0.01) as world,
-        Site(recording(always(as_page(200)), off_limits_requests), address=OFF_LIMITS) as private,
+        LoopbackServer(recording(always(as_page(200)), off_limits_requests), address=OFF_LIMITS) as private,
     ):
         urls = {}
         stateful = [server("stateful") for _ in range(4)]
@@ -72,10 +72,10 @@ def scenario(tmp_path_factory):
         world.add("hub", server())
         world.add("issuer", lambda r: as_json({"issuer": f"http://{r.headers['host']}"}), whole_host=True)
         for n in range(3):
-            add(f"alias{n}", redirect_to(f"http://hub.localhost:{world.site.port}/mcp"))
+            add(f"alias{n}", redirect_to(f"http://hub.localhost:{world.listener.port}/mcp"))
             add(
                 f"tenant{n}",
-                walled("Bearer", {PRM: resource(issuer=f"http://issuer.localhost:{world.site.port}")}),
+                walled("Bearer", {PRM: resource(issuer=f"http://issuer.localhost:{world.listener.port}")}),
                 whole_host=True,
             )
         add("modern", server("modern"))

@@ -12,7 +12,7 @@ import trustme
 
 from checks.observation.transcript import Depth, Peer
 from checks.plan import sequence
-from mcp_rollcall.demo.site import Response, Site
+from mcp_rollcall.demo.loopback import LoopbackServer, Response
 from scanner.check.run import Check, run_check
 from scanner.formats.records import read_records
 from scanner.formats.visits import from_record
@@ -103,27 +103,27 @@ def test_a_name_in_the_hosts_file_is_looked_up_as_it_is_written_there(world, nam
 
 def test_an_ipv6_address_is_scanned(tmp_path):
     try:
-        site = Site(server("dual"), address="::1").__enter__()
+        listener = LoopbackServer(server("dual"), address="::1").__enter__()
     except OSError:
         pytest.skip("this machine has no IPv6 loopback")
-    url = f"http://[::1]:{site.port}/mcp"
+    url = f"http://[::1]:{listener.port}/mcp"
     scanned = scan(tmp_path, [url], allow_network=("::1/128",))
-    site.__exit__()
+    listener.__exit__()
     scanned.assert_row(url, host="::1", readiness="ready")
 
 
 def test_a_proxy_is_given_the_checked_address(world, tmp_path):
     asked = []
     url = world.add("far", server())
-    with Proxy(world.site.port, asked.append) as proxy:
+    with Proxy(world.listener.port, asked.append) as proxy:
         scanned = scan(tmp_path, [url], proxy=proxy.url.replace("://", "://user:pr0xy-secret@"))
     scanned.assert_row(url, access="open")
-    assert asked == [f"127.0.0.1:{world.site.port}"]
+    assert asked == [f"127.0.0.1:{world.listener.port}"]
     assert "pr0xy-secret" not in str(scanned.manifest)
 
 
 def test_a_proxys_refusal_of_one_destination_is_no_outage(world, tmp_path):
-    with Site(lambda _: Response(403)) as proxy:
+    with LoopbackServer(lambda _: Response(403)) as proxy:
         url = world.add("far", server())
         scanned = scan(tmp_path, [url], proxy=f"http://127.0.0.1:{proxy.port}")
     scanned.assert_row(url, access="not_probed", access_reason="proxy_refused", attempts=1)
@@ -155,10 +155,10 @@ def test_a_resolver_that_dies_for_a_while_pauses_the_scan(world, names, tmp_path
 @pytest.mark.parametrize("comes_back", [True, False])
 def test_a_lost_network_is_waited_for(world, tmp_path, comes_back):
     def lose_network():
-        world.site.__exit__()
+        world.listener.__exit__()
         if comes_back:
             time.sleep(2.5)
-            world.site.__enter__()
+            world.listener.__enter__()
 
     outage = threading.Thread(target=lose_network)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from checks.parse.url import parse_url
-from mcp_rollcall.demo.site import Response
+from mcp_rollcall.demo.loopback import Response
 from scanner.net.conduct.robots import MAX_ROBOTS_BYTES, Robots
 from tests.support.handlers import server
 from tests.support.scanning import scan

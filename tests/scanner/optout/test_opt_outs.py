@@ -9,8 +9,8 @@ import pytest
 
 from analysis.db.selection import usable_scans
 from checks.observation.transcript import Depth
+from mcp_rollcall.demo.loopback import Response, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_page
 from mcp_rollcall.routines.opt_outs import left_out_of
 from scanner.formats.scans import find_scans
 from scanner.optout.exclusions import read_exclusions

@@ -9,8 +9,8 @@ import pytest
 
 from checks.observation.transcript import Depth
 from checks.parse.url import parse_url
+from mcp_rollcall.demo.loopback import Response, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_page
 from mcp_rollcall.routines.forget import forget
 from mcp_rollcall.routines.who import Directory
 from scanner.formats.listings import endpoint_id

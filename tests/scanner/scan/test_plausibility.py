@@ -12,8 +12,8 @@ from analysis.db.selection import one_series, usable_scans
 from checks.access.classify import REASONS
 from checks.errors import RollcallError
 from checks.observation.transcript import Depth
+from mcp_rollcall.demo.loopback import as_json, as_page
 from mcp_rollcall.demo.registry import entry
-from mcp_rollcall.demo.site import as_json, as_page
 from scanner.formats.scans import Scan, scans_in
 from scanner.grading.regrade import regrade
 from scanner.scan.baseline import EndpointOutcome, baseline_of

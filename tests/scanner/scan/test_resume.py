@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 
 from checks.errors import RollcallError
+from mcp_rollcall.demo.loopback import Response, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_page
 from scanner.formats.records import read_records, segments
 from scanner.scan.run import run_scan
 from scanner.settings import Settings

@@ -3,8 +3,8 @@
 import pytest
 
 from checks.errors import RollcallError
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.scan.run import run_scan
 from scanner.settings import Settings
 from tests.support.registry import A, walk

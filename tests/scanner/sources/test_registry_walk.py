@@ -6,8 +6,8 @@ import pytest
 import trio
 from trio.testing import MockClock
 
+from mcp_rollcall.demo.loopback import as_json
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import as_json
 from scanner.net.conduct.guard import Guard
 from scanner.net.network import Conduct
 from scanner.settings import Settings

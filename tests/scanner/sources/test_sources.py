@@ -6,8 +6,8 @@ import json
 import pytest
 
 from checks.errors import RollcallError
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from mcp_rollcall.demo.registry import Registry, entry
-from mcp_rollcall.demo.site import Response, as_json, as_page
 from scanner.formats.listings import Entry, Remote
 from scanner.net.conduct.guard import Guard
 from scanner.optout.exclusions import read_exclusions

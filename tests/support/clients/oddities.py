@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import trio
 
-from mcp_rollcall.demo.site import Response, as_json, as_page
+from mcp_rollcall.demo.loopback import Response, as_json, as_page
 from tests.support.handlers import SILENCE, error, on, result
 from tests.support.odd_servers import EVENTS
 

@@ -31,7 +31,7 @@ from checks.observation.paged_list import TOOLS
 from checks.observation.transcript import Transcript, Transport
 from checks.parse.url import parse_url
 from checks.plan.scope import Scope
-from mcp_rollcall.demo.site import Site, as_page
+from mcp_rollcall.demo.loopback import LoopbackServer, as_page
 from scanner.net.channels.follow import follow_plan
 from scanner.net.channels.http import HttpChannel
 from scanner.net.channels.stdio import StdioChannel
@@ -64,9 +64,9 @@ def serving(cases):
         number = request.path.split("/")[1]
         return handlers[int(number)](request) if number.isdigit() else as_page(404)
 
-    with Site(route) as site:
-        yield [f"http://127.0.0.1:{site.port}/{number}/mcp" for number in range(len(cases))]
-    assert not site.crashes, site.crashes
+    with LoopbackServer(route) as listener:
+        yield [f"http://127.0.0.1:{listener.port}/{number}/mcp" for number in range(len(cases))]
+    assert not listener.crashes, listener.crashes
 
 
 def visit_all(cases):

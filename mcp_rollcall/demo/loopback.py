@@ -72,7 +72,7 @@ def as_page(status: int, text: str = "Not found") -> Response:
     return Response(status, f"<!doctype html><title>{text}</title>".encode(), {"content-type": "text/html"})
 
 
-class Site:
+class LoopbackServer:
     """Serves `handler` from a thread of its own while in a `with` block."""
 
     def __init__(
@@ -92,7 +92,7 @@ class Site:
         self.crashes: list[Exception] = []
         self._connection_numbers = count(1)
 
-    def __enter__(self) -> "Site":
+    def __enter__(self) -> "LoopbackServer":
         self._ready = threading.Event()
         self._error: OSError | None = None
         self._thread = threading.Thread(target=trio.run, args=(self._serve,), daemon=True)
