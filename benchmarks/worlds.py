@@ -10,7 +10,7 @@ from mcp_rollcall.demo.ecosystem import Ecosystem
 JULY_LARGEST = (1217, 217, 99, 57, 54, 38, 34, 33, 30, 24)
 JULY_WITH_TWO = 508
 JULY_WITH_ONE = 5031
-# September's 60 hosts with eight listings or more have 7,192, and its other 14,914 have 15,800.
+# In September, the 60 hosts with eight listings or more had 7,192 listings, and the other 14,914 hosts had 15,800.
 TOP_THREE = (2365, 1712, 1115)
 TOP_ROUND_TRIP = 0.05
 SEPTEMBER_LARGEST = (*TOP_THREE, 218, *(8 + round(425 / rank) for rank in range(3, 59)))

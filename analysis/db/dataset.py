@@ -36,7 +36,10 @@ SELECT scan_id, endpoint_id, server_id FROM (
 
 
 class Dataset:
-    """The tables of some scans, as they are or through a view. Each has a connection of its own, made at first use."""
+    """The tables of some scans, as they are or through a view.
+
+    Each dataset has its own DuckDB connection, made at first use.
+    """
 
     def __init__(self, scans: Sequence[Scan], *, view: View | None = None, history: History | None = None) -> None:
         self.scans = scans

@@ -1,4 +1,4 @@
-"""Which of the scans that were named a report or an export may use."""
+"""Choose the scans that a report or an export may use, among those that the user named."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,7 +47,11 @@ def as_one_series(scans: Sequence[Scan]) -> list[Scan]:
 
 
 def usable_scans(paths: Sequence[Path], *, allow_partial: bool) -> tuple[list[Scan], list[str]]:
-    """The scans to use, and a note on each that is left out. Only past, void or running ones are left out quietly."""
+    """The scans to use, and a note on each that is left out for being unfinished, void, partial or suspect.
+
+    Leaving one out is an error instead if the user named it, if it is the newest finished scan that is not void, or if
+    there is no such scan. `allow_partial` keeps the partial and suspect ones.
+    """
     return _usable(find_scans(paths), allow_partial)
 
 

@@ -38,7 +38,7 @@ class LeftOut:
     """Who opted out. Their ids are never published, so a published query goes without them."""
 
     servers: frozenset[str] = frozenset()
-    observed: frozenset[str] = frozenset()  # those of the servers that a scan holds more of than their opt-out
+    observed: frozenset[str] = frozenset()  # those of `servers` with a row in some scan that is not just an opt-out
     names: frozenset[str] = frozenset()  # of registry entries
 
 

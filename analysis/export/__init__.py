@@ -129,7 +129,8 @@ def _write_scans(view: View, out: Path, key: bytes | None, earlier: Sequence[Sca
 
 def _carried_figures(dataset: Dataset, view: View, scan: Scan, earlier: Sequence[Scan]) -> dict[str, Any]:
     """A scan's part of the figures whose rows an export lacks. The earlier export's is reused if it can be."""
-    if view.audience is not Audience.GUARDED:  # they are then those of `report` on the scans
+    if view.audience is not Audience.GUARDED:
+        # Count those who opted out too, so that the figures equal those of `report` on the scans.
         view = replace(view, left_out=LeftOut())
     basis = key_of(scan, view.inputs_of(scan))
     figures = next((each.manifest["figures"] for each in earlier if each.manifest.get("figures_basis") == basis), None)

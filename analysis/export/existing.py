@@ -78,13 +78,16 @@ class ExistingExport:
         return True
 
     def adopt_tables(self, manifests: Manifests, new: Path) -> bool:
-        """Return whether it has these scans, and the rows of the tables in `new`. If so, those get its very bytes."""
+        """Whether this export has the same scans and rows as `new`. Equal tables are copied over those in `new`.
+
+        A release that is written again then keeps its bytes, and so its checksums.
+        """
         if _published_part(manifests) != _published_part(self._manifests):
             return False
         return all(map(self._adopt, files_under(new)))
 
     def adopt_texts(self, new: Path) -> bool:
-        """Return whether it has the other files in `new` too, and no more. If so, `new` is now a copy of it."""
+        """Whether this export has the same files as `new`, with the same texts. If so, `new` becomes a copy of it."""
         paths = [path for path in files_under(new) if path.name != EXPORT_CHECKSUMS]
         texts = [path for path in paths if path.suffix != ".parquet" and path.name != EXPORT_MANIFEST]
         if {path.name for path in paths} != self._checksums.keys() or not all(map(self._adopt, texts)):

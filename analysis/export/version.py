@@ -1,4 +1,4 @@
-"""Name a version. One never stands for two contents, nor two for one."""
+"""Choose the version of a release. Different contents never share a version, and one content keeps its own."""
 
 import re
 from collections.abc import Collection

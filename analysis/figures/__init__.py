@@ -17,10 +17,10 @@ from checks.errors import RollcallError
 
 # key: the values that it takes
 _KEYS = {
-    "note": r".+",  # for readers
-    "scans": r"all",  # and not the newest alone
-    "counts": r"opt-outs|the whole source",  # an export lacks the first, and a subset the second
-    "rows": r"public",  # it reads no others, for any audience
+    "note": r".+",  # a remark for readers, printed above the published SQL
+    "scans": r"all",  # it reads every scan; without this key, only the newest
+    "counts": r"opt-outs|the whole source",  # it counts opt-outs, which an export lacks, or rows that a subset lacks
+    "rows": r"public",  # it sees only what is public, whoever the audience is
     "reveals": r"\w+(, \w+)*",  # private columns whose totals betray nobody
     "guarded": r".+",  # the query for the guarded audience, which may read this one as `figure`
     "revision": r"\d{4}-\d\d-\d\d",  # the only one that it can be about

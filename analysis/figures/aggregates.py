@@ -68,7 +68,7 @@ def figure_view(figure: Figure, view: View) -> tuple[View, str]:
     return narrowed, figure.query(view.revision, guarded=narrowed.audience is Audience.GUARDED)
 
 
-def is_left_out(figure: Figure, view: View) -> bool:
+def is_figure_omitted(figure: Figure, view: View) -> bool:
     """Whether the view lacks something without which the figure would mislead."""
     if view.revision not in figure.header.get("revision", [view.revision]):
         return True
@@ -105,7 +105,7 @@ def figures_of(dataset: Dataset, view: View, figures: Iterable[Figure]) -> dict[
             yield from work_out(figure, replace(view, scans=[scan])) if part is None else part
 
     in_order = sorted(figures, key=lambda figure: figure.spans_scans)
-    return {figure.id: [] if is_left_out(figure, view) else list(rows(figure)) for figure in in_order}
+    return {figure.id: [] if is_figure_omitted(figure, view) else list(rows(figure)) for figure in in_order}
 
 
 def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -131,7 +131,7 @@ def aggregate(asked: View, cohorts: Sequence[Cohort] = (), series: dict[str, Any
         "scan": public_facts(newest) | {"is_sample": newest.is_sample},
         "series": series or {"names": [newest.series], "others": []},
         "subset": subset,
-        "left_out": [id_ for id_, figure in FIGURES.items() if is_left_out(figure, view)],
+        "left_out": [id_ for id_, figure in FIGURES.items() if is_figure_omitted(figure, view)],
         "guarded": view.audience is Audience.GUARDED or bool(newest.manifest.get("guarded")),
         "differs_from_scans": _difference_of_export(dataset, view),
         "not_compared": [{"scan_id": id_, "reason": reason} for id_, reason in reasons.items() if reason],
@@ -159,7 +159,10 @@ def _cohort(dataset: Dataset, view: View, cohort: Cohort, current: set[str]) -> 
 
 
 def _difference_of_export(dataset: Dataset, view: View) -> dict[str, Any] | None:
-    """The figures that may differ because an export lacks endpoints. The totals that it carries show how many."""
+    """For a report made from an export: the figures that may differ from the scans' own, and why; or None.
+
+    An export lacks the servers that opted out. The totals that it carries show how many endpoints that is.
+    """
     exported = [scan for scan in dataset.scans if scan.is_exported]
     if not exported:
         return None

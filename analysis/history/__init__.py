@@ -36,7 +36,7 @@ class History:
 
     @cached_property
     def followed(self) -> list[tuple[list[Scan], State]]:
-        """The scans and the state of each other series."""
+        """The scans and the worked-out state of every series that is not among the `exported`."""
         exported = {scan.series for scan in self.exported}
         return [(scans, self._state(scans)) for name, scans in self._series.items() if name not in exported]
 

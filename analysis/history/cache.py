@@ -60,12 +60,15 @@ def clear_cache(scans_folder: Path) -> None:
 
 @cache
 def _code() -> str:
-    """DuckDB's version, and a digest of all our code that could bear on a result. A list would miss something."""
+    """DuckDB's version and a digest of our code. Whole packages count, since a list of files could miss one."""
     return f"{duckdb.__version__} {source_checksum(*_PACKAGES)}"
 
 
 class Cache(Generic[Value]):
-    """One kind of result, kept beside the scans and as private. Scans that lie apart, or in an export, have none."""
+    """Saves and loads one kind of result for a list of scans, in a private folder beside them.
+
+    It does nothing if there are fewer than `FEWEST_SCANS`, if they are in different folders, or if one is in an export.
+    """
 
     def __init__(
         self, name: str, kind: type[Value], scans: Sequence[Scan], more: Callable[[Scan], object] = lambda _: None

@@ -18,7 +18,8 @@ CREATE VIEW old AS FROM endpoints WHERE scan_id = {old};
 CREATE VIEW new AS FROM endpoints WHERE scan_id = {new};
 FROM two
 """
-# The fields about endpoints set a URL that both scans have against itself, even if entries have traded it.
+# A lineage by URL: a URL that both scans have is compared with itself, even if its server has moved to another.
+# Only a move from a URL that is gone to one that is new is still followed.
 _LINEAGE_BY_URL = """
 SELECT scan_id, endpoint_id, coalesce(endpoint_before, endpoint_id) AS server_id FROM lineage LEFT JOIN (
     SELECT scan_id, endpoint_after AS endpoint_id, endpoint_before FROM sides

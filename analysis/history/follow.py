@@ -103,7 +103,7 @@ class _Step:
             present = {server.id for server in unchanged.servers.values()}
             present.update(server.id for server, _ in listed.values())
             self._note_departures(present, listings, reader)
-            self.state.has_full_scan = True
+            self.state.has_whole_scan = True
         return to_compare
 
     def _add_event(self, server: Server, topic: str, event: Event) -> None:
@@ -116,7 +116,10 @@ class _Step:
             self.state.events[server.unconfirmed.pop(topic)].confirmed = agrees
 
     def _note_listing(self, server: Server, endpoint: str) -> None:
-        """Note that a server is listed. An arrival that a sample shows waits for the next scan that is none."""
+        """Note that a server is listed, with an event if it has arrived or returned.
+
+        A sample records no such event. The next scan that is not a sample does.
+        """
         self._confirm(server, _LISTING, bool(server.is_listed))
         if server.left is not None:
             server.left = None

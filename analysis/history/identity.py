@@ -35,7 +35,9 @@ def identify(
             if claim.name:
                 remotes.setdefault(claim.name, {}).setdefault(claim.endpoint_id, claim.declared_transport)
     moves = _moves(state, remotes)
-    state.holders |= {new: state.holders.pop(old) for old, new in moves.items()}
+    # Every server leaves its old endpoint before any takes its new one, since two may swap.
+    moved_servers = {new: state.holders.pop(old) for old, new in moves.items()}
+    state.holders |= moved_servers
     state.remotes |= remotes
     found = {}
     for endpoint, its_claims in rivals.items():
@@ -67,7 +69,7 @@ def _add_server(state: State, scan: Scan, endpoint: str) -> None:
     if id_ in state.servers:  # which has moved away from this URL
         id_ = text_hash(f"{scan.series} {endpoint} {scan.id}")
     state.holders[endpoint] = id_
-    state.servers.setdefault(id_, Server(id_, None, already_there=not state.has_full_scan))
+    state.servers.setdefault(id_, Server(id_, None, already_there=not state.has_whole_scan))
 
 
 def _moves(state: State, remotes: Mapping[str, Remotes]) -> dict[str, str]:
@@ -83,9 +85,11 @@ def _moves(state: State, remotes: Mapping[str, Remotes]) -> dict[str, str]:
         for old, new in _replacements(before, now):
             if old in state.holders and state.servers[state.holders[old]].name == name:
                 moves[old] = new
+    # If several servers would move to one endpoint, none does.
     wanted = Counter(moves.values())
     moves = {old: new for old, new in moves.items() if wanted[new] == 1}
     taken = {new for new in moves.values() if new in state.holders and state.servers[state.holders[new]].left is None}
+    # Drop each move to an endpoint whose server stays. That keeps one more server in place, so repeat.
     while blocked := [old for old, new in moves.items() if new in taken and new not in moves]:
         for old in blocked:
             del moves[old]

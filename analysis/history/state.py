@@ -82,7 +82,7 @@ class State(Struct):
     """The history of the first `scans` scans of a series."""
 
     scans: int = 0
-    has_full_scan: bool = False  # whether one of them was complete, and no sample
+    has_whole_scan: bool = False  # whether one of them was complete, and no sample
     client_versions: list[dict[str, str]] = field(default_factory=list)  # of each scan
     servers: dict[str, Server] = field(default_factory=dict)
     holders: dict[str, str] = field(default_factory=dict)  # the server that is, or last was, at each endpoint

@@ -106,7 +106,10 @@ def _planned_reads(sql: str) -> Reads | None:
 
 
 def _named_reads(sql: str) -> Reads:
-    """All that SQL may read if it cannot be planned ahead, as with PIVOT or a table of the user's own."""
+    """What SQL may read, guessed from the names in it.
+
+    This is for SQL that cannot be planned ahead, as with PIVOT or a table of the user's own.
+    """
     names = names_behind(sql)
     words = words_in(sql)
     has_star = _STAR.search(sql) or words.isdisjoint({"select", "group"})  # as in a bare FROM

@@ -120,12 +120,14 @@ def _difference_hides_hosts(new: _Result, counts: Counts, old: _Result | None) -
         return min(abs(more_yes), abs(more_no)) >= FEWEST_CHANGES
     before = int(old.decided, 16)
     after = int(new.decided, 16)
-    erased = max(0, counts["yes"] + counts["no"] - before.bit_count())
-    came = (after & ~before).bit_count()
-    went = (before & ~after).bit_count() + erased
-    turned = ((int(old.yes, 16) ^ int(new.yes, 16)) & before & after).bit_count()
-    # At either end of its range, the difference would show that all of those hosts fared alike.
-    return came + went + turned >= FEWEST_CHANGES and -(went + turned) < more_yes < came + turned
+    erased = max(0, counts["yes"] + counts["no"] - before.bit_count())  # published, but no longer in the old scan
+    only_new = (after & ~before).bit_count()
+    only_old = (before & ~after).bit_count() + erased
+    flipped = ((int(old.yes, 16) ^ int(new.yes, 16)) & before & after).bit_count()
+    if only_new + only_old + flipped < FEWEST_CHANGES:
+        return False
+    # At either end of its range, the difference would give away the outcome of each of those hosts.
+    return -(only_old + flipped) < more_yes < only_new + flipped
 
 
 def totals_in(figures: Mapping[str, Any], scan: Scan | None) -> dict[str, Counts]:

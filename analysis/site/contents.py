@@ -32,12 +32,12 @@ def compose(results: Results) -> Site:
     placed |= clients.FIGURES  # even where there is too little to draw
     chapters.append(method.page(results, placed))
     chapters = [_without_absent_figures(page, results) for page in chapters]
-    if not _bears_headlines(results):
+    if not _may_have_headlines(results):
         chapters = [replace(page, headline="") for page in chapters]
     return Site(scope_of(results), chapters, references, rule_pages, overview.quotable_finding(results))
 
 
-def _bears_headlines(results: Results) -> bool:
+def _may_have_headlines(results: Results) -> bool:
     """Whether a claim may stand in large type, which has no room for caveats. It takes a whole scan of a registry."""
     scan = results.scan
     is_whole = scan["status"] == "complete" and not scan["is_sample"] and not results.aggregates["subset"]
@@ -49,7 +49,8 @@ def _without_absent_figures(page: Page, results: Results) -> Page:
     sections = []
     for section in page.sections:
         figures = [figure for figure in section.figures if results.shows(figure.figure)]
-        if figures or ((section.paragraphs or section.entries) and not section.figures):
+        is_text_only = bool(section.paragraphs or section.entries) and not section.figures
+        if figures or is_text_only:
             sections.append(replace(section, figures=figures))
     details = [figure for figure in page.details if results.shows(figure.figure)]
     lead = page.lead if page.lead and results.shows(page.lead.figure) else None

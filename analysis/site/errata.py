@@ -41,7 +41,7 @@ def review(out: Path, view: View, current: str | None = None) -> tuple[list[Page
     return [_editions_page(newest_first, errata), _errata_page(newest_first, errata)], found.files | {ERRATA: index}
 
 
-def standing_edition(out: Path, view: View, scan_id: str) -> str | None:
+def edition_that_holds(out: Path, view: View, scan_id: str) -> str | None:
     """The name of an edition about this scan and the view's revision whose figures still hold, if there is one."""
     errata = _Errata(out, view)
     for name, edition in reversed(editions_in(out).items()):

@@ -7,7 +7,7 @@ from analysis.site.parts import Page, Section
 
 class Term(NamedTuple):
     name: str
-    pattern: str  # its uses, in lower case unless capitals matter
+    pattern: str  # its uses, in lower case unless capitals matter; `(?!)` matches nothing, so it is never linked
     meaning: str
 
     @property

@@ -40,5 +40,6 @@ def standalone(template: jinja2.Template, figure: Exhibit, drawn: str, scope: Si
     write(f"Source: MCP roll call. {scope.subtitle}. {' '.join(scope.remarks)}", 12, "ink", "bold")
     size = {"width": WIDE + 2 * _MARGIN, "height": round(top) + _MARGIN, "margin": _MARGIN}
     image = template.render(size, title=figure.question, lines=lines, chart=Markup(drawn), chart_top=round(chart_top))
+    # The stylesheet defines each colour for light first, and reversing lets the first definition win.
     light_colours = dict(reversed(_VARIABLE_DEFINITION.findall(css)))
     return _VARIABLE_USE.sub(lambda use: light_colours.get(use[1], use[0]), image)

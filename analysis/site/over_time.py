@@ -10,8 +10,8 @@ from analysis.site.results import Row, where
 from analysis.site.words import count, interval, joined, number, share_of
 
 MOST_ROWS = 24  # of a table with a row for each scan or day
-COHORTS = {"arrived": "Listed later", "already_there": "Listed in the first scan"}
-_COHORTS_IN_PROSE = {"arrived": "listed after the first scan", "already_there": "listed in the first scan"}
+ARRIVAL_GROUPS = {"arrived": "Listed later", "already_there": "Listed in the first scan"}
+_ARRIVAL_GROUPS_IN_PROSE = {"arrived": "listed after the first scan", "already_there": "listed in the first scan"}
 
 
 def points(rows: Rows, column: str = "share", band: tuple[str, str] | None = None) -> list[Point]:
@@ -79,16 +79,21 @@ def first_and_latest(lines: Mapping[str, Rows], heading: str, drawn: Chart | Non
 
 
 def estimated_curves(rows: Rows, start: float, event: str, outcome: str) -> Drawing:
-    """A curve for each cohort of servers, from the share `start` on day 0, with its 95% band."""
+    """A curve for each of the `ARRIVAL_GROUPS`, from the share `start` on day 0, with its 95% band.
+
+    The rows name that group in their column `cohort`, which has nothing to do with the lists of `--cohort`. `event` and
+    `outcome` are the headings of the table's count and of its share.
+    """
     lines = {}
     shown = []
-    for cohort, name in COHORTS.items():
+    for cohort, name in ARRIVAL_GROUPS.items():
         if its_rows := where(rows, cohort=cohort):
             lines[name] = [Point(row["days"], row["share"], (row["low"], row["high"])) for row in its_rows]
             if its_rows[0]["days"] > 0:
                 lines[name].insert(0, Point(0, start, (start, start)))
             stride = 1 + len(its_rows) * 2 // MOST_ROWS
-            shown += [row | {"line": name} for row in reversed(its_rows[::-stride])]
+            spaced_rows = its_rows[::-stride]  # counted from the end, so that the last day is among them
+            shown += [row | {"line": name} for row in reversed(spaced_rows)]
     columns: list[Column] = [("Servers", lambda row: f"{row['line']}, day {row['days']}")]
     columns += [counted("Still followed", "at_risk"), counted(event, "n"), in_percent(outcome)]
     columns.append(("95% band", lambda row: interval(row, "low", "high")))
@@ -102,7 +107,7 @@ def estimated_curves(rows: Rows, start: float, event: str, outcome: str) -> Draw
 def last_estimates(rows: Rows, claim: str) -> str:
     """A sentence on the end of each cohort's curve. `claim` has a place for the time, as in "are alive after {}"."""
     sentences = []
-    for cohort, name in _COHORTS_IN_PROSE.items():
+    for cohort, name in _ARRIVAL_GROUPS_IN_PROSE.items():
         if curve := where(rows, cohort=cohort):
             row = curve[-1]
             servers = count(row["total"], "server")

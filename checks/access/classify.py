@@ -198,7 +198,7 @@ def failure_reason(exchange: Exchange) -> str:
 
 
 def closed_by(modern: Exchange | None, initialize: Exchange | None, get: Exchange | None) -> Answerer:
-    """Who answered for an endpoint that never completed an opening request."""
+    """The access reason of an endpoint that completed no opening request, with the reply that decides it."""
     posts = [exchange for exchange in (initialize, modern) if exchange]
     if not posts:
         return Answerer("scanner_error")

@@ -295,7 +295,10 @@ class Observation:
 
     @cached_property
     def control_list(self) -> PagedList | None:
-        """The list that negative probes vary. With no discover result, nothing is declared: any will do."""
+        """The served list whose request the negative probes vary, or None.
+
+        It is the first declared list that has a page. Without a greeting nothing is declared, so any list will do.
+        """
         candidates = self.declared_lists if self.greeting else self.listings.values()
         return next((listing for listing in candidates if listing.pages), None)
 

@@ -88,7 +88,7 @@ class Dialogue:
         return exchange
 
     def _comes_too_early(self, request: Request) -> bool:
-        """Whether it would reach a fragile server's session before `initialized` has, which can crash that too."""
+        """Whether the request would enter a fragile server's session before `initialized`, which can crash it."""
         session = request.headers.get(spec.SESSION_HEADER)
         if session is None or request.probe == "initialized":
             return False

@@ -56,7 +56,9 @@ def add_mistake(tools: list[Json], server: str, step: int) -> None:
     if rng.random() >= _MISTAKE_CHANCE:
         return
     schema, mistake = rng.choice(_MISTAKES)
-    if rng.choice((0, 0, 1, 2)) <= step < rng.choice((2, 3, 99, 99, 99)):
+    appears_at = rng.choice((0, 0, 1, 2))
+    mended_at = rng.choice((2, 3, 99, 99, 99))  # 99 stands for never
+    if appears_at <= step < mended_at:
         tools[-1].setdefault(schema, {"type": "object"}).setdefault("properties", {})["ids"] = mistake
 
 

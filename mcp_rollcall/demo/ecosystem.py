@@ -45,7 +45,11 @@ class Ecosystem:
         return replace(response, headers=response.headers | _hosting_headers(request.host))
 
     def stage(self, port: int, migration: float, last_month: int = 12, step: int = 0) -> None:
-        """Set up what is listed by a month, with `migration` from 0 to 1, as it is `step` scans after the first."""
+        """Set up the registry and the servers for one scan, with URLs on this port.
+
+        Entries published after `last_month` are left out. `migration`, from 0 to 1, is how far the move to the new
+        protocol has got. `step` is the number of scans before this one.
+        """
         self._handlers = {}
         self.registry.entries = []
         for number, endpoint in enumerate(self.endpoints):

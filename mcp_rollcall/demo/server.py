@@ -70,7 +70,10 @@ class Server:
         return response
 
     def _refuse_foreign(self, request: Request) -> Response | None:
-        """The reply to a request with a foreign Host or Origin, or None if it may go on."""
+        """The reply to a request with a foreign Host or Origin, or None if it may go on.
+
+        With the flaw `health.survives`, refusing an https Origin also crashes the server.
+        """
         host = request.headers.get("host", "")
         origin = request.headers.get("origin")
         if request.verb == "OPTIONS" and self.has_flaw("origin.preflight"):
@@ -193,6 +196,10 @@ class Server:
             )
 
     def _has_wrong_header(self, request: Request, params: Json) -> bool:
+        """Whether a header is missing or disagrees with the body, and no flaw makes the server overlook that.
+
+        If a flaw makes it overlook a wrong version, this also changes `params` to a version that the server speaks.
+        """
         headers = request.headers
         method = str(request.method)
         if self.has_flaw("header.case-insensitive") and "MCP-METHOD" in request.raw_headers:

@@ -27,8 +27,8 @@ def curl_line(exchange: Exchange, transcript: Transcript, user_agent: str) -> st
     if exchange.via is Transport.HTTP_SSE:
         return _over_a_stream(exchange, earlier, user_agent)
     # Later probes go straight to where the first ones were sent. A redirect that led to no server is the finding.
-    is_detour = bool(exchange.redirects) and exchange.response is None and exchange.probe not in METADATA_PROBES
-    if is_detour:
+    is_dead_end = bool(exchange.redirects) and exchange.response is None and exchange.probe not in METADATA_PROBES
+    if is_dead_end:
         follow = f"-iL --post301 --post302 --max-redirs {MAX_REDIRECTS}"
         return _curl(exchange, user_agent, follow, _quoted_url(transcript.url))
     session = exchange.sent_headers.get(SESSION_HEADER)

@@ -27,7 +27,7 @@ from scanner.optout.exclusions import (
     standing_exclusions,
 )
 from scanner.optout.redaction import Redactor
-from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, as_network
+from scanner.optout.selector import ENDPOINT_ID_PATTERN, EVERYTHING_BELOW, as_network
 
 
 @dataclass
@@ -83,7 +83,7 @@ def _lines_for(who: str, scans: Sequence[Scan], standing: Sequence[str]) -> list
     if line is None:
         shown = who.partition("?")[0]
         raise RollcallError(f"{shown} is no URL, host, CIDR, registry name, namespace or endpoint id")
-    if ENDPOINT_ID.fullmatch(line.removeprefix(FORGET)) and line not in standing:
+    if ENDPOINT_ID_PATTERN.fullmatch(line.removeprefix(FORGET)) and line not in standing:
         return [_line_for_endpoint(who, line.removeprefix(FORGET), scans, standing)]
     return [line, *_lines_for_hosts(line, scans)]
 
@@ -93,11 +93,14 @@ def _line_for_endpoint(who: str, id_: str, scans: Sequence[Scan], standing: Sequ
     urls = {line.removeprefix(FORGET) for line in standing if line.startswith(FORGET)}
     urls.update(listing.url for folder in _with_listings(scans) for listing in folder.listings())
     url = next((url for url in urls if endpoint_id(url) == id_), who)
-    if ENDPOINT_ID.fullmatch(url):
+    if ENDPOINT_ID_PATTERN.fullmatch(url):
         raise RollcallError(f"these scans have no endpoint {who}; name its URL or host")
     bare = url.partition("?")[0]
     others = [other for other in urls - {url} if other.partition("?")[0].rstrip("/") == bare.rstrip("/")]
-    has_tenants = any(url in urls or "?" in other for other in others)
+    if url in urls:
+        has_tenants = bool(others)
+    else:  # this URL is in no scan, so only a URL with another query counts as a tenant
+        has_tenants = any("?" in other for other in others)
     return FORGET + id_ if has_tenants else str(normal_exclusion(FORGET + bare))
 
 

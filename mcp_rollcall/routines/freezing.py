@@ -20,7 +20,7 @@ from analysis.export.existing import ExistingExport
 from analysis.publication import Publication
 from analysis.site.downloads import download_in
 from analysis.site.editions import editions_in
-from analysis.site.errata import standing_edition
+from analysis.site.errata import edition_that_holds
 from analysis.site.words import size
 from mcp_rollcall.routines.ledger import Ledger
 from scanner.formats.files import files_under
@@ -36,10 +36,11 @@ _MANY_RECENT_SCANS = 7  # more than weekly scans give
 def citable_edition(
     home: Path, view: View, publication: Publication, ledger: Ledger, last_release: ExistingExport
 ) -> str | None:
-    """The edition that can stay the one to cite, with the last release, or None if new ones must be kept.
+    """The name of the edition that readers should go on citing, or None if a new edition and release are due.
 
-    It stays with `freeze = "monthly"`, if it is of the same month as the newest scan and nothing about it needs a
-    correction. The export has the last word, since only it sees whether the release's rows have changed.
+    There is one only with `freeze = "monthly"`, if the last release is of an earlier scan in the newest scan's month,
+    and neither it nor its edition needs a correction. `export` may still make a release, since only it sees whether the
+    released rows have changed.
     """
     if not publication.freezes_monthly or not last_release.has_settings(publication):
         return None
@@ -49,7 +50,7 @@ def citable_edition(
         return None
     if last_release.version in ledger.erased or not download_in(home / "releases" / last_release.version, None):
         return None
-    return standing_edition(home / "report", view, released.id)
+    return edition_that_holds(home / "report", view, released.id)
 
 
 def _month(scan: Scan) -> str:

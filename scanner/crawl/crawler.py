@@ -30,7 +30,7 @@ TICK_SECONDS = 0.1
 STOP_SECONDS = 3.0  # for replies in flight, which may bring a session that has to be deleted
 NEARLY_DONE_SECONDS = 4.0  # enough for a grading worker to start
 BAD_ENDPOINTS_IN_A_ROW = 5  # before a host is set aside
-MAX_BAD_VISITS = 200  # on one host; after that, its good endpoints no longer speak for it
+MAX_BAD_VISITS = 200  # on one host; after that, it is set aside even if its last good endpoint still answers
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Crawler:
         )
         self._on_nearly_done = options.on_nearly_done
         self._is_stopping = False
-        self._is_testing = False  # our own side, for the diagnoser
+        self._is_testing = False  # whether one of the diagnoser's tests is under way
         self._crawl_scope = trio.CancelScope()
         self._test_scope = trio.CancelScope()
         self._visits_done = 0
@@ -288,7 +288,10 @@ class Crawler:
                     return
 
     async def _still_answers(self, job: HostJob) -> bool:
-        """Whether a host's last good endpoint still answers. When only its bad ones are left, they come in a row."""
+        """Whether the host's last good endpoint still answers.
+
+        If it does, a run of time-outs means only that the host's bad endpoints are the ones that are left.
+        """
         if job.last_good is None or job.bad_in_all > MAX_BAD_VISITS:
             return False
         reply = await self._diagnoser.controls.ask_again(job.last_good)

@@ -68,7 +68,10 @@ class HostJob:
 
 
 class JobQueue:
-    """Longest first, at most four hosts of a domain at a time, and later tries once their time has come."""
+    """The hosts' jobs, and the order in which they start.
+
+    The longest goes first, at most four hosts of a domain run at a time, and later tries wait until they are due.
+    """
 
     def __init__(self, visits: Iterable[PlannedVisit]) -> None:
         jobs: dict[str, HostJob] = {}

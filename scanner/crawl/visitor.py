@@ -27,7 +27,7 @@ from scanner.net.network import Network
 log = logging.getLogger(__name__)
 
 LATER_TRY_TIMEOUTS = 3  # the time-out of a later try, in those of a first
-_TRANSIENT_REASONS = ("rate_limited", "http_404", "other_reply", "scanner_outage")
+_REASONS_FOR_A_LATER_TRY = ("rate_limited", "http_404", "other_reply", "scanner_outage")
 _DECISIVE_PROBES = ("discover", "initialize", "tools", "prompts", "resources", "method-mismatch")
 
 
@@ -117,7 +117,7 @@ def ended_badly(seen: Observation) -> bool:
 
 def _deserves_later_try(seen: Observation) -> bool:
     """Whether the server may have been booting (some platforms answer 404 meanwhile), or failed when it mattered."""
-    if seen.access is Access.UNREACHABLE or seen.reason in _TRANSIENT_REASONS:
+    if seen.access is Access.UNREACHABLE or seen.reason in _REASONS_FOR_A_LATER_TRY:
         return True
     if not seen.is_open:
         return False

@@ -106,7 +106,7 @@ class Scan:
         return {"ruleset": self.manifest["ruleset_version"], "plan": self.manifest.get("plan_version")} | options
 
     def method_difference(self, other: "Scan") -> str | None:
-        """How the two scans differ in a way that could change verdicts, or None if they do not."""
+        """Why verdicts of the two scans may differ through our own method, or None if it is the same."""
         ours = self.method
         theirs = other.method
         if ours["ruleset"] != theirs["ruleset"]:
@@ -135,7 +135,8 @@ class Scan:
         if not self.is_exported:
             return ScanFolder(self.folder).verified(self.manifest, name)
         path = self.folder / name
-        if not path.is_file() or self.checksums[name] not in (None, checksum(path)):
+        expected = self.checksums[name]
+        if not path.is_file() or (expected is not None and checksum(path) != expected):
             raise RollcallError(f"{path} is {'damaged' if path.exists() else 'missing'}; copy or export it again")
         return path
 
@@ -181,7 +182,8 @@ def recorded_visits(scan: Scan, raw_files: Mapping[str, str | None]) -> Iterator
         names.update(path.name for path in records.segments(folder.visits))
     for name in sorted(names):
         for line in records.unpack(folder.verified(scan.manifest, f"raw/visits/{name}").read_bytes()):
-            if line["final"] and raw_files.get(line["endpoint_id"], "") in (name, None):
+            is_wanted = line["endpoint_id"] in raw_files and raw_files[line["endpoint_id"]] in (name, None)
+            if line["final"] and is_wanted:
                 yield from_record(line)
 
 

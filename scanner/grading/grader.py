@@ -102,6 +102,7 @@ class Grader:
         return [EndpointOutcome(**row) for row in self._ask("read_columns", endpoints, EndpointOutcome._fields)]
 
     def count_opt_outs(self, earlier: frozenset[str] = frozenset()) -> dict[str, list[str]]:
+        """The hosts that opted out by robots.txt (`made`), and those of `earlier` that ceased to (`withdrawn`)."""
         return dict(self._ask("count_opt_outs", self._job, earlier))
 
     def _grade(self, left: list[Path], *, has_fixed_parts: bool) -> None:

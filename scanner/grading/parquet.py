@@ -84,6 +84,7 @@ class TablePart:
             frame.write_parquet(file, compression="lz4", statistics=False)
 
     def _convert(self) -> None:
+        """Turn the buffered rows into a data frame, and empty the buffer."""
         lists = [name for name, kind in self._schema.items() if kind == TYPES[TEXTS]]
         scalars = {name: kind for name, kind in self._schema.items() if name not in lists}
         frame = pl.from_dicts(self._rows, scalars)

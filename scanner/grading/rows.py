@@ -21,7 +21,7 @@ from scanner.secrets import Scrubber, query_values
 
 RowsByTable = dict[str, list[Mapping[str, Any]]]
 
-# Of the memos' keys. What is kept for them takes some ten times as much.
+# Limits on the total size of each memo's keys. The parsed values take some ten times as much memory.
 SHARED_BODY_BYTES = 2**20
 SHARED_TOOL_BYTES = 2**20
 

@@ -18,8 +18,8 @@ from checks.judging.rule import Rule
 from checks.observation.observe import Observation
 from scanner.formats.listings import Target
 
-# Of processor time for an endpoint, so that a busy machine costs no verdict. An own rule may also wait, so it gets
-# as much by the clock.
+# The limit for grading one endpoint. It is processor time, so that a busy machine costs no verdict. Each own rule gets
+# as many seconds of wall-clock time, since it may sleep or wait.
 STEP_SECONDS = 10.0
 
 # How many workers a step may end before it is barred beyond the endpoints where it did.

@@ -10,7 +10,7 @@ from checks.parse.url import Url, parse_url
 from checks.util.text import quote
 from scanner.formats.listings import endpoint_id
 from scanner.net.conduct.guard import Exclusions
-from scanner.optout.selector import ENDPOINT_ID, EVERYTHING_BELOW, Selector, SelectorKind, as_network, readings
+from scanner.optout.selector import ENDPOINT_ID_PATTERN, EVERYTHING_BELOW, Selector, SelectorKind, as_network, readings
 from scanner.secrets import without_query
 from scanner.sources.text_files import column_name, line_error, read_rows
 
@@ -91,7 +91,7 @@ def normal_exclusion(text: str) -> str | None:
 def _normal_form(text: str) -> str | None:
     """An endpoint id, network, URL, path or host in the one spelling that is recorded. None for any other text."""
     text = text.removeprefix("*").removeprefix(".")
-    if ENDPOINT_ID.fullmatch(text):
+    if ENDPOINT_ID_PATTERN.fullmatch(text):
         return text.lower()
     if network := as_network(text):
         return str(network)

@@ -76,7 +76,7 @@ class Redactor:
         return is_theirs or self._covered.covers_entry(entry.name)
 
     def text(self, value: Any) -> Any:
-        """Any JSON value, with a stand-in wherever it names one of them."""
+        """A copy of any JSON value in which each forgotten name, in keys too, is replaced by STAND_IN."""
         if isinstance(value, str):
             return self._names.sub(STAND_IN, value)
         if isinstance(value, dict):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from checks.parse.url import Url, parse_url
 from scanner.formats.listings import Entry, endpoint_id
 
-ENDPOINT_ID = re.compile(r"[0-9a-fA-F]{16}")
+ENDPOINT_ID_PATTERN = re.compile(r"[0-9a-fA-F]{16}")
 EVERYTHING_BELOW = "/*"
 
 
@@ -34,7 +34,7 @@ class Selector(NamedTuple):
 def readings(text: str) -> list[set[Selector]]:
     """What the text can mean, narrowest first. `acme.net/notes` is an entry or a path, but never all of `acme.net`."""
     text = text.strip()
-    if ENDPOINT_ID.fullmatch(text):
+    if ENDPOINT_ID_PATTERN.fullmatch(text):
         return [{Selector(SelectorKind.ID, text.lower())}]
     if network := as_network(text):
         whole_network = {Selector(SelectorKind.NETWORK, str(network))}

@@ -48,7 +48,7 @@ _LIKELY_CAUSES = {
 
 @dataclass(frozen=True)
 class Counts:
-    """A scan in the figures that are judged. All but the first count hosts."""
+    """The figures by which a scan is judged. `tried`, `answering` and `with_that_failure` count hosts."""
 
     endpoints: int
     hosts: int

@@ -46,7 +46,7 @@ def read_page(page: Any) -> tuple[list[Any], str | None]:
     """The entries of a page, and the cursor of the next."""
     if isinstance(page, list):
         return page, None
-    if not isinstance(page, dict) or not isinstance(page.get("servers", 0), list | None):
+    if not isinstance(page, dict) or "servers" not in page or not isinstance(page["servers"], list | None):
         raise UnknownShape(f"a page has no list of servers: {_describe(page)}")
     metadata = as_object(page.get("metadata"))
     cursor = _first((metadata, page), "nextCursor", "next_cursor")

@@ -23,7 +23,7 @@ from scanner.sources.credentials import has_placeholder, without_credentials
 
 log = logging.getLogger(__name__)
 
-EXCLUSIONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")
+_SKIP_REASONS = ("placeholder", "not_http", "invalid_url", "documentation_domain", "non_public_address")
 
 _DOCUMENTATION = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|invalid|test)$")
 _PRIVATE_NAME = re.compile(r"^[^.:]+$|\.(?:local|internal|lan|home\.arpa)$")
@@ -110,7 +110,7 @@ def build_funnel(
         "with_remotes": sum(bool(entry.remotes) for entry in active),
         "remote_urls": len(listings),
         "excluded": reasons.total(),
-        **{f"excluded_{reason}": reasons[reason] for reason in EXCLUSIONS},
+        **{f"excluded_{reason}": reasons[reason] for reason in _SKIP_REASONS},
         "endpoints": len({listing.url for listing in listings if not listing.excluded}),
         "hosts": len(hosts),
     }

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def kept_entries(folder: ScanFolder) -> list[Entry] | None:
-    """Every version of every entry that the source listed. None if an earlier release took a source that we refuse."""
+    """Every version of every entry in the stored source, or None if this release cannot read that source."""
     try:
         if folder.source_copy:
             return read_targets(folder.source_copy).entries

@@ -15,7 +15,7 @@ from scanner.net.network import Conduct
 from scanner.secrets import without_query
 
 PAGE_SIZE = 100
-PAGE_SECONDS = 60.0  # pages have taken 24 s for a whole walk
+PAGE_SECONDS = 60.0  # the official registry has been seen to take 24 s for each page of a walk
 MAX_PAGE_BYTES = 64 * 2**20
 MAX_REDIRECTS = 3
 _REFUSES_A_PARAMETER = (400, 403, 422, 501)  # 403 where deleted entries are for a registry's own staff

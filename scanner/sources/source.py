@@ -47,7 +47,7 @@ class Source(NamedTuple):
 
     entries: list[Entry]
     incomplete: str | None  # why entries may be missing
-    left_out: dict[str, int]  # lines of the funnel that `entries` alone would not give
+    left_out: dict[str, int]  # for the funnel: the counts of malformed entries, and of those that are deleted
 
 
 def read_source(

@@ -174,7 +174,7 @@ def _waits(rows: Rows) -> Exhibit:
         return "not yet" if days is None else f"day {number(days)}"
 
     columns: list[Column] = [
-        ("First SDK", lambda row: f"{label(row['family'])}, {mid_sentence(over_time.COHORTS[row['cohort']])}"),
+        ("First SDK", lambda row: f"{label(row['family'])}, {mid_sentence(over_time.ARRIVAL_GROUPS[row['cohort']])}"),
         counted("Servers", "total"),
         ("Half were ready by", half_ready),
         ("Ready by the end", lambda row: f"{estimate(row)}, day {number(row['days'])}"),

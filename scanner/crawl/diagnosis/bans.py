@@ -48,7 +48,11 @@ class BanTest:
         return self._brake.has_surge or self._brake.losses_since_baseline is not None
 
     async def run(self) -> None:
-        """Raise Outage if we are widely refused. Once, that gets a while to pass, in case a filter of ours did it."""
+        """Decide whether we are widely banned, and raise Outage if so.
+
+        The first time that bot filters are among the refusals, the crawl pauses briefly before it gives up, since a
+        filter on our own side may be the cause.
+        """
         self._pause.is_active = True
         cause = self._brake.losses_since_baseline or await self._poll()
         refused = [pending for pending in self._unsaved.visits if pending.is_refused]

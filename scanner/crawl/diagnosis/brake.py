@@ -18,7 +18,8 @@ from checks.access.classify import Access
 from scanner.formats.listings import Target
 from scanner.scan.baseline import EndpointOutcome
 
-# A third. Of the endpoints in the July 2026 public scan, at most 6% refused with no sign of OAuth.
+# A ban is assumed if a third of a sample refuses us. Of the endpoints in the July 2026 public scan, at most 6% refused
+# with no sign of OAuth.
 MIN_REFUSING = 12
 SAMPLE_SIZE = 36
 LARGEST_SHARE_LOST = 0.1  # of the owners that answered the last scan
@@ -79,7 +80,7 @@ class Brake:
 
     @property
     def losses_since_baseline(self) -> str | None:
-        """Why the crawl must stop, if too many of those who answered the last scan block this one."""
+        """The reason to stop the crawl, if too many owners that answered the baseline block us now; else None."""
         needed = max(MIN_REFUSING, LARGEST_SHARE_LOST * self._owners_before)
         if len(self._lost) < needed:  # the usual case, and this is asked before every visit
             return None

@@ -13,7 +13,7 @@ from scanner.net.transport.link_meter import WINDOW_SECONDS, LinkMeter
 MIN_OTHER_BYTES = 32 * 2**10  # from other hosts, for them to have delayed a reply
 FASTER_ALONE = 1.5  # times, for the other hosts to have been the cause
 LARGE_BYTES = 32 * 2**10  # of a reply that cannot cross a full link at once
-BEYOND_THE_LINK = 3  # times the rate of all hosts together
+BEYOND_THE_LINK = 3  # a repeat this many times as fast as all hosts together shows that the link was not full
 FULL_SHARE = 0.5  # of the capacity, above which late bytes are put down to the link
 QUIET_RATE = 4 * 2**10  # bytes a second
 FIRST_HOSTS_ON_A_NARROW_LINK = 2

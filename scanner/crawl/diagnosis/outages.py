@@ -93,7 +93,12 @@ class OutageTest:
 
 
 async def has_recovered(controls: ControlHosts, symptoms: list[Symptom]) -> bool:
-    """Whether a host that failed now answers otherwise. It goes to the end of the list, so each call asks the next."""
+    """Whether the failure behind these symptoms seems to have passed.
+
+    It repeats the first request of one failed visit, and looks for another kind of reply. That symptom moves to the end
+    of `symptoms`, so the next call asks another host. If no request can be repeated, it sends nothing, and is true if
+    servers in several domains failed suddenly in the middle of their visits.
+    """
     symptom = next((each for each in symptoms if each.is_opening and can_be_repeated(each.exchange)), None)
     if symptom is None:  # they came in the middle of visits, where no request can be repeated alone
         midway = [each.pending for each in symptoms if each.is_sudden]

@@ -25,7 +25,7 @@ class Pause:
 
     def __init__(self, crawl: Crawl, unsaved: UnsavedVisits, brake: Brake, patience: float) -> None:
         self.is_active = False
-        self.trouble_ended = -math.inf  # the last time that it did
+        self.trouble_ended = -math.inf  # when trouble of ours last ended, on trio's clock
         self._crawl = crawl
         self._unsaved = unsaved
         self._brake = brake

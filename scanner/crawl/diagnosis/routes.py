@@ -14,7 +14,7 @@ from scanner.scan.baseline import EndpointOutcome
 
 MIN_UNROUTED_HOSTS = 2  # a router says "host unreachable" for one machine that is switched off, too
 MIN_SILENT_ADDRESSES = 3  # in one network; a firewall or a dead machine is as silent as a lost route
-_OUR_ROUTING_TABLE = frozenset(errno.errorcode[each] for each in (errno.ENETUNREACH, errno.EACCES, errno.EINVAL))
+_LOCAL_ROUTING_ERRORS = frozenset(errno.errorcode[each] for each in (errno.ENETUNREACH, errno.EACCES, errno.EINVAL))
 
 
 def subnet_of(address: str) -> str:
@@ -75,7 +75,7 @@ class Routes:
 
 def _points_to_the_route(failures: Collection[Exchange], unrouted_hosts: int) -> bool:
     """Whether the failures in one subnet are more than a dead machine would cause."""
-    if any(failure.detail in _OUR_ROUTING_TABLE for failure in failures):
+    if any(failure.detail in _LOCAL_ROUTING_ERRORS for failure in failures):
         return True
     if any(failure.fault is Fault.NO_ROUTE for failure in failures):
         return unrouted_hosts >= MIN_UNROUTED_HOSTS

@@ -14,7 +14,10 @@ MAX_UNSAVED_BYTES = 64 * 2**20
 
 
 class UnsavedVisits:
-    """A visit is held while it has an open symptom. After that it may be deferred, until more of the crawl is known."""
+    """The visits that have ended and are not yet saved: the held and the deferred.
+
+    A visit is held while it has an open symptom. After that it may be deferred, until more of the crawl is known.
+    """
 
     def __init__(self, network: Network, crawl: Crawl, controls: ControlHosts, brake: Brake, routes: Routes) -> None:
         self.held: dict[PendingVisit, None] = {}  # both are ordered sets

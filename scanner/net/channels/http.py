@@ -225,7 +225,11 @@ class HttpChannel:
         return is_mcp and incoming.fault in (None, Fault.RESET) and can_be_sent(parser.last_id)
 
     async def _relay(self, request: Request, incoming: Incoming, own: Body | None) -> list[bytes]:
-        """Wait for the answer on the request's own stream, or on the held one. All that we send meanwhile counts."""
+        """Wait for the answer on the request's own stream or on the held one, and update `incoming`.
+
+        Our responses to the server and the GETs that resume a stream count as its requests. Return the messages if they
+        may have come on the held stream, and otherwise none: they are then in `incoming.body`.
+        """
         session = incoming.headers.get(SESSION_HEADER.lower())
         headers = {SESSION_HEADER: session} if session else {}
         headers |= {name: request.headers[name] for name in (SESSION_HEADER, VERSION_HEADER) if name in request.headers}

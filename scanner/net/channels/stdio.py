@@ -53,9 +53,9 @@ class StdioChannel:
 
     async def send(self, request: Request) -> Exchange:
         require_permitted(request, self._scope)
-        # A process that is silent may only be slow to start, so only a dead one is replaced for the handshake.
-        slow = bool(self.exchanges) and all(exchange.fault is Fault.TIMEOUT for exchange in self.exchanges)
-        if request.fresh and not slow:
+        # A fresh request gets a new process, unless this one has only timed out so far: it may be slow to start.
+        only_timed_out = bool(self.exchanges) and all(exchange.fault is Fault.TIMEOUT for exchange in self.exchanges)
+        if request.fresh and not only_timed_out:
             await self._stop()
         if self._process is None:
             self._process = await self._start()

@@ -14,7 +14,7 @@ MIN_THROTTLED_INTERVAL_SECONDS = 0.05
 CALM_REQUESTS = 100  # without a 429, before the pace rises again
 MIN_INTERVAL_AFTER_503_SECONDS = 0.3  # a limiter that names no pause has to be found in few tries
 STEADY_REQUESTS = 20  # served in a row: one 503 after so many is no complaint about the pace
-FUTILE_WAITS = 2  # for a 503 that stayed, before a host's 503s are taken as they are
+FUTILE_WAITS = 2  # 503s that outlast our longest pause, after which a host's 503s are no longer waited out
 
 
 def retry_after(header: str | None, cap: float = MAX_PAUSE_SECONDS) -> float:

@@ -100,7 +100,7 @@ class Guard:
     allowed: Sequence[IpNetwork] = ()
     exclusions: Exclusions = Exclusions()
     trusted_origin: str | None = None  # the user typed it
-    public: bool = True  # False while there is no contact to give to strangers
+    public: bool = True  # whether public addresses are permitted: they are not in a scan that has no real --contact
 
     def permits(self, address: Address) -> bool:
         plain = _unwrapped(address)

@@ -18,7 +18,7 @@ _FULL_METHODS = probes.READ_ONLY_METHODS | {
     probes.UNKNOWN_NOTIFICATION,
 }
 # These change something unless the parameter is one that we invented.
-_CHANGES_BY = {"logging/setLevel": "level", "resources/subscribe": "uri"}
+_PARAMETER_THAT_MUST_BE_INVENTED = {"logging/setLevel": "level", "resources/subscribe": "uri"}
 _CENSUS_HEADERS = frozenset(
     {"accept", "origin", "last-event-id", "mcp-method", "mcp-name", "mcp-protocol-version", "mcp-session-id"}
 )
@@ -44,8 +44,8 @@ def _is_permitted(request: Request, scope: Scope) -> bool:
         if method == "tools/call":
             opted_in = scope.call_tools != "none" or any(name == trigger.tool for trigger in scope.triggers)
             return name is None or invented or opted_in
-        if method in _CHANGES_BY:
-            return str(params.get(_CHANGES_BY[method])).startswith(probes.INVENTED)
+        if method in _PARAMETER_THAT_MUST_BE_INVENTED:
+            return str(params.get(_PARAMETER_THAT_MUST_BE_INVENTED[method])).startswith(probes.INVENTED)
         return request.message is None or method in _CENSUS_METHODS or method in _FULL_METHODS
     if request.malformed or request.answers or not _CENSUS_HEADERS.issuperset(map(str.lower, request.headers)):
         return False

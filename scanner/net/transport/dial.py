@@ -20,7 +20,7 @@ from scanner.net.transport.sockets import TcpSocket
 HEAD_START_SECONDS = 0.25  # before the next address is tried beside the last (RFC 8305)
 MAX_ADDRESSES = 4
 _NO_IPV6 = frozenset({errno.ENETUNREACH, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT})
-_PROXY_IS_NOT_FOR_US = (407, 429)  # any other refusal may be of this destination alone
+_PROXY_REFUSES_EVERYTHING = (407, 429)  # any other refusal may be of this destination alone
 
 
 def parse_proxy(text: str | None) -> httpx.URL | None:
@@ -118,7 +118,7 @@ async def _tunnel(proxy: httpx.URL, address: Address, port: int) -> TcpSocket:
             raise Failure(Fault.PROXY_REFUSED, f"the proxy gave no answer: {failure.detail}") from failure
         if status >= 500:
             raise Failure(Fault.NO_ROUTE, f"the proxy answered {status}")
-        if status in _PROXY_IS_NOT_FOR_US:
+        if status in _PROXY_REFUSES_EVERYTHING:
             raise LocalTrouble(f"the proxy answered {status}")
         if status >= 300:
             raise Failure(Fault.PROXY_REFUSED, f"the proxy answered {status}")

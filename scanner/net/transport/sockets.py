@@ -74,7 +74,10 @@ class TcpSocket:
 
 
 class TlsSocket:
-    """TLS over a TcpSocket. OpenSSL never sees that: it would read for as long as a server sends empty records."""
+    """TLS over a TcpSocket, through memory buffers.
+
+    OpenSSL is never given the socket itself, since it would read for as long as a server sends empty records.
+    """
 
     def __init__(self, plain: TcpSocket, context: ssl.SSLContext, host: str | None) -> None:
         """With no host, it is the server's side."""

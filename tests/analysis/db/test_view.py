@@ -13,7 +13,7 @@ from analysis.db.query import csv_lines, json_value, run_query, servers_in
 from analysis.db.view import View
 from analysis.export import export
 from analysis.figures import FIGURES, parse_figure
-from analysis.figures.aggregates import aggregate, figure_view, figures_of, is_left_out, report_view
+from analysis.figures.aggregates import aggregate, figure_view, figures_of, is_figure_omitted, report_view
 from analysis.privacy.left_out import left_out
 from analysis.privacy.policy import PUBLIC_TABLES, Audience
 from analysis.privacy.totals import with_new_totals
@@ -83,7 +83,7 @@ def test_a_figure_its_sql_and_the_export_give_the_same_rows(tmp_path, seed, audi
     export(replace(view, revision=HEADLINE, subset=None, left_out=excluded), tmp_path / "export", Publication())
     outsider = plain_duckdb(tmp_path / "export")
 
-    figures = [figure for figure in FIGURES.values() if not is_left_out(figure, view)]
+    figures = [figure for figure in FIGURES.values() if not is_figure_omitted(figure, view)]
     resolved = replace(view, subset=servers_in(dataset, view)) if subset else view
     on_scans = figures_of(dataset, resolved, figures)
     on_site = figures_of(dataset, replace(resolved, left_out=excluded), figures) if excluded.servers else on_scans
