@@ -55,6 +55,7 @@ class Sender:
             except Failure as failure:
                 if failure.fault is not Fault.RESET or connection.has_replied:
                     raise
+            incoming.forget_reply()
             out.renew_id()
         await self._send_on(None, out, incoming, host)
 

@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 import time
+from http.client import parse_headers
 
 import pytest
 import trustme
@@ -149,6 +150,26 @@ def test_a_resolver_that_dies_for_a_while_pauses_the_scan(world, names, tmp_path
     scanned = scan(tmp_path, urls, contact=CONTACT, concurrency=2, patience=30)
     assert {(row["access"], row["attempts"]) for row in scanned.rows.values()} == {("open", 1)}
     assert "Paused" in caplog.text
+
+
+def test_the_408_of_a_stale_connection_is_not_recorded_when_reconnecting_fails():
+    def serve_one_connection(listener):
+        connection, _ = listener.accept()
+        listener.close()
+        with connection, connection.makefile("rb") as requests:
+            for status in (404, 408):
+                requests.readline()
+                requests.read(int(parse_headers(requests).get("content-length", 0)))
+                connection.sendall(f"HTTP/1.1 {status} -\r\ncontent-length: 0\r\n\r\n".encode())
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        thread = threading.Thread(target=serve_one_connection, args=[listener])
+        thread.start()
+        first, second, *_ = run_check(Check(url, Depth.QUICK)).exchanges
+        thread.join()
+    assert (first["status"], second["status"]) == (404, None)
+    assert "refused" in second["reply"]
 
 
 @pytest.mark.slow
