@@ -125,6 +125,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["generate", "baseline", "publish"], help="in place of the reading commands")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which the results stay")
     options = parser.parse_args()
+    if options.only == "baseline" and not options.baseline:
+        parser.error("--only baseline needs --baseline")
     nights = generate(options.out, options.scans, options.scale)
     count = len(nights)
     models = options.out / "models"

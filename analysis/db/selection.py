@@ -36,7 +36,7 @@ def _precedence(scans: Sequence[Scan]) -> tuple[object, ...]:
     """A key that is greatest for the series that a report is about if none is named."""
     last = scans[-1].manifest
     is_registry = last["source"]["kind"] != "file"
-    is_usable = last["options"].get("per_host") is None and not all(scan.is_void for scan in scans)
+    is_usable = not scans[-1].is_pilot and not all(scan.is_void for scan in scans)
     return is_usable, last["series"] == OFFICIAL_SERIES, is_registry, len(scans), last["started_at"]
 
 

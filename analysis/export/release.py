@@ -49,6 +49,7 @@ class Release:
     def warnings(self) -> list[str]:
         """What a reader must know before they use it."""
         warnings = [f"Scan {scan.id} is {scan.status}." for scan in self.scans if scan.status != "complete"]
+        warnings += [f"Scan {scan.id} is a pilot, with only part of each host." for scan in self.scans if scan.is_pilot]
         if any(scan.manifest.get("synthetic") for scan in self.scans):
             warnings.insert(0, "Synthetic data: these servers were invented.")
         if self.follows:

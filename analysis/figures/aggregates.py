@@ -31,10 +31,10 @@ def public_facts(scan: Scan) -> dict[str, Any]:
     facts = {key: manifest.get(key) for key in (*_PUBLIC_FACTS, *_PUBLIC_FACTS_OF_METHOD)}
     if scan.revisions != [HEADLINE]:
         facts["revisions"] = scan.revisions
-    return facts | {
-        "source": {"kind": manifest["source"]["kind"]},
-        "options": {key: options.get(key) for key in _PUBLIC_OPTIONS},
-    }
+    public_options = {key: options.get(key) for key in _PUBLIC_OPTIONS}
+    if scan.is_pilot:
+        public_options["per_host"] = options["per_host"]
+    return facts | {"source": {"kind": manifest["source"]["kind"]}, "options": public_options}
 
 
 def _why_not_compared(scan: Scan, view: View) -> str | None:

@@ -41,7 +41,7 @@ def _may_have_headlines(results: Results) -> bool:
     """Whether a claim may stand in large type, which has no room for caveats. It takes a whole scan of a registry."""
     scan = results.scan
     is_whole = scan["status"] == "complete" and not scan["is_sample"] and not results.aggregates["subset"]
-    return is_whole and scan["source"]["kind"] != "file"
+    return is_whole and not results.is_pilot and scan["source"]["kind"] != "file"
 
 
 def _without_absent_figures(page: Page, results: Results) -> Page:

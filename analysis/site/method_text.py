@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from analysis.site.words import count
 from checks.protocol.revisions import JULY_TESTS, REVISIONS
 
 
@@ -11,11 +12,13 @@ def method(scan: dict[str, Any], revision: str) -> list[str]:
     started = scan["started_at"][:16].replace("T", " ")
     finished = scan["finished_at"][:16].replace("T", " ")
     pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
-    sampling = (
-        f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
-        if options["sample"]
-        else "Every endpoint was included, so there is no sampling error; bounds count the undecided each way."
-    )
+    if "per_host" in options:
+        most = count(options["per_host"], "endpoint")
+        sampling = f"This pilot took at most {most} of each host, so its shares are no estimate of the whole."
+    elif options["sample"]:
+        sampling = f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
+    else:
+        sampling = "Every endpoint was included, so there is no sampling error; bounds count the undecided each way."
     tests = (
         f"three tests: server/discover lists {revision}; a request with no handshake or session is served; and a "
         "mismatched Mcp-Method header draws HTTP 400 with the error -32020"

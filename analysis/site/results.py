@@ -71,6 +71,10 @@ class Results:
         return bool(self.scan["options"]["depth"] == "quick")
 
     @property
+    def is_pilot(self) -> bool:
+        return "per_host" in self.scan["options"]
+
+    @property
     def is_guarded(self) -> bool:
         return bool(self.aggregates.get("guarded"))
 

@@ -14,13 +14,21 @@ def scope_of(results: Results) -> SiteScope:
     subset = results.aggregates["subset"]
     source = "a synthetic ecosystem" if scan["synthetic"] else SOURCES.get(scan["source"]["kind"], "a list")
     date = day(scan["started_at"])
-    subtitle = f"{'A subset of a' if subset else 'A'} {'sample' if scan['is_sample'] else 'census'} of {source}, {date}"
+    if results.is_pilot:
+        kind = "pilot scan"
+    elif scan["is_sample"]:
+        kind = "sample"
+    else:
+        kind = "census"
+    subtitle = f"{'A subset of a' if subset else 'A'} {kind} of {source}, {date}"
     remarks = []
     if scan["synthetic"]:
         remarks.append("Synthetic data")
     if subset:
         remarks.append(f"Where {shorten(subset['where'], 50, placeholder=' …')}")
-    if scan["is_sample"]:
+    if results.is_pilot:
+        remarks.append("Pilot")
+    elif scan["is_sample"]:
         remarks.append("Sample")
     if results.is_quick:
         remarks.append("Quick scan")
@@ -41,7 +49,12 @@ def _warnings_on_the_scan(results: Results) -> list[str]:
         warnings.append(
             "Suspect scan: the fault may lie with the scanner's own network or its list, so the shares may be far off."
         )
-    if scan["is_sample"]:
+    if results.is_pilot:
+        most = count(scan["options"]["per_host"], "endpoint")
+        warnings.append(
+            f"A pilot scan: it took at most {most} of each host, so its shares are no estimate of the whole."
+        )
+    elif scan["is_sample"]:
         warnings.append(
             f"A random sample of {number(scan['options']['sample'])} endpoints. Only shares of endpoints estimate the "
             "whole; the other units describe the sample alone."

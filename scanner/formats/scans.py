@@ -86,6 +86,11 @@ class Scan:
         return str(self.manifest["options"]["depth"])
 
     @property
+    def is_pilot(self) -> bool:
+        """Whether it took only some endpoints of each host."""
+        return self.manifest["options"].get("per_host") is not None
+
+    @property
     def is_sample(self) -> bool:
         size = self.manifest["options"].get("sample")
         funnel = self.manifest["funnel"] or {}

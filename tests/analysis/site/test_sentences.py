@@ -11,6 +11,8 @@ from analysis.site.results import Results
 from analysis.site.words import interval, round_percent, share_of, some_of
 from checks.protocol.revisions import HEADLINE
 from checks.traits import SDK_PRODUCTS
+from scanner.formats.scans import find_scans
+from tests.support.exports import exported
 from tests.support.files import read_json
 from tests.support.handmade import MODERN, endpoint, september, write_scan
 from tests.support.pages import site_of
@@ -152,6 +154,21 @@ def test_with_one_scan_the_account_of_every_listed_endpoint_leads(tmp_path):
     assert site.figures["concentration"].denominator == "The 12 listed endpoints, less the 1 that opted out."
     assert page_of(site, "tools").title == "What do a server's tools cost?"
     assert "There is a tie for the commonest fault" in site.figures["blockers"].finding
+
+
+def test_a_pilot_is_no_census_on_the_site_or_in_an_export(tmp_path):
+    rows = [ready("a"), lagging("b"), lagging("c")]
+    scan = write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows, options={"per_host": 3}, **REGISTRY)
+    site = site_of(scan)
+    assert site.scope.subtitle.startswith("A pilot scan of")
+    assert any("no estimate" in warning for warning in site.scope.warnings)
+    assert not any(page.headline for page in site.chapters)
+
+    exported(find_scans([scan]), tmp_path / "export")
+    method = (tmp_path / "export/METHOD.md").read_text()
+    assert "at most 3 endpoints of each host" in method and "Every endpoint was included" not in method
+    assert "Scan 2026-09-01 is a pilot" in (tmp_path / "export/README.md").read_text()
+    assert site_of(tmp_path / "export").scope.subtitle == site.scope.subtitle
 
 
 @pytest.mark.slow
