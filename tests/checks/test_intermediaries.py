@@ -23,7 +23,7 @@ REPLIES = [  # who, the reason, then the status, body and headers
     ("deno", "app_gone", 404, "The requested deployment does not exist. code: DEPLOYMENT_NOT_FOUND"),
     ("azure", "app_gone", 403, "<style>" + "a{}" * 5_000 + "</style><h1>Error 403 - This web app is stopped.</h1>"),
     ("azure", "app_gone", 404, "<h1>Error 404 - This Container App is stopped or does not exist.</h1>"),
-    ("azure", "app_gone", 404, "<h1>404 Web LoopbackServer not found.</h1>"),
+    ("azure", "app_gone", 404, "<h1>404 Web Site not found.</h1>"),
     ("heroku", "app_gone", 404, "<title>No such app</title>"),
     ("heroku", "http_5xx", 503, '<iframe src="//www.herokucdn.com/error-pages/application-error.html">'),
     ("render", "app_gone", 404, "Not Found", {"x-render-routing": "no-server"}),
