@@ -156,6 +156,7 @@ def test_with_one_scan_the_account_of_every_listed_endpoint_leads(tmp_path):
     assert "There is a tie for the commonest fault" in site.figures["blockers"].finding
 
 
+@pytest.mark.slow
 def test_a_pilot_is_no_census_on_the_site_or_in_an_export(tmp_path):
     rows = [ready("a"), lagging("b"), lagging("c")]
     scan = write_scan(tmp_path / "scan", "2026-09-01", endpoints=rows, options={"per_host": 3}, **REGISTRY)

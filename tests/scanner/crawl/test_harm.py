@@ -128,6 +128,7 @@ def test_a_scan_that_had_to_halt_a_readiness_test_is_suspect(world, tmp_path):
     assert manifest["status"] == "suspect" and "method-mismatch" in manifest["status_reasons"][0]
 
 
+@pytest.mark.slow
 def test_servers_of_one_domain_halt_nothing(world, tmp_path):
     servers = [CrashingServer(has_foreign_origin, last_reply=HANG_UP) for _ in range(4)]
     urls = [world.add(f"tenant{place}.one.localhost", each) for place, each in enumerate(servers)]
