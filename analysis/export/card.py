@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from analysis.db.files import connect, read_parquet
-from analysis.export.release import ABOUT, CFF_LICENCES, Release, as_yaml, unlinked
+from analysis.export.release import ABOUT, CFF_LICENCES, Release, as_yaml
 from analysis.privacy.policy import PRIVATE_ROWS, PUBLIC_TABLES, withheld_columns
 from analysis.publication import Publication
-from scanner.formats.table import COUNT, COUNTS, FLAG, NUMBER, TEXT, TIME, Table
+from scanner.formats.table import COUNT, COUNTS, FLAG, NUMBER, TEXT, TIME, Table, unlinked
 from scanner.formats.tables import TABLES
 
 _CARD_LICENCES = {"ODbL-1.0": "odbl", "ODC-By-1.0": "odc-by", "PDDL-1.0": "pddl"}

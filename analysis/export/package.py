@@ -3,11 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-from analysis.export.release import Release, unlinked
+from analysis.export.release import Release
 from analysis.privacy.policy import PUBLIC_TABLES
 from analysis.publication import Publication
 from scanner.formats.files import checksum
-from scanner.formats.table import BLANK, COUNT, COUNTS, DAY, FLAG, NUMBER, TEXT, TEXTS, TIME, Column, Narrowed, Table
+from scanner.formats.table import (
+    BLANK,
+    COUNT,
+    COUNTS,
+    DAY,
+    FLAG,
+    NUMBER,
+    TEXT,
+    TEXTS,
+    TIME,
+    Column,
+    Narrowed,
+    Table,
+    unlinked,
+)
 from scanner.formats.tables import TABLES
 
 # Frictionless reads Parquet through pandas, and takes neither its lists for arrays nor its maps for objects.

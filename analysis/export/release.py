@@ -1,7 +1,6 @@
 """What a release is, and what all of its descriptions say about it."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -65,12 +64,6 @@ class Release:
 
     def name_of(self, column: Column) -> str:
         return column.anonymous_name if self.is_anonymous else column.name
-
-
-def unlinked(meaning: str) -> str:
-    """The meaning of a table or a column without its links, which lead to docs that an export does not ship."""
-    without_pointers = re.sub(r"[;,.] [Ss]ee \[[^]]*\]\([^)]*\)", "", meaning)
-    return re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", without_pointers)
 
 
 def as_yaml(fields: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ _IDENTIFYING_COLUMNS |= {"platform", "edge"}
 def public_facts(scan: Scan) -> dict[str, Any]:
     """What may be said about a scan: no location, contact, network or exclusion."""
     manifest = scan.manifest
-    options = scan.manifest["options"]
+    options = manifest["options"]
     facts = {key: manifest.get(key) for key in (*_PUBLIC_FACTS, *_PUBLIC_FACTS_OF_METHOD)}
     if scan.revisions != [HEADLINE]:
         facts["revisions"] = scan.revisions

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from analysis.db.view import View
-from analysis.export.release import unlinked
 from analysis.publication import Publication
 from analysis.site import citing, front
 from analysis.site.parts import Page, Section, Site, SiteScope
@@ -17,6 +16,7 @@ from checks.errors import RollcallError
 from checks.version import NAME
 from scanner.formats.manifest import EXPORT_CHECKSUMS, EXPORT_MANIFEST
 from scanner.formats.scans import noted_checksums
+from scanner.formats.table import unlinked
 from scanner.formats.tables import TABLES
 
 EMPTIED = "Its files are no longer kept here."

@@ -22,7 +22,7 @@ from analysis.site.editions import EDITIONS, count_erasures, editions_in, read_j
 from analysis.site.parts import Page, Section
 from analysis.site.render import sentences
 from analysis.site.results import Results, Row
-from analysis.site.words import count, listed, number
+from analysis.site.words import agree, count, listed, number
 from checks.errors import RollcallError
 from checks.protocol.revisions import HEADLINE
 from checks.tools.digests import text_hash
@@ -117,7 +117,7 @@ def _cause(edition: Row, then: dict[str, Any], view: View) -> str:
     if opted_out:
         causes.append("servers opted out" if opted_out > 0 else "servers that had opted out came back")
     if lost:
-        causes.append(f"{count(lost, 'earlier scan')} {'was' if lost == 1 else 'were'} withdrawn")
+        causes.append(f"{count(lost, 'earlier scan')} {agree(lost, 'was', 'were')} withdrawn")
     if then["scan"]["ruleset_version"] != view.scans[-1].manifest["ruleset_version"]:
         causes.append("the scans were graded again by newer rules")
     return f"Since it was published, {listed(causes) or 'a verdict or a query was corrected'}."

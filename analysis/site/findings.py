@@ -30,6 +30,13 @@ def commonest(rows: Rows, noun: str, name: Describe, *, adjective: str = "common
     return f"There is a tie for the {adjective} {noun}: {names}, at {value(tied[0])} each."
 
 
+def only_the_first(shown: Rows, rows: Rows) -> str:
+    """A sentence that says that a figure shows only its first rows. Empty if it shows all."""
+    if len(shown) == len(rows):
+        return ""
+    return f"These are the first {len(shown)} of {len(rows)}; the full result has all."
+
+
 def moved(rows: Rows, column: str = "share") -> str:
     """How a share went from its first scan to its last, such as "rose from 7.0% on 1 August 2026 to 36.2% on ..."."""
     known = [row for row in rows if row[column] is not None]

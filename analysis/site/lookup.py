@@ -150,7 +150,7 @@ def lookup_files(folder: Path, report: View) -> dict[str, str]:
     parts = defaultdict[int, dict[str, Any]](dict)
     for server in servers:
         id_ = server["id"]
-        part = zlib.crc32(server["id"].encode()) % (1 + len(servers) // _SERVERS_A_FILE)
+        part = zlib.crc32(id_.encode()) % (1 + len(servers) // _SERVERS_A_FILE)
         index.append(_in_the_index(server, part, addresses[id_]))
         parts[part][id_] = server | {"timeline": timelines[id_], "next": next_step(server)}
     words = {

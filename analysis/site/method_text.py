@@ -6,6 +6,12 @@ from analysis.site.words import count
 from checks.protocol.revisions import JULY_TESTS, REVISIONS
 
 
+def pilot_caveat(options: dict[str, Any]) -> str:
+    """What a pilot took, and what follows from that, as the end of a sentence about it."""
+    most = count(options["per_host"], "endpoint")
+    return f"took at most {most} of each host, so its shares are no estimate of the whole"
+
+
 def method(scan: dict[str, Any], revision: str) -> list[str]:
     """The paragraphs that say how a scan was made."""
     options = scan["options"]
@@ -13,8 +19,7 @@ def method(scan: dict[str, Any], revision: str) -> list[str]:
     finished = scan["finished_at"][:16].replace("T", " ")
     pace = f"at most {options['host_rate']:g} a second" if options["host_rate"] else "with no limit on the rate"
     if "per_host" in options:
-        most = count(options["per_host"], "endpoint")
-        sampling = f"This pilot took at most {most} of each host, so its shares are no estimate of the whole."
+        sampling = f"This pilot {pilot_caveat(options)}."
     elif options["sample"]:
         sampling = f"Endpoints were drawn at random with seed {options['seed']}; intervals are 95% Wilson intervals."
     else:

@@ -3,6 +3,7 @@
 from textwrap import shorten
 
 from analysis.site.labels import SOURCES
+from analysis.site.method_text import pilot_caveat
 from analysis.site.parts import SiteScope
 from analysis.site.results import Results
 from analysis.site.words import count, day, listed, number, of
@@ -50,10 +51,7 @@ def _warnings_on_the_scan(results: Results) -> list[str]:
             "Suspect scan: the fault may lie with the scanner's own network or its list, so the shares may be far off."
         )
     if results.is_pilot:
-        most = count(scan["options"]["per_host"], "endpoint")
-        warnings.append(
-            f"A pilot scan: it took at most {most} of each host, so its shares are no estimate of the whole."
-        )
+        warnings.append(f"A pilot scan: it {pilot_caveat(scan['options'])}.")
     elif scan["is_sample"]:
         warnings.append(
             f"A random sample of {number(scan['options']['sample'])} endpoints. Only shares of endpoints estimate the "

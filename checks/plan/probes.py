@@ -123,10 +123,10 @@ PROBES = {
 # Valid requests that a visit cannot do without. A scan never stops sending these.
 ORDINARY = frozenset({"initialize", "initialized", "modern-list", "get", "tools", "ping", "pulse", "recheck"})
 OPT_IN = frozenset({"bad-args", "param-header", "trigger-sampling", "trigger-elicitation"})
-# Of the probes that a rule can rest on, a scan sends an HTTP+SSE server these alone.
-HTTP_SSE_CENSUS = frozenset({ANY, *_QUICK, "initialized", "prm", "as"})
-
 METADATA_PROBES = ("prm", "as")  # they fetch OAuth documents, and do not go to the endpoint
+# Of the probes that a rule can rest on, a scan sends an HTTP+SSE server these alone.
+HTTP_SSE_CENSUS = frozenset({ANY, *_QUICK, "initialized", *METADATA_PROBES})
+
 LIST_METHODS = frozenset(kind.method for kind in LISTS)
 READ_ONLY_METHODS = LIST_METHODS | {"server/discover", "ping", "resources/read", "prompts/get", "completion/complete"}
 HEADER_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")

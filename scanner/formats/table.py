@@ -1,5 +1,6 @@
 """How a table is declared. Its Parquet schema, its view, its docs and what an export keeps all follow from that."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -106,3 +107,9 @@ def null_unless_matching(column: str, pattern: str, note: str = "Null unless wel
 def sql_in(column: str, values: Iterable[str]) -> str:
     """The SQL condition that a column has one of these values. They are not escaped, so they must be ours."""
     return f"{column} IN ({', '.join(map(repr, values))})"
+
+
+def unlinked(meaning: str) -> str:
+    """The meaning of a table or a column without its links, which lead to docs that an export does not ship."""
+    without_pointers = re.sub(r"[;,.] [Ss]ee \[[^]]*\]\([^)]*\)", "", meaning)
+    return re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", without_pointers)

@@ -6,7 +6,7 @@ from analysis.db.dataset import Rows
 from analysis.site import exhibits
 from analysis.site.charts import style
 from analysis.site.exhibits import Column, counted, exhibit
-from analysis.site.findings import commonest
+from analysis.site.findings import commonest, only_the_first
 from analysis.site.labels import NO_API_CALLED, client_name
 from analysis.site.parts import Exhibit
 from analysis.site.prose import without_marks
@@ -67,9 +67,7 @@ def _by_cause(part: str, rows: Rows, finding: str, key: str, question: str, fill
         ("Clients", lambda row: listed([client_name(id_) for id_ in row["clients"]])),
     ]
     chart = exhibits.share_bars(shown, lambda row: without_marks(_meaning(row)), fill)
-    note = (
-        f"These are the first {len(shown)} of {len(rows)}; the full result has all." if len(rows) > len(shown) else ""
-    )
+    note = only_the_first(shown, rows)
     denominator = "Open endpoints. One counts under each cause that some client meets first."
     drawing = exhibits.table(shown, columns, chart and replace(chart, key=key))
     return exhibit(f"client_causes.{part}", drawing, finding, denominator, note, question)

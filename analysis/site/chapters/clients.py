@@ -10,7 +10,7 @@ from analysis.site.exhibits import Column, counted, exhibit, in_percent
 from analysis.site.labels import NO_API_CALLED, client_name
 from analysis.site.parts import Advice, Exhibit, Page, Section
 from analysis.site.results import Results, Row, where
-from analysis.site.words import count, interval, joined, listed, number, of, percent, share
+from analysis.site.words import agree, count, interval, joined, listed, number, of, percent, share
 from checks.protocol.revisions import HEADLINE
 
 PATH = "clients.html"
@@ -217,7 +217,7 @@ def _ready_finding(results: Results) -> str:
     among = f"Of the {number(row['total'])} endpoints that are {ready},"
     finding = f"{among} none is known to fail a modern client"
     if row["n"]:
-        verb = "fails" if row["n"] == 1 else "fail"
+        verb = agree(row["n"], "fails", "fail")
         finding = f"{among} {number(row['n'])} ({percent(row['share'])}) still {verb} a modern client"
     return f"{finding}, and for {number(row['unknown'])} it is unknown." if row["unknown"] else f"{finding}."
 

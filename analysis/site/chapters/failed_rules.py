@@ -6,7 +6,7 @@ from analysis.site import exhibits
 from analysis.site.chapters.rules import RULES, is_readiness_test
 from analysis.site.charts import Bar, style
 from analysis.site.exhibits import Column, counted, exhibit
-from analysis.site.findings import commonest
+from analysis.site.findings import commonest, only_the_first
 from analysis.site.labels import GUARDED, LEVELS
 from analysis.site.parts import Exhibit
 from analysis.site.prose import without_marks
@@ -70,8 +70,7 @@ def _ranking(results: Results, part: str, question: str, rows: Rows, finding: st
     if any(_counts_hosts(row, results) for row in shown):
         denominator += " Origin and authorization rules count hosts instead."
         note = joined(note, f"For Origin and authorization rules: {mid_sentence(GUARDED)}")
-    if len(rows) > len(shown):
-        note = joined(note, f"These are the first {len(shown)} of {len(rows)}; the full result has all.")
+    note = joined(note, only_the_first(shown, rows))
     drawing = exhibits.table(shown, columns, exhibits.bars(bars, fills, has_legend=False))
     return exhibit(f"failed_rules.{part}", drawing, finding or _NONE, denominator, note, question)
 

@@ -165,12 +165,5 @@ def _page(rule: Rule, results: Results) -> Page:
     figure = _figure(rule, results)
     if figure.rows:
         sections.append(Section("outcomes", "In this scan", figures=[figure]))
-    title = rule.id
-    return Page(
-        rule_path(rule.id),
-        "Rules",
-        title,
-        _finding(rule, results),
-        sections,
-        headline=f"Rule: {rule.meaning.removesuffix('.')}",
-    )
+    headline = f"Rule: {rule.meaning.removesuffix('.')}"
+    return Page(rule_path(rule.id), "Rules", rule.id, _finding(rule, results), sections, headline=headline)

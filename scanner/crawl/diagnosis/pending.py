@@ -8,6 +8,7 @@ from checks.access import http_hints
 from checks.observation.observe import Observation
 from checks.observation.transcript import Exchange, Fault, reply_bytes
 from checks.parse.url import parse_url
+from checks.plan.probes import METADATA_PROBES
 from scanner.crawl.diagnosis.congestion import Delay
 from scanner.crawl.jobs import PlannedVisit
 from scanner.formats.listings import Target
@@ -86,7 +87,7 @@ def was_refused(seen: Observation) -> bool:
     """Whether a visit was banned or throttled, from its start or in the end."""
     if seen.reason in ("bot_filter", "rate_limited"):
         return True
-    probes = [each for each in seen.transcript.exchanges if each.probe not in ("delete", "prm", "as", "origin")]
+    probes = [each for each in seen.transcript.exchanges if each.probe not in ("delete", "origin", *METADATA_PROBES)]
     if not probes:
         return False
     return http_hints.is_throttled(probes[-1]) or http_hints.is_firewall(probes[-1])
